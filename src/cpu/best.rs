@@ -1,0 +1,231 @@
+//! The best neighbours so far of each query in a tile.
+
+use fearless_simd::{i64x8, prelude::*};
+
+use super::hits::Hits;
+use crate::error::Result;
+use crate::float::{NO_ROW, Real};
+use crate::memory::{Array, cast_mut};
+use crate::simd::vectorized;
+use crate::tree::LEAF;
+
+/// Places in one vector of a sorted list.
+const RUN: usize = 8;
+/// An insertion shifts the whole list, so beyond this k a pool is faster.
+const LARGEST_LIST: usize = 128;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    /// k = 1: the worst neighbour is the only one.
+    Single,
+    /// Sorted runs. An f32 candidate is one word; f64 has a run of keys, then a run of rows.
+    List,
+    /// Candidates in no order, cut back to the best k whenever they fill their room.
+    Pool,
+}
+
+pub(super) struct Best<T: Real> {
+    form: Form,
+    k: usize,
+    /// Candidates that one query has room for.
+    room: usize,
+    places: Array<T::Candidate>,
+    /// How many candidates each pool holds.
+    filled: Vec<u32>,
+    /// What a point must beat to matter to each query.
+    pub worst: Vec<T::Candidate>,
+}
+
+impl<T: Real> Best<T> {
+    fn layout(k: usize) -> (Form, usize) {
+        match k {
+            1 => (Form::Single, 0),
+            _ if k <= LARGEST_LIST => (Form::List, k.next_multiple_of(RUN)),
+            _ => (Form::Pool, k + k.min(1 << 16).max(k / 8)),
+        }
+    }
+
+    pub fn bytes_per_query(k: usize) -> usize {
+        (Self::layout(k).1 + 2) * size_of::<T::Candidate>()
+    }
+
+    pub fn new(queries: usize, k: usize) -> Result<Self> {
+        let (form, room) = Self::layout(k);
+        Ok(Self {
+            form,
+            k,
+            room,
+            places: Array::zeroed(queries * room)?,
+            filled: Vec::new(),
+            worst: Vec::with_capacity(queries),
+        })
+    }
+
+    /// Empties the lists of `queries` queries, and opens their radii.
+    #[inline(always)]
+    pub fn reset(&mut self, queries: usize) {
+        self.worst.clear();
+        self.worst.resize(queries, T::INF.candidate(NO_ROW));
+        match self.form {
+            Form::Single => {}
+            Form::List => cast_mut(&mut self.places[..queries * self.room]).fill(i64::MAX),
+            Form::Pool => self.filled = vec![0; queries],
+        }
+    }
+
+    #[inline(always)]
+    pub fn absorb<S: Simd>(&mut self, simd: S, hits: &mut Hits<T>, rows: &[[u32; LEAF]]) {
+        if !hits.is_empty() {
+            self.absorb_some(simd, hits, rows);
+        }
+    }
+
+    #[inline(never)]
+    fn absorb_some<S: Simd>(&mut self, simd: S, hits: &mut Hits<T>, rows: &[[u32; LEAF]]) {
+        vectorized!(simd, {
+            let worst = &mut self.worst[..];
+            match (self.form, self.room) {
+                (Form::Single, _) => hits.drain(rows, |query, key, row| {
+                    worst[query] = worst[query].min(key.candidate(row));
+                }),
+                // A known length unrolls the insertion.
+                (Form::List, 8) => self.absorb_in_lists(simd, hits, rows, 8),
+                (Form::List, 16) => self.absorb_in_lists(simd, hits, rows, 16),
+                (Form::List, room) => self.absorb_in_lists(simd, hits, rows, room),
+                (Form::Pool, _) => self.absorb_in_pools(hits, rows),
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn absorb_in_lists<S: Simd>(
+        &mut self,
+        simd: S,
+        hits: &mut Hits<T>,
+        rows: &[[u32; LEAF]],
+        room: usize,
+    ) {
+        let (last, worst) = (self.k - 1, &mut self.worst[..]);
+        let lists: &mut [[i64; RUN]] = cast_mut(&mut self.places);
+        let runs = room / RUN * words::<T>();
+        hits.drain(
+            rows,
+            #[inline(always)]
+            |query, key, row| {
+                let list = &mut lists[query * runs..][..runs];
+                insert(simd, list, key, row);
+                let (key, row) = entry::<T>(list, room - RUN + last % RUN);
+                worst[query] = worst[query].min(key.candidate(row));
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn absorb_in_pools(&mut self, hits: &mut Hits<T>, rows: &[[u32; LEAF]]) {
+        let (k, room, pools) = (self.k, self.room, &mut self.places[..]);
+        hits.drain(rows, |query, key, row| {
+            let (pool, filled) = (&mut pools[query * room..][..room], &mut self.filled[query]);
+            pool[*filled as usize] = key.candidate(row);
+            *filled += u32::from(key.candidate(row) < self.worst[query]);
+            if *filled as usize == room {
+                self.worst[query] = *pool.select_nth_unstable(k - 1).1;
+                *filled = k as u32;
+            }
+        });
+    }
+
+    /// Hands each of the first `queries` queries its neighbours in order, as (query, keys, rows).
+    #[inline(always)]
+    pub fn finish(&mut self, sorted: &mut Sorted<T>, mut take: impl FnMut(usize, &[T], &[u32])) {
+        let (keys, rows) = (&mut sorted.keys[..], &mut sorted.rows[..]);
+        let places = &mut self.places[..];
+        for (query, &worst) in self.worst.iter().enumerate() {
+            let places = &mut places[query * self.room..][..self.room];
+            match self.form {
+                Form::Single => (keys[0], rows[0]) = (T::key(worst), T::row(worst)),
+                Form::List => {
+                    let list = cast_mut::<_, [i64; RUN]>(places).chunks_exact(words::<T>());
+                    let into = keys.chunks_exact_mut(RUN).zip(rows.chunks_exact_mut(RUN));
+                    for (run, (keys, rows)) in list.zip(into) {
+                        for place in 0..RUN {
+                            (keys[place], rows[place]) = entry::<T>(run, place);
+                        }
+                    }
+                }
+                Form::Pool => {
+                    let pool = &mut places[..self.filled[query] as usize];
+                    pool.select_nth_unstable(self.k - 1).0.sort_unstable();
+                    for (place, &candidate) in pool[..self.k].iter().enumerate() {
+                        (keys[place], rows[place]) = (T::key(candidate), T::row(candidate));
+                    }
+                }
+            }
+            take(query, &keys[..self.k], &rows[..self.k]);
+        }
+    }
+}
+
+/// Room for one query's finished neighbours.
+pub(super) struct Sorted<T> {
+    keys: Array<T>,
+    rows: Array<u32>,
+}
+
+impl<T: Real> Sorted<T> {
+    pub fn new(k: usize) -> Result<Self> {
+        Ok(Self {
+            keys: Array::zeroed(k.next_multiple_of(RUN))?,
+            rows: Array::zeroed(k.next_multiple_of(RUN))?,
+        })
+    }
+}
+
+const fn words<T: Real>() -> usize {
+    size_of::<T::Candidate>() / size_of::<i64>()
+}
+
+#[inline(always)]
+fn entry<T: Real>(list: &[[i64; RUN]], place: usize) -> (T, u32) {
+    let (run, lane) = (place / RUN * words::<T>(), place % RUN);
+    match words::<T>() {
+        1 => (
+            T::from_pattern(list[run][lane] >> 32),
+            list[run][lane] as u32,
+        ),
+        _ => (T::from_pattern(list[run][lane]), list[run + 1][lane] as u32),
+    }
+}
+
+/// Each place keeps its entry, takes the new one, or takes that of the place before.
+#[inline(always)]
+fn insert<S: Simd, T: Real>(simd: S, list: &mut [[i64; RUN]], key: T, row: u32) {
+    let start = i64x8::splat(simd, i64::MIN);
+    if words::<T>() == 1 {
+        let new = i64x8::splat(simd, key.pattern() << 32 | i64::from(row));
+        let mut previous = start;
+        for run in list {
+            let old = i64x8::from_slice(simd, run);
+            let before = previous.slide::<{ RUN - 1 }>(old);
+            before.max(new).min(old).store_slice(run);
+            previous = old;
+        }
+        return;
+    }
+    let key = i64x8::splat(simd, key.pattern());
+    let row = i64x8::splat(simd, i64::from(row));
+    let mut previous = (start, start);
+    for [keys, rows] in list.as_chunks_mut::<2>().0 {
+        let old = (i64x8::from_slice(simd, keys), i64x8::from_slice(simd, rows));
+        let before = (
+            previous.0.slide::<{ RUN - 1 }>(old.0),
+            previous.1.slide::<{ RUN - 1 }>(old.1),
+        );
+        let stays = old.0.simd_lt(key) | (old.0.simd_eq(key) & old.1.simd_lt(row));
+        let follows = before.0.simd_lt(key) | (before.0.simd_eq(key) & before.1.simd_lt(row));
+        before.0.max(key).min(old.0).store_slice(keys);
+        stays
+            .select(old.1, follows.select(row, before.1))
+            .store_slice(rows);
+        previous = old;
+    }
+}

@@ -1,0 +1,75 @@
+//! Keys to a leaf's points and bounds to a node's boxes, for a few queries at once.
+//!
+//! A lane is a point or a box, and every lane goes through the columns in order with a subtraction
+//! and a fused multiply-add. That is the definition of a key, so all widths give the same bits.
+
+use fearless_simd::prelude::*;
+
+use crate::float::Real;
+use crate::tree::{BoxColumn, LEAF, LeafColumn, WIDTH};
+
+#[inline(always)]
+#[allow(clippy::needless_range_loop, reason = "one index serves Q + 1 slices")]
+pub(super) fn leaf_keys<S: Simd, T: Real, const Q: usize>(
+    simd: S,
+    leaf: &[LeafColumn<T>],
+    mut queries: [&[T]; Q],
+) -> [[T; LEAF]; Q] {
+    let lanes = T::Vector::<S>::LEN;
+    let mut keys = [[T::ZERO; LEAF]; Q];
+    for query in &mut queries {
+        *query = &query[..leaf.len()];
+    }
+    for pair in 0..LEAF / (2 * lanes) {
+        let parts = [2 * pair * lanes, (2 * pair + 1) * lanes];
+        let mut sums = [[T::Vector::<S>::splat(simd, T::ZERO); 2]; Q];
+        for column in 0..leaf.len() {
+            for half in 0..2 {
+                let points =
+                    T::Vector::<S>::from_slice(simd, &leaf[column][parts[half]..][..lanes]);
+                for q in 0..Q {
+                    let difference = points - queries[q][column];
+                    sums[q][half] = difference.mul_add_precise(difference, sums[q][half]);
+                }
+            }
+        }
+        for q in 0..Q {
+            for half in 0..2 {
+                sums[q][half].store_slice(&mut keys[q][parts[half]..][..lanes]);
+            }
+        }
+    }
+    keys
+}
+
+/// The key to the nearest spot of each box. Rounding is monotone, so no point inside has a lower one.
+#[inline(always)]
+#[allow(clippy::needless_range_loop, reason = "one index serves Q + 1 slices")]
+pub(super) fn box_bounds<S: Simd, T: Real, const Q: usize>(
+    simd: S,
+    boxes: &[BoxColumn<T>],
+    mut queries: [&[T]; Q],
+) -> [[T; WIDTH]; Q] {
+    let lanes = T::Vector::<S>::LEN;
+    let mut bounds = [[T::ZERO; WIDTH]; Q];
+    for query in &mut queries {
+        *query = &query[..boxes.len()];
+    }
+    for part in 0..WIDTH / lanes {
+        let mut sums = [T::Vector::<S>::splat(simd, T::ZERO); Q];
+        for column in 0..boxes.len() {
+            let [lows, highs] = &boxes[column];
+            let lows = T::Vector::<S>::from_slice(simd, &lows[part * lanes..][..lanes]);
+            let highs = T::Vector::<S>::from_slice(simd, &highs[part * lanes..][..lanes]);
+            for q in 0..Q {
+                let x = T::Vector::<S>::splat(simd, queries[q][column]);
+                let gap = x.min(highs).max(lows) - x;
+                sums[q] = gap.mul_add_precise(gap, sums[q]);
+            }
+        }
+        for q in 0..Q {
+            sums[q].store_slice(&mut bounds[q][part * lanes..][..lanes]);
+        }
+    }
+    bounds
+}

@@ -1,0 +1,65 @@
+//! The table behind `TREE_RECORD`. An id is never reused, so a stale record finds nothing.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use once_cell::sync::Lazy;
+
+use super::guard::Outcome;
+use crate::index::Index;
+
+/// An index of either float type.
+pub(super) enum AnyIndex {
+    F32(Index<f32>),
+    F64(Index<f64>),
+}
+
+/// A build's result. A failure stays, so that later calls can report its cause.
+pub(super) type Entry = Arc<Outcome<AnyIndex>>;
+
+#[derive(Default)]
+struct Table {
+    entries: BTreeMap<u64, Entry>,
+    last_id: u64,
+}
+
+static TABLE: Lazy<Mutex<Table>> = Lazy::new(|| {
+    // SAFETY: the hooks are plain functions that only take and drop the table's lock.
+    unsafe { libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(after_fork)) };
+    Mutex::default()
+});
+
+thread_local! {
+    static HELD_OVER_FORK: RefCell<Option<MutexGuard<'static, Table>>> = const { RefCell::new(None) };
+}
+
+/// Without this, a child could inherit the lock from a thread that does not exist there.
+extern "C" fn before_fork() {
+    let _ = HELD_OVER_FORK.try_with(|held| held.replace(Some(table())));
+}
+
+extern "C" fn after_fork() {
+    let _ = HELD_OVER_FORK.try_with(RefCell::take);
+}
+
+fn table() -> MutexGuard<'static, Table> {
+    TABLE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(super) fn insert(build: Outcome<AnyIndex>) -> u64 {
+    let mut table = table();
+    table.last_id += 1;
+    let id = table.last_id;
+    table.entries.insert(id, Arc::new(build));
+    id
+}
+
+pub(super) fn get(id: u64) -> Option<Entry> {
+    table().entries.get(&id).cloned()
+}
+
+/// The index goes when the caller and the queries still running have dropped it.
+pub(super) fn remove(id: u64) -> Option<Entry> {
+    table().entries.remove(&id)
+}

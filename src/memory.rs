@@ -1,0 +1,123 @@
+//! Zeroed, cache-line-aligned arrays whose allocation can fail.
+
+use std::ops::{Deref, DerefMut};
+
+use memmap2::MmapMut;
+use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout};
+
+use crate::error::{Error, Result};
+
+const CACHE_LINE: usize = 64;
+const HUGE_PAGE: usize = 2 << 20;
+
+/// A value that is nothing but its bytes.
+pub trait Plain:
+    FromBytes + IntoBytes + Immutable + KnownLayout + Copy + Send + Sync + 'static
+{
+}
+impl<T> Plain for T where
+    T: FromBytes + IntoBytes + Immutable + KnownLayout + Copy + Send + Sync + 'static
+{
+}
+
+/// A fixed-length array. A large one lives on huge pages, which spares most page faults and TLB
+/// misses, and goes straight back to the system when dropped.
+pub(crate) struct Array<T> {
+    storage: Storage,
+    start: usize,
+    len: usize,
+    element: std::marker::PhantomData<T>,
+}
+
+enum Storage {
+    Heap(Vec<u8>),
+    Pages(MmapMut),
+}
+
+impl<T: Plain> Array<T> {
+    pub fn zeroed(len: usize) -> Result<Self> {
+        let bytes = len as u128 * size_of::<T>() as u128;
+        let storage = isize::try_from(bytes)
+            .ok()
+            .and_then(|bytes| allocate(bytes as usize))
+            .ok_or(Error::OutOfMemory { bytes })?;
+        let start = match &storage {
+            Storage::Heap(bytes) => bytes.as_ptr().align_offset(CACHE_LINE),
+            Storage::Pages(_) => 0,
+        };
+        Ok(Self {
+            storage,
+            start,
+            len,
+            element: std::marker::PhantomData,
+        })
+    }
+}
+
+fn allocate(bytes: usize) -> Option<Storage> {
+    if bytes < HUGE_PAGE {
+        return u8::new_vec_zeroed(bytes + CACHE_LINE)
+            .ok()
+            .map(Storage::Heap);
+    }
+    let pages = MmapMut::map_anon(bytes.next_multiple_of(HUGE_PAGE)).ok()?;
+    // Only advice: ordinary pages serve where huge ones are turned off.
+    #[cfg(target_os = "linux")]
+    let _ = pages.advise(memmap2::Advice::HugePage);
+    Some(Storage::Pages(pages))
+}
+
+impl<T: Plain> Deref for Array<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        let bytes = match &self.storage {
+            Storage::Heap(bytes) => &bytes[self.start..],
+            Storage::Pages(pages) => &pages[..],
+        };
+        cast(&bytes[..self.len * size_of::<T>()])
+    }
+}
+
+impl<T: Plain> DerefMut for Array<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        let bytes = match &mut self.storage {
+            Storage::Heap(bytes) => &mut bytes[self.start..],
+            Storage::Pages(pages) => &mut pages[..],
+        };
+        cast_mut(&mut bytes[..self.len * size_of::<T>()])
+    }
+}
+
+/// The same bytes as another element type, which must fit their alignment and length.
+#[inline(always)]
+pub(crate) fn cast<A: Plain, B: Plain>(values: &[A]) -> &[B] {
+    <[B]>::ref_from_bytes(values.as_bytes())
+        .ok()
+        .expect("the bytes fit the type")
+}
+
+/// [`cast`] for writing. To atomics, it lets threads scatter into one array without a lock.
+#[inline(always)]
+pub(crate) fn cast_mut<A: Plain, B>(values: &mut [A]) -> &mut [B]
+where
+    B: FromBytes + IntoBytes + KnownLayout,
+{
+    <[B]>::mut_from_bytes(values.as_mut_bytes())
+        .ok()
+        .expect("the bytes fit the type")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_impossible_size_is_an_error() {
+        for len in [usize::MAX, 1 << 58] {
+            let bytes = len as u128 * 8;
+            let refusal = Array::<f64>::zeroed(len).err();
+            assert_eq!(refusal, Some(Error::OutOfMemory { bytes }));
+        }
+    }
+}

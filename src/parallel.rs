@@ -1,0 +1,62 @@
+//! Threads that share a queue of jobs and end with the call.
+//!
+//! There is no pool, so nothing idles in the caller's process and a forked child has no dead
+//! workers to wait for.
+
+use std::panic::resume_unwind;
+use std::sync::{Mutex, PoisonError};
+use std::thread;
+
+/// The cores that affinity and quota leave to this process.
+pub(crate) fn available_threads() -> usize {
+    thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Runs `worker` on up to `threads` threads, the calling one among them. Each draws from `jobs`
+/// until none is left, so a thread that cannot be started costs only time.
+pub(crate) fn workers<J, R: Send>(
+    threads: usize,
+    mut jobs: impl ExactSizeIterator<Item = J> + Send,
+    worker: impl Fn(&mut dyn Iterator<Item = J>) -> R + Sync,
+) -> Vec<R> {
+    let threads = threads.min(jobs.len());
+    if threads <= 1 {
+        return vec![worker(&mut jobs)];
+    }
+    let jobs = Mutex::new(jobs);
+    let next = || jobs.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let work = || worker(&mut std::iter::from_fn(next));
+    thread::scope(|scope| {
+        let helpers: Vec<_> = (1..threads)
+            .map_while(|_| thread::Builder::new().spawn_scoped(scope, work).ok())
+            .collect();
+        let mut results = vec![work()];
+        for helper in helpers {
+            results.push(helper.join().unwrap_or_else(|panic| resume_unwind(panic)));
+        }
+        results
+    })
+}
+
+/// The results of `job`, in the order of `jobs`.
+pub(crate) fn map<J, R: Send>(
+    threads: usize,
+    jobs: impl ExactSizeIterator<Item = J> + Send,
+    job: impl Fn(J) -> R + Sync,
+) -> Vec<R> {
+    if threads.min(jobs.len()) <= 1 {
+        return jobs.map(job).collect();
+    }
+    let parts = workers(threads, jobs.enumerate(), |jobs| {
+        jobs.map(|(place, input)| (place, job(input)))
+            .collect::<Vec<_>>()
+    });
+    let mut results: Vec<_> = parts.into_iter().flatten().collect();
+    results.sort_unstable_by_key(|&(place, _)| place);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// A job size that gives each thread a few jobs, but none too small to repay a thread's start.
+pub(crate) fn share(total: usize, threads: usize, least: usize) -> usize {
+    total.div_ceil(threads.saturating_mul(4)).max(least).max(1)
+}

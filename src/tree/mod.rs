@@ -1,0 +1,79 @@
+//! The index that both engines search.
+
+mod boxes;
+mod build;
+mod order;
+mod range;
+mod split;
+
+use std::ops::Range;
+
+pub(crate) use build::Recipe;
+pub(crate) use order::{Order, Placed};
+pub(crate) use range::KeyFault;
+
+use crate::float::Real;
+use crate::memory::Array;
+
+/// Points in a leaf.
+pub(crate) const LEAF: usize = 32;
+/// Binary splits that one node spans.
+pub(crate) const NODE_SPLITS: usize = 4;
+/// Children of a node.
+pub(crate) const WIDTH: usize = 1 << NODE_SPLITS;
+
+/// One column of a leaf's points.
+pub(crate) type LeafColumn<T> = [T; LEAF];
+/// One column of a node's boxes: the children's low sides, then their high sides.
+pub(crate) type BoxColumn<T> = [[T; WIDTH]; 2];
+
+/// A k-d tree without pointers.
+///
+/// The leaves are the first ones of a perfect binary tree, so a leaf's number spells its path and
+/// every leaf but the last is full. Four binary levels make one level of 16-wide nodes:
+///
+/// ```text
+/// level 1   [ node 0                                    ]     child c of node i is
+/// level 0   [ node 0          ][ node 1         ][ 2 ]        node or leaf 16 i + c
+/// leaves     0  1  2  ...  15   16 17  ...  31    32 33
+///
+/// leaf      x0 x1 .. x31 | y0 y1 .. y31 | ...                 a lane is a point
+/// node      16 low x | 16 high x | 16 low y | 16 high y | ... a lane is a child
+/// ```
+///
+/// Padding points lie at infinity and absent children have empty boxes. Both have the row
+/// `NO_ROW`, so they lose against every real point.
+pub(crate) struct Tree<T: Real> {
+    pub points: usize,
+    pub columns: usize,
+    /// The leaves, each `columns` times [`LeafColumn`].
+    pub cells: Array<T>,
+    /// The caller's row of each point, ascending within a leaf.
+    pub rows: Array<u32>,
+    /// The binary splits in heap order, from 1: a query above the value goes right.
+    pub split_values: Array<T>,
+    pub split_columns: Array<u16>,
+    /// The nodes, lowest level first, each `columns` times [`BoxColumn`].
+    pub boxes: Array<BoxColumn<T>>,
+    /// The lowest row under each child of each node, which settles ties without a visit.
+    pub lowest_rows: Array<[u32; WIDTH]>,
+    /// Where each level lies among the nodes. The last is the root alone.
+    pub levels: Vec<Range<usize>>,
+    /// Whether a coordinate is so close to zero that a key may underflow.
+    has_tiny: bool,
+}
+
+impl<T: Real> Tree<T> {
+    pub fn leaves(&self) -> usize {
+        self.points.div_ceil(LEAF)
+    }
+
+    /// Binary splits from the root to a leaf.
+    pub fn depth(&self) -> usize {
+        depth_for(self.leaves())
+    }
+}
+
+fn depth_for(leaves: usize) -> usize {
+    leaves.next_power_of_two().ilog2() as usize
+}
