@@ -1,0 +1,122 @@
+//! kiddo behind a C interface, for the benchmark's `kiddo_peer.py`.
+//!
+//! kiddo fixes the float type, the columns and the layout at compile time, so each
+//! combination that the benchmark tries is listed here.
+
+use std::ffi::{CStr, c_char};
+use std::num::NonZero;
+use std::slice;
+
+use kiddo::{Eytzinger, FlatVec, KdTree, SquaredEuclidean, VecOfArenas};
+use rayon::prelude::*;
+
+#[cfg(not(feature = "float64"))]
+type Float = f32;
+#[cfg(feature = "float64")]
+type Float = f64;
+
+type Metric = SquaredEuclidean<Float>;
+
+/// Takes row-major queries and k, and fills the distances and the rows.
+type Search = Box<dyn Fn(&[Float], NonZero<usize>, &mut [Float], &mut [u32])>;
+
+/// A tree of any layout.
+pub struct Tree {
+    columns: usize,
+    search: Search,
+}
+
+// This is the loop that `query_batch` runs, but it reuses the scratch space and writes in place.
+macro_rules! search {
+    ($points:expr, $columns:literal, $leaves:ident, $leaf_size:literal) => {{
+        type Leaves = $leaves<Float, u32, $columns, $leaf_size>;
+        type Layout = KdTree<Float, u32, Eytzinger, Leaves, $columns, $leaf_size>;
+        let tree = Layout::new_from_slice_parallel($points.as_chunks().0).ok()?;
+        Box::new(move |queries, k, distances, rows| {
+            let distances = distances.par_chunks_mut(k.get());
+            let rows = rows.par_chunks_mut(k.get());
+            let jobs = (queries.as_chunks().0, distances, rows).into_par_iter();
+            let new_scratch = || tree.create_scratch::<Metric>();
+            jobs.for_each_init(new_scratch, |scratch, (query, distances, rows)| {
+                let query = tree.query(query);
+                if k.get() == 1 {
+                    let nearest = query.nearest_one::<Metric>();
+                    let found = nearest.with_scratch(scratch).execute();
+                    (distances[0], rows[0]) = (found.distance.sqrt(), found.item);
+                } else {
+                    let nearest = query.nearest_n::<Metric>(k);
+                    for (rank, found) in nearest.with_scratch(scratch).execute().iter().enumerate()
+                    {
+                        (distances[rank], rows[rank]) = (found.distance.sqrt(), found.item);
+                    }
+                }
+            });
+        })
+    }};
+}
+
+fn build(points: &[Float], columns: usize, layout: &str) -> Option<Tree> {
+    macro_rules! for_columns {
+        ($($columns:literal),+) => {
+            match (columns, layout) {
+                $(
+                    ($columns, "VecOfArenas 32") => search!(points, $columns, VecOfArenas, 32),
+                    ($columns, "VecOfArenas 128") => search!(points, $columns, VecOfArenas, 128),
+                    ($columns, "FlatVec 64") => search!(points, $columns, FlatVec, 64),
+                    ($columns, "FlatVec 128") => search!(points, $columns, FlatVec, 128),
+                )+
+                _ => return None,
+            }
+        };
+    }
+    let search: Search = for_columns!(3, 5, 10, 27, 54);
+    Some(Tree { columns, search })
+}
+
+/// Returns null if kiddo refuses the points, or if their columns or the layout are not listed.
+///
+/// # Safety
+/// `points` holds `rows` x `columns` floats, and `layout` is a C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn kiddo_build(
+    points: *const Float,
+    rows: usize,
+    columns: usize,
+    layout: *const c_char,
+) -> Option<Box<Tree>> {
+    // SAFETY: the caller's promise.
+    let points = unsafe { slice::from_raw_parts(points, rows * columns) };
+    // SAFETY: the caller's promise.
+    let layout = unsafe { CStr::from_ptr(layout) };
+    build(points, columns, layout.to_str().ok()?).map(Box::new)
+}
+
+/// Finds the k nearest points of each query.
+///
+/// # Safety
+/// `queries` holds `count` rows of the tree's columns, and each output `count` x `k` cells.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn kiddo_query(
+    tree: &Tree,
+    queries: *const Float,
+    count: usize,
+    k: NonZero<usize>,
+    distances: *mut Float,
+    rows: *mut u32,
+) {
+    // SAFETY: the caller's promise.
+    let (queries, distances, rows) = unsafe {
+        (
+            slice::from_raw_parts(queries, count * tree.columns),
+            slice::from_raw_parts_mut(distances, count * k.get()),
+            slice::from_raw_parts_mut(rows, count * k.get()),
+        )
+    };
+    (tree.search)(queries, k, distances, rows);
+}
+
+/// Frees a tree.
+#[unsafe(no_mangle)]
+pub extern "C" fn kiddo_free(tree: Box<Tree>) {
+    drop(tree);
+}
