@@ -1,0 +1,153 @@
+"""Runs one workload: chooses the peers' settings, checks the answers, times the finalists."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from answers import check_ours, share_disputed
+from contender import Array, Peer
+from library import Index, Library
+from timing import best_in_alternation, sample_rows
+from tuning import Trial, try_settings
+
+# A short trial is noisy, so runners-up within the margin are timed again too.
+FINALISTS = 2
+FINALIST_MARGIN = 1.5
+FINAL_SECONDS = 1.0
+# A peer that needs no more than this is timed on all the queries.
+WHOLE_BATCH_SECONDS = 1.5
+
+
+@dataclass(frozen=True)
+class Score:
+    """What is kept of a trial, so that its index is freed before the next workload."""
+
+    peer: Peer
+    setting: str
+    build_seconds: float
+    query_seconds: float
+    # None if all the queries were timed.
+    sample_size: int | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Our times, and each peer's at its best."""
+
+    build_seconds: float
+    query_seconds: float
+    # By peer.
+    best_build: dict[str, Score]
+    best_query: dict[str, Score]
+    disputed: dict[str, float]
+    # Only these were timed in alternation with us.
+    fastest_build: Score
+    fastest_query: Score
+
+
+def compare(
+    library: Library,
+    peers: list[Peer],
+    points: Array,
+    queries: Array,
+    *,
+    k: int,
+    seed: int,
+    repeats: int,
+    always_final: str | None,
+) -> Comparison:
+    """`always_final` names a peer to time in alternation with us even if it is slow."""
+    index = Index(library, points, k)
+    # Also the warm-up: it compiles a device's kernels, and prints the library's plan.
+    answer = index(queries, verbosity=1)
+    check_ours(points, queries, answer, seed)
+
+    trials = {peer.name: try_settings(peer, points, queries, k) for peer in peers}
+    every_trial = [trial for of_peer in trials.values() for trial in of_peer]
+
+    builders = sorted((trial for trial in every_trial if trial.peer.builds_tree), key=build_time)
+    builders = builders[:FINALISTS]
+    build_seconds = time_builds(library, points, k, builders, repeats)
+
+    searchers = query_finalists(every_trial)
+    if always_final and all(trial.peer.name != always_final for trial in searchers):
+        searchers.append(min(trials[always_final], key=query_time))
+    query_seconds = time_queries(index, queries, searchers, repeats)
+
+    best_query = {name: best_of(of_peer, searchers) for name, of_peer in trials.items()}
+    disputed = {}
+    for name, trial in best_query.items():
+        distances, _ = trial.search(trial.queries[trial.timed_rows])
+        disputed[name] = share_disputed(points, queries, answer, trial.timed_rows, distances)
+
+    return Comparison(
+        build_seconds=build_seconds,
+        query_seconds=query_seconds,
+        best_build={name: score(min(of_peer, key=build_time)) for name, of_peer in trials.items()},
+        best_query={name: score(trial) for name, trial in best_query.items()},
+        disputed=disputed,
+        fastest_build=score(min(builders, key=build_time)),
+        fastest_query=score(min(searchers, key=query_time)),
+    )
+
+
+def score(trial: Trial) -> Score:
+    timed = len(trial.timed_rows)
+    sample_size = timed if timed < len(trial.queries) else None
+    return Score(trial.peer, trial.setting, trial.build_seconds, trial.query_seconds, sample_size)
+
+
+def build_time(trial: Trial) -> float:
+    return trial.build_seconds
+
+
+def query_time(trial: Trial) -> float:
+    return trial.query_seconds
+
+
+def best_of(trials: list[Trial], finalists: list[Trial]) -> Trial:
+    """A finalist's time is surer than a trial's, so it is preferred."""
+    return min([trial for trial in trials if trial in finalists] or trials, key=query_time)
+
+
+def query_finalists(trials: list[Trial]) -> list[Trial]:
+    """The fastest settings, and the best of any other peer that comes close."""
+    ranked = sorted(trials, key=query_time)
+    close = [
+        trial for trial in ranked if query_time(trial) <= FINALIST_MARGIN * query_time(ranked[0])
+    ]
+    finalists = close[:FINALISTS]
+    for trial in close:
+        if all(trial.peer is not finalist.peer for finalist in finalists):
+            finalists.append(trial)
+    return finalists
+
+
+def time_builds(
+    library: Library, points: Array, k: int, rivals: list[Trial], repeats: int
+) -> float:
+    """Returns our time, and updates the rivals'."""
+    jobs = [partial(rival.peer.settings[rival.setting], rival.points, k) for rival in rivals]
+    ours, *theirs = best_in_alternation([partial(Index, library, points, k), *jobs], repeats)
+    for rival, seconds in zip(rivals, theirs, strict=True):
+        rival.build_seconds = min(rival.build_seconds, seconds)
+    return ours
+
+
+def time_queries(index: Index, queries: Array, rivals: list[Trial], repeats: int) -> float:
+    """Returns our time, always on all the queries, and updates the rivals'."""
+    samples = [final_rows(rival) for rival in rivals]
+    jobs = [
+        partial(rival.search, rival.queries[rows])
+        for rival, rows in zip(rivals, samples, strict=True)
+    ]
+    ours, *theirs = best_in_alternation([partial(index, queries), *jobs], repeats)
+    for rival, rows, seconds in zip(rivals, samples, theirs, strict=True):
+        rival.record_query(rows, seconds)
+    return ours
+
+
+def final_rows(trial: Trial) -> Array:
+    total = len(trial.queries)
+    if trial.query_seconds <= WHOLE_BATCH_SECONDS:
+        return sample_rows(total, total)
+    return sample_rows(total, int(total * FINAL_SECONDS / trial.query_seconds))

@@ -1,0 +1,65 @@
+"""Compiles the kiddo crate for this processor, and binds it."""
+
+import ctypes
+import os
+import re
+import subprocess
+import weakref
+from ctypes import c_char_p, c_size_t, c_void_p
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from contender import Answer, Array, Peer
+from library import matrix_arguments
+from machine import REPOSITORY, shared_library
+
+CRATE = Path(__file__).parent / "kiddo"
+LAYOUTS = ("VecOfArenas 32", "VecOfArenas 128", "FlatVec 64", "FlatVec 128")
+
+
+class Tree:
+    """A built tree. Calling it searches."""
+
+    def __init__(self, symbols: ctypes.CDLL, layout: str, points: Array, k: int) -> None:
+        self.symbols = symbols
+        self.k = k
+        self.handle = symbols.kiddo_build(*matrix_arguments(points), layout.encode())
+        if not self.handle:
+            raise ValueError(f"kiddo built no {layout} tree of {points.shape[1]} columns")
+        weakref.finalize(self, symbols.kiddo_free, self.handle)
+
+    def __call__(self, queries: Array) -> Answer:
+        address, count, _ = matrix_arguments(queries)
+        distances = np.empty((count, self.k), queries.dtype)
+        rows = np.empty((count, self.k), np.uint32)
+        self.symbols.kiddo_query(
+            self.handle, address, count, self.k, distances.ctypes.data, rows.ctypes.data
+        )
+        return distances, rows
+
+
+def compile_crate(dtype: str) -> Path:
+    target = REPOSITORY / "target" / f"kiddo-{dtype}"
+    features = ["--features", "float64"] if dtype == "float64" else []
+    subprocess.run(
+        ["cargo", "build", "--release", "--locked", "--target-dir", str(target), *features],
+        cwd=CRATE,
+        env=os.environ | {"RUSTFLAGS": "-C target-cpu=native"},
+        check=True,
+    )
+    return shared_library(target / "release", "kiddo_peer")
+
+
+def kiddo(threads: int, dtype: str) -> Peer:
+    os.environ["RAYON_NUM_THREADS"] = str(threads)
+    symbols = ctypes.CDLL(str(compile_crate(dtype)))
+    symbols.kiddo_build.argtypes = [c_void_p, c_size_t, c_size_t, c_char_p]
+    symbols.kiddo_build.restype = c_void_p
+    symbols.kiddo_query.argtypes = [c_void_p, c_void_p, c_size_t, c_size_t, c_void_p, c_void_p]
+    symbols.kiddo_query.restype = None
+    symbols.kiddo_free.argtypes = [c_void_p]
+    symbols.kiddo_free.restype = None
+    (version,) = re.findall(r'name = "kiddo"\nversion = "(.*)"', (CRATE / "Cargo.lock").read_text())
+    return Peer("kiddo", version, {layout: partial(Tree, symbols, layout) for layout in LAYOUTS})

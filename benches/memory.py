@@ -1,0 +1,78 @@
+"""The CPU engine's resident memory, measured in a fresh process, beside the documented limits."""
+
+import multiprocessing
+import os
+import re
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from contender import Array
+from library import Index, Library
+
+MIB = 1 << 20
+ROW_NUMBER_BYTES = 4
+WARM_UP_POINTS = 1024
+PEAK_RESET = Path("/proc/self/clear_refs")
+
+
+@dataclass(frozen=True)
+class Memory:
+    """Bytes: the peak of a build, the index at rest, the peak of a query with its arrays."""
+
+    build: int
+    index: int
+    query: int
+
+
+def limits(points: Array, queries: Array, k: int, threads: int) -> Memory:
+    index = int(1.5 * (points.nbytes + ROW_NUMBER_BYTES * len(points))) + 4 * MIB
+    best_list = k * (points.itemsize + ROW_NUMBER_BYTES)
+    query = queries.nbytes + (len(queries) + threads) * best_list + 256 * MIB
+    return Memory(build=2 * index, index=index, query=query)
+
+
+def measure(library: Path, points: Array, queries: Array, k: int, threads: int) -> Memory | None:
+    """None where the system keeps no resettable peak, which only Linux does."""
+    if not PEAK_RESET.exists():
+        return None
+    fresh = multiprocessing.get_context("spawn")
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, fresh) as process:
+        # Unpickling the arrays would leave freed memory for the library to reuse unseen.
+        points_file, queries_file = Path(folder, "points.npy"), Path(folder, "queries.npy")
+        np.save(points_file, points)
+        np.save(queries_file, queries)
+        return process.submit(measure_here, library, points_file, queries_file, k, threads).result()
+
+
+def measure_here(path: Path, points_file: Path, queries_file: Path, k: int, threads: int) -> Memory:
+    os.environ["BUFFERKDTREE_DEVICE"] = "cpu"
+    library = Library(path, threads)
+    points = np.load(points_file)
+    # Pages in the library's code, which is no part of an index.
+    Index(library, points[:WARM_UP_POINTS], 1)(points[:WARM_UP_POINTS])
+
+    before_build = reset_peak()
+    index = Index(library, points, k)
+    build_peak = status_bytes("VmHWM")
+    at_rest = reset_peak()
+    _answer = index(np.load(queries_file))
+    return Memory(
+        build=build_peak - before_build,
+        index=at_rest - before_build,
+        query=status_bytes("VmHWM") - at_rest,
+    )
+
+
+def reset_peak() -> int:
+    """Lowers the recorded peak to the resident size, and returns that."""
+    PEAK_RESET.write_text("5")
+    return status_bytes("VmRSS")
+
+
+def status_bytes(field: str) -> int:
+    (kibibytes,) = re.findall(rf"{field}:\s+(\d+) kB", Path("/proc/self/status").read_text())
+    return int(kibibytes) * 1024

@@ -1,0 +1,86 @@
+"""Benchmark workloads: seeded synthetic data, and real data split into points and queries."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from contender import Array
+
+
+def uniform(rows: int, columns: int, seed: int) -> Array:
+    """Points in the unit cube: the hardest case for pruning."""
+    return np.random.default_rng(seed).random((rows, columns), dtype=np.float32)
+
+
+def photometry(rows: int, columns: int, seed: int) -> Array:
+    """Simulated five-band magnitudes of stars and galaxies, five columns per aperture."""
+    rng = np.random.default_rng(seed)
+    brightness = 22.2 - rng.gamma(2.0, 1.0, rows).clip(0, 9)
+    galaxy = rng.random(rows) < 0.6
+    redness = rng.beta(2, 3, rows)
+    band = np.arange(5) - 2.0
+    slope = np.where(galaxy, 0.35 + 0.7 * redness, 0.1 + 0.9 * redness)
+    curve = np.where(galaxy, 0.12 + 0.1 * np.sin(6 * redness), 0.05 + 0.2 * redness**2)
+    true = brightness[:, None] - slope[:, None] * band + curve[:, None] * band**2
+    true += rng.normal(0, 0.05, true.shape)
+    depth = np.array([22.0, 23.0, 22.7, 22.2, 20.7])
+    noise = (0.012 + 0.12 * 10 ** (0.4 * (true - depth))).clip(0, 1.2)
+    seen = true + rng.normal(size=true.shape) * noise
+    extent = np.where(galaxy, rng.gamma(3, 0.25, rows), 0)[:, None]
+    apertures = []
+    for aperture in range(-(-columns // 5)):
+        missed = extent * (1 + rng.normal(0, 0.05, true.shape)) if aperture == 0 else 0
+        scatter = rng.normal(size=true.shape) * noise * (0.4 + 0.2 * aperture)
+        apertures.append(seen + missed + scatter)
+    return np.ascontiguousarray(np.hstack(apertures)[:, :columns], dtype=np.float32)
+
+
+@dataclass(frozen=True)
+class Synthetic:
+    """Points and queries drawn separately from one distribution."""
+
+    draw: Callable[[int, int, int], Array]
+    points: int
+    queries: int
+    columns: int
+    k: int = 10
+
+    def load(self, seed: int, _data: Path) -> tuple[Array, Array]:
+        return (
+            self.draw(self.points, self.columns, seed),
+            self.draw(self.queries, self.columns, seed + 1),
+        )
+
+
+@dataclass(frozen=True)
+class Real:
+    """A random half of a file's rows as points, the rest as queries."""
+
+    file: str
+    k: int = 10
+
+    def load(self, seed: int, data: Path) -> tuple[Array, Array]:
+        rows = np.random.default_rng(seed).permutation(np.load(data / self.file))
+        return rows[: len(rows) // 2], rows[len(rows) // 2 :]
+
+
+WORKLOADS: dict[str, Synthetic | Real] = {
+    "uniform3": Synthetic(uniform, 1_000_000, 1_000_000, 3),
+    "uniform3-k1": Synthetic(uniform, 1_000_000, 1_000_000, 3, k=1),
+    "uniform3-k100": Synthetic(uniform, 1_000_000, 200_000, 3, k=100),
+    "photometry10": Synthetic(photometry, 1_000_000, 500_000, 10),
+    "uniform10": Synthetic(uniform, 1_000_000, 250_000, 10),
+    "uniform27": Synthetic(uniform, 200_000, 10_000, 27),
+    "sdss5": Real("sdss_dr17_ugriz.npy"),
+    "lidar3": Real("lidar_isprs_city2.npy"),
+    "covertype54": Real("covertype_50k.npy"),
+}
+
+
+def spatially_ordered(queries: Array) -> Array:
+    """The queries in the leaf order of a k-d tree over them."""
+    ordered: Array = queries[cKDTree(queries).indices]
+    return ordered
