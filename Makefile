@@ -1,0 +1,59 @@
+# Each target does its own set-up, and keeps what it makes under target/.
+#
+#   make demo [DATA=file.npy]  find neighbours in simulated photometry, or in your points
+#   make test                  run every test; installs missing Debian packages
+#   make lint                  check formatting, lints, types and the committed header
+#   make bench [ARGS=...]      measure the library beside its peers
+#   make header                refresh include/bufferkdtree.h
+
+PYTHON ?= python3
+# Set here so that variables of these names in the environment are ignored.
+DATA =
+ARGS =
+
+VENV = target/venv
+HEADER = include/bufferkdtree.h
+CARGO_BUILD = cargo build --release --target-dir target
+GENERATED_HEADER = "$$($(CARGO_BUILD) --message-format=json | $(PYTHON) scripts/find_header.py)"
+KIDDO = --manifest-path benches/kiddo/Cargo.toml
+
+.PHONY: library demo test lint bench header packages tools
+.NOTPARALLEL:
+
+library: tools
+	$(CARGO_BUILD)
+
+demo: library $(VENV)/examples/ready
+	@$(VENV)/examples/bin/python examples/demo.py $(if $(DATA),"$(DATA)") $(ARGS)
+
+test: packages library $(VENV)/c_tests/ready
+	cargo test
+	$(VENV)/c_tests/bin/python -m pytest -ra c_tests
+
+lint: library $(VENV)/scripts/ready
+	cargo fmt --check
+	cargo fmt --check $(KIDDO)
+	cargo clippy --all-targets -- -D warnings
+	cargo clippy --all-targets $(KIDDO) -- -D warnings
+	$(VENV)/scripts/bin/ruff check
+	$(VENV)/scripts/bin/ruff format --check
+	$(VENV)/scripts/bin/mypy
+	@diff -u $(HEADER) $(GENERATED_HEADER) \
+		|| { echo "$(HEADER) is stale: run 'make header'" >&2; exit 1; }
+
+bench: library $(VENV)/benches/ready
+	$(VENV)/benches/bin/python benches/run.py $(ARGS)
+
+header: library
+	cp $(GENERATED_HEADER) $(HEADER)
+
+packages:
+	@scripts/install_packages.sh
+
+tools:
+	@scripts/check_tools.sh $(PYTHON)
+
+# One virtual environment for each folder that has a requirements.txt.
+$(VENV)/%/ready: %/requirements.txt
+	@scripts/make_venv.sh $(PYTHON) $(@D) $<
+	@touch $@

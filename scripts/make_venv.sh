@@ -1,0 +1,17 @@
+#!/bin/sh
+# Usage: make_venv.sh PYTHON FOLDER REQUIREMENTS
+# Makes a virtual environment without needing root.
+set -eu
+python=$1 folder=$2 requirements=$3
+
+echo "Installing $requirements into $folder"
+if "$python" -c 'import ensurepip' 2>/dev/null; then
+    "$python" -m venv --clear "$folder"
+elif "$python" -c 'import pip' 2>/dev/null; then
+    # Debian ships ensurepip apart from Python; borrow the system's pip instead.
+    "$python" -m venv --clear --without-pip --system-site-packages "$folder"
+else
+    echo "$python has neither ensurepip nor pip: install one (on Debian, python3-venv)." >&2
+    exit 1
+fi
+"$folder/bin/python" -m pip install --quiet --disable-pip-version-check -r "$requirements"
