@@ -1,5 +1,7 @@
 """Checks our answers, and compares the peers' with them."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.spatial.distance import cdist
 
@@ -12,6 +14,14 @@ PAIRS_PER_SLAB = 1 << 18
 
 class WrongAnswerError(Exception):
     """bufferkdtree returned something other than the nearest neighbours."""
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    """The share of queries on which a peer differs from us, and its largest relative gap."""
+
+    share: float
+    largest_gap: float
 
 
 def tolerance(points: Array) -> float:
@@ -60,17 +70,21 @@ def check_by_brute_force(points: Array, queries: Array, answer: Answer, sample: 
     refuse_any(differs(distances, expected, tolerance(points)), sample, "differs from brute force")
 
 
-def share_disputed(
+def compare_peer(
     points: Array, queries: Array, ours: Answer, sample: Array, peer_distances: Array
-) -> float:
-    """The share of the sample on which a peer differs from us.
+) -> Disagreement | None:
+    """None if the peer agrees with us on the whole sample.
 
     Brute force settles the disputes in which the peer claims the largest gain over us.
     """
     distances = ours[0][sample]
     peer_distances = peer_distances.reshape(distances.shape)
     disputed = differs(peer_distances, distances, tolerance(points))
-    claimed_gain = (distances - peer_distances)[disputed].max(axis=1)
-    strongest = sample[disputed][np.argsort(-claimed_gain)[:DISPUTES_SETTLED_PER_PEER]]
+    if not disputed.any():
+        return None
+    distances, peer_distances = distances[disputed], peer_distances[disputed]
+    scale = np.maximum(distances, peer_distances).clip(min=np.finfo(distances.dtype).tiny)
+    gains = (distances - peer_distances) / scale
+    strongest = sample[disputed][np.argsort(-gains.max(axis=1))[:DISPUTES_SETTLED_PER_PEER]]
     check_by_brute_force(points, queries, ours, strongest)
-    return float(disputed.mean())
+    return Disagreement(float(disputed.mean()), float(np.abs(gains).max()))

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from functools import partial
 
-from answers import check_ours, share_disputed
+from answers import Disagreement, check_ours, compare_peer
 from contender import Array, Peer
 from library import Index, Library
-from timing import best_in_alternation, sample_rows
+from timing import best_in_alternation, sample_rows, timed
 from tuning import Trial, try_settings
 
 # A short trial is noisy, so runners-up within the margin are timed again too.
@@ -15,6 +15,8 @@ FINALIST_MARGIN = 1.5
 FINAL_SECONDS = 1.0
 # A peer that needs no more than this is timed on all the queries.
 WHOLE_BATCH_SECONDS = 1.5
+# pykdtree deals queries to its threads a hundred at a time.
+FAIR_QUERIES_PER_THREAD = 100
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Comparison:
     # By peer.
     best_build: dict[str, Score]
     best_query: dict[str, Score]
-    disputed: dict[str, float]
+    disagreements: dict[str, Disagreement | None]
     # Only these were timed in alternation with us.
     fastest_build: Score
     fastest_query: Score
@@ -74,25 +76,24 @@ def compare(
     query_seconds = time_queries(index, queries, searchers, repeats)
 
     best_query = {name: best_of(of_peer, searchers) for name, of_peer in trials.items()}
-    disputed = {}
+    disagreements = {}
     for name, trial in best_query.items():
-        distances, _ = trial.search(trial.queries[trial.timed_rows])
-        disputed[name] = share_disputed(points, queries, answer, trial.timed_rows, distances)
+        distances = answer_fair_sample(trial, library.threads)
+        disagreements[name] = compare_peer(points, queries, answer, trial.timed_rows, distances)
 
     return Comparison(
         build_seconds=build_seconds,
         query_seconds=query_seconds,
         best_build={name: score(min(of_peer, key=build_time)) for name, of_peer in trials.items()},
         best_query={name: score(trial) for name, trial in best_query.items()},
-        disputed=disputed,
+        disagreements=disagreements,
         fastest_build=score(min(builders, key=build_time)),
         fastest_query=score(min(searchers, key=query_time)),
     )
 
 
 def score(trial: Trial) -> Score:
-    timed = len(trial.timed_rows)
-    sample_size = timed if timed < len(trial.queries) else None
+    sample_size = len(trial.timed_rows) if len(trial.timed_rows) < len(trial.queries) else None
     return Score(trial.peer, trial.setting, trial.build_seconds, trial.query_seconds, sample_size)
 
 
@@ -144,6 +145,16 @@ def time_queries(index: Index, queries: Array, rivals: list[Trial], repeats: int
     for rival, rows, seconds in zip(rivals, samples, theirs, strict=True):
         rival.record_query(rows, seconds)
     return ours
+
+
+def answer_fair_sample(trial: Trial, threads: int) -> Array:
+    """The distances for the trial's sample, enlarged and timed again if it left threads idle."""
+    fair_rows = sample_rows(len(trial.queries), FAIR_QUERIES_PER_THREAD * threads)
+    rows = max(trial.timed_rows, fair_rows, key=len)
+    seconds, (distances, _) = timed(partial(trial.search, trial.queries[rows]))
+    if len(rows) > len(trial.timed_rows):
+        trial.record_query(rows, seconds)
+    return distances
 
 
 def final_rows(trial: Trial) -> Array:

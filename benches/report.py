@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
+from answers import Disagreement
 from comparison import Comparison
 from memory import MIB, Memory
 
@@ -17,6 +18,14 @@ def ratio(theirs: float, ours: float) -> str:
     return f"{theirs / ours:.1f}x"
 
 
+def verdict(disagreement: Disagreement | None) -> str:
+    if disagreement is None:
+        return "agree"
+    return (
+        f"{100 * disagreement.share:.3g}% of queries off, by up to {disagreement.largest_gap:.2g}"
+    )
+
+
 def markdown(header: Row, rows: Sequence[Row]) -> str:
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     rule = ["-" * width for width in widths]
@@ -27,12 +36,11 @@ def markdown(header: Row, rows: Sequence[Row]) -> str:
 
 def details(comparison: Comparison) -> str:
     """Each library's best times, with the settings that gave them."""
-    header = ["Library", "Build", "Setting", "Query", "Setting", "Queries timed", "Differing"]
+    header = ["Library", "Build", "Setting", "Query", "Setting", "Queries timed", "Distances"]
     build, query = duration(comparison.build_seconds), duration(comparison.query_seconds)
-    rows = [["bufferkdtree", build, "", query, "", "all", ""]]
+    rows = [["bufferkdtree", build, "", query, "", "all", "checked"]]
     for name, searcher in comparison.best_query.items():
         builder = comparison.best_build[name]
-        disputed = comparison.disputed[name]
         rows.append(
             [
                 name,
@@ -41,7 +49,7 @@ def details(comparison: Comparison) -> str:
                 duration(searcher.query_seconds),
                 searcher.setting,
                 f"sample of {searcher.sample_size:,}" if searcher.sample_size else "all",
-                f"{100 * disputed:.3g}%" if disputed else "none",
+                verdict(comparison.disagreements[name]),
             ]
         )
     return markdown(header, rows)

@@ -78,7 +78,7 @@ def main() -> None:
         except (LibraryError, WrongAnswerError) as error:
             sys.exit(f"FAILED: {name}: {error}")
         say(report.details(comparisons[name]))
-        say(f"Our answers passed. Distances differ beyond a relative {tolerance(points):.1e}.")
+        say(f"Relative tolerance of the distances: {tolerance(points):.1e}")
         for phase in phases_over_limit(points, queries, k, options):
             failures.append(f"FAILED: {name}: the {phase} is over its memory limit")
 
