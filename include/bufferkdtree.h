@@ -2,14 +2,30 @@
  *
  * Generated from src/ffi by `make header`; do not edit.
  *
- * Conventions
+ * Conventions of every function
  *
- * - Arrays are row-major, aligned for their type, and as large as their stated sizes. Outputs
- *   overlap neither each other nor the input. A null pointer is an error, unless the array is empty.
+ * - Arrays are aligned for their type and as large as their stated sizes. Outputs overlap neither
+ *   each other nor an input. A null pointer is an error, unless the array is empty or the
+ *   function says otherwise.
  * - No pointer to the caller's memory is kept after a call.
  * - Any thread may make any call, and any number may query one index at once.
- * - The library never exits or aborts on bad input. A function that fails sets bkd_last_error(),
- *   writes that line to stderr and returns; the index stays usable. A failed init or build is
+ * - The library never exits or aborts on bad input. A call that fails sets bkd_last_error(); its
+ *   outputs hold no answer, and the index stays usable.
+ *
+ * Conventions of the bkd_ functions, which new programs should use
+ *
+ * - A function that can fail returns BKD_OK or a BKD_ERROR_ value, and prints nothing.
+ * - A handle or a text comes back through the last argument, which is null after a failure. It is
+ *   the caller's to pass to the matching _free, which accepts null.
+ * - An options struct is filled by its _init(&options, sizeof options) and then edited. A null
+ *   pointer means the defaults. Later releases only append fields.
+ * - Counts are size_t and strides count cells. Rows count from 0.
+ * - Unless a device is named, a small batch runs on the calling thread.
+ *
+ * Conventions of the base.c functions, init_extern to extern_check_platform_device
+ *
+ * - Arrays are row-major.
+ * - A call that fails also writes its error to stderr, as one line. A failed init or build is
  *   recorded in its struct, and later calls report that cause.
  */
 
@@ -18,6 +34,137 @@
 
 #include <stddef.h>
 #include <stdint.h>
+
+/**
+ * A metric: Euclidean, or the p-norm that a query names.
+ */
+#define BKD_METRIC_MINKOWSKI 0
+
+/**
+ * A metric: 1 minus the cosine of the angle between two rows. It needs `BKD_F64`.
+ */
+#define BKD_METRIC_COSINE 1
+
+/**
+ * A metric: the angle between two (latitude, longitude) in radians. It needs `BKD_F64`.
+ */
+#define BKD_METRIC_HAVERSINE 2
+
+/**
+ * The top tree's splits cycle through the columns.
+ */
+#define BKD_SPLIT_CYCLIC 0
+
+/**
+ * The top tree's splits take the longest side.
+ */
+#define BKD_SPLIT_LONGEST_SIDE 1
+
+/**
+ * A float type: `float`.
+ */
+#define BKD_F32 1
+
+/**
+ * A float type: `double`.
+ */
+#define BKD_F64 2
+
+/**
+ * A type of result indices: `int32_t`.
+ */
+#define BKD_I32 3
+
+/**
+ * A type of result indices: `int64_t`.
+ */
+#define BKD_I64 4
+
+/**
+ * Order each query's neighbours by row, and not by (distance, row).
+ */
+#define BKD_LIST_BY_ROW 1
+
+/**
+ * Store no distances.
+ */
+#define BKD_LIST_NO_DISTANCES 2
+
+/**
+ * For `bkd_index_query_radius_self`: list each pair once, under its lower row.
+ */
+#define BKD_LIST_PAIRS_ONCE 4
+
+/**
+ * The status of a call that succeeded.
+ */
+#define BKD_OK 0
+
+/**
+ * An argument or the data was refused.
+ */
+#define BKD_ERROR_ARGUMENT 1
+
+/**
+ * A squared distance left the range of the float type.
+ */
+#define BKD_ERROR_RANGE 2
+
+/**
+ * Host memory ran out.
+ */
+#define BKD_ERROR_MEMORY 3
+
+/**
+ * A named device is missing, failed, or cannot do what was asked.
+ */
+#define BKD_ERROR_DEVICE 4
+
+/**
+ * The call was cancelled through its progress handle.
+ */
+#define BKD_ERROR_CANCELLED 5
+
+/**
+ * A file could not be read or written; `bkd_last_errno` tells why.
+ */
+#define BKD_ERROR_IO 6
+
+/**
+ * A saved index is truncated, altered or too new.
+ */
+#define BKD_ERROR_FORMAT 7
+
+/**
+ * A validated answer differed from brute force.
+ */
+#define BKD_ERROR_VALIDATION 8
+
+/**
+ * A fault of the library.
+ */
+#define BKD_ERROR_INTERNAL 9
+
+/**
+ * An index over a copy of some points. Any number of threads may query it at once.
+ */
+typedef struct bkd_index bkd_index;
+
+/**
+ * The result of a radius query. Its arrays last until it is freed.
+ */
+typedef struct bkd_neighbors bkd_neighbors;
+
+/**
+ * Pass it in a call's options; any thread may then read or cancel it. It may serve several calls,
+ * whose queries add up, and must outlive them. A cancelled one stays cancelled.
+ */
+typedef struct bkd_progress bkd_progress;
+
+/**
+ * Live counters that any thread may read or add to. Times are nanoseconds.
+ */
+typedef struct bkd_stats bkd_stats;
 
 /**
  * The arguments of `init_extern`. It owns nothing and may serve several records.
@@ -33,6 +180,188 @@ typedef struct TREE_PARAMETERS {
 typedef struct TREE_RECORD {
   uint64_t opaque[7];
 } TREE_RECORD;
+
+/**
+ * How to build or load an index. Only `metric` and `box_sides` change an answer.
+ */
+typedef struct bkd_index_options {
+  size_t size;
+  /**
+   * A `BKD_METRIC_`.
+   */
+  int32_t metric;
+  /**
+   * A `BKD_SPLIT_`.
+   */
+  int32_t splitting;
+  /**
+   * Null, or the side of a periodic box for each column; 0 leaves a column open.
+   */
+  const double *box_sides;
+  /**
+   * For the build, and for queries that name none; 0 means all.
+   */
+  size_t threads;
+  /**
+   * "auto", "cpu", "gpu", or "opencl:P:D" once or in a comma list. Null takes
+   * `BUFFERKDTREE_DEVICE`, or else "auto".
+   */
+  const char *device;
+  /**
+   * "auto", "direct", "buffered" or "scan". Null takes `BUFFERKDTREE_SCHEDULE`, or else "auto".
+   */
+  const char *schedule;
+  /**
+   * Binary splits of the top tree; 0 means choose.
+   */
+  size_t tree_depth;
+  /**
+   * The least number of pieces in which the points pass through a device.
+   */
+  size_t chunks;
+  /**
+   * The fraction of a device's memory for points; 0 means choose.
+   */
+  double point_memory;
+  /**
+   * The fraction of a device's memory for queries; 0 means choose.
+   */
+  double query_memory;
+  /**
+   * Null, or a handle through which to cancel the build.
+   */
+  const struct bkd_progress *progress;
+} bkd_index_options;
+
+/**
+ * A table of floats: cell (i, j) is `data[i * row_stride + j * column_stride]`. Packed rows have
+ * the strides `columns` and 1. A stride may be negative or zero.
+ */
+typedef struct bkd_matrix {
+  /**
+   * Cell (0, 0).
+   */
+  const void *data;
+  /**
+   * `BKD_F32` or `BKD_F64`.
+   */
+  int32_t float_type;
+  size_t rows;
+  size_t columns;
+  ptrdiff_t row_stride;
+  ptrdiff_t column_stride;
+} bkd_matrix;
+
+/**
+ * The facts of an index.
+ */
+typedef struct bkd_index_info {
+  size_t size;
+  size_t points;
+  size_t columns;
+  /**
+   * `BKD_F32` or `BKD_F64`.
+   */
+  int32_t float_type;
+  /**
+   * A `BKD_METRIC_`.
+   */
+  int32_t metric;
+  /**
+   * Points in a leaf.
+   */
+  size_t leaf_size;
+  /**
+   * The size of a saved copy.
+   */
+  size_t saved_bytes;
+} bkd_index_info;
+
+/**
+ * The terms of a k-nearest query.
+ */
+typedef struct bkd_query_options {
+  size_t size;
+  /**
+   * 0 takes the index's setting.
+   */
+  size_t threads;
+  /**
+   * The norm, from 1 to infinity; 2 by default.
+   */
+  double p;
+  /**
+   * Null, or a byte for each point: non-zero leaves the point out of this call.
+   */
+  const uint8_t *mask;
+  size_t mask_length;
+  /**
+   * Added to the query rows that errors name, for a caller that passes its queries in parts.
+   */
+  size_t first_row;
+  /**
+   * Null, or a handle through which to watch and cancel the call.
+   */
+  const struct bkd_progress *progress;
+  /**
+   * Only distances strictly below it count; infinity by default.
+   */
+  double bound;
+  /**
+   * The index of an empty place; -1 by default. Its distance is infinity.
+   */
+  int64_t missing_index;
+  /**
+   * `BKD_I64`, the default, or `BKD_I32`.
+   */
+  int32_t index_type;
+  /**
+   * Non-zero returns keys in place of distances, for merging the answers of several indexes by
+   * (key, row). A key that overflowed is then returned as infinity, for the caller to refuse.
+   */
+  int32_t return_keys;
+  /**
+   * Null, or for each query the largest key that counts. It takes the place of `bound`.
+   */
+  const double *key_bounds;
+  /**
+   * How many queries, evenly spread, to check again by brute force.
+   */
+  size_t validate;
+} bkd_query_options;
+
+/**
+ * The terms of a radius query or count.
+ */
+typedef struct bkd_radius_options {
+  size_t size;
+  /**
+   * 0 takes the index's setting.
+   */
+  size_t threads;
+  /**
+   * The norm, from 1 to infinity; 2 by default.
+   */
+  double p;
+  /**
+   * Null, or a byte for each point: non-zero leaves the point out. A pair count refuses it: give
+   * the point a weight of 0.
+   */
+  const uint8_t *mask;
+  size_t mask_length;
+  /**
+   * Added to the query rows that errors name, for a caller that passes its queries in parts.
+   */
+  size_t first_row;
+  /**
+   * Null, or a handle through which to watch and cancel the call.
+   */
+  const struct bkd_progress *progress;
+  /**
+   * Any of the `BKD_LIST_` bits. The counting functions refuse them.
+   */
+  uint64_t listing;
+} bkd_radius_options;
 
 #ifdef __cplusplus
 extern "C" {
@@ -142,12 +471,270 @@ long get_max_nXtest_extern(const struct TREE_RECORD *tree_record,
 int extern_check_platform_device(int platform_id, int device_id);
 
 /**
+ * The library's version, such as "1.2.3". The text is static.
+ */
+const char *bkd_version(void);
+
+/**
+ * What the CPU engine of a new index would use: "avx512", "avx2", "neon" or "fallback".
+ */
+int32_t bkd_instruction_set(char **text);
+
+/**
+ * Writes the index to a file, which replaces the old one only when it is complete.
+ */
+int32_t bkd_index_save(const struct bkd_index *index, const char *path);
+
+/**
+ * Reads a saved index. The file fixes the metric, the box and the splits, so `options` must leave
+ * those three alone.
+ */
+int32_t bkd_index_load(const char *path,
+                       const struct bkd_index_options *options,
+                       struct bkd_index **index);
+
+/**
+ * `bkd_index_load` by memory map: the points stay in the file, and processes share them. Until the
+ * index is freed the file may be deleted or replaced by a save, but not changed in place.
+ */
+int32_t bkd_index_map(const char *path,
+                      const struct bkd_index_options *options,
+                      struct bkd_index **index);
+
+/**
+ * Writes the bytes of a saved file to memory. `length` is the info's `saved_bytes`.
+ */
+int32_t bkd_index_to_bytes(const struct bkd_index *index, void *bytes, size_t length);
+
+/**
+ * `bkd_index_load` from memory, which is copied.
+ */
+int32_t bkd_index_from_bytes(const void *bytes,
+                             size_t length,
+                             const struct bkd_index_options *options,
+                             struct bkd_index **index);
+
+/**
+ * Fills `options` with the defaults; `size` is `sizeof *options`.
+ */
+int32_t bkd_index_options_init(struct bkd_index_options *options, size_t size);
+
+/**
+ * Builds an index over a copy of `points`, in their float type.
+ */
+int32_t bkd_index_build(const struct bkd_matrix *points,
+                        const struct bkd_index_options *options,
+                        struct bkd_index **index);
+
+/**
+ * Frees the index. No call may still be using it.
+ */
+void bkd_index_free(struct bkd_index *index);
+
+/**
+ * Fills `info`; `size` is `sizeof *info`.
+ */
+int32_t bkd_index_get_info(const struct bkd_index *index, struct bkd_index_info *info, size_t size);
+
+/**
+ * Copies the points out as packed rows, in their first order and the index's float type. `cells`
+ * is points x columns. Cosine gives unit vectors, and haversine the angles to within rounding.
+ */
+int32_t bkd_index_copy_points(const struct bkd_index *index, void *points, size_t cells);
+
+/**
+ * Writes three rows of `columns` values: the least and the greatest of the points in each column,
+ * and the side of the periodic box, or 0.
+ */
+int32_t bkd_index_copy_box(const struct bkd_index *index, double *rows, size_t columns);
+
+/**
+ * Fills `options` with the defaults; `size` is `sizeof *options`.
+ */
+int32_t bkd_query_options_init(struct bkd_query_options *options, size_t size);
+
+/**
+ * Writes the `k` nearest points of each query as packed rows, nearest first; of equally near points
+ * the lowest rows win. `queries` and `distances` have the index's float type. Either output may be
+ * null; `capacity` is the cells that each has room for, at least queries x k.
+ */
+int32_t bkd_index_query(const struct bkd_index *index,
+                        const struct bkd_matrix *queries,
+                        size_t k,
+                        const struct bkd_query_options *options,
+                        void *distances,
+                        void *indices,
+                        size_t capacity);
+
+/**
+ * `bkd_index_query` for each of the index's own points, in their first order, leaving out that row.
+ */
+int32_t bkd_index_query_self(const struct bkd_index *index,
+                             size_t k,
+                             const struct bkd_query_options *options,
+                             void *distances,
+                             void *indices,
+                             size_t capacity);
+
+/**
+ * Makes a handle with no queries done.
+ */
+int32_t bkd_progress_create(struct bkd_progress **progress);
+
+/**
+ * The queries answered so far; 0 for a null handle.
+ */
+uint64_t bkd_progress_done(const struct bkd_progress *progress);
+
+/**
+ * Makes the calls that use it return `BKD_ERROR_CANCELLED` soon. Safe in a signal handler.
+ */
+void bkd_progress_cancel(const struct bkd_progress *progress);
+
+/**
+ * Frees the handle.
+ */
+void bkd_progress_free(struct bkd_progress *progress);
+
+/**
+ * A handle to the index's own counters. It may outlive the index.
+ */
+int32_t bkd_index_get_stats(const struct bkd_index *index, struct bkd_stats **stats);
+
+/**
+ * Counters of no index, for adding up those of several.
+ */
+int32_t bkd_stats_create(struct bkd_stats **stats);
+
+/**
+ * The names of the counters and of the caller's phases, a line each.
+ */
+int32_t bkd_stats_names(const struct bkd_stats *stats, char **text);
+
+/**
+ * The value of a counter or a phase.
+ */
+int32_t bkd_stats_get(const struct bkd_stats *stats, const char *name, uint64_t *value);
+
+/**
+ * Adds to a counter. "workers" keeps the greater of the two instead.
+ */
+int32_t bkd_stats_add(const struct bkd_stats *stats, const char *name, uint64_t amount);
+
+/**
+ * Adds time to a phase of the caller's own, which the reports then show.
+ */
+int32_t bkd_stats_add_phase(const struct bkd_stats *stats, const char *name, uint64_t nanoseconds);
+
+/**
+ * Sets every counter to 0 and forgets the phases.
+ */
+int32_t bkd_stats_reset(const struct bkd_stats *stats);
+
+/**
+ * The main counters as a table; empty before any query. Its wording may change.
+ */
+int32_t bkd_stats_summary(const struct bkd_stats *stats, char **text);
+
+/**
+ * Every counter as a table. Its wording may change.
+ */
+int32_t bkd_stats_report(const struct bkd_stats *stats, char **text);
+
+/**
+ * Frees the handle. An index keeps its counters.
+ */
+void bkd_stats_free(struct bkd_stats *stats);
+
+/**
+ * Frees a text that a function gave through a `char **`.
+ */
+void bkd_text_free(char *text);
+
+/**
+ * Fills `options` with the defaults; `size` is `sizeof *options`.
+ */
+int32_t bkd_radius_options_init(struct bkd_radius_options *options, size_t size);
+
+/**
+ * Finds the points whose distance is at most the radius. `radius_count` is 1 for a shared radius,
+ * or else the number of queries.
+ */
+int32_t bkd_index_query_radius(const struct bkd_index *index,
+                               const struct bkd_matrix *queries,
+                               const double *radii,
+                               size_t radius_count,
+                               const struct bkd_radius_options *options,
+                               struct bkd_neighbors **neighbors);
+
+/**
+ * `bkd_index_query_radius` for each of the index's own points, leaving out that row.
+ */
+int32_t bkd_index_query_radius_self(const struct bkd_index *index,
+                                    const double *radii,
+                                    size_t radius_count,
+                                    const struct bkd_radius_options *options,
+                                    struct bkd_neighbors **neighbors);
+
+/**
+ * The neighbours of query i are cells `offsets[i]` up to `offsets[i + 1]` of the other two arrays.
+ */
+const int64_t *bkd_neighbors_offsets(const struct bkd_neighbors *neighbors);
+
+/**
+ * The rows of the neighbours.
+ */
+const int64_t *bkd_neighbors_indices(const struct bkd_neighbors *neighbors);
+
+/**
+ * Their distances, in the index's float type; null under `BKD_LIST_NO_DISTANCES`.
+ */
+const void *bkd_neighbors_distances(const struct bkd_neighbors *neighbors);
+
+/**
+ * Frees the result and its arrays.
+ */
+void bkd_neighbors_free(struct bkd_neighbors *neighbors);
+
+/**
+ * Writes how many points `bkd_index_query_radius` would find for each query, and stores none.
+ * `capacity` is the room in `counts`, at least the number of queries.
+ */
+int32_t bkd_index_count_radius(const struct bkd_index *index,
+                               const struct bkd_matrix *queries,
+                               const double *radii,
+                               size_t radius_count,
+                               const struct bkd_radius_options *options,
+                               int64_t *counts,
+                               size_t capacity);
+
+/**
+ * For each of the ascending `radii`, counts the pairs of a query and a point that lie within it and
+ * beyond the one before. `counts` gets their number and `sums` the sum of their weights' products;
+ * either may be null. The weights are null for ones, or one for each query and each point.
+ */
+int32_t bkd_index_count_pairs(const struct bkd_index *index,
+                              const struct bkd_matrix *queries,
+                              const double *radii,
+                              size_t radius_count,
+                              const double *query_weights,
+                              const double *point_weights,
+                              const struct bkd_radius_options *options,
+                              uint64_t *counts,
+                              double *sums);
+
+/**
  * The cause of the calling thread's last failure, or an empty string if its last call succeeded.
  *
  * Never null. The text lasts until the thread's next call that can fail; functions that free leave
  * it alone.
  */
 const char *bkd_last_error(void);
+
+/**
+ * The system's error number behind the calling thread's last failure, or 0.
+ */
+int32_t bkd_last_errno(void);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -1,5 +1,8 @@
 //! Everything that can go wrong, with the offending values.
 
+use std::io;
+use std::path::Path;
+
 use crate::{MAX_COLUMNS, MAX_POINTS};
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
@@ -18,8 +21,18 @@ pub enum Error {
     #[error("k must be from 1 to the number of points: got k = {k} with n = {points}")]
     NeighborCount { k: i128, points: usize },
 
+    #[error("k must be from 1 to the number of other points: got k = {k} with n = {points}")]
+    OtherNeighborCount { k: usize, points: usize },
+
     #[error("{array} must be finite: row {row} holds NaN or infinity")]
     NotFinite { array: &'static str, row: usize },
+
+    #[error("{array}: row {row} {cause}")]
+    Outside {
+        array: &'static str,
+        row: usize,
+        cause: &'static str,
+    },
 
     #[error("{what}: expected {expected}, received {received}")]
     Shape {
@@ -44,11 +57,36 @@ pub enum Error {
     #[error("out of memory: could not allocate {bytes} bytes")]
     OutOfMemory { bytes: u128 },
 
+    #[error("out of memory: the result has {neighbors} neighbours, which take {bytes} bytes")]
+    ResultTooLarge { neighbors: u128, bytes: u128 },
+
     #[error("{0}")]
     Device(String),
+
+    #[error("the call was cancelled")]
+    Cancelled,
+
+    /// Reading or writing a file failed. `code` is the system's error number, if it gave one.
+    #[error("{message}")]
+    Io { message: String, code: Option<i32> },
+
+    #[error("not a usable saved index: {0}")]
+    Format(String),
+
+    #[error("validation failed: the answer to query row {row} differs from brute force")]
+    Validation { row: usize },
 }
 
 impl Error {
+    pub(crate) fn io(verb: &str, path: &Path, error: &io::Error) -> Self {
+        Self::Io {
+            message: format!("could not {verb} {}: {error}", path.display()),
+            code: error
+                .raw_os_error()
+                .or((error.kind() == io::ErrorKind::NotFound).then_some(libc::ENOENT)),
+        }
+    }
+
     pub(crate) fn argument(
         name: &'static str,
         expected: &'static str,

@@ -34,8 +34,23 @@ pub trait Real: SimdFloatElement + Plain {
     const TINY: Self;
 
     fn from_count(count: usize) -> Self;
+    fn widen(self) -> f64;
+    /// The nearest value of this type.
+    fn narrow(value: f64) -> Self;
     fn magnitude(self) -> Self;
     fn root(self) -> Self;
+    #[inline(always)]
+    fn lesser(self, other: Self) -> Self {
+        if other < self { other } else { self }
+    }
+    #[inline(always)]
+    fn greater(self, other: Self) -> Self {
+        if other > self { other } else { self }
+    }
+    #[inline(always)]
+    fn is_tiny(self) -> bool {
+        (self.magnitude() < Self::TINY) & (self != Self::ZERO)
+    }
     /// `self * self + sum`, rounded once.
     fn square_add(self, sum: Self) -> Self;
     /// The bit pattern. Keys are never negative, so their patterns sort as they do.
@@ -45,6 +60,7 @@ pub trait Real: SimdFloatElement + Plain {
     fn key(candidate: Self::Candidate) -> Self;
     fn row(candidate: Self::Candidate) -> u32;
     fn store(self, cell: &Self::Cell);
+    fn load(cell: &Self::Cell) -> Self;
 }
 
 macro_rules! real {
@@ -64,6 +80,14 @@ macro_rules! real {
             #[inline(always)]
             fn from_count(count: usize) -> Self {
                 count as Self
+            }
+            #[inline(always)]
+            fn widen(self) -> f64 {
+                self.into()
+            }
+            #[inline(always)]
+            fn narrow(value: f64) -> Self {
+                value as Self
             }
             #[inline(always)]
             fn magnitude(self) -> Self {
@@ -100,6 +124,10 @@ macro_rules! real {
             #[inline(always)]
             fn store(self, cell: &$cell) {
                 cell.store(self.to_bits(), Relaxed);
+            }
+            #[inline(always)]
+            fn load(cell: &$cell) -> Self {
+                Self::from_bits(cell.load(Relaxed))
             }
         }
     };

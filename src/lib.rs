@@ -19,11 +19,15 @@ mod float;
 mod index;
 mod matrix;
 mod memory;
+mod metric;
 mod opencl;
 mod options;
 mod parallel;
-mod report;
+mod progress;
+mod search;
 mod simd;
+mod space;
+mod stats;
 mod tree;
 
 pub use error::Error;

@@ -1,8 +1,10 @@
 //! Zeroed, cache-line-aligned arrays whose allocation can fail.
 
-use std::ops::{Deref, DerefMut};
+use std::fs::File;
+use std::ops::{Deref, DerefMut, Range};
+use std::sync::Arc;
 
-use memmap2::MmapMut;
+use memmap2::{Mmap, MmapMut, MmapOptions};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout};
 
 use crate::error::{Error, Result};
@@ -32,9 +34,46 @@ pub(crate) struct Array<T> {
 enum Storage {
     Heap(Vec<u8>),
     Pages(MmapMut),
+    /// Part of a saved index, and never written.
+    View(Arc<Bytes>),
+}
+
+/// The contents of a saved index, aligned to a cache line.
+pub(crate) enum Bytes {
+    Owned(Array<u8>),
+    Mapped(Mmap),
+}
+
+impl Bytes {
+    #[allow(unsafe_code)]
+    pub fn map(file: &File, length: usize) -> std::io::Result<Self> {
+        // SAFETY: whoever asks for a mapping promises not to change the file in place; a save
+        // replaces it with a new one.
+        unsafe { MmapOptions::new().len(length).map(file) }.map(Self::Mapped)
+    }
+}
+
+impl Deref for Bytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Owned(bytes) => bytes,
+            Self::Mapped(bytes) => bytes,
+        }
+    }
 }
 
 impl<T: Plain> Array<T> {
+    pub fn view(bytes: &Arc<Bytes>, part: Range<usize>) -> Self {
+        Self {
+            storage: Storage::View(bytes.clone()),
+            start: part.start,
+            len: part.len() / size_of::<T>(),
+            element: std::marker::PhantomData,
+        }
+    }
+
     pub fn zeroed(len: usize) -> Result<Self> {
         let bytes = len as u128 * size_of::<T>() as u128;
         let storage = isize::try_from(bytes)
@@ -43,7 +82,7 @@ impl<T: Plain> Array<T> {
             .ok_or(Error::OutOfMemory { bytes })?;
         let start = match &storage {
             Storage::Heap(bytes) => bytes.as_ptr().align_offset(CACHE_LINE),
-            Storage::Pages(_) => 0,
+            _ => 0,
         };
         Ok(Self {
             storage,
@@ -74,6 +113,7 @@ impl<T: Plain> Deref for Array<T> {
         let bytes = match &self.storage {
             Storage::Heap(bytes) => &bytes[self.start..],
             Storage::Pages(pages) => &pages[..],
+            Storage::View(bytes) => &bytes[self.start..],
         };
         cast(&bytes[..self.len * size_of::<T>()])
     }
@@ -84,6 +124,7 @@ impl<T: Plain> DerefMut for Array<T> {
         let bytes = match &mut self.storage {
             Storage::Heap(bytes) => &mut bytes[self.start..],
             Storage::Pages(pages) => &mut pages[..],
+            Storage::View(_) => unreachable!("a finished tree is not written"),
         };
         cast_mut(&mut bytes[..self.len * size_of::<T>()])
     }
@@ -92,9 +133,7 @@ impl<T: Plain> DerefMut for Array<T> {
 /// The same bytes as another element type, which must fit their alignment and length.
 #[inline(always)]
 pub(crate) fn cast<A: Plain, B: Plain>(values: &[A]) -> &[B] {
-    <[B]>::ref_from_bytes(values.as_bytes())
-        .ok()
-        .expect("the bytes fit the type")
+    <[B]>::ref_from_bytes(values.as_bytes()).unwrap_or_else(|_| misfit())
 }
 
 /// [`cast`] for writing. To atomics, it lets threads scatter into one array without a lock.
@@ -103,9 +142,12 @@ pub(crate) fn cast_mut<A: Plain, B>(values: &mut [A]) -> &mut [B]
 where
     B: FromBytes + IntoBytes + KnownLayout,
 {
-    <[B]>::mut_from_bytes(values.as_mut_bytes())
-        .ok()
-        .expect("the bytes fit the type")
+    <[B]>::mut_from_bytes(values.as_mut_bytes()).unwrap_or_else(|_| misfit())
+}
+
+#[cold]
+fn misfit() -> ! {
+    panic!("the bytes do not fit the type")
 }
 
 #[cfg(test)]

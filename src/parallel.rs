@@ -7,9 +7,21 @@ use std::panic::resume_unwind;
 use std::sync::{Mutex, PoisonError};
 use std::thread;
 
-/// The cores that affinity and quota leave to this process.
-pub(crate) fn available_threads() -> usize {
-    thread::available_parallelism().map_or(1, usize::from)
+/// The host threads that a call may use.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Threads(
+    /// 0 means all that affinity and quota leave to this process.
+    pub usize,
+);
+
+impl Threads {
+    /// Asking the system takes longer than a small query, so only larger jobs do.
+    pub fn count(self) -> usize {
+        match self.0 {
+            0 => thread::available_parallelism().map_or(1, usize::from),
+            threads => threads,
+        }
+    }
 }
 
 /// Runs `worker` on up to `threads` threads, the calling one among them. Each draws from `jobs`

@@ -6,7 +6,6 @@ use super::hits::Hits;
 use crate::error::Result;
 use crate::float::{NO_ROW, Real};
 use crate::memory::{Array, cast_mut};
-use crate::simd::vectorized;
 use crate::tree::LEAF;
 
 /// Places in one vector of a sorted list.
@@ -32,8 +31,6 @@ pub(super) struct Best<T: Real> {
     places: Array<T::Candidate>,
     /// How many candidates each pool holds.
     filled: Vec<u32>,
-    /// What a point must beat to matter to each query.
-    pub worst: Vec<T::Candidate>,
 }
 
 impl<T: Real> Best<T> {
@@ -57,15 +54,16 @@ impl<T: Real> Best<T> {
             room,
             places: Array::zeroed(queries * room)?,
             filled: Vec::new(),
-            worst: Vec::with_capacity(queries),
         })
     }
 
-    /// Empties the lists of `queries` queries, and opens their radii.
+    pub fn k(&self) -> usize {
+        self.k
+    }
+
+    /// Empties the lists of `queries` queries.
     #[inline(always)]
     pub fn reset(&mut self, queries: usize) {
-        self.worst.clear();
-        self.worst.resize(queries, T::INF.candidate(NO_ROW));
         match self.form {
             Form::Single => {}
             Form::List => cast_mut(&mut self.places[..queries * self.room]).fill(i64::MAX),
@@ -73,28 +71,25 @@ impl<T: Real> Best<T> {
         }
     }
 
+    /// Takes in the hits, and lowers the `worst` candidates to match.
     #[inline(always)]
-    pub fn absorb<S: Simd>(&mut self, simd: S, hits: &mut Hits<T>, rows: &[[u32; LEAF]]) {
-        if !hits.is_empty() {
-            self.absorb_some(simd, hits, rows);
+    pub fn absorb<S: Simd>(
+        &mut self,
+        simd: S,
+        hits: &mut Hits<T>,
+        rows: &[[u32; LEAF]],
+        worst: &mut [T::Candidate],
+    ) {
+        match (self.form, self.room) {
+            (Form::Single, _) => hits.drain(rows, |query, key, row| {
+                worst[query] = worst[query].min(key.candidate(row));
+            }),
+            // A known length unrolls the insertion.
+            (Form::List, 8) => self.absorb_in_lists(simd, hits, rows, worst, 8),
+            (Form::List, 16) => self.absorb_in_lists(simd, hits, rows, worst, 16),
+            (Form::List, room) => self.absorb_in_lists(simd, hits, rows, worst, room),
+            (Form::Pool, _) => self.absorb_in_pools(hits, rows, worst),
         }
-    }
-
-    #[inline(never)]
-    fn absorb_some<S: Simd>(&mut self, simd: S, hits: &mut Hits<T>, rows: &[[u32; LEAF]]) {
-        vectorized!(simd, {
-            let worst = &mut self.worst[..];
-            match (self.form, self.room) {
-                (Form::Single, _) => hits.drain(rows, |query, key, row| {
-                    worst[query] = worst[query].min(key.candidate(row));
-                }),
-                // A known length unrolls the insertion.
-                (Form::List, 8) => self.absorb_in_lists(simd, hits, rows, 8),
-                (Form::List, 16) => self.absorb_in_lists(simd, hits, rows, 16),
-                (Form::List, room) => self.absorb_in_lists(simd, hits, rows, room),
-                (Form::Pool, _) => self.absorb_in_pools(hits, rows),
-            }
-        });
     }
 
     #[inline(always)]
@@ -103,9 +98,10 @@ impl<T: Real> Best<T> {
         simd: S,
         hits: &mut Hits<T>,
         rows: &[[u32; LEAF]],
+        worst: &mut [T::Candidate],
         room: usize,
     ) {
-        let (last, worst) = (self.k - 1, &mut self.worst[..]);
+        let last = self.k - 1;
         let lists: &mut [[i64; RUN]] = cast_mut(&mut self.places);
         let runs = room / RUN * words::<T>();
         hits.drain(
@@ -121,25 +117,35 @@ impl<T: Real> Best<T> {
     }
 
     #[inline(always)]
-    fn absorb_in_pools(&mut self, hits: &mut Hits<T>, rows: &[[u32; LEAF]]) {
+    fn absorb_in_pools(
+        &mut self,
+        hits: &mut Hits<T>,
+        rows: &[[u32; LEAF]],
+        worst: &mut [T::Candidate],
+    ) {
         let (k, room, pools) = (self.k, self.room, &mut self.places[..]);
         hits.drain(rows, |query, key, row| {
             let (pool, filled) = (&mut pools[query * room..][..room], &mut self.filled[query]);
             pool[*filled as usize] = key.candidate(row);
-            *filled += u32::from(key.candidate(row) < self.worst[query]);
+            *filled += u32::from(key.candidate(row) < worst[query]);
             if *filled as usize == room {
-                self.worst[query] = *pool.select_nth_unstable(k - 1).1;
+                worst[query] = *pool.select_nth_unstable(k - 1).1;
                 *filled = k as u32;
             }
         });
     }
 
-    /// Hands each of the first `queries` queries its neighbours in order, as (query, keys, rows).
+    /// Hands each query its neighbours in order, as (query, keys, rows).
     #[inline(always)]
-    pub fn finish(&mut self, sorted: &mut Sorted<T>, mut take: impl FnMut(usize, &[T], &[u32])) {
+    pub fn finish(
+        &mut self,
+        worst: &[T::Candidate],
+        sorted: &mut Sorted<T>,
+        mut take: impl FnMut(usize, &[T], &[u32]),
+    ) {
         let (keys, rows) = (&mut sorted.keys[..], &mut sorted.rows[..]);
         let places = &mut self.places[..];
-        for (query, &worst) in self.worst.iter().enumerate() {
+        for (query, &worst) in worst.iter().enumerate() {
             let places = &mut places[query * self.room..][..self.room];
             match self.form {
                 Form::Single => (keys[0], rows[0]) = (T::key(worst), T::row(worst)),
@@ -154,10 +160,14 @@ impl<T: Real> Best<T> {
                 }
                 Form::Pool => {
                     let pool = &mut places[..self.filled[query] as usize];
-                    pool.select_nth_unstable(self.k - 1).0.sort_unstable();
-                    for (place, &candidate) in pool[..self.k].iter().enumerate() {
+                    let found = pool.len().min(self.k);
+                    if found > 0 {
+                        pool.select_nth_unstable(found - 1).0.sort_unstable();
+                    }
+                    for (place, &candidate) in pool[..found].iter().enumerate() {
                         (keys[place], rows[place]) = (T::key(candidate), T::row(candidate));
                     }
+                    rows[found..].fill(NO_ROW);
                 }
             }
             take(query, &keys[..self.k], &rows[..self.k]);

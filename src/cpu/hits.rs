@@ -73,6 +73,35 @@ impl<T: Real> Hits<T> {
         (self.len, self.points) = (len, points);
     }
 
+    /// Keeps the hits for which `allow(query, row)` holds.
+    #[inline(always)]
+    pub fn retain(&mut self, rows: &[[u32; LEAF]], allow: impl Fn(usize, u32) -> bool) {
+        let len = std::mem::take(&mut self.len);
+        self.points = 0;
+        for place in 0..len {
+            let mut visit = self.visits[place];
+            let mut rest = visit.lanes;
+            while rest != 0 {
+                let lane = rest.trailing_zeros() as usize;
+                rest &= rest - 1;
+                let allowed = allow(visit.query as usize, rows[visit.leaf as usize][lane]);
+                visit.lanes ^= u32::from(!allowed) << lane;
+            }
+            self.visits[self.len] = visit;
+            self.len += usize::from(visit.lanes != 0);
+            self.points += visit.lanes.count_ones() as usize;
+        }
+    }
+
+    /// Empties the queue into each query's count.
+    #[inline(always)]
+    pub fn count(&mut self, counts: &mut [u32]) {
+        for visit in &self.visits[..self.len] {
+            counts[visit.query as usize] += visit.lanes.count_ones();
+        }
+        (self.len, self.points) = (0, 0);
+    }
+
     /// Hands over each hit as (query, key, row). Taking one from each visit in turn keeps
     /// successive insertions independent.
     #[inline(always)]

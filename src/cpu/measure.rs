@@ -8,9 +8,64 @@ use fearless_simd::prelude::*;
 use crate::float::Real;
 use crate::tree::{BoxColumn, LEAF, LeafColumn, WIDTH};
 
+/// A way to compute keys. A result above its query's radius may come back as infinity.
+pub(super) trait Measure<T: Real>: Copy {
+    fn columns(self) -> usize;
+
+    fn leaf_keys<S: Simd, const Q: usize>(
+        self,
+        simd: S,
+        leaf: &[LeafColumn<T>],
+        queries: [&[T]; Q],
+        radii: [T; Q],
+    ) -> [[T; LEAF]; Q];
+
+    /// No point in a box has a key below its bound.
+    fn box_bounds<S: Simd, const Q: usize>(
+        self,
+        simd: S,
+        boxes: &[BoxColumn<T>],
+        queries: [&[T]; Q],
+        radii: [T; Q],
+    ) -> [[T; WIDTH]; Q];
+}
+
+/// Holds the column count. `COLUMNS` repeats it where it is worth compiling in, or else is 0.
+#[derive(Clone, Copy)]
+pub(super) struct Euclidean<const COLUMNS: usize>(pub usize);
+
+impl<T: Real, const COLUMNS: usize> Measure<T> for Euclidean<COLUMNS> {
+    #[inline(always)]
+    fn columns(self) -> usize {
+        if COLUMNS == 0 { self.0 } else { COLUMNS }
+    }
+
+    #[inline(always)]
+    fn leaf_keys<S: Simd, const Q: usize>(
+        self,
+        simd: S,
+        leaf: &[LeafColumn<T>],
+        queries: [&[T]; Q],
+        _: [T; Q],
+    ) -> [[T; LEAF]; Q] {
+        leaf_keys(simd, leaf, queries)
+    }
+
+    #[inline(always)]
+    fn box_bounds<S: Simd, const Q: usize>(
+        self,
+        simd: S,
+        boxes: &[BoxColumn<T>],
+        queries: [&[T]; Q],
+        _: [T; Q],
+    ) -> [[T; WIDTH]; Q] {
+        box_bounds(simd, boxes, queries)
+    }
+}
+
 #[inline(always)]
 #[allow(clippy::needless_range_loop, reason = "one index serves Q + 1 slices")]
-pub(super) fn leaf_keys<S: Simd, T: Real, const Q: usize>(
+fn leaf_keys<S: Simd, T: Real, const Q: usize>(
     simd: S,
     leaf: &[LeafColumn<T>],
     mut queries: [&[T]; Q],
@@ -45,7 +100,7 @@ pub(super) fn leaf_keys<S: Simd, T: Real, const Q: usize>(
 /// The key to the nearest spot of each box. Rounding is monotone, so no point inside has a lower one.
 #[inline(always)]
 #[allow(clippy::needless_range_loop, reason = "one index serves Q + 1 slices")]
-pub(super) fn box_bounds<S: Simd, T: Real, const Q: usize>(
+fn box_bounds<S: Simd, T: Real, const Q: usize>(
     simd: S,
     boxes: &[BoxColumn<T>],
     mut queries: [&[T]; Q],

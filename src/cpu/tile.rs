@@ -1,122 +1,149 @@
-//! One thread's share of a query: it takes tiles from their coordinates to their answers.
+//! One thread's means to search a tile: it gathers the queries and picks the code that measures them.
 
 use fearless_simd::Simd;
 
-use super::best::{Best, Sorted};
+use super::finds::{Exclusions, Finds, Partners, Store};
+use super::general::General;
 use super::hits::Hits;
+use super::measure::{Euclidean, Measure};
+use super::seed;
 use super::walk::{Buffers, Walk};
-use super::{Job, radius};
 use crate::error::Result;
-use crate::float::Real;
+use crate::float::{NO_ROW, Real};
 use crate::memory::Array;
 use crate::options::Schedule;
-use crate::report::Work;
-use crate::simd::{prefetch, vectorized};
-use crate::tree::{KeyFault, LEAF, Placed};
+use crate::search::Search;
+use crate::simd::{dispatch, prefetch, vectorized};
+use crate::stats::Counter;
+use crate::tree::{Placed, Tree};
 
 pub(super) struct Worker<'a, T: Real> {
-    job: &'a Job<'a, T>,
+    search: &'a Search<'a, T>,
+    schedule: Schedule,
+    partners: Partners,
     coordinates: Array<T>,
     everyone: Vec<u32>,
-    near_keys: Array<[T; LEAF]>,
+    worst: Vec<T::Candidate>,
     buffers: Buffers<T>,
     hits: Hits<T>,
-    best: Best<T>,
-    sorted: Sorted<T>,
-    pub work: Work,
-    pub fault: Option<KeyFault>,
 }
 
 impl<'a, T: Real> Worker<'a, T> {
-    pub fn bytes_per_query(job: &Job<T>) -> usize {
-        job.tree.columns * size_of::<T>()
-            + Buffers::<T>::bytes_per_query(job.tree.levels.len())
-            + Best::<T>::bytes_per_query(job.answers.k)
+    pub fn bytes_per_query(tree: &Tree<T>) -> usize {
+        (tree.columns + 4) * size_of::<T>() + Buffers::<T>::bytes_per_query(tree.levels.len())
     }
 
     /// A worker for tiles of up to `size` queries.
-    pub fn new(job: &'a Job<'a, T>, size: usize) -> Result<Self> {
-        let (tree, k) = (job.tree, job.answers.k);
+    pub fn new(
+        search: &'a Search<'a, T>,
+        schedule: Schedule,
+        size: usize,
+        partners: Partners,
+    ) -> Result<Self> {
         Ok(Self {
-            job,
-            coordinates: Array::zeroed(size * tree.columns)?,
+            search,
+            schedule,
+            partners,
+            coordinates: Array::zeroed(size * search.tree.columns)?,
             everyone: (0..size as u32).collect(),
-            near_keys: Array::zeroed(radius::span(k, tree.leaves()))?,
-            buffers: Buffers::new(size, tree.levels.len())?,
+            worst: Vec::with_capacity(size),
+            buffers: Buffers::new(size, search.tree.levels.len())?,
             hits: Hits::new(),
-            best: Best::new(size, k)?,
-            sorted: Sorted::new(k)?,
-            work: Work::default(),
-            fault: None,
         })
     }
 
-    /// Answers a tile of the slab that starts at row `first`.
-    #[inline(always)]
-    pub fn answer<S: Simd>(&mut self, simd: S, tile: &[Placed], first: usize) {
-        match self.job.tree.columns {
-            2 => self.answer_with::<S, 2>(simd, tile, first),
-            3 => self.answer_with::<S, 3>(simd, tile, first),
-            _ => self.answer_with::<S, 0>(simd, tile, first),
-        }
+    /// The last tile's worst candidates.
+    pub fn worst(&self) -> &[T::Candidate] {
+        &self.worst
+    }
+
+    pub fn search(&mut self, tile: &[Placed], store: Store<T>) -> Result<()> {
+        let Search {
+            tree, norm, token, ..
+        } = *self.search;
+        dispatch!(token, simd => match tree.columns {
+            _ if !self.search.is_euclidean() => self.search_with(simd, General::new(tree, norm), tile, store),
+            2 => self.search_with(simd, Euclidean::<2>(2), tile, store),
+            3 => self.search_with(simd, Euclidean::<3>(3), tile, store),
+            columns => self.search_with(simd, Euclidean::<0>(columns), tile, store),
+        });
+        // A cancelled walk stops short.
+        self.search.progress.check()
     }
 
     #[inline(never)]
-    fn answer_with<S: Simd, const COLUMNS: usize>(
+    fn search_with<S: Simd>(
         &mut self,
         simd: S,
+        measure: impl Measure<T>,
         tile: &[Placed],
-        first: usize,
+        mut store: Store<T>,
     ) {
         vectorized!(simd, {
-            let Job { tree, queries, .. } = *self.job;
-            let columns = if COLUMNS == 0 { tree.columns } else { COLUMNS };
+            let (search, columns) = (self.search, measure.columns());
             let coordinates = &mut self.coordinates[..tile.len() * columns];
             for placed in tile {
-                prefetch(simd, &queries.cells[(first + placed.row()) * columns]);
+                prefetch(simd, &search.queries.cells[placed.row() * columns]);
             }
             for (placed, query) in tile.iter().zip(coordinates.chunks_exact_mut(columns)) {
-                query
-                    .copy_from_slice(&queries.cells[(first + placed.row()) * columns..][..columns]);
+                query.copy_from_slice(&search.queries.cells[placed.row() * columns..][..columns]);
             }
 
-            self.best.reset(tile.len());
-            let (hits, best) = (&mut self.hits, &mut self.best);
-            let mut walk = Walk::<S, T, COLUMNS>::new(simd, tree, tile, coordinates, hits, best);
-            if !self.near_keys.is_empty() {
-                walk.narrow(self.job.answers.k, &mut self.near_keys);
+            let (mut is_open, mut own_rows) = (false, vec![]);
+            self.worst.clear();
+            self.worst.extend(tile.iter().map(|placed| {
+                let limit = search.limit(placed.row());
+                is_open |= limit == T::INF;
+                // No point beats row 0 at key 0.
+                if limit < T::ZERO {
+                    T::ZERO.candidate(0)
+                } else {
+                    limit.candidate(NO_ROW)
+                }
+            }));
+            if self.partners != Partners::All {
+                own_rows.extend(
+                    tile.iter()
+                        .map(|placed| search.caller_row(placed.row()) as u32),
+                );
             }
-            match self.job.schedule {
-                Schedule::Scan => walk.scan(&self.everyone[..tile.len()]),
-                _ => walk.climb(&self.everyone[..tile.len()], &mut self.buffers),
-            }
-            self.work += walk.work;
-        });
-        self.deliver(simd, tile, first);
-    }
-
-    #[inline(never)]
-    fn deliver(&mut self, simd: impl Simd, tile: &[Placed], first: usize) {
-        // The rows of a tile lie all over the output, so each write would wait for memory.
-        const AHEAD: usize = 12;
-        let Job { tree, answers, .. } = self.job;
-        let coordinates = &self.coordinates[..];
-        vectorized!(simd, {
-            self.best.finish(
-                &mut self.sorted,
-                #[inline(always)]
-                |query, keys, rows| {
-                    if let Some(later) = tile.get(query + AHEAD) {
-                        answers.prefetch(simd, first + later.row());
-                    }
-                    let row = first + tile[query].row();
-                    let query = &coordinates[query * tree.columns..][..tree.columns];
-                    if let Some(fault) = tree.key_fault(row, query, keys, rows) {
-                        self.fault = KeyFault::first(self.fault, Some(fault));
-                    }
-                    answers.write(row, keys, rows);
+            let k = match &store {
+                Store::Nearest(best) => Some(best.k()),
+                _ => None,
+            };
+            // Padding passes an infinite limit. Only a best list sorts it out by itself.
+            let excludes =
+                search.mask.is_some() || !own_rows.is_empty() || (is_open && k.is_none());
+            let finds = Finds {
+                worst: &mut self.worst,
+                hits: &mut self.hits,
+                store: match &mut store {
+                    Store::Nearest(best) => Store::Nearest(best),
+                    Store::Counts(counts) => Store::Counts(counts),
+                    Store::Lists { places, next } => Store::Lists { places, next },
                 },
-            );
+                exclusions: excludes.then_some(Exclusions {
+                    mask: search.mask,
+                    partners: self.partners,
+                    own_rows: &own_rows,
+                }),
+                rows: search.tree.rows.as_chunks().0,
+            };
+
+            let mut walk = Walk::new(simd, measure, search, tile, coordinates, finds);
+            if let Some(k) = k.filter(|_| !excludes) {
+                walk.narrow(k, seed::span(k, search.tree.leaves()));
+            }
+            let everyone = &self.everyone[..tile.len()];
+            match self.schedule {
+                Schedule::Scan => walk.scan(everyone),
+                Schedule::Direct => walk.climb(everyone.chunks(1), &mut self.buffers),
+                _ => walk.climb(everyone.chunks(tile.len()), &mut self.buffers),
+            }
+            search.stats.add(Counter::BoxesTested, walk.boxes_tested);
+            search
+                .stats
+                .add(Counter::DistancesComputed, walk.distances_computed);
         });
     }
 }

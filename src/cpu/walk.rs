@@ -4,19 +4,20 @@
 //! need it and serves them all at once, so its points stay in registers and cache while they pass.
 
 use std::ops::Range;
+use std::slice::Chunks;
 
 use fearless_simd::{mask32x16, prelude::*, u32x16};
 
-use super::best::Best;
-use super::hits::Hits;
-use super::measure::{box_bounds, leaf_keys};
-use super::radius::first_radius;
+use super::finds::Finds;
+use super::measure::Measure;
+use super::seed::first_radius;
 use crate::error::Result;
 use crate::float::{NO_ROW, Real};
 use crate::memory::Array;
-use crate::report::Work;
+use crate::progress::Progress;
+use crate::search::Search;
 use crate::simd::{at_most, vectorized};
-use crate::tree::{BoxColumn, LEAF, LeafColumn, NODE_SPLITS, Placed, Tree, WIDTH};
+use crate::tree::{BoxColumn, LEAF, LeafColumn, NODE_SPLITS, Placed, WIDTH};
 
 /// Queries that are measured together, to hide the latency of the multiply-add.
 const GROUP: usize = 4;
@@ -68,51 +69,52 @@ impl<T: Real> Buffers<T> {
     }
 }
 
-/// One tile's search. `COLUMNS` is the column count where it is worth compiling in, or else 0.
-pub(super) struct Walk<'a, S, T: Real, const COLUMNS: usize> {
+/// One tile's search.
+pub(super) struct Walk<'a, S, T: Real, M> {
     simd: S,
-    columns: usize,
+    measure: M,
     cells: &'a [LeafColumn<T>],
-    rows: &'a [[u32; LEAF]],
     boxes: &'a [BoxColumn<T>],
     lowest_rows: &'a [[u32; WIDTH]],
     levels: &'a [Range<usize>],
+    progress: &'a Progress,
     tile: &'a [Placed],
     coordinates: &'a [T],
-    hits: &'a mut Hits<T>,
-    best: &'a mut Best<T>,
-    pub work: Work,
+    finds: Finds<'a, T>,
+    pub boxes_tested: u64,
+    pub distances_computed: u64,
 }
 
-impl<'a, S: Simd, T: Real, const COLUMNS: usize> Walk<'a, S, T, COLUMNS> {
+impl<'a, S: Simd, T: Real, M: Measure<T>> Walk<'a, S, T, M> {
     #[inline(always)]
     pub fn new(
         simd: S,
-        tree: &'a Tree<T>,
+        measure: M,
+        search: &Search<'a, T>,
         tile: &'a [Placed],
         coordinates: &'a [T],
-        hits: &'a mut Hits<T>,
-        best: &'a mut Best<T>,
+        finds: Finds<'a, T>,
     ) -> Self {
+        let tree = search.tree;
         Self {
             simd,
-            columns: tree.columns,
+            measure,
             cells: tree.cells.as_chunks().0,
-            rows: tree.rows.as_chunks().0,
             boxes: &tree.boxes,
             lowest_rows: &tree.lowest_rows,
             levels: &tree.levels,
+            progress: search.progress,
             tile,
             coordinates,
-            hits,
-            best,
-            work: Work::default(),
+            finds,
+            boxes_tested: 0,
+            distances_computed: 0,
         }
     }
 
     #[inline(always)]
     fn columns(&self) -> usize {
-        if COLUMNS == 0 { self.columns } else { COLUMNS }
+        self.measure.columns()
     }
 
     #[inline(always)]
@@ -126,39 +128,52 @@ impl<'a, S: Simd, T: Real, const COLUMNS: usize> Walk<'a, S, T, COLUMNS> {
     }
 
     #[inline(always)]
-    fn radius(&self, query: u32) -> T {
-        T::key(self.best.worst[query as usize])
+    fn radii<const Q: usize>(&self, queries: &[u32; Q]) -> [T; Q] {
+        let mut radii = [T::ZERO; Q];
+        for (radius, &query) in radii.iter_mut().zip(queries) {
+            *radius = T::key(self.finds.worst[query as usize]);
+        }
+        radii
     }
 
-    /// Gives each query a first radius from the `keys.len()` leaves around its home.
+    /// Gives each query a first radius from the `span` leaves around its home.
     #[inline(never)]
-    pub fn narrow(&mut self, k: usize, keys: &mut [[T; LEAF]]) {
+    pub fn narrow(&mut self, k: usize, span: usize) {
+        if span == 0 {
+            return;
+        }
         vectorized!(self.simd, {
-            let (span, columns) = (keys.len(), self.columns());
-            let (aligned, last) = (!(span.next_power_of_two() - 1), self.rows.len() - span);
+            let (keys, columns) = (&mut vec![[T::ZERO; LEAF]; span], self.columns());
+            let (aligned, last) = (
+                !(span.next_power_of_two() - 1),
+                self.finds.rows.len() - span,
+            );
             let queries = self.tile.iter().zip(self.coordinates.chunks_exact(columns));
-            for ((placed, query), worst) in queries.zip(&mut self.best.worst) {
+            for ((placed, query), worst) in queries.zip(&mut *self.finds.worst) {
                 let start = (placed.home() & aligned).min(last);
                 let near = &self.cells[start * columns..][..span * columns];
-                *worst = first_radius(self.simd, near, query, k, keys).candidate(NO_ROW);
+                let radius = first_radius(self.simd, self.measure, near, query, k, keys);
+                *worst = radius.candidate(NO_ROW).min(*worst);
             }
-            self.work.distances += (self.tile.len() * span * LEAF) as u64;
+            self.distances_computed += (self.tile.len() * span * LEAF) as u64;
         });
     }
 
     /// Searches the node over each query's home, then the rest of each ancestor in turn.
-    /// `everyone` counts from 0 to the size of the tile.
+    /// The queries of a party go together.
     #[inline(always)]
-    pub fn climb(&mut self, everyone: &[u32], buffers: &mut Buffers<T>) {
+    pub fn climb(&mut self, parties: Chunks<u32>, buffers: &mut Buffers<T>) {
         let (tile, mut levels) = (self.tile, buffers.levels());
-        for level in 0..levels.len() {
-            let ancestor =
-                |query: &u32| tile[*query as usize].home() >> (NODE_SPLITS * (level + 1));
-            for family in everyone.chunk_by(|a, b| ancestor(a) == ancestor(b)) {
-                let node = ancestor(&family[0]);
-                self.visit(node, family, &mut levels[..=level], level > 0);
+        for party in parties {
+            for level in 0..levels.len() {
+                let ancestor =
+                    |query: &u32| tile[*query as usize].home() >> (NODE_SPLITS * (level + 1));
+                for family in party.chunk_by(|a, b| ancestor(a) == ancestor(b)) {
+                    let node = ancestor(&family[0]);
+                    self.visit(node, family, &mut levels[..=level], level > 0);
+                }
+                self.finds.absorb(self.simd);
             }
-            self.best.absorb(self.simd, self.hits, self.rows);
         }
     }
 
@@ -166,10 +181,15 @@ impl<'a, S: Simd, T: Real, const COLUMNS: usize> Walk<'a, S, T, COLUMNS> {
     #[inline(never)]
     pub fn scan(&mut self, everyone: &[u32]) {
         vectorized!(self.simd, {
-            for leaf in 0..self.rows.len() {
-                self.serve(leaf, everyone);
+            let wants = |query: &u32| self.finds.worst[*query as usize] > T::ZERO.candidate(0);
+            let queries: Vec<_> = everyone.iter().copied().filter(wants).collect();
+            for leaf in 0..self.finds.rows.len() {
+                if self.progress.is_cancelled() {
+                    break;
+                }
+                self.serve(leaf, &queries);
             }
-            self.best.absorb(self.simd, self.hits, self.rows);
+            self.finds.absorb(self.simd);
         });
     }
 
@@ -200,7 +220,7 @@ impl<'a, S: Simd, T: Real, const COLUMNS: usize> Walk<'a, S, T, COLUMNS> {
             }
             for child in nearest_first(children, &here.bounds[queries.len() / 2]) {
                 let buffer = self.fill_buffer(place, child, queries, here);
-                if !buffer.is_empty() {
+                if !buffer.is_empty() && !self.progress.is_cancelled() {
                     self.visit(node * WIDTH + child, buffer, below, false);
                 }
             }
@@ -217,7 +237,7 @@ impl<'a, S: Simd, T: Real, const COLUMNS: usize> Walk<'a, S, T, COLUMNS> {
         for (single, &query) in rest.iter().enumerate() {
             self.test_group(boxes, &[query], groups.len() * GROUP + single, here);
         }
-        self.work.boxes += (queries.len() * WIDTH) as u64;
+        self.boxes_tested += (queries.len() * WIDTH) as u64;
     }
 
     #[inline(always)]
@@ -228,10 +248,13 @@ impl<'a, S: Simd, T: Real, const COLUMNS: usize> Walk<'a, S, T, COLUMNS> {
         start: usize,
         here: &mut Level<T>,
     ) {
-        let bounds = box_bounds(self.simd, boxes, self.queries(queries));
+        let radii = self.radii(queries);
+        let bounds = self
+            .measure
+            .box_bounds(self.simd, boxes, self.queries(queries), radii);
         here.bounds[start..][..Q].copy_from_slice(&bounds);
         for (q, wanted) in here.wanted[start..][..Q].iter_mut().enumerate() {
-            *wanted = at_most(self.simd, &bounds[q], self.radius(queries[q]));
+            *wanted = at_most(self.simd, &bounds[q], radii[q]);
         }
     }
 
@@ -264,7 +287,7 @@ impl<'a, S: Simd, T: Real, const COLUMNS: usize> Walk<'a, S, T, COLUMNS> {
             let position = buffer[next] as usize;
             let (query, best_case) = (queries[position], bounds[position][child % WIDTH]);
             buffer[kept] = query;
-            kept += usize::from(best_case.candidate(lowest_row) < self.best.worst[query as usize]);
+            kept += usize::from(best_case.candidate(lowest_row) < self.finds.worst[query as usize]);
         }
         &buffer[..kept]
     }
@@ -283,7 +306,7 @@ impl<'a, S: Simd, T: Real, const COLUMNS: usize> Walk<'a, S, T, COLUMNS> {
         if let Some(&query) = rest.first() {
             self.serve_group(leaf, cells, &[query]);
         }
-        self.work.distances += (queries.len() * LEAF) as u64;
+        self.distances_computed += (queries.len() * LEAF) as u64;
     }
 
     #[inline(always)]
@@ -293,14 +316,17 @@ impl<'a, S: Simd, T: Real, const COLUMNS: usize> Walk<'a, S, T, COLUMNS> {
         cells: &[LeafColumn<T>],
         queries: &[u32; Q],
     ) {
-        let keys = leaf_keys(self.simd, cells, self.queries(queries));
+        let radii = self.radii(queries);
+        let keys = self
+            .measure
+            .leaf_keys(self.simd, cells, self.queries(queries), radii);
         let mut lanes = [0; Q];
         for q in 0..Q {
-            lanes[q] = at_most(self.simd, &keys[q], self.radius(queries[q]));
+            lanes[q] = at_most(self.simd, &keys[q], radii[q]);
         }
-        self.hits.push(leaf, queries, &keys, lanes);
-        if self.hits.is_due() {
-            self.best.absorb(self.simd, self.hits, self.rows);
+        self.finds.hits.push(leaf, queries, &keys, lanes);
+        if self.finds.hits.is_due() {
+            self.finds.absorb(self.simd);
         }
     }
 }
@@ -309,7 +335,7 @@ impl<'a, S: Simd, T: Real, const COLUMNS: usize> Walk<'a, S, T, COLUMNS> {
 /// points the lowest rows are met first.
 #[inline(always)]
 fn nearest_first<T: Real>(
-    mut children: u32,
+    children: u32,
     bounds: &[T; WIDTH],
 ) -> impl Iterator<Item = usize> + use<T> {
     let mut ranks = [u32::MAX; WIDTH];
@@ -322,7 +348,6 @@ fn nearest_first<T: Real>(
     for (child, rank) in ranks.iter().enumerate() {
         order[ranks.iter().filter(|other| *other < rank).count() % WIDTH] = child as u8;
     }
-    children &= u32::MAX;
     order
         .into_iter()
         .map(usize::from)

@@ -9,20 +9,69 @@ use libc::c_char;
 
 use crate::error::Error;
 
-/// The cause of a failed call, in words.
+/// The status of a call that succeeded.
+pub const BKD_OK: i32 = 0;
+/// An argument or the data was refused.
+pub const BKD_ERROR_ARGUMENT: i32 = 1;
+/// A squared distance left the range of the float type.
+pub const BKD_ERROR_RANGE: i32 = 2;
+/// Host memory ran out.
+pub const BKD_ERROR_MEMORY: i32 = 3;
+/// A named device is missing, failed, or cannot do what was asked.
+pub const BKD_ERROR_DEVICE: i32 = 4;
+/// The call was cancelled through its progress handle.
+pub const BKD_ERROR_CANCELLED: i32 = 5;
+/// A file could not be read or written; `bkd_last_errno` tells why.
+pub const BKD_ERROR_IO: i32 = 6;
+/// A saved index is truncated, altered or too new.
+pub const BKD_ERROR_FORMAT: i32 = 7;
+/// A validated answer differed from brute force.
+pub const BKD_ERROR_VALIDATION: i32 = 8;
+/// A fault of the library.
+pub const BKD_ERROR_INTERNAL: i32 = 9;
+
+/// Why a call failed.
 #[derive(Clone)]
-pub(super) struct Failure(pub String);
+pub(super) struct Failure {
+    status: i32,
+    errno: i32,
+    pub message: String,
+}
 
 pub(super) type Outcome<T> = Result<T, Failure>;
 
+impl Failure {
+    pub fn argument(message: impl Into<String>) -> Self {
+        Self {
+            status: BKD_ERROR_ARGUMENT,
+            errno: 0,
+            message: message.into(),
+        }
+    }
+}
+
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self(error.to_string())
+        let (status, errno) = match error {
+            Error::Overflow { .. } | Error::Underflow { .. } => (BKD_ERROR_RANGE, 0),
+            Error::OutOfMemory { .. } | Error::ResultTooLarge { .. } => (BKD_ERROR_MEMORY, 0),
+            Error::Device(_) => (BKD_ERROR_DEVICE, 0),
+            Error::Cancelled => (BKD_ERROR_CANCELLED, 0),
+            Error::Io { code, .. } => (BKD_ERROR_IO, code.unwrap_or(0)),
+            Error::Format(_) => (BKD_ERROR_FORMAT, 0),
+            Error::Validation { .. } => (BKD_ERROR_VALIDATION, 0),
+            _ => (BKD_ERROR_ARGUMENT, 0),
+        };
+        Self {
+            status,
+            errno,
+            message: error.to_string(),
+        }
     }
 }
 
 thread_local! {
-    static LAST_ERROR: RefCell<Option<CString>> = const { RefCell::new(None) };
+    static LAST_ERROR: RefCell<Option<(CString, i32)>> = const { RefCell::new(None) };
 }
 
 /// The cause of the calling thread's last failure, or an empty string if its last call succeeded.
@@ -31,8 +80,15 @@ thread_local! {
 /// it alone.
 #[unsafe(no_mangle)]
 pub extern "C" fn bkd_last_error() -> *const c_char {
-    let text = LAST_ERROR.try_with(|last| last.borrow().as_deref().map(|text| text.as_ptr()));
+    let text = LAST_ERROR.try_with(|last| last.borrow().as_ref().map(|(text, _)| text.as_ptr()));
     text.ok().flatten().unwrap_or(c"".as_ptr())
+}
+
+/// The system's error number behind the calling thread's last failure, or 0.
+#[unsafe(no_mangle)]
+pub extern "C" fn bkd_last_errno() -> i32 {
+    let errno = LAST_ERROR.try_with(|last| last.borrow().as_ref().map(|&(_, errno)| errno));
+    errno.ok().flatten().unwrap_or(0)
 }
 
 /// Keeps a panic from unwinding into C.
@@ -40,29 +96,37 @@ pub(super) fn contain<T>(call: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
     catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| {
         let formatted = panic.downcast_ref::<String>().map(String::as_str);
         let message = formatted.or(panic.downcast_ref::<&str>().copied());
-        Err(Failure(format!(
-            "internal error: {}",
-            message.unwrap_or("a panic")
-        )))
+        let message = format!("internal error: {}", message.unwrap_or("a panic"));
+        Err(Failure {
+            status: BKD_ERROR_INTERNAL,
+            errno: 0,
+            message,
+        })
     })
 }
 
 /// Runs a call that can fail, and sets or clears the last error.
 pub(super) fn record<T>(call: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
-    let outcome =
-        contain(call).map_err(|Failure(text)| Failure(text.replace(['\n', '\r', '\0'], " ")));
-    let text = outcome
-        .as_ref()
-        .err()
-        .and_then(|failure| CString::new(&*failure.0).ok());
+    let (mut outcome, mut last) = (contain(call), None);
+    if let Err(failure) = &mut outcome {
+        failure.message = failure.message.replace(['\n', '\r', '\0'], " ");
+        last = CString::new(&*failure.message)
+            .ok()
+            .map(|text| (text, failure.errno));
+    }
     // The thread's storage is gone when the caller is a destructor that runs at its exit.
-    let _ = LAST_ERROR.try_with(|last| last.replace(text));
+    let _ = LAST_ERROR.try_with(|place| place.replace(last));
     outcome
+}
+
+/// [`record`] for the `bkd_` functions.
+pub(super) fn status(call: impl FnOnce() -> Outcome<()>) -> i32 {
+    record(call).map_or_else(|failure| failure.status, |()| BKD_OK)
 }
 
 /// [`record`] for functions that return no status: a failure also goes to stderr.
 pub(super) fn announce<T>(call: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
-    record(call).inspect_err(|failure| print(libc::STDERR_FILENO, &failure.0))
+    record(call).inspect_err(|failure| print(libc::STDERR_FILENO, &failure.message))
 }
 
 /// Writes one line straight to a descriptor: the lock of Rust's own streams may be held forever in

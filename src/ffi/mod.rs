@@ -1,8 +1,12 @@
-//! The C boundary.
-#![allow(unsafe_code)]
+//! The C boundary. cbindgen copies the doc comments of the exports into the header.
+#![allow(unsafe_code, non_camel_case_types, clippy::too_many_arguments)]
+#![allow(
+    clippy::missing_safety_doc,
+    reason = "the header states the conventions once"
+)]
 
-mod arrays;
+mod any_index;
 mod base;
-mod calls;
+mod bkd;
 mod guard;
-mod handles;
+mod pointers;

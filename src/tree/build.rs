@@ -7,33 +7,37 @@
 use fearless_simd::Simd;
 
 use super::split::{ColumnRule, Stretch, split};
-use super::{LEAF, Tree, boxes, depth_for};
+use super::{LEAF, Tree, boxes, depth_for, heap_place};
 use crate::error::Result;
 use crate::float::{NO_ROW, Real};
-use crate::matrix::{Matrix, check_finite};
+use crate::matrix::{Matrix, Strided, check_finite};
 use crate::memory::Array;
 use crate::options::Splitting;
 use crate::parallel;
+use crate::progress::Progress;
 use crate::simd::{Token, dispatch};
+use crate::space::{Role, Space};
 
 /// Cells below which a job does not repay a thread.
 const GRAIN: usize = 1 << 15;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Recipe {
+pub(crate) struct Recipe<'a> {
     /// How many levels follow `splitting`.
     pub top_depth: usize,
     pub splitting: Splitting,
     pub threads: usize,
     pub token: Token,
+    pub progress: &'a Progress,
 }
 
 impl<T: Real> Tree<T> {
     /// `points` has at least one row and one column.
-    pub fn build(points: Matrix<T>, recipe: Recipe) -> Result<Self> {
+    pub fn build(points: Strided<T>, space: Space<T>, recipe: Recipe) -> Result<Self> {
+        let width = space.tree_columns(points.columns)?;
         let leaves = points.rows.div_ceil(LEAF);
         let depth = depth_for(leaves);
-        let mut cells = Array::zeroed(leaves * LEAF * points.columns)?;
+        let mut cells = Array::zeroed(leaves * LEAF * width)?;
         let mut rows = Array::zeroed(leaves * LEAF)?;
         let mut spare_cells = Array::zeroed(cells.len())?;
         let mut spare_rows = Array::zeroed(rows.len())?;
@@ -52,18 +56,39 @@ impl<T: Real> Tree<T> {
         if depth % 2 == 1 {
             root.swap_arrays();
         }
-        let has_tiny = transpose(points, &mut root.here, recipe)?;
+        let has_tiny = transpose(points, &space, &mut root.here, recipe)?;
         root.split_in_parallel(recipe);
+        recipe.progress.check()?;
         drop((spare_cells, spare_rows));
 
-        let (levels, boxes, lowest_rows) = boxes::enclose(&cells, &rows, points.rows, recipe)?;
+        Self::over_leaves(
+            points.rows,
+            space,
+            (cells, rows),
+            (&values, &columns),
+            has_tiny,
+            recipe,
+        )
+    }
+
+    /// Completes a tree, given its leaves and the split between each leaf and the one before.
+    pub(super) fn over_leaves(
+        points: usize,
+        space: Space<T>,
+        (cells, rows): (Array<T>, Array<u32>),
+        (values, columns): (&[T], &[u16]),
+        has_tiny: bool,
+        recipe: Recipe,
+    ) -> Result<Self> {
+        let (levels, boxes, lowest_rows) = boxes::enclose(&cells, &rows, points, recipe)?;
         Ok(Self {
-            points: points.rows,
-            columns: points.columns,
+            points,
+            columns: cells.len() / rows.len(),
+            space,
             cells,
             rows,
-            split_values: heap_order(&values, T::INF)?,
-            split_columns: heap_order(&columns, 0)?,
+            split_values: heap_order(values, T::INF)?,
+            split_columns: heap_order(columns, 0)?,
             boxes,
             lowest_rows,
             levels,
@@ -73,7 +98,12 @@ impl<T: Real> Tree<T> {
 }
 
 /// Copies the points into columns and pads them. Returns whether any coordinate is tiny.
-fn transpose<T: Real>(points: Matrix<T>, into: &mut Stretch<T>, recipe: Recipe) -> Result<bool> {
+fn transpose<T: Real>(
+    points: Strided<T>,
+    space: &Space<T>,
+    into: &mut Stretch<T>,
+    recipe: Recipe,
+) -> Result<bool> {
     let band_rows = parallel::share(points.rows, recipe.threads, GRAIN / points.columns);
     let padded = into.rows.len();
     let (rows, padding) = into.rows.split_at_mut(points.rows);
@@ -96,7 +126,8 @@ fn transpose<T: Real>(points: Matrix<T>, into: &mut Stretch<T>, recipe: Recipe) 
             *row = (first + place) as u32;
         }
         let band = points.band(first, band_rows);
-        dispatch!(recipe.token, _simd => transpose_band(band, first, &mut columns))
+        recipe.progress.check()?;
+        dispatch!(recipe.token, _simd => transpose_band(band, space, first, &mut columns))
     });
     findings
         .into_iter()
@@ -104,14 +135,27 @@ fn transpose<T: Real>(points: Matrix<T>, into: &mut Stretch<T>, recipe: Recipe) 
 }
 
 #[inline(always)]
-fn transpose_band<T: Real>(band: Matrix<T>, first: usize, into: &mut [&mut [T]]) -> Result<bool> {
+fn transpose_band<T: Real>(
+    band: Strided<T>,
+    space: &Space<T>,
+    first: usize,
+    into: &mut [&mut [T]],
+) -> Result<bool> {
     const CACHED_ROWS: usize = 128;
-    let mut has_tiny = false;
+    let (mut has_tiny, mut converted) = (false, vec![]);
     for start in (0..band.rows).step_by(CACHED_ROWS) {
         let block = band.band(start, CACHED_ROWS);
+        let block = match space.borrow(block) {
+            Some(packed) => packed,
+            None => {
+                converted.resize(block.rows * into.len(), T::ZERO);
+                space.convert(block, Role::Points, first + start, &mut converted)?;
+                Matrix::new(&converted, block.rows, into.len())?
+            }
+        };
         check_finite(block, "points", first + start)?;
         for &value in block.cells {
-            has_tiny |= (value.magnitude() < T::TINY) & (value != T::ZERO);
+            has_tiny |= value.is_tiny();
         }
         for (column, cells) in into.iter_mut().enumerate() {
             let rows = block.cells.chunks_exact(block.columns);
@@ -147,7 +191,7 @@ impl<T: Real> Subtree<'_, T> {
         let least = GRAIN.max(self.here.cells.len() / self.values.len());
         let small = parallel::share(self.here.cells.len(), recipe.threads, least);
         let (mut large, mut ready) = (vec![self], vec![]);
-        while !large.is_empty() {
+        while !large.is_empty() && !recipe.progress.is_cancelled() {
             ready.extend(large.extract_if(.., |subtree| subtree.here.cells.len() <= small));
             let halves = parallel::map(
                 recipe.threads,
@@ -165,7 +209,9 @@ impl<T: Real> Subtree<'_, T> {
     #[inline(always)]
     fn finish(self, simd: impl Simd, recipe: Recipe) {
         let (mut waiting, mut sides) = (vec![self], vec![]);
-        while let Some(subtree) = waiting.pop() {
+        while let Some(subtree) = waiting.pop()
+            && !recipe.progress.is_cancelled()
+        {
             if subtree.values.len() > 1 {
                 waiting.extend(subtree.halve(simd, recipe, &mut sides).into_iter().rev());
             } else if !subtree.in_place {
@@ -216,7 +262,7 @@ fn heap_order<V: crate::memory::Plain>(between_leaves: &[V], absent: V) -> Resul
     heap.fill(absent);
     let places = &mut heap[..];
     for (leaf, &value) in between_leaves.iter().enumerate().skip(1) {
-        places[(1 << depth | leaf) >> (leaf.trailing_zeros() + 1)] = value;
+        places[heap_place(leaf, depth)] = value;
     }
     Ok(heap)
 }

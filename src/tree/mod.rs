@@ -1,7 +1,9 @@
 //! The index that both engines search.
 
+mod audit;
 mod boxes;
 mod build;
+mod file;
 mod order;
 mod range;
 mod split;
@@ -9,11 +11,13 @@ mod split;
 use std::ops::Range;
 
 pub(crate) use build::Recipe;
+pub(crate) use file::Saved;
 pub(crate) use order::{Order, Placed};
-pub(crate) use range::KeyFault;
+pub(crate) use range::{KeyFault, NearCopies};
 
 use crate::float::Real;
 use crate::memory::Array;
+use crate::space::Space;
 
 /// Points in a leaf.
 pub(crate) const LEAF: usize = 32;
@@ -46,6 +50,7 @@ pub(crate) type BoxColumn<T> = [[T; WIDTH]; 2];
 pub(crate) struct Tree<T: Real> {
     pub points: usize,
     pub columns: usize,
+    pub space: Space<T>,
     /// The leaves, each `columns` times [`LeafColumn`].
     pub cells: Array<T>,
     /// The caller's row of each point, ascending within a leaf.
@@ -68,10 +73,32 @@ impl<T: Real> Tree<T> {
         self.points.div_ceil(LEAF)
     }
 
+    /// The coordinates of the point at a position in the tree's order.
+    #[inline(always)]
+    pub fn point(&self, position: usize) -> impl Iterator<Item = T> + Clone {
+        let leaf = &self.cells[position / LEAF * LEAF * self.columns..][..LEAF * self.columns];
+        leaf.chunks_exact(LEAF)
+            .map(move |column| column[position % LEAF])
+    }
+
+    /// The least and the greatest coordinate in a column.
+    pub fn extent(&self, column: usize) -> (T, T) {
+        let [lows, highs] = &self.boxes[self.boxes.len() - self.columns + column];
+        (
+            lows.iter().copied().fold(T::INF, T::lesser),
+            highs.iter().copied().fold(-T::INF, T::greater),
+        )
+    }
+
     /// Binary splits from the root to a leaf.
     pub fn depth(&self) -> usize {
         depth_for(self.leaves())
     }
+}
+
+/// Where the split between a leaf and the one before lies in heap order.
+fn heap_place(leaf: usize, depth: usize) -> usize {
+    (1 << depth | leaf) >> (leaf.trailing_zeros() + 1)
 }
 
 fn depth_for(leaves: usize) -> usize {

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::{NODE_SPLITS, Tree};
+use super::{LEAF, NODE_SPLITS, Tree};
 use crate::error::Result;
 use crate::float::Real;
 use crate::matrix::{Matrix, check_finite};
@@ -50,6 +50,14 @@ impl Order {
             placed: Array::zeroed(capacity)?,
             spare: Array::zeroed(capacity)?,
         })
+    }
+
+    /// The order of `count` of the tree's own points from position `first` on, which they have already.
+    pub fn keep(&mut self, first: usize, count: usize) -> &[Placed] {
+        for (row, placed) in self.placed[..count].iter_mut().enumerate() {
+            *placed = (((first + row) / LEAF) << 32 | row) as u64;
+        }
+        cast(&self.placed[..count])
     }
 
     /// Checks a slab that starts at row `first`, and sorts it by the node over each home leaf.

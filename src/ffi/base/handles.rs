@@ -6,14 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use once_cell::sync::Lazy;
 
-use super::guard::Outcome;
-use crate::index::Index;
-
-/// An index of either float type.
-pub(super) enum AnyIndex {
-    F32(Index<f32>),
-    F64(Index<f64>),
-}
+use crate::ffi::any_index::AnyIndex;
+use crate::ffi::guard::Outcome;
 
 /// A build's result. A failure stays, so that later calls can report its cause.
 pub(super) type Entry = Arc<Outcome<AnyIndex>>;

@@ -4,7 +4,7 @@
 
 use fearless_simd::prelude::*;
 
-use super::measure::leaf_keys;
+use super::measure::Measure;
 use crate::float::Real;
 use crate::simd::at_most;
 use crate::tree::{LEAF, LeafColumn};
@@ -18,8 +18,8 @@ const LARGEST_K: usize = 4096;
 pub(super) fn span(k: usize, leaves: usize) -> usize {
     let wanted = match k {
         1 => 1,
-        ..=BY_LANES => 4,
-        ..=LARGEST_K => (4 * k).div_ceil(LEAF).next_power_of_two(),
+        _ if k <= BY_LANES => 4,
+        _ if k <= LARGEST_K => (4 * k).div_ceil(LEAF).next_power_of_two(),
         _ => 0,
     };
     wanted.min(leaves)
@@ -29,6 +29,7 @@ pub(super) fn span(k: usize, leaves: usize) -> usize {
 #[inline(always)]
 pub(super) fn first_radius<S: Simd, T: Real>(
     simd: S,
+    measure: impl Measure<T>,
     near: &[LeafColumn<T>],
     query: &[T],
     k: usize,
@@ -37,14 +38,14 @@ pub(super) fn first_radius<S: Simd, T: Real>(
     let leaf = |leaf: usize| &near[leaf * query.len()..][..query.len()];
     if k > BY_LANES {
         for (place, keys) in keys.iter_mut().enumerate() {
-            [*keys] = leaf_keys(simd, leaf(place), [query]);
+            [*keys] = measure.leaf_keys(simd, leaf(place), [query], [T::INF]);
         }
         return bisect(simd, keys, k);
     }
     // Each lane's least key belongs to a different point, and near points spread over the lanes.
     let mut least = [T::INF; LEAF];
     for place in 0..keys.len() {
-        let [keys] = leaf_keys(simd, leaf(place), [query]);
+        let [keys] = measure.leaf_keys(simd, leaf(place), [query], [T::INF]);
         least = lesser(simd, &least, &keys);
     }
     if k > 10 {

@@ -1,16 +1,14 @@
-//! The exports of the `base.c` interface. cbindgen copies their doc comments into the header.
-#![allow(non_snake_case, non_camel_case_types, clippy::too_many_arguments)]
-#![allow(
-    clippy::missing_safety_doc,
-    reason = "the header states the conventions once"
-)]
+//! The exports of the `base.c` interface.
+#![allow(non_snake_case)]
 
 use libc::{c_char, c_int, c_long};
 
 use super::arrays::CArray;
-use super::calls::{self, CFloat, PARAMETERS_TAG, Parameters, RECORD_TAG};
-use super::guard::{Failure, Outcome, announce, contain, record};
-use super::handles::{self, AnyIndex};
+use super::calls::{self, PARAMETERS_TAG, Parameters, RECORD_TAG};
+use super::handles;
+use crate::ffi::any_index::{CFloat, with_index};
+use crate::ffi::guard::{Failure, Outcome, announce, contain, record};
+use crate::ffi::pointers::not_null;
 use crate::opencl::{self, Missing};
 
 /// The arguments of `init_extern`. It owns nothing and may serve several records.
@@ -69,7 +67,7 @@ pub unsafe extern "C" fn init_extern(
         verbosity: verbosity_level,
     };
     let _ = announce(|| {
-        not_null(params, "params")?;
+        not_null("params", params)?;
         let opaque = zerocopy::transmute!(parameters);
         // SAFETY: a non-null `params` has room for the struct.
         unsafe { params.write_unaligned(TREE_PARAMETERS { opaque }) };
@@ -178,10 +176,7 @@ pub unsafe extern "C" fn extern_free_query_buffers(
     let _ = contain(|| {
         // SAFETY: the caller keeps the header's conventions.
         let entry = calls::entry(unsafe { read_record(tree_record) }?)?;
-        match calls::index_of(&entry)? {
-            AnyIndex::F32(index) => index.release_query_memory(),
-            AnyIndex::F64(index) => index.release_query_memory(),
-        }
+        with_index!(calls::index_of(&entry)?, index => index.engines.release_query_memory());
         Ok(())
     });
 }
@@ -198,9 +193,8 @@ pub unsafe extern "C" fn get_max_nXtest_extern(
         let (record, params) = unsafe { (read_record(tree_record)?, read_parameters(params)?) };
         params.options()?;
         let (entry, k) = (calls::entry(record)?, params.k.into());
-        Ok(match calls::index_of(&entry)? {
-            AnyIndex::F32(index) => index.queries_per_pass(index.check_k(k)?)?,
-            AnyIndex::F64(index) => index.queries_per_pass(index.check_k(k)?)?,
+        with_index!(calls::index_of(&entry)?, index => {
+            Ok(index.engines.queries_per_pass(&index.tree, index.check_k(k)?)?)
         })
     });
     let queries = queries
@@ -223,7 +217,7 @@ pub extern "C" fn extern_check_platform_device(platform_id: c_int, device_id: c_
                 Missing::Devices { .. } => -3,
                 Missing::Device { .. } | Missing::Gpu => -4,
             };
-            Failure(missing.to_string())
+            Failure::argument(missing.to_string())
         })
     });
     outcome.map_or(code, |_| 0)
@@ -235,7 +229,7 @@ unsafe fn build<T: CFloat>(
     params: *const TREE_PARAMETERS,
 ) {
     let _ = announce(|| {
-        not_null(tree_record, "tree_record")?;
+        not_null("tree_record", tree_record)?;
         // SAFETY: the caller keeps the header's conventions.
         let built = contain(|| unsafe { calls::build(points, read_parameters(params)?) });
         let outcome = built.as_ref().map(drop).map_err(Failure::clone);
@@ -270,27 +264,18 @@ unsafe fn query<T: CFloat>(
     }
 }
 
-fn not_null<T>(pointer: *const T, name: &str) -> Outcome<()> {
-    match pointer.is_null() {
-        true => Err(Failure(format!(
-            "{name}: expected a struct, received a null pointer"
-        ))),
-        false => Ok(()),
-    }
-}
-
 unsafe fn read_record(tree_record: *const TREE_RECORD) -> Outcome<[u64; 7]> {
-    not_null(tree_record, "tree_record")?;
+    not_null("tree_record", tree_record)?;
     // SAFETY: a non-null pointer is to a whole struct.
     Ok(unsafe { tree_record.read_unaligned() }.opaque)
 }
 
 unsafe fn read_parameters(params: *const TREE_PARAMETERS) -> Outcome<Parameters> {
-    not_null(params, "params")?;
+    not_null("params", params)?;
     // SAFETY: a non-null pointer is to a whole struct.
     let parameters: Parameters = zerocopy::transmute!(unsafe { params.read_unaligned() }.opaque);
     match parameters.tag {
         PARAMETERS_TAG => Ok(parameters),
-        _ => Err(Failure("params was not filled by init_extern".into())),
+        _ => Err(Failure::argument("params was not filled by init_extern")),
     }
 }

@@ -6,11 +6,12 @@ use libc::{STDOUT_FILENO, c_int};
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::arrays::CArray;
-use super::guard::{Failure, Outcome, print};
-use super::handles::{self, AnyIndex, Entry};
+use super::handles::{self, Entry};
+use crate::answers::Outputs;
 use crate::error::Error;
-use crate::float::Float;
-use crate::index::{Index, check_shape};
+use crate::ffi::any_index::{AnyIndex, CFloat};
+use crate::ffi::guard::{Failure, Outcome, print};
+use crate::index::{Index, Nearest, Queries, Request, check_shape};
 use crate::options::{self, Device, DeviceId, Options, Splitting};
 
 pub(super) const PARAMETERS_TAG: u64 = u64::from_le_bytes(*b"bkdPARAM");
@@ -81,48 +82,17 @@ pub(super) fn device_for(platform: c_int, device: c_int) -> Result<Device, Error
     })
 }
 
-/// A float type of the C interface.
-pub(super) trait CFloat: Float {
-    fn wrap(index: Index<Self>) -> AnyIndex;
-    fn unwrap(index: &AnyIndex) -> Outcome<&Index<Self>>;
-}
-
-macro_rules! c_float {
-    ($float:ty, $variant:ident, $mismatch:literal) => {
-        impl CFloat for $float {
-            fn wrap(index: Index<Self>) -> AnyIndex {
-                AnyIndex::$variant(index)
-            }
-            fn unwrap(index: &AnyIndex) -> Outcome<&Index<Self>> {
-                match index {
-                    AnyIndex::$variant(index) => Ok(index),
-                    _ => Err(Failure($mismatch.into())),
-                }
-            }
-        }
-    };
-}
-c_float!(
-    f32,
-    F32,
-    "float type: the index holds double (f64), the query float; call neighbors_extern_f64"
-);
-c_float!(
-    f64,
-    F64,
-    "float type: the index holds float (f32), the query double; call neighbors_extern"
-);
-
 /// The build that a record's words stand for.
 pub(super) fn entry(record: [u64; 7]) -> Outcome<Entry> {
     let entry = (record[0] == RECORD_TAG).then(|| handles::get(record[1]));
-    let stale = || Failure("tree_record holds no index: it was never built, or was freed".into());
+    let stale =
+        || Failure::argument("tree_record holds no index: it was never built, or was freed");
     entry.flatten().ok_or_else(stale)
 }
 
 pub(super) fn index_of(entry: &Entry) -> Outcome<&AnyIndex> {
     let built = entry.as_ref().as_ref();
-    built.map_err(|cause| Failure(format!("the build failed: {}", cause.0)))
+    built.map_err(|cause| Failure::argument(format!("the build failed: {}", cause.message)))
 }
 
 /// # Safety
@@ -174,17 +144,27 @@ pub(super) unsafe fn query<T: CFloat>(
             indices.cells_mut()?,
         )
     };
-    let report = index.query_with_report(queries, k, distances, indices)?;
+    let request = Request::new(Queries::Given(queries.into()));
+    let run = index.nearest(
+        &request,
+        &Nearest::new(k),
+        Outputs::narrow(distances, indices),
+    )?;
     if params.verbosity > 0 {
         let (rows, time) = (queries.rows, start.elapsed());
-        print(STDOUT_FILENO, &format!("plan: {}", report.plan));
+        if let Some(choice) = run.choice {
+            print(STDOUT_FILENO, &format!("plan: {choice}"));
+        }
         print(
             STDOUT_FILENO,
             &format!("query: {rows} queries, k = {k}, in {time:.2?}"),
         );
     }
     if params.verbosity > 1 {
-        print(STDOUT_FILENO, &format!("{report:?}"));
+        run.stats
+            .report()
+            .lines()
+            .for_each(|line| print(STDOUT_FILENO, line));
     }
     Ok(())
 }

@@ -1,0 +1,88 @@
+//! What a tile's search has found, and what each query still wants.
+
+use fearless_simd::Simd;
+
+use super::best::Best;
+use super::hits::Hits;
+use crate::float::{NO_ROW, Real};
+use crate::simd::vectorized;
+use crate::tree::LEAF;
+
+/// Which rows may pair with a query that is itself a point of the tree.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Partners {
+    All,
+    Others,
+    /// Each pair once.
+    HigherRows,
+}
+
+/// Where hits end up.
+pub(super) enum Store<'a, T: Real> {
+    Nearest(&'a mut Best<T>),
+    Counts(&'a mut [u32]),
+    Lists {
+        places: &'a mut [T::Candidate],
+        /// Each query's next free place.
+        next: &'a mut [usize],
+    },
+}
+
+/// Points that do not count although they are near enough.
+#[derive(Clone, Copy)]
+pub(super) struct Exclusions<'a> {
+    pub mask: Option<&'a [u8]>,
+    pub partners: Partners,
+    /// Each query's own row, unless all are partners.
+    pub own_rows: &'a [u32],
+}
+
+impl Exclusions<'_> {
+    #[inline(always)]
+    fn allow(&self, query: usize, row: u32) -> bool {
+        row != NO_ROW
+            && self.mask.is_none_or(|mask| mask[row as usize] == 0)
+            && match self.partners {
+                Partners::All => true,
+                Partners::Others => row != self.own_rows[query],
+                Partners::HigherRows => row > self.own_rows[query],
+            }
+    }
+}
+
+pub(super) struct Finds<'a, T: Real> {
+    /// What a point must beat to matter to each query.
+    pub worst: &'a mut [T::Candidate],
+    pub hits: &'a mut Hits<T>,
+    pub store: Store<'a, T>,
+    pub exclusions: Option<Exclusions<'a>>,
+    pub rows: &'a [[u32; LEAF]],
+}
+
+impl<T: Real> Finds<'_, T> {
+    /// Empties the queue of hits into the store.
+    #[inline(always)]
+    pub fn absorb<S: Simd>(&mut self, simd: S) {
+        if !self.hits.is_empty() {
+            self.absorb_some(simd);
+        }
+    }
+
+    #[inline(never)]
+    fn absorb_some<S: Simd>(&mut self, simd: S) {
+        vectorized!(simd, {
+            let (hits, rows) = (&mut *self.hits, self.rows);
+            if let Some(exclusions) = self.exclusions {
+                hits.retain(rows, |query, row| exclusions.allow(query, row));
+            }
+            match &mut self.store {
+                Store::Nearest(best) => best.absorb(simd, hits, rows, self.worst),
+                Store::Counts(counts) => hits.count(counts),
+                Store::Lists { places, next } => hits.drain(rows, |query, key, row| {
+                    places[next[query]] = key.candidate(row);
+                    next[query] += 1;
+                }),
+            }
+        });
+    }
+}

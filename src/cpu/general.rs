@@ -1,0 +1,206 @@
+//! Keys and bounds under any norm, in an open or a periodic box.
+
+use fearless_simd::prelude::*;
+
+use super::measure::Measure;
+use crate::float::Real;
+use crate::metric::Norm;
+use crate::simd::{at_most, vectorized};
+use crate::tree::{BoxColumn, LEAF, LeafColumn, Tree, WIDTH};
+
+/// Powers round more than once, so their box bounds give way by this share.
+const SLACK: f64 = 1e-6;
+
+#[derive(Clone, Copy)]
+pub(super) struct General<'a, T> {
+    columns: usize,
+    norm: Norm,
+    sides: &'a [T],
+}
+
+impl<'a, T: Real> General<'a, T> {
+    pub fn new(tree: &'a Tree<T>, norm: Norm) -> Self {
+        Self {
+            columns: tree.columns,
+            norm,
+            sides: tree.space.sides(),
+        }
+    }
+
+    /// The side of the box, if the column is periodic.
+    #[inline(always)]
+    fn side(self, column: usize) -> Option<T> {
+        self.sides
+            .get(column)
+            .copied()
+            .filter(|&side| side > T::ZERO)
+    }
+
+    /// A key above `radius` may come back as infinity.
+    #[inline(never)]
+    pub fn keys<S: Simd>(
+        self,
+        simd: S,
+        leaf: &[LeafColumn<T>],
+        query: &[T],
+        radius: T,
+    ) -> [T; LEAF] {
+        vectorized!(
+            simd,
+            self.add_up(
+                simd,
+                radius,
+                1.0,
+                #[inline(always)]
+                |column, lane| {
+                    let points = T::Vector::<S>::from_slice(
+                        simd,
+                        &leaf[column][lane..][..T::Vector::<S>::LEN],
+                    );
+                    let direct = (points - query[column]).abs();
+                    match self.side(column) {
+                        Some(side) => direct.min(-direct + side).abs(),
+                        None => direct,
+                    }
+                }
+            )
+        )
+    }
+
+    /// No point in a box has a lower key. A bound above `radius` may come back as infinity.
+    #[inline(never)]
+    pub fn near<S: Simd>(
+        self,
+        simd: S,
+        boxes: &[BoxColumn<T>],
+        query: &[T],
+        radius: T,
+    ) -> [T; WIDTH] {
+        vectorized!(
+            simd,
+            self.add_up(
+                simd,
+                radius,
+                1.0 - SLACK,
+                #[inline(always)]
+                |column, lane| {
+                    let (gap, reach) = gap_and_reach(simd, &boxes[column], lane, query[column]);
+                    match self.side(column) {
+                        Some(side) => gap.min(-reach + side).abs(),
+                        None => gap,
+                    }
+                }
+            )
+        )
+    }
+
+    /// No point in a box has a higher key.
+    #[inline(never)]
+    pub fn far<S: Simd>(
+        self,
+        simd: S,
+        boxes: &[BoxColumn<T>],
+        query: &[T],
+        radius: T,
+    ) -> [T; WIDTH] {
+        vectorized!(
+            simd,
+            self.add_up(
+                simd,
+                radius,
+                1.0 + SLACK,
+                #[inline(always)]
+                |column, lane| {
+                    let (gap, reach) = gap_and_reach(simd, &boxes[column], lane, query[column]);
+                    match self.side(column) {
+                        Some(side) => reach.min(-gap + side).abs(),
+                        None => reach,
+                    }
+                }
+            )
+        )
+    }
+
+    /// The keys of `N` lanes, given the absolute `differences` of a column from a lane on.
+    #[inline(always)]
+    fn add_up<S: Simd, const N: usize>(
+        self,
+        simd: S,
+        radius: T,
+        slack: f64,
+        differences: impl Fn(usize, usize) -> T::Vector<S>,
+    ) -> [T; N] {
+        let lanes = T::Vector::<S>::LEN;
+        let mut keys = [T::ZERO; N];
+        for (part, keys) in keys.chunks_exact_mut(lanes).enumerate() {
+            let mut sum = T::Vector::<S>::splat(simd, T::ZERO);
+            for column in 0..self.columns {
+                let difference = differences(column, part * lanes);
+                sum = match self.norm {
+                    Norm::Euclidean => difference.mul_add_precise(difference, sum),
+                    Norm::Manhattan => sum + difference,
+                    Norm::Chebyshev | Norm::Power(_) => sum.max(difference),
+                };
+            }
+            sum.store_slice(keys);
+        }
+        if let Norm::Power(_) = self.norm {
+            // The largest difference is a lower bound, and rules most lanes out without a power.
+            let near = at_most(simd, &keys, radius);
+            for (lane, key) in keys.iter_mut().enumerate() {
+                if near >> lane & 1 == 0 {
+                    *key = T::INF;
+                    continue;
+                }
+                let of_lane =
+                    |column| differences(column, lane / lanes * lanes).as_slice()[lane % lanes];
+                let power = self.norm.key((0..self.columns).map(of_lane));
+                *key = key.greater(T::narrow(power.widen() * slack));
+            }
+        }
+        keys
+    }
+}
+
+/// The differences to the nearest spot and to the far side of each box, in one column.
+#[inline(always)]
+fn gap_and_reach<S: Simd, T: Real>(
+    simd: S,
+    [lows, highs]: &BoxColumn<T>,
+    lane: usize,
+    x: T,
+) -> (T::Vector<S>, T::Vector<S>) {
+    let lanes = T::Vector::<S>::LEN;
+    let below = T::Vector::<S>::from_slice(simd, &lows[lane..][..lanes]) - x;
+    let above = -T::Vector::<S>::from_slice(simd, &highs[lane..][..lanes]) + x;
+    (below.max(above).max(T::ZERO), below.abs().max(above.abs()))
+}
+
+impl<T: Real> Measure<T> for General<'_, T> {
+    #[inline(always)]
+    fn columns(self) -> usize {
+        self.columns
+    }
+
+    #[inline(always)]
+    fn leaf_keys<S: Simd, const Q: usize>(
+        self,
+        simd: S,
+        leaf: &[LeafColumn<T>],
+        queries: [&[T]; Q],
+        radii: [T; Q],
+    ) -> [[T; LEAF]; Q] {
+        std::array::from_fn(|q| self.keys(simd, leaf, queries[q], radii[q]))
+    }
+
+    #[inline(always)]
+    fn box_bounds<S: Simd, const Q: usize>(
+        self,
+        simd: S,
+        boxes: &[BoxColumn<T>],
+        queries: [&[T]; Q],
+        radii: [T; Q],
+    ) -> [[T; WIDTH]; Q] {
+        std::array::from_fn(|q| self.near(simd, boxes, queries[q], radii[q]))
+    }
+}

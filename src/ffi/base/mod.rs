@@ -1,0 +1,6 @@
+//! The `base.c` interface.
+
+mod arrays;
+mod calls;
+mod exports;
+mod handles;

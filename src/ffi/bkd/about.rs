@@ -1,0 +1,26 @@
+//! What the library says about itself.
+
+use libc::c_char;
+
+use super::text::give_text;
+use crate::ffi::guard::status;
+use crate::options::{SIMD_VARIABLE, or_variable};
+use crate::simd::Token;
+
+/// The library's version, such as "1.2.3". The text is static.
+#[unsafe(no_mangle)]
+pub extern "C" fn bkd_version() -> *const c_char {
+    concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+}
+
+/// What the CPU engine of a new index would use: "avx512", "avx2", "neon" or "fallback".
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bkd_instruction_set(text: *mut *mut c_char) -> i32 {
+    let name = || {
+        Ok(Token::best(or_variable(None, SIMD_VARIABLE)?)
+            .set()
+            .to_string())
+    };
+    // SAFETY: the caller keeps the header's conventions.
+    status(|| unsafe { give_text(text, name) })
+}

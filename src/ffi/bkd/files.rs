@@ -1,0 +1,115 @@
+//! Saving and loading, to files and to memory.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use libc::{c_char, c_void, size_t};
+
+use super::index::{bkd_index, bkd_index_options};
+use super::options;
+use crate::error::expect_size;
+use crate::ffi::any_index::{AnyIndex, with_index};
+use crate::ffi::guard::{Failure, Outcome, status};
+use crate::ffi::pointers::{borrow, c_string, hand_over, slice, slice_mut};
+use crate::index::Index;
+use crate::tree::Saved;
+
+/// Writes the index to a file, which replaces the old one only when it is complete.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bkd_index_save(index: *const bkd_index, path: *const c_char) -> i32 {
+    // SAFETY: the caller keeps the header's conventions.
+    status(|| unsafe {
+        Ok(with_index!(&borrow("index", index)?.0, index => index.save(c_path(path)?))?)
+    })
+}
+
+/// Reads a saved index. The file fixes the metric, the box and the splits, so `options` must leave
+/// those three alone.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bkd_index_load(
+    path: *const c_char,
+    options: *const bkd_index_options,
+    index: *mut *mut bkd_index,
+) -> i32 {
+    // SAFETY: the caller keeps the header's conventions.
+    status(|| unsafe { restore(options, index, || Ok(Saved::read(c_path(path)?)?)) })
+}
+
+/// `bkd_index_load` by memory map: the points stay in the file, and processes share them. Until the
+/// index is freed the file may be deleted or replaced by a save, but not changed in place.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bkd_index_map(
+    path: *const c_char,
+    options: *const bkd_index_options,
+    index: *mut *mut bkd_index,
+) -> i32 {
+    // SAFETY: the caller keeps the header's conventions.
+    status(|| unsafe { restore(options, index, || Ok(Saved::map(c_path(path)?)?)) })
+}
+
+/// Writes the bytes of a saved file to memory. `length` is the info's `saved_bytes`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bkd_index_to_bytes(
+    index: *const bkd_index,
+    bytes: *mut c_void,
+    length: size_t,
+) -> i32 {
+    // SAFETY: the caller keeps the header's conventions.
+    status(|| unsafe {
+        with_index!(&borrow("index", index)?.0, index => {
+            expect_size("length of the bytes", index.tree.saved_size() as u128, length)?;
+            let mut into = slice_mut("bytes", bytes.cast::<u8>(), length)?;
+            index.tree.write(&mut into).expect("the bytes have the saved size");
+            Ok(())
+        })
+    })
+}
+
+/// `bkd_index_load` from memory, which is copied.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bkd_index_from_bytes(
+    bytes: *const c_void,
+    length: size_t,
+    options: *const bkd_index_options,
+    index: *mut *mut bkd_index,
+) -> i32 {
+    // SAFETY: the caller keeps the header's conventions.
+    status(|| unsafe {
+        restore(options, index, || {
+            Ok(Saved::copy_of(slice("bytes", bytes.cast(), length)?)?)
+        })
+    })
+}
+
+unsafe fn c_path<'a>(path: *const c_char) -> Outcome<&'a Path> {
+    // SAFETY: the caller keeps the header's conventions.
+    Ok(OsStr::from_bytes(unsafe { c_string("path", path) }?.to_bytes()).as_ref())
+}
+
+unsafe fn restore(
+    options: *const bkd_index_options,
+    index: *mut *mut bkd_index,
+    open: impl FnOnce() -> Outcome<Saved>,
+) -> Outcome<()> {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        hand_over("index", index, || {
+            let (given, defaults) = (options::read(options)?, bkd_index_options::default());
+            if (given.metric, given.box_sides, given.splitting)
+                != (defaults.metric, defaults.box_sides, defaults.splitting)
+            {
+                return Err(Failure::argument(
+                    "a saved index keeps its metric, box_sides and splitting: leave them at their defaults",
+                ));
+            }
+            given.apply(|options, progress| {
+                let saved = open()?;
+                Ok(bkd_index(match saved.holds::<f32>() {
+                    true => AnyIndex::F32(Index::restore(saved, options, progress)?),
+                    false => AnyIndex::F64(Index::restore(saved, options, progress)?),
+                }))
+            })
+        })
+    }
+}

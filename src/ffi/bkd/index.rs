@@ -1,0 +1,282 @@
+//! Building an index and asking it about itself.
+
+use std::ptr::null;
+
+use libc::{c_char, c_void, size_t};
+
+use super::matrix::{BKD_F32, BKD_F64, bkd_matrix, unknown_float_type};
+use super::options::{self, Growable};
+use super::progress::bkd_progress;
+use crate::error::{Error, expect_size};
+use crate::ffi::any_index::{AnyIndex, CFloat, with_index};
+use crate::ffi::guard::{Outcome, status};
+use crate::ffi::pointers::{borrow, c_string, free, hand_over, optional_slice, slice_mut};
+use crate::index::{Index, check_shape};
+use crate::options::{Options, Splitting};
+use crate::progress::Progress;
+use crate::space::Space;
+use crate::tree::LEAF;
+
+/// A metric: Euclidean, or the p-norm that a query names.
+pub const BKD_METRIC_MINKOWSKI: i32 = 0;
+/// A metric: 1 minus the cosine of the angle between two rows. It needs `BKD_F64`.
+pub const BKD_METRIC_COSINE: i32 = 1;
+/// A metric: the angle between two (latitude, longitude) in radians. It needs `BKD_F64`.
+pub const BKD_METRIC_HAVERSINE: i32 = 2;
+
+/// The top tree's splits cycle through the columns.
+pub const BKD_SPLIT_CYCLIC: i32 = 0;
+/// The top tree's splits take the longest side.
+pub const BKD_SPLIT_LONGEST_SIDE: i32 = 1;
+
+/// An index over a copy of some points. Any number of threads may query it at once.
+pub struct bkd_index(pub(super) AnyIndex);
+
+/// How to build or load an index. Only `metric` and `box_sides` change an answer.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct bkd_index_options {
+    pub size: size_t,
+    /// A `BKD_METRIC_`.
+    pub metric: i32,
+    /// A `BKD_SPLIT_`.
+    pub splitting: i32,
+    /// Null, or the side of a periodic box for each column; 0 leaves a column open.
+    pub box_sides: *const f64,
+    /// For the build, and for queries that name none; 0 means all.
+    pub threads: size_t,
+    /// "auto", "cpu", "gpu", or "opencl:P:D" once or in a comma list. Null takes
+    /// `BUFFERKDTREE_DEVICE`, or else "auto".
+    pub device: *const c_char,
+    /// "auto", "direct", "buffered" or "scan". Null takes `BUFFERKDTREE_SCHEDULE`, or else "auto".
+    pub schedule: *const c_char,
+    /// Binary splits of the top tree; 0 means choose.
+    pub tree_depth: size_t,
+    /// The least number of pieces in which the points pass through a device.
+    pub chunks: size_t,
+    /// The fraction of a device's memory for points; 0 means choose.
+    pub point_memory: f64,
+    /// The fraction of a device's memory for queries; 0 means choose.
+    pub query_memory: f64,
+    /// Null, or a handle through which to cancel the build.
+    pub progress: *const bkd_progress,
+}
+
+impl Growable for bkd_index_options {}
+
+impl Default for bkd_index_options {
+    fn default() -> Self {
+        Self {
+            size: size_of::<Self>(),
+            metric: BKD_METRIC_MINKOWSKI,
+            splitting: BKD_SPLIT_LONGEST_SIDE,
+            box_sides: null(),
+            threads: 0,
+            device: null(),
+            schedule: null(),
+            tree_depth: 0,
+            chunks: 0,
+            point_memory: 0.0,
+            query_memory: 0.0,
+            progress: null(),
+        }
+    }
+}
+
+impl bkd_index_options {
+    /// Calls `make` with the core's options and the progress handle.
+    ///
+    /// # Safety
+    /// The pointers keep the header's conventions.
+    pub(super) unsafe fn apply<R>(
+        &self,
+        make: impl FnOnce(&Options, &Progress) -> Outcome<R>,
+    ) -> Outcome<R> {
+        let text = |start: *const c_char| {
+            // SAFETY: passed on to the caller.
+            let given = unsafe { c_string("", start) }.ok();
+            given.map(|text| text.to_string_lossy())
+        };
+        let options = Options {
+            threads: self.threads,
+            tree_depth: self.tree_depth,
+            splitting: match self.splitting {
+                BKD_SPLIT_CYCLIC => Splitting::Cyclic,
+                BKD_SPLIT_LONGEST_SIDE => Splitting::LongestSide,
+                other => Err(Error::argument("splitting", "a BKD_SPLIT_ value", other))?,
+            },
+            device: text(self.device).map(|text| text.parse()).transpose()?,
+            schedule: text(self.schedule).map(|text| text.parse()).transpose()?,
+            chunks: self.chunks,
+            point_memory: self.point_memory,
+            query_memory: self.query_memory,
+            ..Options::default()
+        };
+        // SAFETY: passed on to the caller.
+        match unsafe { self.progress.as_ref() } {
+            Some(progress) => make(&options, &progress.0),
+            None => make(&options, &Progress::default()),
+        }
+    }
+}
+
+/// Fills `options` with the defaults; `size` is `sizeof *options`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bkd_index_options_init(
+    options: *mut bkd_index_options,
+    size: size_t,
+) -> i32 {
+    // SAFETY: the caller keeps the header's conventions.
+    status(|| unsafe { options::write(options, size, Default::default()) })
+}
+
+/// Builds an index over a copy of `points`, in their float type.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bkd_index_build(
+    points: *const bkd_matrix,
+    options: *const bkd_index_options,
+    index: *mut *mut bkd_index,
+) -> i32 {
+    // SAFETY: the caller keeps the header's conventions.
+    status(|| unsafe {
+        hand_over("index", index, || {
+            let (points, options) = (borrow("points", points)?, options::read(options)?);
+            match points.float_type {
+                BKD_F32 => build::<f32>(points, &options),
+                BKD_F64 => build::<f64>(points, &options),
+                code => Err(unknown_float_type(code)),
+            }
+        })
+    })
+}
+
+unsafe fn build<T: CFloat>(points: &bkd_matrix, options: &bkd_index_options) -> Outcome<bkd_index> {
+    check_shape(points.rows, points.columns)?;
+    // SAFETY: the caller keeps the header's conventions.
+    let (sides, points) = unsafe {
+        (
+            optional_slice("box_sides", options.box_sides, points.columns)?,
+            points.view::<T>("points")?,
+        )
+    };
+    let space = match (options.metric, sides) {
+        (BKD_METRIC_MINKOWSKI, None) => Space::Open,
+        (BKD_METRIC_MINKOWSKI, Some(sides)) => {
+            Space::Periodic(sides.iter().copied().map(T::narrow).collect())
+        }
+        (BKD_METRIC_COSINE, None) => Space::Cosine,
+        (BKD_METRIC_HAVERSINE, None) => Space::Haversine,
+        (other, None) => Err(Error::argument("the metric", "a BKD_METRIC_ value", other))?,
+        (_, Some(_)) => Err(Error::argument(
+            "the metric of a periodic box",
+            "minkowski",
+            "another",
+        ))?,
+    };
+    // SAFETY: the caller keeps the header's conventions.
+    let index = unsafe {
+        options.apply(|options, progress| Ok(Index::build_in(space, points, options, progress)?))
+    };
+    Ok(bkd_index(T::wrap(index?)))
+}
+
+/// Frees the index. No call may still be using it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bkd_index_free(index: *mut bkd_index) {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { free(index) }
+}
+
+/// The facts of an index.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct bkd_index_info {
+    pub size: size_t,
+    pub points: size_t,
+    pub columns: size_t,
+    /// `BKD_F32` or `BKD_F64`.
+    pub float_type: i32,
+    /// A `BKD_METRIC_`.
+    pub metric: i32,
+    /// Points in a leaf.
+    pub leaf_size: size_t,
+    /// The size of a saved copy.
+    pub saved_bytes: size_t,
+}
+
+impl Growable for bkd_index_info {}
+
+/// Fills `info`; `size` is `sizeof *info`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bkd_index_get_info(
+    index: *const bkd_index,
+    info: *mut bkd_index_info,
+    size: size_t,
+) -> i32 {
+    fn facts<T: CFloat>(index: &Index<T>) -> bkd_index_info {
+        bkd_index_info {
+            size: 0,
+            points: index.points(),
+            columns: index.columns(),
+            float_type: T::CODE,
+            metric: match index.tree.space {
+                Space::Open | Space::Periodic(_) => BKD_METRIC_MINKOWSKI,
+                Space::Cosine => BKD_METRIC_COSINE,
+                Space::Haversine => BKD_METRIC_HAVERSINE,
+            },
+            leaf_size: LEAF,
+            saved_bytes: index.tree.saved_size(),
+        }
+    }
+    // SAFETY: the caller keeps the header's conventions.
+    status(|| unsafe {
+        options::write(
+            info,
+            size,
+            with_index!(&borrow("index", index)?.0, index => facts(index)),
+        )
+    })
+}
+
+/// Copies the points out as packed rows, in their first order and the index's float type. `cells`
+/// is points x columns. Cosine gives unit vectors, and haversine the angles to within rounding.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bkd_index_copy_points(
+    index: *const bkd_index,
+    points: *mut c_void,
+    cells: size_t,
+) -> i32 {
+    // SAFETY: the caller keeps the header's conventions.
+    status(|| unsafe {
+        with_index!(&borrow("index", index)?.0, index => {
+            Ok(index.copy_points(slice_mut("points", points.cast(), cells)?)?)
+        })
+    })
+}
+
+/// Writes three rows of `columns` values: the least and the greatest of the points in each column,
+/// and the side of the periodic box, or 0.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bkd_index_copy_box(
+    index: *const bkd_index,
+    rows: *mut f64,
+    columns: size_t,
+) -> i32 {
+    // SAFETY: the caller keeps the header's conventions.
+    status(|| unsafe {
+        with_index!(&borrow("index", index)?.0, index => {
+            expect_size("columns", index.columns() as u128, columns)?;
+            copy_box(index, slice_mut("rows", rows, 3 * columns)?);
+            Ok(())
+        })
+    })
+}
+
+fn copy_box<T: CFloat>(index: &Index<T>, into: &mut [f64]) {
+    let (columns, sides) = (index.columns(), index.tree.space.sides());
+    for (column, (low, high)) in index.extents().into_iter().enumerate() {
+        into[column] = low.widen();
+        into[columns + column] = high.widen();
+        into[2 * columns + column] = sides.get(column).map_or(0.0, |side| side.widen());
+    }
+}

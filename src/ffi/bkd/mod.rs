@@ -1,0 +1,15 @@
+//! The `bkd_` interface.
+
+mod about;
+mod files;
+mod index;
+mod matrix;
+mod nearest;
+mod options;
+mod progress;
+mod request;
+mod stats;
+mod text;
+mod within;
+
+pub(super) use matrix::{BKD_F32, BKD_F64};
