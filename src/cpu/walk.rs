@@ -214,7 +214,9 @@ impl<'a, S: Simd, T: Real, M: Measure<T>> Walk<'a, S, T, M> {
                     let child = children.trailing_zeros() as usize % WIDTH;
                     children &= children - 1;
                     let buffer = self.fill_buffer(place, child, queries, here);
-                    self.serve(node * WIDTH + child, buffer);
+                    if !buffer.is_empty() {
+                        self.serve(node * WIDTH + child, buffer);
+                    }
                 }
                 return;
             }
