@@ -4,6 +4,9 @@
 #   make test                  run every test; installs missing Debian packages
 #   make lint                  check formatting, lints, types and the committed header
 #   make bench [ARGS=...]      measure the library beside its peers
+#   make bench-gpu [ARGS=...]  measure the OpenCL devices
+#   make fuzz [ARGS=...]       fuzz the loader of saved indexes
+#   make install [PREFIX=...]  install the C library, with its pkg-config and CMake packages
 #   make header                refresh include/bufferkdtree.h
 
 PYTHON ?= python3
@@ -12,23 +15,28 @@ DATA =
 ARGS =
 
 VENV = target/venv
+TESTS = $(VENV)/python/tests
+SHARED_SUFFIX = $(if $(filter Darwin,$(shell uname)),dylib,so)
 HEADER = include/bufferkdtree.h
 CARGO_BUILD = cargo build --release --target-dir target
 GENERATED_HEADER = "$$($(CARGO_BUILD) --message-format=json | $(PYTHON) scripts/find_header.py)"
 KIDDO = --manifest-path benches/kiddo/Cargo.toml
 
-.PHONY: library demo test lint bench header packages tools
+.PHONY: library demo test lint bench bench-gpu fuzz install header packages tools
 .NOTPARALLEL:
 
+# The link lets the package in python/ run in place, as it does in every environment below.
 library: tools
 	$(CARGO_BUILD)
+	@ln -sf ../../target/release/libbufferkdtree.$(SHARED_SUFFIX) python/bufferkdtree/libbufferkdtree.so
 
 demo: library $(VENV)/examples/ready
 	@$(VENV)/examples/bin/python examples/demo.py $(if $(DATA),"$(DATA)") $(ARGS)
 
-test: packages library $(VENV)/c_tests/ready
+test: packages library $(TESTS)/ready
 	cargo test
-	$(VENV)/c_tests/bin/python -m pytest -ra c_tests
+	$(TESTS)/bin/python -m pytest -ra c_tests
+	$(TESTS)/bin/python -m pytest -ra python/tests
 
 lint: library $(VENV)/scripts/ready
 	cargo fmt --check
@@ -44,6 +52,16 @@ lint: library $(VENV)/scripts/ready
 bench: library $(VENV)/benches/ready
 	$(VENV)/benches/bin/python benches/run.py $(ARGS)
 
+bench-gpu: library $(VENV)/examples/ready
+	$(VENV)/examples/bin/python benches/gpu.py $(ARGS)
+
+fuzz: tools
+	fuzz/run.sh $(ARGS)
+
+# Make passes PREFIX and DESTDIR on, from its command line as from the environment.
+install: library
+	scripts/install.sh
+
 header: library
 	cp $(GENERATED_HEADER) $(HEADER)
 
@@ -55,5 +73,8 @@ tools:
 
 # One virtual environment for each folder that has a requirements.txt.
 $(VENV)/%/ready: %/requirements.txt
-	@scripts/make_venv.sh $(PYTHON) $(@D) $<
+	@scripts/make_venv.sh $(PYTHON) $(@D) $(filter %.txt,$^)
 	@touch $@
+
+$(TESTS)/ready: c_tests/requirements.txt
+$(VENV)/benches/ready $(TESTS)/ready: python/requirements.txt

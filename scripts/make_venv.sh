@@ -1,10 +1,11 @@
 #!/bin/sh
-# Usage: make_venv.sh PYTHON FOLDER REQUIREMENTS
-# Makes a virtual environment without needing root.
+# Usage: make_venv.sh PYTHON FOLDER REQUIREMENTS...
+# Makes a virtual environment without needing root. It imports the package from this checkout.
 set -eu
-python=$1 folder=$2 requirements=$3
+python=$1 folder=$2
+shift 2
 
-echo "Installing $requirements into $folder"
+echo "Installing $* into $folder"
 if "$python" -c 'import ensurepip' 2>/dev/null; then
     "$python" -m venv --clear "$folder"
 elif "$python" -c 'import pip' 2>/dev/null; then
@@ -14,4 +15,7 @@ else
     echo "$python has neither ensurepip nor pip: install one (on Debian, python3-venv)." >&2
     exit 1
 fi
-"$folder/bin/python" -m pip install --quiet --disable-pip-version-check -r "$requirements"
+"$folder/bin/python" -m pip install --quiet --disable-pip-version-check \
+    $(printf -- '-r %s ' "$@")
+packages=$("$folder/bin/python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
+echo "$PWD/python" >"$packages/bufferkdtree.pth"

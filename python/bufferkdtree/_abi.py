@@ -1,0 +1,158 @@
+"""The declarations of include/bufferkdtree.h that the package uses, in ctypes."""
+
+from ctypes import (
+    CDLL,
+    POINTER,
+    Structure,
+    c_char_p,
+    c_double,
+    c_int32,
+    c_int64,
+    c_size_t,
+    c_ssize_t,
+    c_uint64,
+    c_void_p,
+)
+from pathlib import Path
+from typing import Any
+
+METRICS = ("minkowski", "cosine", "haversine")
+SPLITTINGS = ("cyclic", "longest")
+F32, F64, I32, I64 = 1, 2, 3, 4
+LIST_BY_ROW, LIST_NO_DISTANCES, LIST_PAIRS_ONCE = 1, 2, 4
+ERROR_ARGUMENT, ERROR_RANGE, ERROR_MEMORY, ERROR_DEVICE = 1, 2, 3, 4
+ERROR_IO, ERROR_FORMAT = 6, 7
+MAX_POINTS = 2**31 - 1
+
+
+class Matrix(Structure):
+    _fields_ = (
+        ("data", c_void_p),
+        ("float_type", c_int32),
+        ("rows", c_size_t),
+        ("columns", c_size_t),
+        ("row_stride", c_ssize_t),
+        ("column_stride", c_ssize_t),
+    )
+
+
+class IndexOptions(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("metric", c_int32),
+        ("splitting", c_int32),
+        ("box_sides", c_void_p),
+        ("threads", c_size_t),
+        ("device", c_char_p),
+        ("schedule", c_char_p),
+        ("tree_depth", c_size_t),
+        ("chunks", c_size_t),
+        ("point_memory", c_double),
+        ("query_memory", c_double),
+        ("progress", c_void_p),
+    )
+
+
+class IndexInfo(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("points", c_size_t),
+        ("columns", c_size_t),
+        ("float_type", c_int32),
+        ("metric", c_int32),
+        ("leaf_size", c_size_t),
+        ("saved_bytes", c_size_t),
+    )
+
+
+_SEARCH_FIELDS = (
+    ("size", c_size_t),
+    ("threads", c_size_t),
+    ("p", c_double),
+    ("mask", c_void_p),
+    ("mask_length", c_size_t),
+    ("first_row", c_size_t),
+    ("progress", c_void_p),
+)
+
+
+class QueryOptions(Structure):
+    _fields_ = (
+        *_SEARCH_FIELDS,
+        ("bound", c_double),
+        ("missing_index", c_int64),
+        ("index_type", c_int32),
+        ("return_keys", c_int32),
+        ("key_bounds", c_void_p),
+        ("validate", c_size_t),
+    )
+
+
+class RadiusOptions(Structure):
+    _fields_ = (*_SEARCH_FIELDS, ("listing", c_uint64))
+
+
+# The build gives the library this name on every system.
+library = CDLL(str(Path(__file__).with_name("libbufferkdtree.so")))
+
+
+def declare(name: str, *arguments: Any, returns: Any = c_int32) -> None:
+    function = getattr(library, name)
+    function.argtypes, function.restype = arguments, returns
+
+
+_handle = _array = c_void_p
+_new = POINTER(c_void_p)
+_matrix = POINTER(Matrix)
+_build = POINTER(IndexOptions)
+_nearest = c_size_t, POINTER(QueryOptions), _array, _array, c_size_t
+_radii = _array, c_size_t
+_within = POINTER(RadiusOptions)
+
+declare("bkd_version", returns=c_char_p)
+declare("bkd_instruction_set", _new)
+declare("bkd_last_error", returns=c_char_p)
+declare("bkd_last_errno")
+declare("bkd_text_free", _handle, returns=None)
+
+declare("bkd_index_options_init", _build, c_size_t)
+declare("bkd_index_build", _matrix, _build, _new)
+declare("bkd_index_free", _handle, returns=None)
+declare("bkd_index_get_info", _handle, POINTER(IndexInfo), c_size_t)
+declare("bkd_index_copy_points", _handle, _array, c_size_t)
+declare("bkd_index_copy_box", _handle, _array, c_size_t)
+declare("bkd_index_save", _handle, c_char_p)
+declare("bkd_index_load", c_char_p, _build, _new)
+declare("bkd_index_map", c_char_p, _build, _new)
+declare("bkd_index_to_bytes", _handle, _array, c_size_t)
+declare("bkd_index_from_bytes", _array, c_size_t, _build, _new)
+
+declare("bkd_query_options_init", POINTER(QueryOptions), c_size_t)
+declare("bkd_index_query", _handle, _matrix, *_nearest)
+declare("bkd_index_query_self", _handle, *_nearest)
+
+declare("bkd_radius_options_init", _within, c_size_t)
+declare("bkd_index_query_radius", _handle, _matrix, *_radii, _within, _new)
+declare("bkd_index_query_radius_self", _handle, *_radii, _within, _new)
+declare("bkd_index_count_radius", _handle, _matrix, *_radii, _within, _array, c_size_t)
+declare("bkd_index_count_pairs", _handle, _matrix, *_radii, _array, _array, _within, _array, _array)
+declare("bkd_neighbors_offsets", _handle, returns=_array)
+declare("bkd_neighbors_indices", _handle, returns=_array)
+declare("bkd_neighbors_distances", _handle, returns=_array)
+declare("bkd_neighbors_free", _handle, returns=None)
+
+declare("bkd_progress_create", _new)
+declare("bkd_progress_done", _handle, returns=c_uint64)
+declare("bkd_progress_cancel", _handle, returns=None)
+declare("bkd_progress_free", _handle, returns=None)
+
+declare("bkd_index_get_stats", _handle, _new)
+declare("bkd_stats_create", _new)
+declare("bkd_stats_names", _handle, _new)
+declare("bkd_stats_get", _handle, c_char_p, POINTER(c_uint64))
+declare("bkd_stats_add", _handle, c_char_p, c_uint64)
+declare("bkd_stats_add_phase", _handle, c_char_p, c_uint64)
+declare("bkd_stats_reset", _handle)
+declare("bkd_stats_summary", _handle, _new)
+declare("bkd_stats_report", _handle, _new)
+declare("bkd_stats_free", _handle, returns=None)

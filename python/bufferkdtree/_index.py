@@ -1,0 +1,176 @@
+"""An index of the library: building, saving, loading and asking it about itself."""
+
+import os
+from collections.abc import Callable
+from ctypes import sizeof
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from . import _abi, _long_calls
+from ._abi import library
+from ._arguments import one_of, thread_count
+from ._arrays import (
+    FLOAT32,
+    FLOAT64,
+    Array,
+    address,
+    doubles,
+    float_type,
+    matrix,
+    real_array,
+    rounded,
+)
+from ._calls import Handle, c_text, check, defaults
+from ._stats import Stats
+
+FilePath = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+
+_BUILD_STEPS_PER_CELL = 256
+
+
+class _IndexHandle(Handle):
+    free = library.bkd_index_free
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where and how an index is searched. None and 0 leave the choice to the library."""
+
+    device: str | None = None
+    schedule: str | None = None
+    tree_depth: int = 0
+    chunks: int = 0
+    point_memory: float = 0.0
+    query_memory: float = 0.0
+
+    def options(self, workers: int | None = None) -> _abi.IndexOptions:
+        options = defaults(_abi.IndexOptions, library.bkd_index_options_init)
+        options.threads = thread_count(workers)
+        for name, value in asdict(self).items():
+            setattr(options, name, c_text(name, value) if isinstance(value, str) else value)
+        return options
+
+
+class Index:
+    """Owns a handle, and holds the facts that every query needs.
+
+    The library refuses an index of no points. An empty one therefore holds a single stand-in point,
+    which every search masks out, so that its queries are checked like any others.
+    """
+
+    def __init__(
+        self, handle: Handle, placement: Placement, threads: int, empty: bool = False
+    ) -> None:
+        info = _abi.IndexInfo()
+        check(library.bkd_index_get_info(handle, info, sizeof(info)))
+        self.handle = handle
+        self.placement = placement
+        self.threads = threads
+        self.points: int = 0 if empty else info.points
+        self.columns: int = info.columns
+        self.dtype = FLOAT32 if info.float_type == _abi.F32 else FLOAT64
+        self.metric: str = _abi.METRICS[info.metric]
+        self.saved_bytes: int = info.saved_bytes
+        self.stats = Stats(handle)
+
+    @classmethod
+    def build(
+        cls,
+        data: ArrayLike,
+        placement: Placement,
+        *,
+        dtype: DTypeLike | None = None,
+        metric: str = "minkowski",
+        boxsize: ArrayLike | None = None,
+        splitting: str = "longest",
+        workers: int | None = None,
+    ) -> "Index":
+        options = placement.options(workers)
+        options.metric = one_of("metric", metric, _abi.METRICS)
+        options.splitting = one_of("splitting_type", splitting, _abi.SPLITTINGS)
+        given = real_array("data", data)
+        if given.ndim != 2:
+            raise ValueError(f"data must be of shape (n, m), one point a row, got {given.shape}")
+        rows, columns = given.shape
+        if dtype is None and metric != "minkowski":
+            dtype = FLOAT64
+        kind = float_type(dtype, given)
+        sides = None if boxsize is None else _box_sides(boxsize, columns)
+        if rows == 0:
+            given = np.full((1, columns), metric == "cosine", kind)
+        elif rows > _abi.MAX_POINTS:
+            given = np.broadcast_to(kind.type(0), given.shape)  # to be refused, not converted
+        points = rounded("points", given, kind)
+
+        def job(progress: int | None) -> Handle:
+            options.box_sides, options.progress = address(sides), progress
+            return _IndexHandle(library.bkd_index_build, matrix(points), options)
+
+        handle = _long_calls.run(job, points.size * _BUILD_STEPS_PER_CELL)
+        return cls(handle, placement, options.threads, empty=rows == 0)
+
+    @classmethod
+    def load(cls, path: FilePath, placement: Placement, mmap: bool) -> "Index":
+        read = library.bkd_index_map if mmap else library.bkd_index_load
+        return cls._open(partial(read, _c_path(path)), placement)
+
+    @classmethod
+    def _open(cls, read: Callable[..., int], placement: Placement, empty: bool = False) -> "Index":
+        options = placement.options()
+
+        def job(progress: int | None) -> Handle:
+            options.progress = progress
+            return _IndexHandle(read, options)
+
+        return cls(
+            _long_calls.run(job, _long_calls.SHORT_WORK + 1), placement, options.threads, empty
+        )
+
+    def save(self, path: FilePath) -> None:
+        if not self.points:
+            raise ValueError("a saved index needs at least one point, and this one has none")
+        check(library.bkd_index_save(self.handle, _c_path(path)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # An array, so that pickle's protocol 5 and joblib pass it on without a copy.
+        saved = np.empty(self.saved_bytes, np.uint8)
+        check(library.bkd_index_to_bytes(self.handle, address(saved), saved.size))
+        return _unpickle, (saved, asdict(self.placement), not self.points)
+
+    def copy_points(self) -> Array:
+        points = np.empty((self.points, self.columns), self.dtype)
+        if self.points:
+            check(library.bkd_index_copy_points(self.handle, address(points), points.size))
+        return points
+
+    def copy_box(self) -> Array:
+        """Three rows: each column's least value, greatest value, and periodic side or 0."""
+        box = np.empty((3, self.columns))
+        check(library.bkd_index_copy_box(self.handle, address(box), self.columns))
+        if not self.points:
+            box[:2] = 0
+        return box
+
+
+def _unpickle(saved: Array, placement: dict[str, Any], empty: bool) -> Index:
+    """Existing pickles name this function: keep its place and its arguments."""
+
+    def read(*rest: object) -> int:
+        return int(library.bkd_index_from_bytes(address(saved), saved.size, *rest))
+
+    return Index._open(read, Placement(**placement), empty)
+
+
+def _c_path(path: FilePath) -> bytes:
+    return c_text("path", os.fsencode(path))
+
+
+def _box_sides(boxsize: ArrayLike, columns: int) -> Array:
+    sides = doubles("boxsize", boxsize)
+    if sides.shape not in ((), (1,), (columns,)):
+        raise ValueError(f"boxsize: expected 1 or {columns} sides, received shape {sides.shape}")
+    return np.full(columns, sides)

@@ -1,0 +1,360 @@
+"""`KDTree`: SciPy's class over the library."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from . import _pairs, _shapes, _within
+from ._abi import LIST_BY_ROW, LIST_NO_DISTANCES, LIST_PAIRS_ONCE
+from ._arguments import Device, device_text, is_whole, one_of, real_number, whole_number
+from ._arrays import FLOAT64, Array, FloatType
+from ._index import FilePath, Index, Placement
+from ._nearest import Nearest, Outputs
+from ._stats import Stats
+from ._terms import Terms
+from ._within import RadiusNeighbors
+
+Invalid = Literal["raise", "pad"]
+
+_LEAFSIZE = 10
+_ROWS_ONLY = LIST_BY_ROW | LIST_NO_DISTANCES
+
+
+class KDTree:
+    """An exact nearest-neighbour index over a copy of `data`, which has one point a row.
+
+    It has the methods of `scipy.spatial.KDTree`. Of equally distant points the lowest rows win, and
+    no device or thread count changes an answer. Any number of threads may query one tree at once.
+
+    Parameters
+    ----------
+    leafsize, compact_nodes, copy_data, balanced_tree
+        Accepted for SciPy's callers, like every method's `eps`. The library tunes itself.
+    boxsize
+        The side of a periodic box, or one for each column; 0 leaves a column open.
+    device
+        "auto", "cpu", "gpu", "opencl:P:D", or a list of OpenCL devices that share each batch.
+    dtype
+        float32 or float64. By default float32 points stay float32 and all others become float64.
+    metric
+        "minkowski", "cosine", or "haversine" for (latitude, longitude) in radians.
+    """
+
+    def __init__(
+        self,
+        data: ArrayLike,
+        leafsize: int = _LEAFSIZE,
+        compact_nodes: bool = True,
+        copy_data: bool = False,
+        balanced_tree: bool = True,
+        boxsize: ArrayLike | None = None,
+        *,
+        device: Device = "auto",
+        dtype: DTypeLike | None = None,
+        metric: str = "minkowski",
+    ) -> None:
+        self._leafsize = whole_number("leafsize", leafsize, 1)
+        placement = Placement(device_text(device))
+        self._index = Index.build(data, placement, dtype=dtype, metric=metric, boxsize=boxsize)
+
+    @classmethod
+    def load(cls, path: FilePath, *, mmap: bool = False, device: Device = "auto") -> "KDTree":
+        """Opens a saved index. With `mmap` the points stay in the file, shared by processes."""
+        tree = cls.__new__(cls)
+        tree._leafsize = _LEAFSIZE
+        tree._index = Index.load(path, Placement(device_text(device)), mmap)
+        return tree
+
+    def save(self, path: FilePath) -> None:
+        """Writes the index to a file, which replaces the old one only when it is complete."""
+        self._index.save(path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("data", "_box")}
+
+    def __repr__(self) -> str:
+        facts = f"{self.n} x {self.m} {self.dtype} points, {self.metric}"
+        return f"<{type(self).__name__}: {facts}>"
+
+    @property
+    def n(self) -> int:
+        """The number of points."""
+        return self._index.points
+
+    @property
+    def m(self) -> int:
+        """The number of columns."""
+        return self._index.columns
+
+    @property
+    def dtype(self) -> FloatType:
+        """The float type of the points and of the distances."""
+        return self._index.dtype
+
+    @property
+    def metric(self) -> str:
+        """The metric that the tree was built with."""
+        return self._index.metric
+
+    @property
+    def leafsize(self) -> int:
+        """The `leafsize` that was passed."""
+        return self._leafsize
+
+    @property
+    def stats(self) -> Stats:
+        """The live counters of this tree."""
+        return self._index.stats
+
+    @cached_property
+    def data(self) -> Array:
+        """The points, read-only. They are unit vectors under the cosine metric."""
+        return _read_only(self._index.copy_points())
+
+    @cached_property
+    def _box(self) -> Array:
+        return _read_only(self._index.copy_box())
+
+    @property
+    def mins(self) -> Array:
+        """The least value in each column."""
+        return self._box[0, :]
+
+    @property
+    def maxes(self) -> Array:
+        """The greatest value in each column."""
+        return self._box[1, :]
+
+    @property
+    def boxsize(self) -> Array | None:
+        """The side of the periodic box in each column, or None if every column is open."""
+        return self._box[2, :] if self._box[2].any() else None
+
+    def query(
+        self,
+        x: ArrayLike,
+        k: int | Sequence[int] | Array = 1,
+        eps: float = 0.0,
+        p: float = 2.0,
+        distance_upper_bound: float = math.inf,
+        workers: int | None = None,
+        *,
+        mask: ArrayLike | None = None,
+        progress: bool = False,
+        invalid: Invalid = "raise",
+        out: Outputs | None = None,
+        validate: int = 0,
+    ) -> tuple[Any, Any]:
+        """The distances and indices of each query's k nearest points, nearest first.
+
+        The results have the shape of `x` with k in place of its last axis, which `k=1` drops. An
+        empty place holds infinity and `n`.
+
+        Parameters
+        ----------
+        k
+            How many neighbours, or a list of which ones, counting from 1.
+        p
+            The norm, from 1 to infinity.
+        distance_upper_bound
+            Only distances strictly below it count.
+        workers
+            Threads. -1 means all cores, and None all within `OMP_NUM_THREADS`.
+        mask
+            A boolean for each point, true to leave it out.
+        progress
+            Whether to show a bar.
+        invalid
+            "pad" gives a query that is not finite no neighbours, in place of an error.
+        out
+            Arrays for (distances, indices), such as memory maps. Indices may be int32. One that is
+            None is not stored, and is returned as None.
+        validate
+            How many queries to check again by brute force.
+        """
+        index = self._index
+        found, ranks, last_axis = _shapes.neighbor_ranks(k, index.points)
+        queries, shape = _shapes.query_table(index, x)
+        terms = Terms(index, p, workers, mask, progress, invalid)
+        search = _search(terms, found, distance_upper_bound, validate, ranks)
+        if out is None:
+            distances, indices = search.find(queries)
+            return distances.reshape(shape + last_axis)[()], indices.reshape(shape + last_axis)[()]
+        width = math.prod(last_axis)
+        tables = _shapes.output_tables(index, out, (shape + last_axis, (*shape, width)), width)
+        _shapes.refuse_overlap(queries, tables)
+        search.write(queries, tables)
+        return out[0], out[1]
+
+    def query_self(
+        self,
+        k: int = 1,
+        *,
+        p: float = 2.0,
+        distance_upper_bound: float = math.inf,
+        workers: int | None = None,
+        mask: ArrayLike | None = None,
+        progress: bool = False,
+        invalid: Invalid = "raise",
+        out: Outputs | None = None,
+        validate: int = 0,
+    ) -> tuple[Any, Any]:
+        """The distances and indices of each point's k nearest others, of shape (n, k).
+
+        A point is left out by its row, so its duplicates are found. The keywords are `query`'s.
+        """
+        if not is_whole(k) or not 1 <= k < self.n:
+            expected = "an integer from 1 to the number of other points"
+            raise ValueError(f"k must be {expected}: got k = {k} with n = {self.n}")
+        terms = Terms(self._index, p, workers, mask, progress, invalid)
+        search = _search(terms, int(k), distance_upper_bound, validate)
+        if out is None:
+            out = search.allocate(self.n)
+        search.write_own(_shapes.output_tables(self._index, out, ((self.n, search.k),), search.k))
+        return out[0], out[1]
+
+    def query_radius(
+        self,
+        x: ArrayLike,
+        r: ArrayLike,
+        *,
+        p: float = 2.0,
+        workers: int | None = None,
+        mask: ArrayLike | None = None,
+        progress: bool = False,
+        invalid: Invalid = "raise",
+    ) -> RadiusNeighbors:
+        """The points at most `r` from each query, nearest first, as flat arrays.
+
+        `r` is shared or given for each query. The keywords are `query`'s.
+        """
+        queries, shape = _shapes.query_table(self._index, x)
+        terms = Terms(self._index, p, workers, mask, progress, invalid)
+        return _within.list_within(terms, queries, _shapes.query_radii(r, shape))
+
+    def query_ball_point(
+        self,
+        x: ArrayLike,
+        r: ArrayLike,
+        p: float = 2.0,
+        eps: float = 0.0,
+        workers: int | None = None,
+        return_sorted: bool | None = None,
+        return_length: bool = False,
+    ) -> Any:
+        """The rows at most `r` from a query, as a list; for many queries, an array of lists.
+
+        The rows always ascend. `return_length` gives their number instead, and stores none.
+        """
+        queries, shape = _shapes.query_table(self._index, x)
+        terms, radii = Terms(self._index, p, workers), _shapes.query_radii(r, shape)
+        if return_length:
+            return _within.count_within(terms, queries, radii).reshape(shape)[()]
+        return _lists(terms, queries, radii).reshape(shape)[()]
+
+    def query_ball_tree(
+        self,
+        other: "KDTree",
+        r: float,
+        p: float = 2.0,
+        eps: float = 0.0,
+        *,
+        workers: int | None = None,
+    ) -> list[list[int]]:
+        """For each of this tree's points, the ascending rows of `other` at most `r` from it."""
+        terms = Terms(self._partner(other), p, workers)
+        return list(_lists(terms, self.data, _pairs.one_radius("r", r)))
+
+    def query_pairs(
+        self,
+        r: float,
+        p: float = 2.0,
+        eps: float = 0.0,
+        output_type: Literal["set", "ndarray"] = "set",
+        *,
+        workers: int | None = None,
+    ) -> Any:
+        """The pairs of rows i < j at most `r` apart: a set of tuples, or a two-column array."""
+        one_of("output_type", output_type, ("set", "ndarray"))
+        terms, radius = Terms(self._index, p, workers), _pairs.one_radius("r", r)
+        found = _within.list_within_own(terms, radius, _ROWS_ONLY | LIST_PAIRS_ONCE)
+        lower, higher = _pairs.query_rows(found), found.indices
+        if output_type == "set":
+            return set(zip(lower.tolist(), higher.tolist(), strict=True))
+        return np.column_stack((lower, higher))
+
+    def count_neighbors(
+        self,
+        other: "KDTree",
+        r: ArrayLike,
+        p: float = 2.0,
+        weights: _pairs.Weights = None,
+        cumulative: bool = True,
+        *,
+        workers: int | None = None,
+    ) -> Any:
+        """How many pairs of a point here and one in `other` are at most `r` apart, for each `r`.
+
+        `weights` is a tuple for (this tree, the other), or one array if they are the same tree; a
+        pair then counts as the product of its weights. Unless `cumulative`, each radius counts only
+        the pairs beyond the one before.
+        """
+        terms = Terms(self._partner(other), p, workers)
+        sides = _pairs.pair_weights(weights, other is self, (self.n, other.n))
+        return _pairs.count_by_radius(terms, self.data, r, sides, cumulative)
+
+    def sparse_distance_matrix(
+        self,
+        other: "KDTree",
+        max_distance: float,
+        p: float = 2.0,
+        output_type: str = "dok_matrix",
+        *,
+        workers: int | None = None,
+    ) -> Any:
+        """The distances up to `max_distance` from these points to those of `other`, zeros included.
+
+        `output_type` is "dok_matrix", "coo_matrix", "dok_array", "coo_array", "dict" or "ndarray".
+        """
+        one_of("output_type", output_type, _pairs.MATRIX_TYPES)
+        terms = Terms(self._partner(other), p, workers)
+        radius = _pairs.one_radius("max_distance", max_distance)
+        found = _within.list_within(terms, self.data, radius, LIST_BY_ROW)
+        return _pairs.distance_matrix(found, (self.n, other.n), output_type)
+
+    def _partner(self, other: "KDTree") -> Index:
+        """An index of the other tree's points in which ours can be looked up without rounding."""
+        if not isinstance(other, KDTree):
+            kind = f"{type(other).__module__}.{type(other).__name__}"
+            raise TypeError(f"other must be a bufferkdtree.KDTree, got {kind}")
+        for name, ours, theirs in (
+            ("dimensionality", self.m, other.m),
+            ("metrics", self.metric, other.metric),
+            ("periodic boxes", self._box[2].tolist(), other._box[2].tolist()),
+        ):
+            if ours != theirs:
+                raise ValueError(f"the trees have different {name}: {ours} and {theirs}")
+        if self.dtype.itemsize <= other.dtype.itemsize:
+            return other._index
+        return Index.build(other.data, other._index.placement, dtype=FLOAT64, boxsize=other.boxsize)
+
+
+def _read_only(array: Array) -> Array:
+    array.flags.writeable = False
+    return array
+
+
+def _search(
+    terms: Terms, k: int, bound: float, validate: int, ranks: Array | None = None
+) -> Nearest:
+    bound = real_number("distance_upper_bound", bound)
+    return Nearest(terms, k, bound, whole_number("validate", validate, 0), ranks)
+
+
+def _lists(terms: Terms, queries: Array, radii: Array) -> Array:
+    found = _within.list_within(terms, queries, radii, _ROWS_ONLY)
+    return _within.split(found.offsets, found.indices, np.ndarray.tolist)

@@ -1,0 +1,82 @@
+"""Keeps Ctrl-C and a progress bar alive while the library works.
+
+Python handles a signal only between calls into C, so a long call goes to a helper thread while the
+caller waits.
+"""
+
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any, TypeVar
+
+from ._abi import library
+from ._calls import Handle
+
+Result = TypeVar("Result")
+# A job is given the address of a progress handle, or None if nobody watches it.
+Job = Callable[[int | None], Result]
+
+# Steps, each about one subtraction and multiply-add, that end well within a second.
+SHORT_WORK = 2**28
+_POLL_SECONDS = 0.1
+
+
+class _Progress(Handle):
+    free = library.bkd_progress_free
+
+
+def run(job: Job[Result], work: int, bar_total: int | None = None, passes: int = 1) -> Result:
+    """Runs a job of at most `work` steps. A bar counts `bar_total` queries, met `passes` times."""
+    if bar_total is None and (
+        work <= SHORT_WORK or threading.current_thread() is not threading.main_thread()
+    ):
+        return job(None)
+    progress = _Progress(library.bkd_progress_create)
+    with ExitStack() as stack:
+        bar = None if bar_total is None else stack.enter_context(_progress_bar(bar_total))
+
+        def draw() -> None:
+            if bar is not None:
+                bar.update(library.bkd_progress_done(progress) // passes - bar.n)
+
+        result = _run_on_helper(job, progress, draw)
+        if bar is not None:
+            bar.update(bar_total - bar.n)
+        return result
+
+
+def _progress_bar(total: int) -> Any:
+    from tqdm.auto import tqdm
+
+    return tqdm(total=total, unit=" queries", unit_scale=True)
+
+
+def _run_on_helper(job: Job[Result], progress: _Progress, draw: Callable[[], None]) -> Result:
+    results: list[Result] = []
+    errors: list[BaseException] = []
+    ended = threading.Event()
+
+    # The closure keeps the job's arrays alive even if a second Ctrl-C ends the wait for it.
+    def work() -> None:
+        try:
+            results.append(job(progress.value))
+        except BaseException as error:
+            errors.append(error)
+        ended.set()
+
+    helper = threading.Thread(target=work, name="bufferkdtree")
+    try:
+        try:
+            helper.start()
+        except RuntimeError:  # this process may start no threads
+            return job(None)
+        while not ended.wait(_POLL_SECONDS):
+            draw()
+    finally:
+        library.bkd_progress_cancel(progress)
+        if helper.is_alive():
+            helper.join()
+    if errors:
+        # Popped, or its traceback would hold the job's arrays in a cycle.
+        raise errors.pop()
+    return results[0]

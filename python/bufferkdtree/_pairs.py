@@ -1,0 +1,88 @@
+"""SciPy's conventions for the pairs between two trees: their counts and their containers."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._arrays import INT64, Array, doubles
+from ._terms import Terms
+from ._within import RadiusNeighbors, count_pairs
+
+Weights = ArrayLike | tuple[ArrayLike | None, ArrayLike | None] | None
+
+MATRIX_TYPES = ("dok_matrix", "coo_matrix", "dok_array", "coo_array", "dict", "ndarray")
+
+
+def one_radius(name: str, r: ArrayLike) -> Array:
+    radius = doubles(name, r)
+    if radius.size != 1:
+        raise TypeError(f"{name} must be one number, got shape {radius.shape}")
+    return radius.reshape(())
+
+
+def query_rows(found: RadiusNeighbors) -> Array:
+    """The query of each neighbour."""
+    return np.repeat(np.arange(len(found.offsets) - 1, dtype=INT64), np.diff(found.offsets))
+
+
+def pair_weights(
+    weights: Any, same_tree: bool, sizes: tuple[int, int]
+) -> tuple[Array | None, Array | None]:
+    if not isinstance(weights, tuple):
+        if weights is not None and not same_tree:
+            raise ValueError("Two different trees are used. Specify weights for both in a tuple.")
+        weights = weights, weights
+    if len(weights) != 2:
+        raise ValueError(f"a tuple of weights: expected 2 items, received {len(weights)}")
+    return _side_weights(weights[0], sizes[0]), _side_weights(weights[1], sizes[1])
+
+
+def _side_weights(weights: ArrayLike | None, points: int) -> Array | None:
+    if weights is None:
+        return None
+    values = doubles("weights", weights)
+    if values.shape != (points,):
+        raise ValueError(f"weights: expected shape {(points,)}, received {values.shape}")
+    return values
+
+
+def count_by_radius(
+    terms: Terms,
+    queries: Array,
+    r: ArrayLike,
+    weights: tuple[Array | None, Array | None],
+    cumulative: bool,
+) -> Any:
+    radii = doubles("r", r)
+    if radii.ndim > 1:
+        raise ValueError(f"r must be one number or one-dimensional, got shape {radii.shape}")
+    flat = radii.reshape(-1)
+    if cumulative:
+        ascending, places = np.unique(flat, return_inverse=True)
+        counts = count_pairs(terms, queries, ascending, weights).cumsum()[places]
+    elif (flat[:-1] > flat[1:]).any():
+        raise ValueError("r must be non-decreasing for cumulative=False")
+    else:
+        counts = count_pairs(terms, queries, flat, weights)
+    return counts if radii.ndim else counts.item()
+
+
+def distance_matrix(found: RadiusNeighbors, shape: tuple[int, int], output_type: str) -> Any:
+    """Neighbours that are ordered by row, as one of `MATRIX_TYPES`. Zeros are stored."""
+    rows, columns, distances = query_rows(found), found.indices, found.distances
+    if output_type == "dict":
+        pairs = zip(rows.tolist(), columns.tolist(), strict=True)
+        return dict(zip(pairs, distances.tolist(), strict=True))
+    if output_type == "ndarray":
+        fields = np.dtype([("i", INT64), ("j", INT64), ("v", distances.dtype)], align=True)
+        entries = np.empty(len(rows), fields)
+        entries["i"], entries["j"], entries["v"] = rows, columns, distances
+        return entries
+
+    from scipy import sparse
+
+    kind = sparse.coo_array if output_type.endswith("array") else sparse.coo_matrix
+    entries = kind((distances, (rows, columns)), shape=shape)
+    entries.has_canonical_format = True  # spares SciPy a sort
+    return entries.todok() if output_type.startswith("dok") else entries
