@@ -28,6 +28,8 @@ mod search;
 mod simd;
 mod space;
 mod stats;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 pub use error::Error;

@@ -1,0 +1,180 @@
+//! Input that has no right answer gets an error that names the cause, and the index survives.
+
+use super::on_a_line;
+use crate::answers::Outputs;
+use crate::index::{Nearest, Queries, Request};
+use crate::matrix::Strided;
+use crate::tests::support::*;
+use crate::{Error, Index, Matrix};
+
+on_every_engine! {
+    nan_and_infinity_are_named_by_array_and_row,
+    keys_that_overflow_or_vanish_advise_f64,
+    k_must_fit_the_points,
+    an_index_needs_points_and_columns,
+    wrong_shapes_state_expected_and_received,
+    sizes_beyond_32_bits_do_not_wrap,
+    terms_that_make_no_sense_are_refused,
+}
+
+fn nan_and_infinity_are_named_by_array_and_row(engine: Engine) {
+    let mut random = Random(1);
+    let good = Question::<f32>::new(random.table(9000, 3), random.table(9000, 3));
+    let index = good.index(&engine.options());
+    let expected = index.ask(&good.request(), &Nearest::new(1)).unwrap();
+    for value in [f32::NAN, f32::INFINITY, f32::NEG_INFINITY] {
+        for (row, column) in [(0, 0), (4567, 1), (8999, 2)] {
+            let mut bad = good.clone();
+            bad.points.cells[3 * row + column] = value;
+            bad.queries = Some(bad.points.clone());
+            let refusal = |array| Some(Error::NotFinite { array, row });
+            assert_eq!(bad.try_index(&engine.options()).err(), refusal("points"));
+            assert_eq!(
+                index.ask(&bad.request(), &Nearest::new(1)).err(),
+                refusal("queries")
+            );
+        }
+    }
+    assert!(index.ask(&good.request(), &Nearest::new(1)) == Ok(expected));
+}
+
+fn keys_that_overflow_or_vanish_advise_f64(engine: Engine) {
+    let (row, float) = (0, "f32");
+    for (scale, refusal) in [
+        (1e20, Error::Overflow { row, float }),
+        (1e-20, Error::Underflow { row, float }),
+        (1e-30, Error::Underflow { row, float }),
+    ] {
+        let points = [4.0 * scale, scale, 2.0 * scale];
+        for options in engine.variants() {
+            let error = on_a_line(&points, &[0.0]).nearest(&options, 2).unwrap_err();
+            assert_eq!(error, refusal);
+            assert!(error.to_string().contains("use f64"), "{error}");
+        }
+        let wide = |values| Table::<f64>::new(1, values).padded_to(3);
+        let found = Question::new(wide(&points), wide(&[0.0])).assert_exact(2, engine);
+        assert_eq!(rows_of(&found[0]), [1, 2]);
+        // A key that is not returned may do as it likes.
+        on_a_line(&[0.0, scale], &[0.0]).assert_exact(1, engine);
+    }
+}
+
+fn k_must_fit_the_points(engine: Engine) {
+    let mut question = on_a_line(&[1.0, 2.0, 3.0], &[0.0]);
+    for k in [0, 4] {
+        let message = question
+            .nearest(&engine.options(), k)
+            .unwrap_err()
+            .to_string();
+        assert!(
+            message.contains(&format!("k = {k} with n = 3")),
+            "{message}"
+        );
+    }
+    let negative = question.index(&engine.options()).check_k(-1);
+    assert_eq!(negative, Err(Error::NeighborCount { k: -1, points: 3 }));
+    question.queries = None;
+    let refusal = Error::OtherNeighborCount { k: 3, points: 3 };
+    assert_eq!(question.nearest(&engine.options(), 3), Err(refusal));
+}
+
+fn an_index_needs_points_and_columns(engine: Engine) {
+    let build = |rows, columns| {
+        let cells = vec![0.0f32; rows * columns];
+        Index::build(Matrix::new(&cells, rows, columns)?, &engine.options()).map(drop)
+    };
+    assert_eq!(build(0, 3), Err(Error::PointCount { points: 0 }));
+    assert_eq!(build(3, 0), Err(Error::ColumnCount { columns: 0 }));
+    assert_eq!(build(1, 4097), Err(Error::ColumnCount { columns: 4097 }));
+}
+
+#[track_caller]
+fn sizes<R>(outcome: Result<R, Error>) -> (u128, u128) {
+    match outcome.err() {
+        Some(Error::Shape {
+            expected, received, ..
+        }) => (expected, received),
+        other => panic!("{other:?} is no error of shape"),
+    }
+}
+
+fn wrong_shapes_state_expected_and_received(engine: Engine) {
+    let mut question = on_a_line(&[1.0, 2.0, 3.0], &[0.0, 5.0]);
+    let index = question.index(&engine.options());
+    let (queries, narrow) = (question.asking().matrix(), Table::grid(1));
+    assert_eq!(sizes(Matrix::new(&[0.0f32; 5], 2, 3)), (6, 5));
+    assert_eq!(
+        sizes(index.query(narrow.matrix(), 1, &mut [0.0], &mut [0])),
+        (3, 2)
+    );
+    assert_eq!(
+        sizes(index.query(queries, 2, &mut [0.0; 3], &mut [0; 4])),
+        (4, 3)
+    );
+    assert_eq!(
+        sizes(index.query(queries, 2, &mut [0.0; 4], &mut [0; 2])),
+        (4, 2)
+    );
+    let bounded = Nearest {
+        key_bounds: Some(&[1.0]),
+        ..Nearest::new(1)
+    };
+    assert_eq!(sizes(index.ask(&question.request(), &bounded)), (2, 1));
+    question.mask = Some(vec![0; 4]);
+    assert_eq!(
+        sizes(index.ask(&question.request(), &Nearest::new(1))),
+        (3, 4)
+    );
+}
+
+fn sizes_beyond_32_bits_do_not_wrap(engine: Engine) {
+    let index = on_a_line(&[1.0, 2.0, 3.0, 4.0], &[]).index(&engine.options());
+    // With strides of zero, one cell stands for a table of any size.
+    let repeated = |rows| Strided {
+        cells: &[0.0f32],
+        origin: 0,
+        rows,
+        columns: 3,
+        row_stride: 0,
+        column_stride: 0,
+    };
+    for rows in [(1 << 29) + 1, (1 << 30) + 1, (1 << 32) + 1, (1 << 62) + 1] {
+        let (request, cells) = (
+            Request::new(Queries::Given(repeated(rows))),
+            4 * rows as u128,
+        );
+        let (mut distances, mut indices) = ([0.0; 4], [0; 4]);
+        let outputs = Outputs::narrow(&mut distances, &mut indices);
+        assert_eq!(
+            sizes(index.nearest(&request, &Nearest::new(4), outputs)),
+            (cells, 4)
+        );
+        assert_eq!(sizes(Matrix::new(&[0.0f32; 4], rows, 4)), (cells, 4));
+    }
+    for points in [1 << 31, (1 << 32) + 1] {
+        let (space, progress) = (crate::space::Space::Open, Default::default());
+        let built = Index::build_in(space, repeated(points), &engine.options(), &progress);
+        assert_eq!(built.err(), Some(Error::PointCount { points }));
+    }
+}
+
+fn terms_that_make_no_sense_are_refused(engine: Engine) {
+    let question = on_a_line(&[1.0, 2.0], &[0.0]);
+    let index = question.index(&engine.options());
+    for (bound, key_bounds) in [
+        (f64::NAN, None),
+        (f64::INFINITY, Some(&[f64::NAN][..])),
+        (1.0, Some(&[1.0][..])),
+    ] {
+        let terms = Nearest {
+            bound,
+            key_bounds,
+            ..Nearest::new(1)
+        };
+        let outcome = index.ask(&question.request(), &terms);
+        assert!(
+            matches!(outcome, Err(Error::Argument { .. })),
+            "{outcome:?}"
+        );
+    }
+}
