@@ -22,6 +22,7 @@ mod memory;
 mod metric;
 mod opencl;
 mod options;
+mod outer_product;
 mod parallel;
 mod progress;
 mod search;
@@ -37,6 +38,7 @@ pub use float::Float;
 pub use index::Index;
 pub use matrix::Matrix;
 pub use options::{Device, DeviceId, Options, Schedule, Splitting};
+pub use outer_product::outer_product;
 pub use simd::InstructionSet;
 
 const MAX_POINTS: usize = i32::MAX as usize;

@@ -172,3 +172,8 @@ where
         other => other,
     })
 }
+
+/// The `given` device, or else the one in the environment, or else the automatic choice.
+pub(crate) fn device_or_default(given: Option<Device>) -> Result<Device> {
+    Ok(or_variable(given, DEVICE_VARIABLE)?.unwrap_or_default())
+}

@@ -3,10 +3,15 @@
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use once_cell::sync::Lazy;
-use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_GPU, Device as ClDevice};
+use opencl3::device::{
+    CL_DEVICE_TYPE_ACCELERATOR, CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU,
+    Device as ClDevice,
+};
 use opencl3::error_codes::DLOPEN_RUNTIME_LOAD_FAILED;
 use opencl3::platform::{Platform, get_platforms};
 
+use crate::error::Error;
+use crate::float::Real;
 use crate::options::{Device, DeviceId};
 
 /// Why a named device is not there.
@@ -24,6 +29,77 @@ pub(crate) enum Missing {
     Device { id: DeviceId, count: usize },
     #[error("no OpenCL device is a GPU")]
     Gpu,
+}
+
+impl From<Missing> for Error {
+    fn from(missing: Missing) -> Self {
+        Self::Device(missing.to_string())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Gpu,
+    Cpu,
+    Accelerator,
+    Other,
+}
+
+impl Kind {
+    fn of(device: &ClDevice) -> Self {
+        match device.dev_type().unwrap_or(0) {
+            bits if bits & CL_DEVICE_TYPE_GPU != 0 => Self::Gpu,
+            bits if bits & CL_DEVICE_TYPE_CPU != 0 => Self::Cpu,
+            bits if bits & CL_DEVICE_TYPE_ACCELERATOR != 0 => Self::Accelerator,
+            _ => Self::Other,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        ["gpu", "cpu", "accelerator", "other"][self as usize]
+    }
+}
+
+/// What a device says about itself. Asking does not start it.
+#[derive(Clone, Debug)]
+pub(crate) struct Facts {
+    pub id: DeviceId,
+    pub kind: Kind,
+    pub memory: usize,
+    pub largest_buffer: usize,
+    pub compute_units: usize,
+    pub fp64: bool,
+    pub platform: String,
+    pub name: String,
+}
+
+impl Facts {
+    pub fn of(id: DeviceId) -> Result<Self, Missing> {
+        let device = find(id)?;
+        let platform = device.platform().and_then(|id| Platform::new(id).name());
+        let one_line = |text: String| text.trim().replace(char::is_control, " ");
+        Ok(Self {
+            id,
+            kind: Kind::of(&device),
+            memory: device.global_mem_size().unwrap_or(0) as usize,
+            largest_buffer: device.max_mem_alloc_size().unwrap_or(0) as usize,
+            compute_units: device.max_compute_units().unwrap_or(1).max(1) as usize,
+            fp64: device.double_fp_config().unwrap_or(0) != 0,
+            platform: one_line(platform.unwrap_or_default()),
+            name: one_line(device.name().unwrap_or_default()),
+        })
+    }
+
+    /// Refuses a float type that the device lacks.
+    pub fn check_float<T: Real>(&self) -> Result<(), Error> {
+        if self.fp64 || size_of::<T>() == size_of::<f32>() {
+            return Ok(());
+        }
+        let Self { id, name, .. } = self;
+        Err(Error::Device(format!(
+            "{id} ({name}) has no fp64: use f32 or the CPU engine"
+        )))
+    }
 }
 
 /// The process that first used OpenCL, or 0.
@@ -79,9 +155,26 @@ fn all() -> Result<impl Iterator<Item = (DeviceId, &'static ClDevice)>, Missing>
 }
 
 fn first_gpu() -> Result<DeviceId, Missing> {
-    let is_gpu = |device: &ClDevice| device.dev_type().unwrap_or(0) & CL_DEVICE_TYPE_GPU != 0;
-    let found = all()?.find(|(_, device)| is_gpu(device));
+    let found = all()?.find(|(_, device)| Kind::of(device) == Kind::Gpu);
     found.map(|(id, _)| id).ok_or(Missing::Gpu)
+}
+
+/// Every device. If there is none, the error says why and what to install.
+pub(crate) fn list() -> Result<Vec<Facts>, Error> {
+    const DRIVER: &str = "install the OpenCL driver of your GPU, or PoCL (Debian: pocl-opencl-icd)";
+    if forked() {
+        let cause = "no OpenCL device: drivers do not survive fork; start a fresh process";
+        return Err(Error::Device(cause.into()));
+    }
+    let found = all().and_then(|devices| devices.map(|(id, _)| Facts::of(id)).collect());
+    Err(Error::Device(match found {
+        Ok::<Vec<_>, _>(devices) if !devices.is_empty() => return Ok(devices),
+        Ok(_) => format!("no OpenCL device: the installed platforms show none; {DRIVER}"),
+        Err(missing @ Missing::Loader) => {
+            format!("{missing}; install it (Debian: ocl-icd-libopencl1), and {DRIVER}")
+        }
+        Err(missing) => format!("{missing}; {DRIVER}"),
+    }))
 }
 
 pub(crate) fn any_device() -> bool {

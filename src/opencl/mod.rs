@@ -1,5 +1,30 @@
-//! The OpenCL engine.
+//! The OpenCL engine. `docs/opencl.md` describes it.
 
+mod api;
+mod batch;
+mod call;
 mod devices;
+mod engine;
+mod layout;
+mod outer;
+mod pace;
+mod points;
+mod rounds;
+mod runtime;
+mod scan;
+mod slab;
+mod tenancy;
 
-pub(crate) use devices::{Missing, any_device, locate};
+pub(crate) use batch::Unfinished;
+pub(crate) use devices::{Facts, Kind, Missing, any_device, forked, list, locate};
+pub(crate) use engine::Engine;
+pub(crate) use layout::{Allowance, Layout, Plan};
+pub(crate) use outer::outer_product;
+
+/// A kernel's arguments, from counts, flags and buffers.
+macro_rules! arguments {
+    ($($value:expr),* $(,)?) => {
+        [$($crate::opencl::api::Argument::from($value)),*]
+    };
+}
+use arguments;

@@ -1,6 +1,7 @@
 //! The `bkd_` interface.
 
 mod about;
+mod devices;
 mod files;
 mod index;
 mod matrix;

@@ -1,0 +1,58 @@
+//! The scan schedule: the host's side of `kernels/scan.cl`.
+
+use super::arguments;
+use super::call::Call;
+use super::pace::Pace;
+use super::points::Points;
+use super::slab::Slab;
+use crate::error::Result;
+use crate::float::Real;
+use crate::search::Search;
+use crate::stats::Counter;
+use crate::tree::{LEAF, WIDTH};
+
+/// Searches for the queries of a slab whose best lists are reset.
+pub(super) fn scan<T: Real>(
+    call: &Call,
+    search: &Search<T>,
+    slab: &mut Slab,
+    points: &mut Points,
+    pace: &Pace,
+) -> Result<()> {
+    let (layout, all) = (&call.layout, search.queries.rows);
+    let Slab { queue, buffers, .. } = slab;
+    let mut kernel = call.searching.kernel(c"scan")?;
+    // Every query costs the same here, so the allowance alone keeps a launch short.
+    let (most_items, most_leaves) = pace.next(all);
+    let chunks = (0..layout.chunks)
+        .map(|chunk| layout.chunk(chunk))
+        .collect();
+    points.chunks.pass(chunks, search, layout, |chunk| {
+        let end = search.tree.leaves().min(chunk.nodes.end * WIDTH);
+        let leaves = end - chunk.nodes.start * WIDTH;
+        for first_leaf in (0..leaves).step_by(most_leaves) {
+            for first in (0..all).step_by(most_items) {
+                search.progress.check()?;
+                let items = most_items.min(all - first);
+                let arguments = arguments![
+                    first,
+                    first + items,
+                    layout.shape.columns,
+                    &buffers.queries,
+                    layout.shape.k,
+                    &buffers.keys,
+                    &buffers.rows,
+                    call.mask(),
+                    &chunk.cells,
+                    &chunk.rows,
+                    first_leaf,
+                    leaves.min(first_leaf + most_leaves),
+                ];
+                queue.launch(&mut kernel, items, &arguments, Counter::Search)?;
+                queue.wait(search.stats)?;
+            }
+        }
+        (search.stats).add(Counter::DistancesComputed, (all * leaves * LEAF) as u64);
+        Ok(())
+    })
+}
