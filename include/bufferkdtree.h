@@ -481,6 +481,29 @@ const char *bkd_version(void);
 int32_t bkd_instruction_set(char **text);
 
 /**
+ * The OpenCL devices, a line each, with these fields between tabs: "opencl:P:D"; "gpu", "cpu",
+ * "accelerator" or "other"; memory in bytes; 1 if it has fp64, else 0; the platform's name; the
+ * device's name. With no device it fails with `BKD_ERROR_DEVICE`, and says what to install.
+ */
+int32_t bkd_devices(char **text);
+
+/**
+ * Sets `product[i * b_length + j]` to `a[i] * b[j]`. All three arrays are of `float_type`, and
+ * `product` has room for `capacity` values.
+ *
+ * A null `device` takes `BUFFERKDTREE_DEVICE`, or else "auto": the first GPU, or else the first
+ * OpenCL device, and the CPU if there is none or it fails.
+ */
+int32_t bkd_outer_product(const void *a,
+                          size_t a_length,
+                          const void *b,
+                          size_t b_length,
+                          int32_t float_type,
+                          const char *device,
+                          void *product,
+                          size_t capacity);
+
+/**
  * Writes the index to a file, which replaces the old one only when it is complete.
  */
 int32_t bkd_index_save(const struct bkd_index *index, const char *path);
