@@ -1,11 +1,47 @@
 """Exact nearest-neighbour search for massive batches, on SIMD CPUs and OpenCL devices."""
 
+import importlib as _importlib
+import typing as _typing
+
 from ._abi import library as _library
 from ._calls import DeviceError
+from ._devices import devices, outer_product
 from ._kdtree import KDTree
+
+if _typing.TYPE_CHECKING:
+    from .neighbors import (
+        KNeighborsClassifier,
+        KNeighborsRegressor,
+        KNeighborsTransformer,
+        NearestNeighbors,
+        RadiusNeighborsTransformer,
+    )
 
 __version__: str = _library.bkd_version().decode()
 
 cKDTree = KDTree
 
-__all__ = ["DeviceError", "KDTree", "cKDTree"]
+__all__ = [
+    "DeviceError",
+    "KDTree",
+    "KNeighborsClassifier",
+    "KNeighborsRegressor",
+    "KNeighborsTransformer",
+    "NearestNeighbors",
+    "RadiusNeighborsTransformer",
+    "cKDTree",
+    "devices",
+    "outer_product",
+]
+
+
+def __getattr__(name: str) -> object:
+    """The estimators load on first use, because scikit-learn takes a second to import."""
+    if name != "neighbors" and name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    neighbors = _importlib.import_module(".neighbors", __name__)
+    return neighbors if name == "neighbors" else getattr(neighbors, name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -20,6 +20,7 @@ METRICS = ("minkowski", "cosine", "haversine")
 SPLITTINGS = ("cyclic", "longest")
 F32, F64, I32, I64 = 1, 2, 3, 4
 LIST_BY_ROW, LIST_NO_DISTANCES, LIST_PAIRS_ONCE = 1, 2, 4
+LIST_ROWS_ONLY = LIST_BY_ROW | LIST_NO_DISTANCES
 ERROR_ARGUMENT, ERROR_RANGE, ERROR_MEMORY, ERROR_DEVICE = 1, 2, 3, 4
 ERROR_IO, ERROR_FORMAT = 6, 7
 MAX_POINTS = 2**31 - 1
@@ -106,11 +107,13 @@ _new = POINTER(c_void_p)
 _matrix = POINTER(Matrix)
 _build = POINTER(IndexOptions)
 _nearest = c_size_t, POINTER(QueryOptions), _array, _array, c_size_t
-_radii = _array, c_size_t
+_sized = _array, c_size_t
 _within = POINTER(RadiusOptions)
 
 declare("bkd_version", returns=c_char_p)
 declare("bkd_instruction_set", _new)
+declare("bkd_devices", _new)
+declare("bkd_outer_product", *_sized, *_sized, c_int32, c_char_p, *_sized)
 declare("bkd_last_error", returns=c_char_p)
 declare("bkd_last_errno")
 declare("bkd_text_free", _handle, returns=None)
@@ -132,12 +135,12 @@ declare("bkd_index_query", _handle, _matrix, *_nearest)
 declare("bkd_index_query_self", _handle, *_nearest)
 
 declare("bkd_radius_options_init", _within, c_size_t)
-declare("bkd_index_query_radius", _handle, _matrix, *_radii, _within, _new)
-declare("bkd_index_query_radius_self", _handle, *_radii, _within, _new)
-declare("bkd_index_count_radius", _handle, _matrix, *_radii, _within, _array, c_size_t)
-declare("bkd_index_count_pairs", _handle, _matrix, *_radii, _array, _array, _within, _array, _array)
-declare("bkd_neighbors_offsets", _handle, returns=_array)
-declare("bkd_neighbors_indices", _handle, returns=_array)
+declare("bkd_index_query_radius", _handle, _matrix, *_sized, _within, _new)
+declare("bkd_index_query_radius_self", _handle, *_sized, _within, _new)
+declare("bkd_index_count_radius", _handle, _matrix, *_sized, _within, _array, c_size_t)
+declare("bkd_index_count_pairs", _handle, _matrix, *_sized, _array, _array, _within, _array, _array)
+declare("bkd_neighbors_offsets", _handle, returns=POINTER(c_int64))
+declare("bkd_neighbors_indices", _handle, returns=POINTER(c_int64))
 declare("bkd_neighbors_distances", _handle, returns=_array)
 declare("bkd_neighbors_free", _handle, returns=None)
 

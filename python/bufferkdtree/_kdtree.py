@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _pairs, _shapes, _within
-from ._abi import LIST_BY_ROW, LIST_NO_DISTANCES, LIST_PAIRS_ONCE
-from ._arguments import Device, device_text, is_whole, one_of, real_number, whole_number
+from ._abi import LIST_BY_ROW, LIST_PAIRS_ONCE, LIST_ROWS_ONLY
+from ._arguments import Device, device_text, one_of, real_number, whole_number
 from ._arrays import FLOAT64, Array, FloatType
 from ._index import FilePath, Index, Placement
 from ._nearest import Nearest, Outputs
+from ._single import SingleQueries
 from ._stats import Stats
 from ._terms import Terms
 from ._within import RadiusNeighbors
@@ -21,7 +22,8 @@ from ._within import RadiusNeighbors
 Invalid = Literal["raise", "pad"]
 
 _LEAFSIZE = 10
-_ROWS_ONLY = LIST_BY_ROW | LIST_NO_DISTANCES
+# Cached attributes, which a pickle leaves out.
+_REBUILT = ("data", "_box", "_single")
 
 
 class KDTree:
@@ -74,7 +76,7 @@ class KDTree:
         self._index.save(path)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("data", "_box")}
+        return {name: value for name, value in vars(self).items() if name not in _REBUILT}
 
     def __repr__(self) -> str:
         facts = f"{self.n} x {self.m} {self.dtype} points, {self.metric}"
@@ -118,6 +120,10 @@ class KDTree:
     @cached_property
     def _box(self) -> Array:
         return _read_only(self._index.copy_box())
+
+    @cached_property
+    def _single(self) -> SingleQueries:
+        return SingleQueries(self._index)
 
     @property
     def mins(self) -> Array:
@@ -176,6 +182,10 @@ class KDTree:
         validate
             How many queries to check again by brute force.
         """
+        if mask is None and out is None and invalid == "raise" and not (progress or validate):
+            answer = self._single.nearest(x, k, p, distance_upper_bound, workers)
+            if answer is not None:
+                return answer
         index = self._index
         found, ranks, last_axis = _shapes.neighbor_ranks(k, index.points)
         queries, shape = _shapes.query_table(index, x)
@@ -207,14 +217,12 @@ class KDTree:
 
         A point is left out by its row, so its duplicates are found. The keywords are `query`'s.
         """
-        if not is_whole(k) or not 1 <= k < self.n:
-            expected = "an integer from 1 to the number of other points"
-            raise ValueError(f"k must be {expected}: got k = {k} with n = {self.n}")
+        k = _shapes.neighbor_count(k, self.n, self.n - 1)
         terms = Terms(self._index, p, workers, mask, progress, invalid)
-        search = _search(terms, int(k), distance_upper_bound, validate)
+        search = _search(terms, k, distance_upper_bound, validate)
         if out is None:
             out = search.allocate(self.n)
-        search.write_own(_shapes.output_tables(self._index, out, ((self.n, search.k),), search.k))
+        search.write_own(_shapes.output_tables(self._index, out, ((self.n, k),), k))
         return out[0], out[1]
 
     def query_radius(
@@ -250,6 +258,8 @@ class KDTree:
 
         The rows always ascend. `return_length` gives their number instead, and stores none.
         """
+        if not return_length and (rows := self._single.rows_within(x, r, p, workers)) is not None:
+            return rows
         queries, shape = _shapes.query_table(self._index, x)
         terms, radii = Terms(self._index, p, workers), _shapes.query_radii(r, shape)
         if return_length:
@@ -281,7 +291,7 @@ class KDTree:
         """The pairs of rows i < j at most `r` apart: a set of tuples, or a two-column array."""
         one_of("output_type", output_type, ("set", "ndarray"))
         terms, radius = Terms(self._index, p, workers), _pairs.one_radius("r", r)
-        found = _within.list_within_own(terms, radius, _ROWS_ONLY | LIST_PAIRS_ONCE)
+        found = _within.list_within_own(terms, radius, LIST_ROWS_ONLY | LIST_PAIRS_ONCE)
         lower, higher = _pairs.query_rows(found), found.indices
         if output_type == "set":
             return set(zip(lower.tolist(), higher.tolist(), strict=True))
@@ -356,5 +366,5 @@ def _search(
 
 
 def _lists(terms: Terms, queries: Array, radii: Array) -> Array:
-    found = _within.list_within(terms, queries, radii, _ROWS_ONLY)
+    found = _within.list_within(terms, queries, radii, LIST_ROWS_ONLY)
     return _within.split(found.offsets, found.indices, np.ndarray.tolist)

@@ -65,7 +65,7 @@ def count_by_radius(
         raise ValueError("r must be non-decreasing for cumulative=False")
     else:
         counts = count_pairs(terms, queries, flat, weights)
-    return counts if radii.ndim else counts.item()
+    return counts if radii.ndim else counts[0] if counts.dtype.kind == "f" else int(counts[0])
 
 
 def distance_matrix(found: RadiusNeighbors, shape: tuple[int, int], output_type: str) -> Any:

@@ -38,6 +38,17 @@ def query_radii(r: ArrayLike, shape: Shape) -> Array:
         raise ValueError(f"r must be shared or given for each query: {sizes}") from None
 
 
+def neighbor_count(k: Any, points: int, most: int | None) -> int:
+    """A k from 1 to `most`, for the searches that do not pad."""
+    if not is_whole(k):
+        raise TypeError(f"k must be an integer, got {k!r}")
+    if k < 1 or (most is not None and k > most):
+        others = "other " if most == points - 1 else ""
+        expected = f"from 1 to the number of {others}points"
+        raise ValueError(f"k must be {expected}: got k = {k} with n = {points}")
+    return int(k)
+
+
 def neighbor_ranks(k: Any, points: int) -> tuple[int, Array | None, Shape]:
     """How many neighbours to find, which of them to return, and the last axis of the result."""
     wanted = k.tolist() if hasattr(k, "tolist") else k

@@ -93,6 +93,7 @@ def warn_of_rounding(row: int) -> None:
         frame, level = frame.f_back, level + 1
     warnings.warn(
         f"rounding query row {row} to the index's float32 moved it by over a thousandth of the "
-        'distance searched; build the index with dtype="float64" to keep its precision',
+        'distance searched; to keep its precision build with dtype="float64" '
+        '(in an estimator, float_type="double")',
         stacklevel=level,
     )

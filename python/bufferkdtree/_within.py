@@ -1,6 +1,7 @@
 """Radius searches: the neighbours, their counts, and counts of pairs."""
 
 from collections.abc import Callable
+from ctypes import c_void_p, cast
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -24,14 +25,14 @@ class RadiusNeighbors(NamedTuple):
     distances: Array
 
 
-class _Result(Handle):
+class Result(Handle):
     free = library.bkd_neighbors_free
 
 
 class _ResultArray:
     """Shows NumPy one array of a result, and keeps the result alive for as long as that is used."""
 
-    def __init__(self, result: _Result, start: int, length: int, dtype: np.dtype[Any]) -> None:
+    def __init__(self, result: Result, start: int, length: int, dtype: np.dtype[Any]) -> None:
         self.result = result
         self.__array_interface__ = {
             "version": 3,
@@ -52,7 +53,7 @@ def list_within(terms: Terms, queries: Array, radii: Array, listing: int = 0) ->
         reach = _reach(slabs, slab, radii)
         options = _options(terms, slab.rows.start, progress, listing)
         arguments = terms.index.handle, matrix(slab.queries), address(reach), reach.size, options
-        return _view(terms, _Result(library.bkd_index_query_radius, *arguments), len(slab.queries))
+        return _view(terms, Result(library.bkd_index_query_radius, *arguments), len(slab.queries))
 
     def job(progress: int | None) -> RadiusNeighbors:
         if len(slabs) == 1:
@@ -79,7 +80,7 @@ def list_within_own(terms: Terms, radii: Array, listing: int = 0) -> RadiusNeigh
     def job(progress: int | None) -> RadiusNeighbors:
         options = _options(terms, 0, progress, listing)
         arguments = index.handle, address(radii), radii.size, options
-        return _view(terms, _Result(library.bkd_index_query_radius_self, *arguments), index.points)
+        return _view(terms, Result(library.bkd_index_query_radius_self, *arguments), index.points)
 
     return terms.run(job, index.points, index.points)
 
@@ -143,8 +144,9 @@ def _count(terms: Terms, slabs: Slabs, radii: Array, counts: Array, progress: in
         check(library.bkd_index_count_radius(*inputs, options, address(part), part.size))
 
 
-def _view(terms: Terms, result: _Result, queries: int) -> RadiusNeighbors:
-    def array(start: int | None, length: int, dtype: np.dtype[Any]) -> Array:
+def _view(terms: Terms, result: Result, queries: int) -> RadiusNeighbors:
+    def array(pointer: Any, length: int, dtype: np.dtype[Any]) -> Array:
+        start = cast(pointer, c_void_p).value
         if not start or not length:
             return np.empty(0, dtype)
         return np.asarray(_ResultArray(result, start, length, dtype))

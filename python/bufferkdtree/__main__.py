@@ -1,0 +1,30 @@
+"""Prints the version, the instruction set and the OpenCL devices."""
+
+import argparse
+import sys
+
+from . import DeviceError, __version__
+from ._abi import library
+from ._arguments import available_threads
+from ._calls import text_from
+from ._devices import required_devices
+
+
+def report() -> None:
+    print(f"bufferkdtree {__version__}")
+    print(f"cpu: {text_from(library.bkd_instruction_set)}, {available_threads()} threads")
+    try:
+        for device in required_devices():
+            floats = "float32 and float64" if device.fp64 else "float32 only"
+            facts = f"{device.kind}, {device.memory / 2**30:.1f} GiB, {floats}"
+            print(f"{device.id}: {device.name} ({device.platform}), {facts}")
+    except DeviceError as error:
+        print(f"opencl: {error}")
+
+
+if __name__ == "__main__":
+    argparse.ArgumentParser("python -m bufferkdtree", description=__doc__).parse_args()
+    try:
+        report()
+    except ValueError as error:
+        sys.exit(str(error))

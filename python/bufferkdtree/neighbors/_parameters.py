@@ -1,0 +1,104 @@
+"""Translates the parameters of scikit-learn and of the original bufferkdtree into the library's."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .._arguments import (
+    Device,
+    available_threads,
+    device_text,
+    is_whole,
+    one_of,
+    real_number,
+    whole_number,
+)
+from .._arrays import FLOAT32, FLOAT64, FloatType
+from .._devices import devices
+
+_CPU_ALGORITHMS = ("kd_tree", "ball_tree")
+_ALGORITHMS = ("auto", "buffer_kd_tree", "brute", *_CPU_ALGORITHMS)
+_NORMS = {
+    "euclidean": 2.0,
+    "l2": 2.0,
+    "manhattan": 1.0,
+    "cityblock": 1.0,
+    "l1": 1.0,
+    "chebyshev": math.inf,
+    "infinity": math.inf,
+}
+_SPHERICAL = ("cosine", "haversine")
+_NORM_NAMES = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
+
+
+def metric_and_norm(metric: str, p: float, extra: Mapping[str, Any] | None) -> tuple[str, float]:
+    """The metric of the index, and the p of its queries."""
+    one_of("metric", metric, ("minkowski", *_NORMS, *_SPHERICAL))
+    given = {name: value for name, value in (extra or {}).items() if value is not None}
+    if set(given) - ({"p"} if metric == "minkowski" else set()):
+        raise ValueError(f"metric_params may hold only the p of minkowski, got {sorted(given)}")
+    if metric in _SPHERICAL:
+        return metric, 2.0
+    norm = _NORMS.get(metric) or real_number("p", given.get("p", p))
+    if not norm >= 1:
+        raise ValueError(f"p must be from 1 to infinity, got {norm}")
+    return "minkowski", norm
+
+
+def effective_metric(metric: str, norm: float) -> tuple[str, dict[str, float]]:
+    name = _NORM_NAMES.get(norm, metric) if metric == "minkowski" else metric
+    return name, {"p": norm} if name == "minkowski" else {}
+
+
+def index_type(float_type: str | None) -> FloatType | None:
+    if float_type is None:
+        return None
+    return (FLOAT32, FLOAT64)[one_of("float_type", float_type, ("float", "double"))]
+
+
+def workers(n_jobs: int | None) -> int | None:
+    """As in joblib, -1 means all cores and -2 all but one."""
+    if n_jobs is None or n_jobs == -1:
+        return n_jobs
+    if not is_whole(n_jobs) or n_jobs == 0:
+        raise ValueError(f"n_jobs must be None or an integer other than 0, got {n_jobs!r}")
+    return n_jobs if n_jobs > 0 else max(available_threads() + 1 + n_jobs, 1)
+
+
+def schedule(algorithm: str) -> str | None:
+    one_of("algorithm", algorithm, _ALGORITHMS)
+    return "scan" if algorithm == "brute" else None
+
+
+def chosen_device(device: Device, algorithm: str, plat_dev_ids: object = None) -> str | None:
+    """The first that applies. None leaves it to the environment or the planner."""
+    listed = None if plat_dev_ids is None else _listed_devices(plat_dev_ids)
+    if (named := device_text(device)) is not None:
+        return named
+    if algorithm in _CPU_ALGORITHMS:
+        return "cpu"
+    # Scripts pass the first device whether or not the machine has one.
+    return "cpu" if listed == "opencl:0:0" and not devices() else listed
+
+
+def _listed_devices(plat_dev_ids: object) -> str:
+    if not isinstance(plat_dev_ids, Mapping):
+        raise TypeError(f"plat_dev_ids must be a dict such as {{0: [0, 1]}}, got {plat_dev_ids!r}")
+    names = [
+        f"opencl:{whole_number('a platform', platform, 0)}:{whole_number('a device', device, 0)}"
+        for platform, ids in plat_dev_ids.items()
+        for device in np.ravel(ids).tolist()
+    ]
+    if not names:
+        raise ValueError(f"plat_dev_ids must name a device, got {plat_dev_ids!r}")
+    return ",".join(names)
+
+
+def top_depth(tree_depth: int | None, leaf_size: int | None, points: int) -> int:
+    """The given depth, or the greatest whose leaves hold `leaf_size` points; 0 means choose."""
+    leaves = None if leaf_size is None else points // whole_number("leaf_size", leaf_size, 1)
+    if tree_depth is not None:
+        return whole_number("tree_depth", tree_depth, 0)
+    return 0 if leaves is None else max(leaves.bit_length() - 1, 1)

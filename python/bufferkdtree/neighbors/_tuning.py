@@ -1,0 +1,55 @@
+"""Finds the fastest depth of the top tree by trying each."""
+
+import time
+from collections.abc import Iterable
+
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+
+from .._arguments import one_of, whole_number
+from .._arrays import Array, real_array
+from .base import NearestNeighbors
+
+# The default depths end at leaves of about 2^5 points.
+_LEAF_BITS = 5
+
+
+def compute_optimal_tree_depth(
+    model: NearestNeighbors,
+    Xtrain: ArrayLike,
+    Xtest: ArrayLike,
+    target: str = "test",
+    tree_depths: Iterable[int] | None = None,
+    verbose: int = 1,
+) -> int:
+    """Times a copy of the model at each depth, and returns the fastest.
+
+    `target` says what counts: "train" for `fit`, "test" for `kneighbors`, or "both".
+    """
+    one_of("target", target, ("train", "test", "both"))
+    points = real_array("Xtrain", Xtrain)
+    queries = None if target == "train" else real_array("Xtest", Xtest)
+    if tree_depths is None:
+        tree_depths = range(1, max(len(points).bit_length() - _LEAF_BITS, 2))
+    depths = [whole_number("a tree depth", depth, 0) for depth in tree_depths]
+    if not depths:
+        raise ValueError("tree_depths must hold at least one depth")
+    seconds = {}
+    for depth in depths:
+        fitting, searching = _time(clone(model).set_params(tree_depth=depth), points, queries)
+        seconds[depth] = searching + (0 if target == "test" else fitting)
+        if verbose:
+            print(f"tree_depth {depth}: {seconds[depth]:.4f} s")
+    return min(seconds, key=seconds.__getitem__)
+
+
+def _time(model: NearestNeighbors, points: Array, queries: Array | None) -> tuple[float, float]:
+    started = time.perf_counter()
+    model.fit(points)
+    fitting = time.perf_counter() - started
+    if queries is None:
+        return fitting, 0.0
+    model.kneighbors(queries[:1])  # keeps a device's kernel compilation out of the timing
+    started = time.perf_counter()
+    model.kneighbors(queries)
+    return fitting, time.perf_counter() - started
