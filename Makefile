@@ -30,8 +30,8 @@ library: tools
 	$(CARGO_BUILD)
 	@ln -sf ../../target/release/libbufferkdtree.$(SHARED_SUFFIX) python/bufferkdtree/libbufferkdtree.so
 
-demo: library $(VENV)/examples/ready
-	@$(VENV)/examples/bin/python examples/demo.py $(if $(DATA),"$(DATA)") $(ARGS)
+demo: library $(VENV)/numpy/ready
+	@$(VENV)/numpy/bin/python examples/demo.py $(if $(DATA),"$(DATA)") $(ARGS)
 
 test: packages library $(TESTS)/ready
 	cargo test
@@ -52,8 +52,8 @@ lint: library $(VENV)/scripts/ready
 bench: library $(VENV)/benches/ready
 	$(VENV)/benches/bin/python benches/run.py $(ARGS)
 
-bench-gpu: library $(VENV)/examples/ready
-	$(VENV)/examples/bin/python benches/gpu.py $(ARGS)
+bench-gpu: library $(VENV)/numpy/ready
+	$(VENV)/numpy/bin/python benches/gpu.py $(ARGS)
 
 fuzz: tools
 	fuzz/run.sh $(ARGS)
@@ -73,8 +73,12 @@ tools:
 
 # One virtual environment for each folder that has a requirements.txt.
 $(VENV)/%/ready: %/requirements.txt
-	@scripts/make_venv.sh $(PYTHON) $(@D) $(filter %.txt,$^)
+	@scripts/make_venv.sh $(PYTHON) $(@D) $(addprefix -r ,$^)
 	@touch $@
 
-$(TESTS)/ready: c_tests/requirements.txt
+$(TESTS)/ready: c_tests/requirements.txt examples/requirements.txt
 $(VENV)/benches/ready $(TESTS)/ready: python/requirements.txt
+
+$(VENV)/numpy/ready:
+	@scripts/make_venv.sh $(PYTHON) $(@D) 'numpy>=1.24'
+	@touch $@

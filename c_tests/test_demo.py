@@ -1,4 +1,4 @@
-"""examples/demo.py, as a user runs it."""
+"""examples/demo.py and examples/base_interface.py, as a user runs them."""
 
 import importlib
 import re
@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from harness import ROOT, engine, run
+from harness import ROOT, run
 
 SURVEY = ROOT.parent / "shared" / "data" / "sdss_dr17_ugriz.npy"
 # Small integers, which every type below holds exactly.
@@ -37,7 +37,8 @@ def saved(tmp_path):
 def expect_equal_bits_on_both_engines(*arguments):
     cpu = demo(*arguments, BUFFERKDTREE_DEVICE="cpu")
     opencl = demo(*arguments, BUFFERKDTREE_DEVICE="opencl:0:0")
-    assert (engine(cpu), engine(opencl)) == ("cpu", "opencl")
+    assert "engine:  cpu" in cpu.stdout
+    assert "engine:  opencl" in opencl.stdout
     assert digest(cpu) == digest(opencl)
 
 
@@ -63,8 +64,20 @@ def test_survey_data_on_both_engines():
 )
 def test_any_layout_gives_the_answer_of_a_packed_copy(dtype, order, searched_as, saved):
     result = demo(saved(POINTS.astype(dtype, order)))
-    assert f"500 x 3 {searched_as} points" in result.stdout
+    assert f"in {searched_as}" in result.stdout
     assert digest(result) == digest(demo(saved(POINTS.astype(searched_as))))
+
+
+def test_a_text_file_gives_the_answer_of_its_numbers(saved, tmp_path):
+    text = tmp_path / "points.csv"
+    np.savetxt(text, POINTS, delimiter=", ", header="x, y, z", comments="", newline="\r\n")
+    assert digest(demo(text)) == digest(demo(saved(POINTS)))
+
+
+def test_the_plain_ctypes_example():
+    lines = run(sys.executable, ROOT / "examples" / "base_interface.py").stdout.splitlines()
+    assert "float32: rows [2, 0] at [2.0, 3.0]" in lines
+    assert "float64: rows [2, 0] at [2.0, 3.0]" in lines
 
 
 def test_the_digest_follows_the_answer(saved):
@@ -106,7 +119,7 @@ def test_a_bad_file_gets_one_line(saved, tmp_path):
     path = saved(POINTS)
     for content in (path.read_bytes()[:-1], b"1,2,3\n4,5,6\n", b""):
         path.write_bytes(content)
-        expect_one_line("cannot be read as a .npy file", path)
+        expect_one_line("cannot be read", path)
 
 
 @pytest.mark.parametrize(

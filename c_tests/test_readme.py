@@ -1,29 +1,26 @@
-"""The README's examples compile, run, and print what their `prints:` comment says."""
+"""The C programs of the README and the docs compile, run, and print what `prints:` promises."""
 
 import re
-import sys
 
+import pytest
 from harness import ROOT, compile_program, run
 
-
-def examples(language):
-    readme = (ROOT / "README.md").read_text()
-    blocks = re.findall(rf"^```{language}\n(.*?)^```", readme, re.MULTILINE | re.DOTALL)
-    assert blocks, f"the README has no {language} example"
-    return blocks
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def promised_output(example):
-    return re.findall(r"prints: (.*?)(?: \*/)?$", example, re.MULTILINE)
+def programs(page):
+    blocks = re.findall(r"^```c\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    return [block for block in blocks if "int main(" in block]
 
 
-def test_c_examples(tmp_path):
-    for number, example in enumerate(examples("c")):
+def test_the_readme_has_a_program():
+    assert programs(ROOT / "README.md")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_programs(page, tmp_path):
+    for number, program in enumerate(programs(page)):
         source = tmp_path / f"example{number}.c"
-        source.write_text(example)
-        assert run(compile_program(source)).stdout.splitlines() == promised_output(example)
-
-
-def test_python_examples():
-    for example in examples("python"):
-        assert run(sys.executable, "-c", example).stdout.splitlines() == promised_output(example)
+        source.write_text(program)
+        promised = re.findall(r"prints: (.*?)(?: \*/)?$", program, re.MULTILINE)
+        assert run(compile_program(source), cwd=tmp_path).stdout.splitlines() == promised

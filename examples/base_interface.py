@@ -1,6 +1,7 @@
-"""The base.c interface through ctypes, for float32 and float64 arrays."""
+"""The base.c interface through plain ctypes, without the package. Run `make` first."""
 
 import sys
+from contextlib import closing
 from ctypes import CDLL, c_char_p, c_double, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any
@@ -66,3 +67,10 @@ class Tree:
 
     def close(self) -> None:
         library.extern_free_resources(self.record, self.params)
+
+
+if __name__ == "__main__":
+    for dtype in (np.float32, np.float64):
+        with closing(Tree(np.array([[0, 0], [3, 4], [1, 0]], dtype))) as tree:
+            distances, rows = tree.query(np.array([[3, 0]], dtype), k=2)
+        print(f"{distances.dtype}: rows {rows[0].tolist()} at {distances[0].tolist()}")

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: make_venv.sh PYTHON FOLDER REQUIREMENTS...
+# Usage: make_venv.sh PYTHON FOLDER PIP_ARGUMENT...
 # Makes a virtual environment without needing root. It imports the package from this checkout.
 set -eu
 python=$1 folder=$2
@@ -15,7 +15,6 @@ else
     echo "$python has neither ensurepip nor pip: install one (on Debian, python3-venv)." >&2
     exit 1
 fi
-"$folder/bin/python" -m pip install --quiet --disable-pip-version-check \
-    $(printf -- '-r %s ' "$@")
+"$folder/bin/python" -m pip install --quiet --disable-pip-version-check "$@"
 packages=$("$folder/bin/python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
 echo "$PWD/python" >"$packages/bufferkdtree.pth"

@@ -1,0 +1,37 @@
+"""Split a point cloud into objects with DBSCAN over a radius graph."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import plotting
+import simulated
+from sklearn.cluster import DBSCAN
+from tables import load_table
+
+from bufferkdtree import RadiusNeighborsTransformer
+
+DRAWN_POINTS = 20_000
+
+
+def draw(arguments: argparse.Namespace, figure: Any) -> None:
+    points = load_table(arguments.cloud, 3)[:, :3] if arguments.cloud else simulated.room(40_000)
+
+    graph = RadiusNeighborsTransformer(radius=arguments.radius).fit_transform(points)
+    clustering = DBSCAN(arguments.radius, min_samples=arguments.core, metric="precomputed")
+    labels = clustering.fit_predict(graph)
+    print(f"clusters: {labels.max() + 1}, and {np.sum(labels < 0):,} points of noise")
+
+    drawn = np.flatnonzero(labels >= 0)[:: len(points) // DRAWN_POINTS + 1]
+    axes = figure.add_subplot(projection="3d", title="clusters")
+    axes.scatter(*points[drawn].T, c=labels[drawn] % 10, cmap="tab10", s=1, depthshade=False)
+    axes.set_aspect("equal")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cloud", nargs="?", type=Path, help="a table of x, y, z")
+    parser.add_argument("--radius", type=float, default=0.05, help="DBSCAN's eps (default: 0.05)")
+    parser.add_argument("--core", type=int, default=10, help="its min_samples (default: 10)")
+    plotting.run(parser, draw)
