@@ -1,0 +1,23 @@
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+
+@pytest.fixture(autouse=True)
+def _no_settings_from_outside(monkeypatch):
+    for name in [name for name in os.environ if name.startswith(("BUFFERKDTREE_", "OMP_"))]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture(params=["cpu", "opencl:0:0"])
+def device(request):
+    """Each engine. Without an OpenCL device the second fails, and is not skipped."""
+    return request.param
+
+
+@pytest.fixture
+def small_slabs(monkeypatch):
+    """Makes a few dozen queries a slab."""
+    monkeypatch.setattr("bufferkdtree._slabs.SLAB_BYTES", 4096)

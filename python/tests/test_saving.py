@@ -1,0 +1,98 @@
+"""Files, pickles and copies."""
+
+import copy
+import pickle
+
+import joblib
+import numpy as np
+import pytest
+from support import K, assert_same, cloud, run_script
+
+from bufferkdtree import KDTree, NearestNeighbors
+
+SPACES = {
+    "float32": (3, {}),
+    "float64": (3, {"dtype": "float64"}),
+    "periodic": (3, {"boxsize": [1, 0, 2]}),
+    "cosine": (3, {"metric": "cosine"}),
+    "haversine": (2, {"metric": "haversine"}),
+}
+
+
+def copies(tree, folder, device="auto"):
+    path = folder / "índex 1.bkd"
+    tree.save(path)
+    yield KDTree.load(str(path), device=device)
+    yield KDTree.load(path, mmap=True, device=device)
+    yield from (pickle.loads(pickle.dumps(tree, protocol)) for protocol in (2, 5))
+    yield copy.deepcopy(tree)
+    joblib.dump(tree, folder / "tree.joblib")
+    yield joblib.load(folder / "tree.joblib", mmap_mode="r")
+
+
+@pytest.mark.parametrize(("columns", "options"), SPACES.values(), ids=SPACES)
+def test_a_copy_has_the_same_facts_and_answers(columns, options, tmp_path):
+    tree, queries = KDTree(cloud(1000, columns), **options), cloud(50, columns, seed=1)
+    tree.query(queries[0])
+    for other in copies(tree, tmp_path):
+        assert_same(other.query(queries, K), tree.query(queries, K))
+        for name in ("n", "m", "dtype", "metric", "boxsize", "mins", "maxes", "data"):
+            np.testing.assert_equal(getattr(other, name), getattr(tree, name))
+
+
+def test_a_copy_keeps_its_device(device, tmp_path):
+    tree = KDTree(cloud(1000), device=device)
+    for other in copies(tree, tmp_path, device):
+        assert_same(other.query(cloud(50), K), tree.query(cloud(50), K))
+        assert (other.stats["bytes_from_device"] > 0) == (device != "cpu")
+    model = NearestNeighbors(K, device=device).fit(cloud(1000))
+    assert_same(pickle.loads(pickle.dumps(model)).kneighbors(cloud(50)), tree.query(cloud(50), K))
+
+
+def test_an_empty_tree_pickles_but_has_no_file(tmp_path):
+    tree = pickle.loads(pickle.dumps(KDTree(np.empty((0, 2)))))
+    assert tree.query([0, 0]) == (np.inf, 0)
+    with pytest.raises(ValueError, match="at least one point"):
+        tree.save(tmp_path / "empty")
+
+
+def test_a_damaged_file_is_refused(tmp_path):
+    path = tmp_path / "index"
+    KDTree(cloud(1000)).save(path)
+    whole = path.read_bytes()
+    altered = whole[:5000] + bytes([whole[5000] ^ 1]) + whole[5001:]
+    for content, cause in (whole[:-1], "truncated"), (altered, "altered"), (b"", "saved index"):
+        path.write_bytes(content)
+        for mmap in (False, True):
+            with pytest.raises(ValueError, match=cause):
+                KDTree.load(path, mmap=mmap)
+
+
+def test_a_wrong_path_raises_the_systems_error(tmp_path):
+    with pytest.raises(FileNotFoundError, match="absent"):
+        KDTree.load(tmp_path / "absent")
+    with pytest.raises(FileNotFoundError, match="absent"):
+        KDTree(cloud(9)).save(tmp_path / "absent" / "index")
+    with pytest.raises(ValueError, match="null"):
+        KDTree(cloud(9)).save(tmp_path / "a\0b")
+
+
+def test_the_old_file_survives_a_failed_save(tmp_path):
+    script = """
+        import resource
+        KDTree(points[:10]).save("index")
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+        try:
+            KDTree(points).save("index")
+        except OSError:
+            print(KDTree.load("index").n, os.listdir())
+    """
+    assert run_script(script, cwd=tmp_path) == "10 ['index']"
+
+
+def test_a_mapped_file_may_be_replaced(tmp_path):
+    tree = KDTree(cloud(1000))
+    tree.save(tmp_path / "index")
+    mapped = KDTree.load(tmp_path / "index", mmap=True)
+    KDTree(cloud(9)).save(tmp_path / "index")
+    assert_same(mapped.query(cloud(50), K), tree.query(cloud(50), K))
