@@ -7,7 +7,7 @@ use fearless_simd::Simd;
 use crate::error::{Result, expect_size};
 use crate::float::{NO_ROW, Real};
 use crate::memory::cast_mut;
-use crate::metric::Scale;
+use crate::metric::{Limits, Scale};
 use crate::search::Search;
 use crate::simd::prefetch;
 use crate::tree::KeyFault;
@@ -51,11 +51,23 @@ impl<'a, T: Real> Outputs<'a, T> {
     #[inline(always)]
     pub fn write(&self, start: usize, scale: Scale, keys: &[T], rows: &[u32]) {
         if let Some(distances) = self.distances {
-            let cells = distances[start..][..keys.len()].iter().zip(keys);
-            match scale {
-                Scale::Root => cells.for_each(|(cell, key)| key.root().store(cell)),
-                _ => cells.for_each(|(cell, &key)| scale.distance(key).store(cell)),
+            let (mut cells, mut keys) = (&distances[start..][..keys.len()], keys);
+            if scale == Scale::Root {
+                // Four roots take one instruction, but only on their way to plain memory.
+                let (cell_runs, key_runs) = (cells.as_chunks::<4>(), keys.as_chunks::<4>());
+                for (cells, keys) in cell_runs.0.iter().zip(key_runs.0) {
+                    let roots = std::hint::black_box(keys.map(T::root));
+                    cells
+                        .iter()
+                        .zip(roots)
+                        .for_each(|(cell, root)| root.store(cell));
+                }
+                (cells, keys) = (cell_runs.1, key_runs.1);
             }
+            cells
+                .iter()
+                .zip(keys)
+                .for_each(|(cell, &key)| scale.distance(key).store(cell));
         }
         self.write_indices(start, rows.iter().map(|&row| i64::from(row)));
     }
@@ -111,6 +123,22 @@ impl<T: Real> Answers<'_, T> {
     /// row of `NO_ROW` or more, or a key above the query's limit.
     #[inline(always)]
     pub fn deliver(&self, search: &Search<T>, query: usize, keys: &[T], rows: &[u32]) {
+        let (keys, rows, last) = (&keys[..self.k], &rows[..self.k], self.k - 1);
+        let is_plain = self.k == self.width
+            && matches!(search.limits, Limits::Shared(limit) if keys[last] <= limit)
+            && keys[0] >= T::SMALLEST_NORMAL
+            && keys[last] < T::INF
+            && rows[last] < NO_ROW;
+        match is_plain {
+            true => self
+                .outputs
+                .write(search.caller_row(query) * self.k, self.scale, keys, rows),
+            false => self.deliver_with_care(search, query, keys, rows),
+        }
+    }
+
+    #[inline(never)]
+    fn deliver_with_care(&self, search: &Search<T>, query: usize, keys: &[T], rows: &[u32]) {
         let row = search.caller_row(query);
         let limit = search.limits.get(row);
         let counts = |place: &usize| rows[*place] < NO_ROW && keys[*place] <= limit;

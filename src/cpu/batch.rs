@@ -11,7 +11,6 @@ use crate::tree::{Order, Placed};
 pub(crate) const SLAB: usize = 1 << 22;
 /// What the tiles of all threads may take together.
 const TILE_MEMORY: usize = 96 << 20;
-const TILE: usize = 1024;
 
 pub(super) type Tiles<'a, 'b> = &'a mut dyn Iterator<Item = &'b [Placed]>;
 
@@ -23,6 +22,11 @@ pub(crate) fn is_small<T: Real>(search: &Search<T>, k: usize) -> bool {
     let measured = tree.points.min(64 << (tree.columns.min(24) * 3 / 4));
     let cells = measured * tree.columns + k * CELLS_IN_AN_INSERTION;
     cells.saturating_mul(search.queries.rows) <= CELLS_IN_A_THREAD_START
+}
+
+/// The more columns, the more leaves a query visits, and the more queries should share each.
+fn tile_for(columns: usize) -> usize {
+    if columns < 7 { 1024 } else { 4096 }
 }
 
 /// Calls `worker(slab, largest tile, tiles)` once on each thread for each slab.
@@ -60,7 +64,10 @@ pub(super) fn in_tiles<T: Real>(
         } else {
             parallel::share(rows, threads, 8)
         };
-        let size = TILE.min(affordable).min(shared).max(1);
+        let size = tile_for(slab.tree.columns)
+            .min(affordable)
+            .min(shared)
+            .max(1);
         let outcomes = parallel::workers(threads, placed.chunks(size), |tiles| {
             worker(
                 &slab,

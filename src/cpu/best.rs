@@ -57,10 +57,6 @@ impl<T: Real> Best<T> {
         })
     }
 
-    pub fn k(&self) -> usize {
-        self.k
-    }
-
     /// Empties the lists of `queries` queries.
     #[inline(always)]
     pub fn reset(&mut self, queries: usize) {
@@ -101,7 +97,7 @@ impl<T: Real> Best<T> {
         worst: &mut [T::Candidate],
         room: usize,
     ) {
-        let last = self.k - 1;
+        let before_last = (self.k - 2).min(room - 1);
         let lists: &mut [[i64; RUN]] = cast_mut(&mut self.places);
         let runs = room / RUN * words::<T>();
         hits.drain(
@@ -109,9 +105,11 @@ impl<T: Real> Best<T> {
             #[inline(always)]
             |query, key, row| {
                 let list = &mut lists[query * runs..][..runs];
+                // Read before the insertion, whose wide stores would hold the load up.
+                let (last_key, last_row) = entry::<T>(list, before_last);
+                let last = last_key.candidate(last_row).max(key.candidate(row));
+                worst[query] = worst[query].min(last);
                 insert(simd, list, key, row);
-                let (key, row) = entry::<T>(list, room - RUN + last % RUN);
-                worst[query] = worst[query].min(key.candidate(row));
             },
         );
     }

@@ -4,6 +4,7 @@ use fearless_simd::Simd;
 
 use super::best::Best;
 use super::hits::Hits;
+use crate::answers::Answers;
 use crate::float::{NO_ROW, Real};
 use crate::simd::vectorized;
 use crate::tree::LEAF;
@@ -19,13 +20,23 @@ pub(crate) enum Partners {
 
 /// Where hits end up.
 pub(super) enum Store<'a, T: Real> {
-    Nearest(&'a mut Best<T>),
+    Nearest(&'a mut Best<T>, &'a Answers<'a, T>),
     Counts(&'a mut [u32]),
     Lists {
         places: &'a mut [T::Candidate],
         /// Each query's next free place.
         next: &'a mut [usize],
     },
+}
+
+impl<T: Real> Store<'_, T> {
+    pub fn reborrow(&mut self) -> Store<'_, T> {
+        match self {
+            Self::Nearest(best, answers) => Store::Nearest(best, answers),
+            Self::Counts(counts) => Store::Counts(counts),
+            Self::Lists { places, next } => Store::Lists { places, next },
+        }
+    }
 }
 
 /// Points that do not count although they are near enough.
@@ -76,7 +87,7 @@ impl<T: Real> Finds<'_, T> {
                 hits.retain(rows, |query, row| exclusions.allow(query, row));
             }
             match &mut self.store {
-                Store::Nearest(best) => best.absorb(simd, hits, rows, self.worst),
+                Store::Nearest(best, _) => best.absorb(simd, hits, rows, self.worst),
                 Store::Counts(counts) => hits.count(counts),
                 Store::Lists { places, next } => hits.drain(rows, |query, key, row| {
                     places[next[query]] = key.candidate(row);

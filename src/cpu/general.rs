@@ -188,9 +188,9 @@ impl<T: Real> Measure<T> for General<'_, T> {
         simd: S,
         leaf: &[LeafColumn<T>],
         queries: [&[T]; Q],
-        radii: [T; Q],
+        radius: impl Fn(usize) -> T,
     ) -> [[T; LEAF]; Q] {
-        std::array::from_fn(|q| self.keys(simd, leaf, queries[q], radii[q]))
+        std::array::from_fn(|q| self.keys(simd, leaf, queries[q], radius(q)))
     }
 
     #[inline(always)]
@@ -199,8 +199,8 @@ impl<T: Real> Measure<T> for General<'_, T> {
         simd: S,
         boxes: &[BoxColumn<T>],
         queries: [&[T]; Q],
-        radii: [T; Q],
+        radius: impl Fn(usize) -> T,
     ) -> [[T; WIDTH]; Q] {
-        std::array::from_fn(|q| self.near(simd, boxes, queries[q], radii[q]))
+        std::array::from_fn(|q| self.near(simd, boxes, queries[q], radius(q)))
     }
 }

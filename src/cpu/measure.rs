@@ -10,6 +10,9 @@ use crate::tree::{BoxColumn, LEAF, LeafColumn, WIDTH};
 
 /// A way to compute keys. A result above its query's radius may come back as infinity.
 pub(super) trait Measure<T: Real>: Copy {
+    /// Whether codes can stand in for its keys, and save enough.
+    const IS_SIEVED: bool = false;
+
     fn columns(self) -> usize;
 
     fn leaf_keys<S: Simd, const Q: usize>(
@@ -17,7 +20,7 @@ pub(super) trait Measure<T: Real>: Copy {
         simd: S,
         leaf: &[LeafColumn<T>],
         queries: [&[T]; Q],
-        radii: [T; Q],
+        radius: impl Fn(usize) -> T,
     ) -> [[T; LEAF]; Q];
 
     /// No point in a box has a key below its bound.
@@ -26,15 +29,43 @@ pub(super) trait Measure<T: Real>: Copy {
         simd: S,
         boxes: &[BoxColumn<T>],
         queries: [&[T]; Q],
-        radii: [T; Q],
+        radius: impl Fn(usize) -> T,
     ) -> [[T; WIDTH]; Q];
 }
+
+/// Evaluates `$body` with `$measure` bound to the fastest [`Measure`] that fits a search.
+macro_rules! with_measure {
+    ($search:expr, $measure:ident => $body:expr) => {{
+        use $crate::cpu::{general::General, measure::Euclidean};
+        match $search.tree.columns {
+            _ if !$search.is_euclidean() => {
+                let $measure = General::new($search.tree, $search.norm);
+                $body
+            }
+            2 => {
+                let $measure = Euclidean::<2>(2);
+                $body
+            }
+            3 => {
+                let $measure = Euclidean::<3>(3);
+                $body
+            }
+            columns => {
+                let $measure = Euclidean::<0>(columns);
+                $body
+            }
+        }
+    }};
+}
+pub(super) use with_measure;
 
 /// Holds the column count. `COLUMNS` repeats it where it is worth compiling in, or else is 0.
 #[derive(Clone, Copy)]
 pub(super) struct Euclidean<const COLUMNS: usize>(pub usize);
 
 impl<T: Real, const COLUMNS: usize> Measure<T> for Euclidean<COLUMNS> {
+    const IS_SIEVED: bool = COLUMNS == 0;
+
     #[inline(always)]
     fn columns(self) -> usize {
         if COLUMNS == 0 { self.0 } else { COLUMNS }
@@ -46,7 +77,7 @@ impl<T: Real, const COLUMNS: usize> Measure<T> for Euclidean<COLUMNS> {
         simd: S,
         leaf: &[LeafColumn<T>],
         queries: [&[T]; Q],
-        _: [T; Q],
+        _: impl Fn(usize) -> T,
     ) -> [[T; LEAF]; Q] {
         leaf_keys(simd, leaf, queries)
     }
@@ -57,7 +88,7 @@ impl<T: Real, const COLUMNS: usize> Measure<T> for Euclidean<COLUMNS> {
         simd: S,
         boxes: &[BoxColumn<T>],
         queries: [&[T]; Q],
-        _: [T; Q],
+        _: impl Fn(usize) -> T,
     ) -> [[T; WIDTH]; Q] {
         box_bounds(simd, boxes, queries)
     }

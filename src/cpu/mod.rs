@@ -2,6 +2,8 @@
 
 mod batch;
 mod best;
+mod buffers;
+mod codes;
 mod finds;
 mod general;
 mod hits;
@@ -9,6 +11,7 @@ mod measure;
 mod nearest;
 mod pairs;
 mod seed;
+mod sieve;
 mod tile;
 mod walk;
 mod within;

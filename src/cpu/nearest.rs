@@ -3,7 +3,7 @@
 use super::batch::in_tiles;
 use super::best::{Best, Sorted};
 use super::finds::{Partners, Store};
-use super::tile::Worker;
+use super::tile::{PREFETCH_AHEAD, Worker};
 use crate::answers::Answers;
 use crate::error::Result;
 use crate::float::Real;
@@ -11,9 +11,6 @@ use crate::options::Schedule;
 use crate::search::Search;
 use crate::simd::dispatch;
 use crate::stats::{Counter, LapTimer};
-
-/// The rows of a tile lie all over the output, so each write would wait for memory.
-const PREFETCH_AHEAD: usize = 12;
 
 pub(crate) fn nearest<T: Real>(
     search: &Search<T>,
@@ -28,7 +25,7 @@ pub(crate) fn nearest<T: Real>(
         let (mut best, mut sorted) = (Best::new(size, k)?, Sorted::new(k)?);
         for tile in tiles {
             best.reset(tile.len());
-            worker.search(tile, Store::Nearest(&mut best))?;
+            worker.search(tile, Store::Nearest(&mut best, answers))?;
             timer.lap(slab.stats, Counter::Search);
             dispatch!(slab.token, simd => best.finish(
                 worker.worst(),

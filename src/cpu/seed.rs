@@ -5,7 +5,8 @@
 use fearless_simd::prelude::*;
 
 use super::measure::Measure;
-use crate::float::Real;
+use crate::float::{NO_ROW, Real};
+use crate::search::Search;
 use crate::simd::at_most;
 use crate::tree::{LEAF, LeafColumn};
 
@@ -14,48 +15,97 @@ const BY_LANES: usize = 20;
 /// Beyond this k, collecting the neighbours costs so much that a first radius makes no difference.
 const LARGEST_K: usize = 4096;
 
-/// How many leaves around home to measure.
-pub(super) fn span(k: usize, leaves: usize) -> usize {
-    let wanted = match k {
-        1 => 1,
-        _ if k <= BY_LANES => 4,
-        _ if k <= LARGEST_K => (4 * k).div_ceil(LEAF).next_power_of_two(),
-        _ => 0,
-    };
-    wanted.min(leaves)
+pub(super) struct Seeder<'a, T> {
+    cells: &'a [LeafColumn<T>],
+    leaves: usize,
+    k: usize,
+    /// How many leaves around home to measure.
+    span: usize,
+    keys: Vec<[T; LEAF]>,
 }
 
-/// `near` holds as many leaves as `keys` has room for.
-#[inline(always)]
-pub(super) fn first_radius<S: Simd, T: Real>(
-    simd: S,
-    measure: impl Measure<T>,
-    near: &[LeafColumn<T>],
-    query: &[T],
-    k: usize,
-    keys: &mut [[T; LEAF]],
-) -> T {
-    let leaf = |leaf: usize| &near[leaf * query.len()..][..query.len()];
-    if k > BY_LANES {
-        for (place, keys) in keys.iter_mut().enumerate() {
-            [*keys] = measure.leaf_keys(simd, leaf(place), [query], [T::INF]);
+impl<'a, T: Real> Seeder<'a, T> {
+    /// A `k` of 0 leaves each query its limit. So does a mask, under which near points may not count.
+    #[inline(always)]
+    pub fn new(search: &Search<'a, T>, k: usize) -> Self {
+        let wanted = match k {
+            _ if k == 0 || k > LARGEST_K || search.mask.is_some() => 0,
+            1 => 1,
+            _ if k <= BY_LANES => 4,
+            _ => (4 * k).div_ceil(LEAF).next_power_of_two(),
+        };
+        let (cells, leaves) = (search.tree.cells.as_chunks().0, search.tree.leaves());
+        let span = wanted.min(leaves);
+        let keys = vec![[T::ZERO; LEAF]; if k > BY_LANES { span } else { 0 }];
+        Self {
+            cells,
+            leaves,
+            k,
+            span,
+            keys,
         }
-        return bisect(simd, keys, k);
     }
-    // Each lane's least key belongs to a different point, and near points spread over the lanes.
-    let mut least = [T::INF; LEAF];
-    for place in 0..keys.len() {
-        let [keys] = measure.leaf_keys(simd, leaf(place), [query], [T::INF]);
-        least = lesser(simd, &least, &keys);
+
+    /// The points that it measures for each query.
+    pub fn points(&self) -> usize {
+        self.span * LEAF
     }
-    if k > 10 {
-        return kth_least(simd, &least, k);
+
+    /// What a point must beat to matter to a query with this `home` leaf and `limit`.
+    #[inline(always)]
+    pub fn first_worst<S: Simd>(
+        &mut self,
+        simd: S,
+        measure: impl Measure<T>,
+        query: &[T],
+        home: usize,
+        limit: T,
+    ) -> T::Candidate {
+        if limit < T::ZERO {
+            // No point beats row 0 at key 0.
+            return T::ZERO.candidate(0);
+        } else if self.span == 0 {
+            return limit.candidate(NO_ROW);
+        }
+        let start = (home & !(self.span.next_power_of_two() - 1)).min(self.leaves - self.span);
+        let near = &self.cells[start * query.len()..][..self.span * query.len()];
+        self.radius(simd, measure, near, query)
+            .lesser(limit)
+            .candidate(NO_ROW)
     }
-    let halves = least.as_chunks::<{ LEAF / 2 }>().0;
-    let least = lesser(simd, &halves[0], &halves[1]);
-    match k {
-        1 => crate::simd::extent(simd, &least).0,
-        _ => kth_least(simd, &least, k),
+
+    #[inline(always)]
+    fn radius<S: Simd>(
+        &mut self,
+        simd: S,
+        measure: impl Measure<T>,
+        near: &[LeafColumn<T>],
+        query: &[T],
+    ) -> T {
+        let (k, leaf) = (self.k, |leaf: usize| {
+            &near[leaf * query.len()..][..query.len()]
+        });
+        if k > BY_LANES {
+            for (place, keys) in self.keys.iter_mut().enumerate() {
+                [*keys] = measure.leaf_keys(simd, leaf(place), [query], |_| T::INF);
+            }
+            return bisect(simd, &self.keys, k);
+        }
+        // Each lane's least key belongs to a different point, and near points spread over the lanes.
+        let mut least = [T::INF; LEAF];
+        for place in 0..self.span {
+            let [keys] = measure.leaf_keys(simd, leaf(place), [query], |_| T::INF);
+            least = lesser(simd, &least, &keys);
+        }
+        if k > 10 {
+            return kth_least(simd, &least, k);
+        }
+        let halves = least.as_chunks::<{ LEAF / 2 }>().0;
+        let least = lesser(simd, &halves[0], &halves[1]);
+        match k {
+            1 => crate::simd::extent(simd, &least).0,
+            _ => kth_least(simd, &least, k),
+        }
     }
 }
 

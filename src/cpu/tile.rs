@@ -1,15 +1,18 @@
-//! One thread's means to search a tile: it gathers the queries and picks the code that measures them.
+//! One thread's means to search a tile: it gathers the queries, gives each a first radius, and sends
+//! them through the tree by the chosen schedule.
 
 use fearless_simd::Simd;
 
+use super::buffers::{Buffers, Party};
+use super::codes;
 use super::finds::{Exclusions, Finds, Partners, Store};
-use super::general::General;
 use super::hits::Hits;
-use super::measure::{Euclidean, Measure};
-use super::seed;
-use super::walk::{Buffers, Walk};
+use super::measure::{Measure, with_measure};
+use super::seed::Seeder;
+use super::sieve::{Sieve, SieveRoom};
+use super::walk::Walk;
 use crate::error::Result;
-use crate::float::{NO_ROW, Real};
+use crate::float::Real;
 use crate::memory::Array;
 use crate::options::Schedule;
 use crate::search::Search;
@@ -17,20 +20,26 @@ use crate::simd::{dispatch, prefetch, vectorized};
 use crate::stats::Counter;
 use crate::tree::{Placed, Tree};
 
+/// The rows of a tile lie all over the input and the output, so each is asked for this much early.
+pub(super) const PREFETCH_AHEAD: usize = 16;
+
 pub(super) struct Worker<'a, T: Real> {
     search: &'a Search<'a, T>,
     schedule: Schedule,
     partners: Partners,
     coordinates: Array<T>,
-    everyone: Vec<u32>,
+    numbers: Vec<u32>,
     worst: Vec<T::Candidate>,
     buffers: Buffers<T>,
+    sieve_room: Option<SieveRoom>,
     hits: Hits<T>,
 }
 
 impl<'a, T: Real> Worker<'a, T> {
     pub fn bytes_per_query(tree: &Tree<T>) -> usize {
-        (tree.columns + 4) * size_of::<T>() + Buffers::<T>::bytes_per_query(tree.levels.len())
+        (tree.columns + 4) * size_of::<T>()
+            + SieveRoom::bytes_per_query(tree.columns)
+            + Buffers::<T>::bytes_per_query(tree.levels.len())
     }
 
     /// A worker for tiles of up to `size` queries.
@@ -40,14 +49,19 @@ impl<'a, T: Real> Worker<'a, T> {
         size: usize,
         partners: Partners,
     ) -> Result<Self> {
+        let columns = search.tree.columns;
+        let sieves = search.is_euclidean()
+            && schedule != Schedule::Direct
+            && codes::pay_off(search.token, columns, size);
         Ok(Self {
             search,
             schedule,
             partners,
-            coordinates: Array::zeroed(size * search.tree.columns)?,
-            everyone: (0..size as u32).collect(),
+            coordinates: Array::zeroed(size * columns)?,
+            numbers: Party::numbers(size),
             worst: Vec::with_capacity(size),
             buffers: Buffers::new(size, search.tree.levels.len())?,
+            sieve_room: sieves.then(|| SieveRoom::new(size, columns)).transpose()?,
             hits: Hits::new(),
         })
     }
@@ -58,21 +72,60 @@ impl<'a, T: Real> Worker<'a, T> {
     }
 
     pub fn search(&mut self, tile: &[Placed], store: Store<T>) -> Result<()> {
-        let Search {
-            tree, norm, token, ..
-        } = *self.search;
-        dispatch!(token, simd => match tree.columns {
-            _ if !self.search.is_euclidean() => self.search_with(simd, General::new(tree, norm), tile, store),
-            2 => self.search_with(simd, Euclidean::<2>(2), tile, store),
-            3 => self.search_with(simd, Euclidean::<3>(3), tile, store),
-            columns => self.search_with(simd, Euclidean::<0>(columns), tile, store),
-        });
+        dispatch!(self.search.token, simd => with_measure!(self.search, measure => {
+            self.prepare(simd, measure, tile, &store);
+            self.walk(simd, measure, tile, store);
+        }));
         // A cancelled walk stops short.
         self.search.progress.check()
     }
 
+    /// Gathers the queries and sets their first radii. The arithmetic hides the waits for memory.
     #[inline(never)]
-    fn search_with<S: Simd>(
+    fn prepare<S: Simd>(
+        &mut self,
+        simd: S,
+        measure: impl Measure<T>,
+        tile: &[Placed],
+        store: &Store<T>,
+    ) {
+        vectorized!(simd, {
+            let (search, columns) = (self.search, measure.columns());
+            let answers = match store {
+                Store::Nearest(_, answers) => Some(*answers),
+                _ => None,
+            };
+            let mut seeder = Seeder::new(search, answers.map_or(0, |answers| answers.k));
+            let (cells, coordinates) = (search.queries.cells, &mut self.coordinates[..]);
+            self.worst.resize(tile.len(), T::ZERO.candidate(0));
+            let places = coordinates.chunks_exact_mut(columns).zip(&mut self.worst);
+            for (position, (placed, (place, worst))) in tile.iter().zip(places).enumerate() {
+                if let Some(later) = tile.get(position + PREFETCH_AHEAD) {
+                    prefetch(simd, &cells[later.row() * columns]);
+                    prefetch(simd, &cells[later.row() * columns + columns - 1]);
+                }
+                if let Some(answers) = answers {
+                    answers.prefetch(simd, search, placed.row());
+                }
+                let query = &cells[placed.row() * columns..][..columns];
+                place.copy_from_slice(query);
+                *worst = seeder.first_worst(
+                    simd,
+                    measure,
+                    query,
+                    placed.home(),
+                    search.limit(placed.row()),
+                );
+            }
+            search.stats.add(
+                Counter::DistancesComputed,
+                (tile.len() * seeder.points()) as u64,
+            );
+        });
+    }
+
+    #[inline(never)]
+    fn walk<S: Simd>(
         &mut self,
         simd: S,
         measure: impl Measure<T>,
@@ -80,48 +133,22 @@ impl<'a, T: Real> Worker<'a, T> {
         mut store: Store<T>,
     ) {
         vectorized!(simd, {
-            let (search, columns) = (self.search, measure.columns());
-            let coordinates = &mut self.coordinates[..tile.len() * columns];
-            for placed in tile {
-                prefetch(simd, &search.queries.cells[placed.row() * columns]);
-            }
-            for (placed, query) in tile.iter().zip(coordinates.chunks_exact_mut(columns)) {
-                query.copy_from_slice(&search.queries.cells[placed.row() * columns..][..columns]);
-            }
-
-            let (mut is_open, mut own_rows) = (false, vec![]);
-            self.worst.clear();
-            self.worst.extend(tile.iter().map(|placed| {
-                let limit = search.limit(placed.row());
-                is_open |= limit == T::INF;
-                // No point beats row 0 at key 0.
-                if limit < T::ZERO {
-                    T::ZERO.candidate(0)
-                } else {
-                    limit.candidate(NO_ROW)
-                }
-            }));
-            if self.partners != Partners::All {
-                own_rows.extend(
-                    tile.iter()
-                        .map(|placed| search.caller_row(placed.row()) as u32),
-                );
-            }
-            let k = match &store {
-                Store::Nearest(best) => Some(best.k()),
-                _ => None,
+            let search = self.search;
+            let own_rows: Vec<_> = match self.partners {
+                Partners::All => vec![],
+                _ => tile
+                    .iter()
+                    .map(|placed| search.caller_row(placed.row()) as u32)
+                    .collect(),
             };
             // Padding passes an infinite limit. Only a best list sorts it out by itself.
-            let excludes =
-                search.mask.is_some() || !own_rows.is_empty() || (is_open && k.is_none());
+            let meets_padding = !matches!(store, Store::Nearest(..))
+                && self.worst.iter().any(|&worst| T::key(worst) == T::INF);
+            let excludes = search.mask.is_some() || !own_rows.is_empty() || meets_padding;
             let finds = Finds {
                 worst: &mut self.worst,
                 hits: &mut self.hits,
-                store: match &mut store {
-                    Store::Nearest(best) => Store::Nearest(best),
-                    Store::Counts(counts) => Store::Counts(counts),
-                    Store::Lists { places, next } => Store::Lists { places, next },
-                },
+                store: store.reborrow(),
                 exclusions: excludes.then_some(Exclusions {
                     mask: search.mask,
                     partners: self.partners,
@@ -129,16 +156,24 @@ impl<'a, T: Real> Worker<'a, T> {
                 }),
                 rows: search.tree.rows.as_chunks().0,
             };
-
-            let mut walk = Walk::new(simd, measure, search, tile, coordinates, finds);
-            if let Some(k) = k.filter(|_| !excludes) {
-                walk.narrow(k, seed::span(k, search.tree.leaves()));
-            }
-            let everyone = &self.everyone[..tile.len()];
+            let coordinates = &self.coordinates[..tile.len() * measure.columns()];
+            let mut walk = Walk::new(
+                simd,
+                measure,
+                search,
+                tile,
+                coordinates,
+                &self.numbers,
+                finds,
+            );
+            let mut levels = self.buffers.levels();
+            walk.sieve = self.sieve_room.as_mut().map(Sieve::new);
             match self.schedule {
-                Schedule::Scan => walk.scan(everyone),
-                Schedule::Direct => walk.climb(everyone.chunks(1), &mut self.buffers),
-                _ => walk.climb(everyone.chunks(tile.len()), &mut self.buffers),
+                Schedule::Scan => walk.scan(&mut levels[0]),
+                Schedule::Direct => {
+                    (0..tile.len()).for_each(|query| walk.climb(query..query + 1, &mut levels))
+                }
+                _ => walk.climb(0..tile.len(), &mut levels),
             }
             search.stats.add(Counter::BoxesTested, walk.boxes_tested);
             search

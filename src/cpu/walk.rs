@@ -4,70 +4,26 @@
 //! need it and serves them all at once, so its points stay in registers and cache while they pass.
 
 use std::ops::Range;
-use std::slice::Chunks;
 
-use fearless_simd::{mask32x16, prelude::*, u32x16};
+use fearless_simd::prelude::*;
 
+use super::buffers::{Level, Party};
 use super::finds::Finds;
 use super::measure::Measure;
-use super::seed::first_radius;
-use crate::error::Result;
-use crate::float::{NO_ROW, Real};
-use crate::memory::Array;
+use super::sieve::Sieve;
+use crate::float::Real;
 use crate::progress::Progress;
 use crate::search::Search;
-use crate::simd::{at_most, vectorized};
+use crate::simd::{at_most, prefetch, vectorized};
 use crate::tree::{BoxColumn, LEAF, LeafColumn, NODE_SPLITS, Placed, WIDTH};
 
 /// Queries that are measured together, to hide the latency of the multiply-add.
 const GROUP: usize = 4;
-const LANES: usize = 16;
-
-/// Scratch space for the visit of one node, for each level of the tree.
-pub(super) struct Buffers<T> {
-    bounds: Array<[T; WIDTH]>,
-    lists: Array<u32>,
-    capacity: usize,
-}
-
-struct Level<'a, T> {
-    /// For each query at the node, its bound to each child,
-    bounds: &'a mut [[T; WIDTH]],
-    /// and a bit for each child within its radius.
-    wanted: &'a mut [u32],
-    /// The queries for the child being served.
-    buffer: &'a mut [u32],
-}
-
-impl<T: Real> Buffers<T> {
-    pub fn bytes_per_query(levels: usize) -> usize {
-        levels * (size_of::<[T; WIDTH]>() + 2 * size_of::<u32>())
-    }
-
-    pub fn new(queries: usize, levels: usize) -> Result<Self> {
-        let capacity = queries + LANES;
-        Ok(Self {
-            bounds: Array::zeroed(levels * capacity)?,
-            lists: Array::zeroed(levels * 2 * capacity)?,
-            capacity,
-        })
-    }
-
-    fn levels(&mut self) -> Vec<Level<'_, T>> {
-        let lists = self.lists.chunks_exact_mut(2 * self.capacity);
-        let parts = self.bounds.chunks_exact_mut(self.capacity).zip(lists);
-        parts
-            .map(|(bounds, lists)| {
-                let (wanted, buffer) = lists.split_at_mut(bounds.len());
-                Level {
-                    bounds,
-                    wanted,
-                    buffer,
-                }
-            })
-            .collect()
-    }
-}
+/// The fewest queries that repay the encoding of a node's boxes and of a leaf's points.
+const SIEVED_AT_A_NODE: usize = 12;
+const SIEVED_AT_A_LEAF: usize = 4;
+/// A sieve passes a leaf faster than memory delivers the next, so several are asked for early.
+const LEAVES_AHEAD: usize = 3;
 
 /// One tile's search.
 pub(super) struct Walk<'a, S, T: Real, M> {
@@ -80,7 +36,10 @@ pub(super) struct Walk<'a, S, T: Real, M> {
     progress: &'a Progress,
     tile: &'a [Placed],
     coordinates: &'a [T],
+    /// 0, 1, 2 and so on, past the size of the tile.
+    numbers: &'a [u32],
     finds: Finds<'a, T>,
+    pub sieve: Option<Sieve<'a, T>>,
     pub boxes_tested: u64,
     pub distances_computed: u64,
 }
@@ -93,6 +52,7 @@ impl<'a, S: Simd, T: Real, M: Measure<T>> Walk<'a, S, T, M> {
         search: &Search<'a, T>,
         tile: &'a [Placed],
         coordinates: &'a [T],
+        numbers: &'a [u32],
         finds: Finds<'a, T>,
     ) -> Self {
         let tree = search.tree;
@@ -106,7 +66,9 @@ impl<'a, S: Simd, T: Real, M: Measure<T>> Walk<'a, S, T, M> {
             progress: search.progress,
             tile,
             coordinates,
+            numbers,
             finds,
+            sieve: None,
             boxes_tested: 0,
             distances_computed: 0,
         }
@@ -128,105 +90,181 @@ impl<'a, S: Simd, T: Real, M: Measure<T>> Walk<'a, S, T, M> {
     }
 
     #[inline(always)]
-    fn radii<const Q: usize>(&self, queries: &[u32; Q]) -> [T; Q] {
-        let mut radii = [T::ZERO; Q];
-        for (radius, &query) in radii.iter_mut().zip(queries) {
-            *radius = T::key(self.finds.worst[query as usize]);
-        }
-        radii
+    fn radius(&self, query: u32) -> T {
+        T::key(self.finds.worst[query as usize])
     }
 
-    /// Gives each query a first radius from the `span` leaves around its home.
+    /// Searches the node at the last of `levels` over each of the `queries`' homes: first the child over
+    /// the home, which gives a tight radius, then the rest.
     #[inline(never)]
-    pub fn narrow(&mut self, k: usize, span: usize) {
-        if span == 0 {
-            return;
-        }
+    pub fn climb(&mut self, queries: Range<usize>, levels: &mut [Level<T>]) {
         vectorized!(self.simd, {
-            let (keys, columns) = (&mut vec![[T::ZERO; LEAF]; span], self.columns());
-            let (aligned, last) = (
-                !(span.next_power_of_two() - 1),
-                self.finds.rows.len() - span,
-            );
-            let queries = self.tile.iter().zip(self.coordinates.chunks_exact(columns));
-            for ((placed, query), worst) in queries.zip(&mut *self.finds.worst) {
-                let start = (placed.home() & aligned).min(last);
-                let near = &self.cells[start * columns..][..span * columns];
-                let radius = first_radius(self.simd, self.measure, near, query, k, keys);
-                *worst = radius.candidate(NO_ROW).min(*worst);
-            }
-            self.distances_computed += (self.tile.len() * span * LEAF) as u64;
-        });
-    }
-
-    /// Searches the node over each query's home, then the rest of each ancestor in turn.
-    /// The queries of a party go together.
-    #[inline(always)]
-    pub fn climb(&mut self, parties: Chunks<u32>, buffers: &mut Buffers<T>) {
-        let (tile, mut levels) = (self.tile, buffers.levels());
-        for party in parties {
-            for level in 0..levels.len() {
-                let ancestor =
-                    |query: &u32| tile[*query as usize].home() >> (NODE_SPLITS * (level + 1));
-                for family in party.chunk_by(|a, b| ancestor(a) == ancestor(b)) {
-                    let node = ancestor(&family[0]);
-                    self.visit(node, family, &mut levels[..=level], level > 0);
+            let (height, shift) = (levels.len(), NODE_SPLITS * levels.len());
+            let mut first = queries.start;
+            while first < queries.end {
+                let node = self.tile[first].home() >> shift;
+                let len = self.tile[first..queries.end]
+                    .partition_point(|placed| placed.home() >> shift == node);
+                if height > 1 {
+                    self.climb(first..first + len, &mut levels[..height - 1]);
+                    self.fit_sieve(first..first + len);
                 }
-                self.finds.absorb(self.simd);
-            }
-        }
-    }
-
-    /// Serves every leaf to `everyone`, with no boxes.
-    #[inline(never)]
-    pub fn scan(&mut self, everyone: &[u32]) {
-        vectorized!(self.simd, {
-            let wants = |query: &u32| self.finds.worst[*query as usize] > T::ZERO.candidate(0);
-            let queries: Vec<_> = everyone.iter().copied().filter(wants).collect();
-            for leaf in 0..self.finds.rows.len() {
-                if self.progress.is_cancelled() {
-                    break;
-                }
-                self.serve(leaf, &queries);
+                let party = Party {
+                    padded: &self.numbers[first..],
+                    len,
+                };
+                self.visit(node, party, levels, height > 1);
+                first += len;
             }
             self.finds.absorb(self.simd);
         });
     }
 
+    /// Serves every leaf to every query, with no boxes.
+    #[inline(never)]
+    pub fn scan(&mut self, here: &mut Level<T>) {
+        vectorized!(self.simd, {
+            let everyone = &self.numbers[..self.tile.len()];
+            for leaf in (0..self.finds.rows.len()).take_while(|_| !self.progress.is_cancelled()) {
+                // Radii shrink ever more slowly.
+                if leaf % WIDTH == 0 && (leaf == 0 || leaf.is_power_of_two()) {
+                    self.fit_sieve(0..everyone.len());
+                }
+                if let Some(sieve) = ready::<T, M>(&mut self.sieve).filter(|_| leaf % WIDTH == 0) {
+                    sieve.aim_all(self.finds.worst);
+                }
+                here.buffer[..everyone.len()].copy_from_slice(everyone);
+                self.sift_and_serve(leaf, here.buffer, everyone.len());
+            }
+            self.finds.absorb(self.simd);
+        });
+    }
+
+    #[inline(always)]
+    fn fit_sieve(&mut self, queries: Range<usize>) {
+        if let Some(sieve) = self.sieve.as_mut().filter(|_| M::IS_SIEVED) {
+            sieve.fit(self.simd, queries, self.coordinates, self.finds.worst);
+        }
+    }
+
     /// Searches a node whose level is the last of `levels`. Queries that are `climbing` have already
     /// searched the child over their home.
     #[inline(never)]
-    fn visit(&mut self, node: usize, queries: &[u32], levels: &mut [Level<T>], climbing: bool) {
+    fn visit(&mut self, node: usize, party: Party, levels: &mut [Level<T>], climbing: bool) {
         vectorized!(self.simd, {
             let (here, below) = levels.split_last_mut().expect("a node has a level");
-            let place = self.levels[below.len()].start + node;
+            let (place, queries) = (self.levels[below.len()].start + node, party.queries());
             self.test_boxes(place, queries, here);
-            let wanted = &mut here.wanted[..queries.len()];
             if climbing {
-                for (wanted, &query) in wanted.iter_mut().zip(queries) {
+                for (wanted, &query) in here.wanted.iter_mut().zip(queries) {
                     let home = self.tile[query as usize].home();
                     *wanted &= !(1 << ((home >> (NODE_SPLITS * below.len())) % WIDTH));
                 }
             }
-            let mut children = wanted.iter().fold(0, |any, wanted| any | wanted);
+            let present = match below.len() {
+                0 => self.finds.rows.len(),
+                level => self.levels[level - 1].len(),
+            } - node * WIDTH;
+            let children =
+                here.wanted_by_any(self.simd, queries.len()) & ((1 << present.min(WIDTH)) - 1);
             if below.is_empty() {
-                while children != 0 {
-                    let child = children.trailing_zeros() as usize % WIDTH;
-                    children &= children - 1;
-                    let buffer = self.fill_buffer(place, child, queries, here);
-                    if !buffer.is_empty() {
-                        self.serve(node * WIDTH + child, buffer);
+                for child in bits(children) {
+                    let len = self.fill_buffer(place, child, queries, here);
+                    if len > 0 {
+                        self.serve(node * WIDTH + child, &here.buffer[..len]);
+                        self.distances_computed += (len * LEAF) as u64;
                     }
                 }
                 return;
             }
             for child in nearest_first(children, &here.bounds[queries.len() / 2]) {
-                let buffer = self.fill_buffer(place, child, queries, here);
-                if !buffer.is_empty() && !self.progress.is_cancelled() {
-                    self.visit(node * WIDTH + child, buffer, below, false);
+                let len = self.fill_buffer(place, child, queries, here);
+                let (child, party) = (
+                    node * WIDTH + child,
+                    Party {
+                        padded: here.buffer,
+                        len,
+                    },
+                );
+                match below {
+                    _ if len == 0 || self.progress.is_cancelled() => {}
+                    [bottom]
+                        if len >= SIEVED_AT_A_NODE && ready::<T, M>(&mut self.sieve).is_some() =>
+                    {
+                        self.sieve_node(child, party, bottom)
+                    }
+                    _ => self.visit(child, party, below, false),
                 }
             }
         });
+    }
+
+    /// Searches a node over leaves by codes. Its boxes need no exact bounds: the node's own settled
+    /// the ties, and radii hardly shrink within a node away from home.
+    #[inline(never)]
+    fn sieve_node(&mut self, node: usize, party: Party, here: &mut Level<T>) {
+        vectorized!(self.simd, {
+            let boxes = &self.boxes[node * self.columns()..][..self.columns()];
+            let sieve = self.sieve.as_mut().expect("the caller has checked");
+            sieve.test_boxes(
+                self.simd,
+                boxes,
+                party.queries(),
+                self.finds.worst,
+                here.wanted,
+            );
+            self.boxes_tested += (party.len * WIDTH) as u64;
+            let present = WIDTH.min(self.finds.rows.len() - node * WIDTH);
+            let children = here.wanted_by_any(self.simd, party.len) & ((1 << present) - 1);
+            let mut upcoming = bits(children);
+            for next in upcoming.by_ref().take(LEAVES_AHEAD) {
+                self.prefetch_leaf(node * WIDTH + next);
+            }
+            for child in bits(children) {
+                if let Some(next) = upcoming.next() {
+                    self.prefetch_leaf(node * WIDTH + next);
+                }
+                let len = here.select(self.simd, child, party.len, party.padded);
+                self.sift_and_serve(node * WIDTH + child, here.buffer, len);
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn sift_and_serve(&mut self, leaf: usize, buffer: &mut [u32], mut len: usize) {
+        self.distances_computed += (len * LEAF) as u64;
+        let cells = self.leaf(leaf);
+        if len >= SIEVED_AT_A_LEAF
+            && let Some(sieve) = ready::<T, M>(&mut self.sieve)
+        {
+            len = sieve.sift(self.simd, cells, buffer, len);
+        }
+        self.serve(leaf, &buffer[..len]);
+    }
+
+    #[inline(always)]
+    fn leaf(&self, leaf: usize) -> &'a [LeafColumn<T>] {
+        &self.cells[leaf * self.columns()..][..self.columns()]
+    }
+
+    #[inline(always)]
+    fn prefetch_leaf(&self, leaf: usize) {
+        const LINE: usize = 64;
+        for value in self
+            .leaf(leaf)
+            .as_flattened()
+            .iter()
+            .step_by(LINE / size_of::<T>())
+            .take(32)
+        {
+            prefetch(self.simd, value);
+        }
+        for row in self.finds.rows[leaf]
+            .iter()
+            .step_by(LINE / size_of::<u32>())
+        {
+            prefetch(self.simd, row);
+        }
     }
 
     #[inline(always)]
@@ -250,53 +288,43 @@ impl<'a, S: Simd, T: Real, M: Measure<T>> Walk<'a, S, T, M> {
         start: usize,
         here: &mut Level<T>,
     ) {
-        let radii = self.radii(queries);
+        let radius = |q: usize| self.radius(queries[q]);
         let bounds = self
             .measure
-            .box_bounds(self.simd, boxes, self.queries(queries), radii);
+            .box_bounds(self.simd, boxes, self.queries(queries), radius);
         here.bounds[start..][..Q].copy_from_slice(&bounds);
         for (q, wanted) in here.wanted[start..][..Q].iter_mut().enumerate() {
-            *wanted = at_most(self.simd, &bounds[q], radii[q]);
+            *wanted = at_most(self.simd, &bounds[q], radius(q));
         }
     }
 
-    /// The queries for which `child` may still hold something better than their worst.
+    /// Fills the buffer with the queries for which `child` may still hold something better than their
+    /// worst, and gives their number.
     #[inline(always)]
-    fn fill_buffer<'b>(
+    fn fill_buffer(
         &self,
         place: usize,
         child: usize,
         queries: &[u32],
-        here: &'b mut Level<T>,
-    ) -> &'b [u32] {
-        let simd = self.simd;
-        let mut positions = u32x16::from_fn(simd, |lane| lane as u32);
-        let mut len = 0;
-        for wanted in here.wanted[..queries.len().next_multiple_of(LANES)].chunks_exact(LANES) {
-            let wants: mask32x16<S> = (u32x16::from_slice(simd, wanted) & (1 << child)).simd_gt(0);
-            let wants = wants & positions.simd_lt(queries.len() as u32);
-            positions
-                .compress(wants)
-                .store_slice(&mut here.buffer[len..][..LANES]);
-            len += wants.to_bitmask().count_ones() as usize;
-            positions += LANES as u32;
-        }
+        here: &mut Level<T>,
+    ) -> usize {
+        let len = here.select(self.simd, child, queries.len(), self.numbers);
         // Radii have shrunk since the box test, and an equal bound loses to a lower row.
         let lowest_row = self.lowest_rows[place][child];
         let (buffer, bounds) = (&mut here.buffer[..len], &here.bounds[..queries.len()]);
-        let mut kept = 0;
+        let (worst, mut kept) = (&*self.finds.worst, 0);
         for next in 0..len {
             let position = buffer[next] as usize;
             let (query, best_case) = (queries[position], bounds[position][child % WIDTH]);
             buffer[kept] = query;
-            kept += usize::from(best_case.candidate(lowest_row) < self.finds.worst[query as usize]);
+            kept += usize::from(best_case.candidate(lowest_row) < worst[query as usize]);
         }
-        &buffer[..kept]
+        kept
     }
 
     #[inline(always)]
     fn serve(&mut self, leaf: usize, queries: &[u32]) {
-        let cells = &self.cells[leaf * self.columns()..][..self.columns()];
+        let cells = self.leaf(leaf);
         let (groups, rest) = queries.as_chunks::<GROUP>();
         for queries in groups {
             self.serve_group(leaf, cells, queries);
@@ -308,7 +336,6 @@ impl<'a, S: Simd, T: Real, M: Measure<T>> Walk<'a, S, T, M> {
         if let Some(&query) = rest.first() {
             self.serve_group(leaf, cells, &[query]);
         }
-        self.distances_computed += (queries.len() * LEAF) as u64;
     }
 
     #[inline(always)]
@@ -318,19 +345,38 @@ impl<'a, S: Simd, T: Real, M: Measure<T>> Walk<'a, S, T, M> {
         cells: &[LeafColumn<T>],
         queries: &[u32; Q],
     ) {
-        let radii = self.radii(queries);
+        let radius = |q: usize| self.radius(queries[q]);
         let keys = self
             .measure
-            .leaf_keys(self.simd, cells, self.queries(queries), radii);
+            .leaf_keys(self.simd, cells, self.queries(queries), radius);
         let mut lanes = [0; Q];
         for q in 0..Q {
-            lanes[q] = at_most(self.simd, &keys[q], radii[q]);
+            lanes[q] = at_most(self.simd, &keys[q], radius(q));
         }
         self.finds.hits.push(leaf, queries, &keys, lanes);
         if self.finds.hits.is_due() {
             self.finds.absorb(self.simd);
         }
     }
+}
+
+#[inline(always)]
+fn ready<'a, 'b, T: Real, M: Measure<T>>(
+    sieve: &'b mut Option<Sieve<'a, T>>,
+) -> Option<&'b mut Sieve<'a, T>> {
+    sieve
+        .as_mut()
+        .filter(|sieve| M::IS_SIEVED && sieve.is_ready())
+}
+
+/// The places of the set bits, lowest first.
+#[inline(always)]
+fn bits(mut children: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let child = (children != 0).then_some(children.trailing_zeros() as usize % WIDTH);
+        children &= children.wrapping_sub(1);
+        child
+    })
 }
 
 /// The set bits of `children`, by rising bound. Equal bounds go in order, so that of identical

@@ -1,0 +1,112 @@
+//! The lists of queries that wait at each level of the tree.
+
+use fearless_simd::{mask32x16, prelude::*, u32x16};
+
+use crate::error::Result;
+use crate::float::Real;
+use crate::memory::Array;
+use crate::tree::WIDTH;
+
+const LANES: usize = 16;
+
+/// Scratch space for the visit of one node, for each level of the tree.
+pub(super) struct Buffers<T> {
+    bounds: Array<[T; WIDTH]>,
+    lists: Array<u32>,
+    capacity: usize,
+}
+
+pub(super) struct Level<'a, T> {
+    /// For each query at the node, its bound to each child,
+    pub bounds: &'a mut [[T; WIDTH]],
+    /// and a bit for each child within its radius.
+    pub wanted: &'a mut [u32],
+    /// The queries for the child being served.
+    pub buffer: &'a mut [u32],
+}
+
+impl<T: Real> Buffers<T> {
+    pub fn bytes_per_query(levels: usize) -> usize {
+        levels * (size_of::<[T; WIDTH]>() + 2 * size_of::<u32>())
+    }
+
+    pub fn new(queries: usize, levels: usize) -> Result<Self> {
+        let capacity = queries.next_multiple_of(LANES) + LANES;
+        Ok(Self {
+            bounds: Array::zeroed(levels * capacity)?,
+            lists: Array::zeroed(levels * 2 * capacity)?,
+            capacity,
+        })
+    }
+
+    pub fn levels(&mut self) -> Vec<Level<'_, T>> {
+        let lists = self.lists.chunks_exact_mut(2 * self.capacity);
+        let parts = self.bounds.chunks_exact_mut(self.capacity).zip(lists);
+        parts
+            .map(|(bounds, lists)| {
+                let (wanted, buffer) = lists.split_at_mut(bounds.len());
+                Level {
+                    bounds,
+                    wanted,
+                    buffer,
+                }
+            })
+            .collect()
+    }
+}
+
+impl<T> Level<'_, T> {
+    /// The children that any of the first `count` queries wants.
+    #[inline(always)]
+    pub fn wanted_by_any(&mut self, simd: impl Simd, count: usize) -> u32 {
+        self.wanted[count..][..LANES].fill(0);
+        let mut any = u32x16::splat(simd, 0);
+        for wanted in self.wanted[..count.next_multiple_of(LANES)].chunks_exact(LANES) {
+            any |= u32x16::from_slice(simd, wanted);
+        }
+        any.as_slice().iter().fold(0, |any, wanted| any | wanted)
+    }
+
+    /// Fills the buffer with the `labels` of those of `count` queries that want `child`, and gives
+    /// their number. It follows [`Self::wanted_by_any`], and `labels` fills its last vector.
+    #[inline(always)]
+    pub fn select<S: Simd>(
+        &mut self,
+        simd: S,
+        child: usize,
+        count: usize,
+        labels: &[u32],
+    ) -> usize {
+        let (mut len, padded) = (0, count.next_multiple_of(LANES));
+        for (wanted, labels) in self.wanted[..padded]
+            .chunks_exact(LANES)
+            .zip(labels[..padded].chunks_exact(LANES))
+        {
+            let wants: mask32x16<S> = (u32x16::from_slice(simd, wanted) & (1 << child)).simd_gt(0);
+            u32x16::from_slice(simd, labels)
+                .compress(wants)
+                .store_slice(&mut self.buffer[len..len + LANES]);
+            len += wants.to_bitmask().count_ones() as usize;
+        }
+        len
+    }
+}
+
+/// Some queries of a tile. Its slice runs on past them, so that whole vectors can be read.
+#[derive(Clone, Copy)]
+pub(super) struct Party<'a> {
+    pub padded: &'a [u32],
+    pub len: usize,
+}
+
+impl<'a> Party<'a> {
+    /// The numbers that parties of up to `queries` queries are cut from.
+    pub fn numbers(queries: usize) -> Vec<u32> {
+        (0..(queries + LANES) as u32).collect()
+    }
+
+    #[inline(always)]
+    pub fn queries(self) -> &'a [u32] {
+        &self.padded[..self.len]
+    }
+}

@@ -1,0 +1,265 @@
+//! Rules out boxes and leaves by their codes, so that few are measured exactly. It only filters:
+//! whatever passes is measured by the definition of a key.
+
+use std::ops::Range;
+
+use fearless_simd::{i16x32, i32x16, prelude::*, u32x16};
+
+use super::codes::{Frame, LANES, add_products};
+use crate::error::Result;
+use crate::float::Real;
+use crate::memory::{Array, cast, cast_mut};
+use crate::simd::vectorized;
+use crate::tree::{BoxColumn, LeafColumn};
+
+/// Up to this many words, the code is compiled for their number and keeps them in registers.
+const FEW_WORDS: usize = 8;
+/// With more, this many queries share each load.
+const GROUP: usize = 4;
+/// The words that follow a query's codes in its record.
+const SQUARES: usize = 0;
+const LEAST_SUM: usize = 1;
+const EXTRA: usize = 2;
+const READY: &str = "a sieve is used only when it is ready";
+
+/// Two columns of a leaf's two runs of points, or of a node's low and high sides.
+type Word = [[i32; LANES]; 2];
+
+/// Evaluates `$call` with the constant `$words` set to `$count` if that is small, or else to 0.
+macro_rules! for_words {
+    ($count:expr, $words:ident => $call:expr) => {
+        for_words!($count, $words => $call, 3 4 5 6 7 FEW_WORDS)
+    };
+    ($count:expr, $words:ident => $call:expr, $($few:tt)*) => {
+        match $count {
+            $($few => { const $words: usize = $few; $call })*
+            _ => { const $words: usize = 0; $call }
+        }
+    };
+}
+
+/// Room for the codes of a tile's queries and of one leaf or node.
+pub(super) struct SieveRoom {
+    records: Array<i32>,
+    words: Array<Word>,
+    passes: Array<u32>,
+}
+
+impl SieveRoom {
+    pub fn bytes_per_query(columns: usize) -> usize {
+        (columns.div_ceil(2) + EXTRA + 1) * size_of::<i32>()
+    }
+
+    pub fn new(queries: usize, columns: usize) -> Result<Self> {
+        Ok(Self {
+            records: Array::zeroed(queries * (columns.div_ceil(2) + EXTRA))?,
+            words: Array::zeroed(columns.div_ceil(2))?,
+            passes: Array::zeroed(queries + LANES)?,
+        })
+    }
+}
+
+pub(super) struct Sieve<'a, T> {
+    frame: Option<Frame<T>>,
+    records: &'a mut [i32],
+    words: &'a mut [Word],
+    passes: &'a mut [u32],
+}
+
+impl<'a, T: Real> Sieve<'a, T> {
+    pub fn new(room: &'a mut SieveRoom) -> Self {
+        let SieveRoom {
+            records,
+            words,
+            passes,
+        } = room;
+        Self {
+            frame: None,
+            records,
+            words,
+            passes,
+        }
+    }
+
+    /// Whether the last [`Self::fit`] found a grid. Nothing else may be called without one.
+    #[inline(always)]
+    pub fn is_ready(&self) -> bool {
+        self.frame.is_some()
+    }
+
+    /// Lays a new grid around some `queries` of the tile, and encodes them. Others cannot use it.
+    #[inline(never)]
+    pub fn fit(
+        &mut self,
+        simd: impl Simd,
+        queries: Range<usize>,
+        coordinates: &[T],
+        worst: &[T::Candidate],
+    ) {
+        vectorized!(simd, {
+            let (columns, words) = (coordinates.len() / worst.len(), self.words.len());
+            let middle = &coordinates[queries.start.midpoint(queries.end) * columns..][..columns];
+            self.frame = (queries.len() >= GROUP)
+                .then(|| Frame::fit(middle, &worst[queries.clone()]))
+                .flatten();
+            let Some(frame) = &self.frame else { return };
+            let records =
+                self.records[queries.start * (words + EXTRA)..].chunks_exact_mut(words + EXTRA);
+            let coordinates = &coordinates[queries.start * columns..queries.end * columns];
+            for (record, query) in records.zip(coordinates.chunks_exact(columns)) {
+                let (codes, extra) = record.split_at_mut(words);
+                extra[SQUARES] = frame.encode_query(query, cast_mut(codes));
+            }
+        });
+    }
+
+    /// Brings every query's test of leaves up to its radius.
+    #[inline(always)]
+    pub fn aim_all(&mut self, worst: &[T::Candidate]) {
+        let frame = self.frame.as_ref().expect(READY);
+        for (record, &worst) in self
+            .records
+            .chunks_exact_mut(self.words.len() + EXTRA)
+            .zip(worst)
+        {
+            aim(
+                &mut record[self.words.len()..],
+                frame.threshold(T::key(worst)),
+            );
+        }
+    }
+
+    /// Aims the `queries`, and sets a bit in `wanted` for each box that may be within a radius.
+    #[inline(never)]
+    pub fn test_boxes<S: Simd>(
+        &mut self,
+        simd: S,
+        boxes: &[BoxColumn<T>],
+        queries: &[u32],
+        worst: &[T::Candidate],
+        wanted: &mut [u32],
+    ) {
+        let frame = self.frame.as_ref().expect(READY);
+        vectorized!(
+            simd,
+            for_words!(self.words.len(), W => {
+                let mut few = [[[0; LANES]; 2]; W];
+                let words = if W == 0 { &mut *self.words } else { &mut few[..] };
+                frame.encode_columns(simd, boxes, words);
+                let stride = words.len() + EXTRA;
+                for (&query, wanted) in queries.iter().zip(wanted) {
+                    let threshold = frame.threshold(T::key(worst[query as usize]));
+                    let start = query as usize * stride;
+                    let (query, extra) = self.records[start..start + stride].split_at_mut(words.len());
+                    aim(extra, threshold);
+                    let mut sums = [i32x16::splat(simd, 0); 2];
+                    for (&x, [lows, highs]) in query.iter().zip(&*words) {
+                        let x: i16x32<S> = i32x16::splat(simd, x).bitcast();
+                        let gap = x.min(codes(simd, highs)).max(codes(simd, lows)) - x;
+                        sums = [sums[1], add_products(sums[0], gap, gap)];
+                    }
+                    *wanted = (sums[0] + sums[1]).simd_le(threshold).to_bitmask() as u32;
+                }
+            })
+        );
+    }
+
+    /// Keeps those of the first `len` aimed `queries` that may have a point of the leaf within their
+    /// radius, and gives their number. The slice has room for a vector more.
+    #[inline(never)]
+    pub fn sift<S: Simd>(
+        &mut self,
+        simd: S,
+        leaf: &[LeafColumn<T>],
+        queries: &mut [u32],
+        len: usize,
+    ) -> usize {
+        let frame = self.frame.as_ref().expect(READY);
+        vectorized!(simd, {
+            for_words!(self.words.len(), W => {
+                let mut few = [[[0; LANES]; 2]; W];
+                let words = if W == 0 { &mut *self.words } else { &mut few[..] };
+                frame.encode_columns(simd, cast(leaf), words);
+                let (groups, rest) = match W {
+                    0 => queries[..len].as_chunks::<GROUP>(),
+                    _ => (&[][..], &queries[..len]),
+                };
+                let (start, (grouped, single)) = (half_squares(simd, words), self.passes.split_at_mut(len - rest.len()));
+                for (group, passes) in groups.iter().zip(grouped.as_chunks_mut().0) {
+                    *passes = test_points(words, start, self.records, group);
+                }
+                for (&query, passes) in rest.iter().zip(single) {
+                    [*passes] = test_points(words, start, self.records, &[query]);
+                }
+            });
+            self.passes[len..][..LANES].fill(0);
+            let mut kept = 0;
+            for first in (0..len).step_by(LANES) {
+                let passed =
+                    u32x16::from_slice(simd, &self.passes[first..first + LANES]).simd_gt(0);
+                let survivors =
+                    u32x16::from_slice(simd, &queries[first..first + LANES]).compress(passed);
+                survivors.store_slice(&mut queries[kept..kept + LANES]);
+                kept += passed.to_bitmask().count_ones() as usize;
+            }
+            kept
+        })
+    }
+}
+
+/// |p - q|^2 <= threshold is tested as p.q - |p|^2 / 2 >= (|q|^2 - threshold) / 2.
+#[inline(always)]
+fn aim(extra: &mut [i32], threshold: i32) {
+    extra[LEAST_SUM] = -((threshold - extra[SQUARES]) >> 1);
+}
+
+/// -|p|^2 / 2 for each point.
+#[inline(always)]
+fn half_squares<S: Simd>(simd: S, words: &[Word]) -> [i32x16<S>; 2] {
+    let mut squares = [i32x16::splat(simd, 0); 2];
+    for word in words {
+        for (squares, run) in squares.iter_mut().zip(word) {
+            *squares = add_products(*squares, codes(simd, run), codes(simd, run));
+        }
+    }
+    [-(squares[0] >> 1), -(squares[1] >> 1)]
+}
+
+/// For each query, non-zero if any point passes.
+#[inline(always)]
+fn test_points<S: Simd, const Q: usize>(
+    words: &[Word],
+    start: [i32x16<S>; 2],
+    records: &[i32],
+    queries: &[u32; Q],
+) -> [u32; Q] {
+    let (simd, stride) = (start[0].simd, words.len() + EXTRA);
+    let mut of_query = [records; Q];
+    for (record, &query) in of_query.iter_mut().zip(queries) {
+        *record = &records[query as usize * stride..query as usize * stride + stride];
+    }
+    let mut sums = [start; Q];
+    for (word, runs) in words.iter().enumerate() {
+        let runs = [codes(simd, &runs[0]), codes(simd, &runs[1])];
+        for (sums, record) in sums.iter_mut().zip(of_query) {
+            let x: i16x32<S> = i32x16::splat(simd, record[word]).bitcast();
+            *sums = [
+                add_products(sums[0], runs[0], x),
+                add_products(sums[1], runs[1], x),
+            ];
+        }
+    }
+    let mut passes = [0; Q];
+    for ((passes, sums), record) in passes.iter_mut().zip(sums).zip(of_query) {
+        *passes = sums[0]
+            .max(sums[1])
+            .simd_ge(record[words.len() + LEAST_SUM])
+            .to_bitmask() as u32;
+    }
+    passes
+}
+
+#[inline(always)]
+fn codes<S: Simd>(simd: S, words: &[i32; LANES]) -> i16x32<S> {
+    i32x16::from_slice(simd, words).bitcast()
+}
