@@ -24,6 +24,7 @@ mod opencl;
 mod options;
 mod outer_product;
 mod parallel;
+mod plan;
 mod progress;
 mod search;
 mod simd;
@@ -39,6 +40,7 @@ pub use index::Index;
 pub use matrix::Matrix;
 pub use options::{Device, DeviceId, Options, Schedule, Splitting};
 pub use outer_product::outer_product;
+pub use plan::cost;
 pub use simd::InstructionSet;
 
 const MAX_POINTS: usize = i32::MAX as usize;

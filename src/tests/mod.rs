@@ -4,6 +4,7 @@
 //! `cargo test -- --skip opencl` leaves out the tests that need platform 0, device 0.
 
 mod cancellation;
+mod cost;
 mod filter;
 mod hard_inputs;
 mod layouts;

@@ -1,0 +1,3 @@
+//! Predicts what a search will cost.
+
+pub mod cost;
