@@ -5,6 +5,7 @@
 
 mod cancellation;
 mod cost;
+mod files;
 mod filter;
 mod hard_inputs;
 mod layouts;

@@ -3,7 +3,9 @@
 //! A file holds the points in their order and the splits. The boxes are computed again on loading,
 //! so whatever passes the checks here is searched in bounds and answered exactly.
 
-use std::fs::{self, File};
+mod replace;
+
+use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek, Write};
 use std::ops::Range;
 use std::path::Path;
@@ -17,6 +19,7 @@ use crate::float::Real;
 use crate::memory::{Array, Bytes, cast};
 use crate::space::Space;
 use crate::{MAX_COLUMNS, MAX_POINTS};
+use replace::replace;
 
 const _: () = assert!(cfg!(target_endian = "little"), "files are used in place");
 
@@ -25,6 +28,8 @@ const VERSION: u32 = 1;
 const ALIGNMENT: usize = 64;
 /// The checksum covers everything from here on.
 const CHECKED_FROM: usize = 16;
+/// Bytes between two looks at the progress handle; a mapped file comes from the disk meanwhile.
+const CHECKED_AT_ONCE: usize = 16 << 20;
 
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
@@ -148,25 +153,7 @@ impl<T: Real> Tree<T> {
     }
 
     pub fn save(&self, path: &Path) -> Result<()> {
-        self.replace(path)
-            .map_err(|error| Error::io("write", path, &error))
-    }
-
-    fn replace(&self, path: &Path) -> io::Result<()> {
-        use std::os::unix::fs::PermissionsExt;
-        // Through a link, it is the linked file that is replaced.
-        let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        let mut file = tempfile::Builder::new()
-            .permissions(fs::Permissions::from_mode(0o666))
-            .tempfile_in(path.parent().unwrap_or(&path))?;
-        match fs::metadata(&path) {
-            Ok(old) if old.is_file() => file.as_file().set_permissions(old.permissions())?,
-            Ok(old) if !old.is_dir() => return Err(io::Error::other("it is not a regular file")),
-            _ => {}
-        }
-        self.write(file.as_file_mut())?;
-        file.as_file().sync_all()?;
-        Ok(file.persist(path).map(drop)?)
+        replace(path, |file| self.write(file)).map_err(|error| Error::io("write", path, &error))
     }
 }
 
@@ -217,7 +204,12 @@ impl Saved {
             return Err(Error::Format(format!("its floats are not {}", T::NAME)));
         }
         let (header, bytes) = (self.header, Arc::new(self.bytes));
-        if crc32fast::hash(&bytes[CHECKED_FROM..]) != header.checksum {
+        let mut checksum = crc32fast::Hasher::new();
+        for piece in bytes[CHECKED_FROM..].chunks(CHECKED_AT_ONCE) {
+            recipe.progress.check()?;
+            checksum.update(piece);
+        }
+        if checksum.finalize() != header.checksum {
             return Err(Error::Format(
                 "it was altered or damaged: the checksum does not match".into(),
             ));
@@ -248,6 +240,7 @@ impl Saved {
         }
         let has_tiny = audit::scan_cells(&cells, points, columns, &space);
         let has_tiny = has_tiny.ok_or_else(|| altered("a coordinate is out of range"))?;
+        recipe.progress.check()?;
         let splits = (cast(&bytes[split_values]), split_columns);
         Tree::over_leaves(points, space, (cells, rows), splits, has_tiny, recipe)
     }
@@ -255,7 +248,9 @@ impl Saved {
 
 fn open(path: &Path) -> Result<(File, Header)> {
     let mut start = vec![];
-    let opened = File::open(path).and_then(|file| {
+    // Looking first, because opening a pipe would wait for its writer.
+    let opened = regular_file(path).and_then(|_| {
+        let file = File::open(path)?;
         (&file)
             .take(size_of::<Header>() as u64)
             .read_to_end(&mut start)?;
@@ -263,4 +258,12 @@ fn open(path: &Path) -> Result<(File, Header)> {
     });
     let (length, file) = opened.map_err(|error| Error::io("read", path, &error))?;
     Ok((file, Header::parse(&start, length)?))
+}
+
+fn regular_file(path: &Path) -> io::Result<Metadata> {
+    match path.metadata()? {
+        found if found.is_file() => Ok(found),
+        found if found.is_dir() => Err(io::Error::from_raw_os_error(libc::EISDIR)),
+        _ => Err(io::Error::other("it is not a regular file")),
+    }
 }
