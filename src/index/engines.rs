@@ -191,6 +191,14 @@ impl<T: Real> Engines<T> {
     }
 }
 
+#[cfg(test)]
+impl<T> Engines<T> {
+    /// Treats the named devices as chosen ones, which a machine without a GPU never has.
+    pub fn pretend_automatic(&mut self) {
+        self.automatic = true;
+    }
+}
+
 fn first_gpu() -> Option<Facts> {
     Facts::of(*opencl::locate(&Device::Gpu).ok()?.first()?).ok()
 }

@@ -14,6 +14,8 @@ mod runtime;
 mod scan;
 mod slab;
 mod tenancy;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use batch::Unfinished;
 pub(crate) use devices::{Facts, Kind, Missing, any_device, forked, list, locate};

@@ -73,13 +73,16 @@ pub(super) fn self_test<T: Real>(runtime: &Runtime) -> Result<()> {
         BAND_BYTES,
         &Stats::default(),
     )?;
+    compare(runtime.facts().id, (&a, &b), &product)
+}
+
+pub(super) fn compare<T: Real>(id: DeviceId, (a, b): (&[T], &[T]), product: &[T]) -> Result<()> {
     let pairs = a.iter().flat_map(|&x| b.iter().map(move |&y| (x, y)));
     let wrong = |&((x, y), got): &((T, T), T)| (x * y).pattern() != got.pattern();
-    match pairs.zip(product).find(wrong) {
+    match pairs.zip(product.iter().copied()).find(wrong) {
         None => Ok(()),
         Some(((x, y), got)) => Err(Error::Device(format!(
-            "{} failed its self-test: {} x {} gave {}",
-            runtime.facts().id,
+            "{id} failed its self-test: {} x {} gave {}",
             x.widen(),
             y.widen(),
             got.widen()

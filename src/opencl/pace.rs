@@ -65,6 +65,12 @@ impl Pace {
         (items, leaves.max(1))
     }
 
+    /// [`Self::next`] for queries that each measure all of `leaves`, so that nothing is to be learnt.
+    pub fn even(&self, left: usize, leaves: usize) -> (usize, usize) {
+        let items = (self.leaves_per_launch / leaves).max(self.least_items);
+        Self { items, ..*self }.next(left)
+    }
+
     pub fn record(&mut self, items: usize, time: Duration) {
         // The short last launch of a list says little, unless even that took too long.
         if items == self.items || time > TARGET {
@@ -98,5 +104,7 @@ mod tests {
     fn a_launch_and_each_of_its_queries_have_bounded_work() {
         assert_eq!(START.next(5000), (1000, 1000));
         assert_eq!(START.next(10), (10, 5000));
+        assert_eq!(START.even(usize::MAX, 10), (100_000, 10));
+        assert_eq!(START.even(usize::MAX, 1 << 20), (100, 5000));
     }
 }

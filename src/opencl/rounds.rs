@@ -161,12 +161,14 @@ impl<'a, T: Real> Rounds<'a, T> {
 
     /// Gives a ticket to each query that needs these nodes, and counts them.
     fn enlist(&mut self, nodes: &Range<usize>, at_home: bool) -> Result<usize> {
-        const ITEMS_PER_LAUNCH: usize = 1 << 20;
+        // A query tests some dozens of boxes here, so its columns set its cost.
+        const CELLS_PER_LAUNCH: usize = 1 << 22;
         let all = self.search.queries.rows;
-        for first in (0..all).step_by(ITEMS_PER_LAUNCH) {
+        let most_items = CELLS_PER_LAUNCH / self.search.queries.columns;
+        for first in (0..all).step_by(most_items) {
             self.queue.wait(self.search.stats)?;
             self.search.progress.check()?;
-            let items = ITEMS_PER_LAUNCH.min(all - first);
+            let items = most_items.min(all - first);
             let list = &self.buffers.ordered;
             let mut arguments = self.walk_parameters(list, first..first + items, nodes);
             arguments.push(at_home.into());

@@ -22,14 +22,13 @@ pub(super) fn scan<T: Real>(
     let (layout, all) = (&call.layout, search.queries.rows);
     let Slab { queue, buffers, .. } = slab;
     let mut kernel = call.searching.kernel(c"scan")?;
-    // Every query costs the same here, so the allowance alone keeps a launch short.
-    let (most_items, most_leaves) = pace.next(all);
     let chunks = (0..layout.chunks)
         .map(|chunk| layout.chunk(chunk))
         .collect();
     points.chunks.pass(chunks, search, layout, |chunk| {
         let end = search.tree.leaves().min(chunk.nodes.end * WIDTH);
         let leaves = end - chunk.nodes.start * WIDTH;
+        let (most_items, most_leaves) = pace.even(all, leaves);
         for first_leaf in (0..leaves).step_by(most_leaves) {
             for first in (0..all).step_by(most_items) {
                 search.progress.check()?;

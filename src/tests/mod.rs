@@ -16,3 +16,7 @@ mod slabs;
 mod statistics;
 mod support;
 mod validation;
+
+pub(crate) use support::{
+    Dataset, Distortion, Engine, Pattern, Question, Random, Scalar, Table, assert_same, cpu,
+};

@@ -5,7 +5,7 @@
 #![allow(unsafe_code)]
 
 #[cfg(test)]
-pub(crate) mod faults;
+pub(super) mod faults;
 mod program;
 mod queue;
 

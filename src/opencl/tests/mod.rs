@@ -1,0 +1,77 @@
+//! The engine against the CPU engine's bits, on platform 0, device 0.
+//!
+//! Each float type, column count and size of k costs a compilation, so the tests share a few.
+
+mod faults;
+mod memory;
+mod outer;
+mod schedules;
+
+use std::sync::Arc;
+
+use super::Facts;
+use super::api::faults::Faults;
+use crate::index::Nearest;
+use crate::stats::Stats;
+use crate::tests::{Engine, Question, Random, Scalar, assert_same, cpu};
+use crate::{DeviceId, Index, Options, Schedule};
+
+const DEVICE: DeviceId = DeviceId {
+    platform: 0,
+    device: 0,
+};
+const K: usize = 10;
+
+fn on_device(schedule: Schedule, chunks: usize) -> Options {
+    Options {
+        schedule: Some(schedule),
+        chunks,
+        threads: 3,
+        ..Engine::OpenCl.options()
+    }
+}
+
+fn every_schedule() -> [Options; 5] {
+    use Schedule::*;
+    [
+        (Direct, 1),
+        (Buffered, 1),
+        (Buffered, 3),
+        (Scan, 1),
+        (Scan, 2),
+    ]
+    .map(|(schedule, chunks)| on_device(schedule, chunks))
+}
+
+fn uniform(points: usize, queries: usize) -> Question<f32> {
+    let mut random = Random(points as u64);
+    Question::new(random.table(points, 3), random.table(queries, 3))
+}
+
+/// The fraction of the device's memory that is this many bytes.
+fn fraction(bytes: usize) -> f64 {
+    (bytes as f64 + 0.5) / Facts::of(DEVICE).unwrap().memory as f64
+}
+
+fn watch<T: Scalar>(index: &Index<T>) -> Arc<Faults> {
+    let tenancy = index.engines.opencl.tenancy(DEVICE).unwrap();
+    tenancy.runtime.link.faults.clone()
+}
+
+/// Each of `settings` gives the CPU engine's answer. Returns the counters of each.
+#[track_caller]
+fn assert_cpu_bits<T: Scalar>(
+    question: &Question<T>,
+    terms: &Nearest,
+    settings: &[Options],
+) -> Vec<Arc<Stats>> {
+    let expected = question.index(&cpu()).ask(&question.request(), terms);
+    let (expected, mut counters) = (expected.unwrap(), vec![]);
+    for options in settings {
+        let index = question.index(options);
+        let found = index.ask(&question.request(), terms).unwrap();
+        assert_same(&found, &expected, options);
+        counters.push(index.stats.clone());
+    }
+    counters
+}
