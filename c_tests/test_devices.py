@@ -4,11 +4,11 @@ import platform
 import re
 
 import pytest
-from harness import PLATFORMS, PRECISIONS, engine, engine_line, report
+from device_search import POCL, TWO_POCL_DEVICES, reported, search
+from harness import HERE, PLATFORMS, PRECISIONS, compile_program, engine, engine_line, report, run
 
 NO_PLATFORMS, NO_SUCH_PLATFORM, NO_DEVICES, NO_SUCH_DEVICE = -1, -2, -3, -4
-# Whatever else is installed, the loader then shows one platform, and no GPU.
-POCL = {"OCL_ICD_VENDORS": "pocl.icd", "POCL_DEVICES": "pthread"}
+DEVICE_ERROR = 4
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def machine(request, tmp_path):
         "no platform": {"OCL_ICD_VENDORS": tmp_path},
         "no device": POCL | {"POCL_DEVICES": "none"},
         "one device": POCL,
-        "two devices": POCL | {"POCL_DEVICES": "pthread pthread"},
+        "two devices": TWO_POCL_DEVICES,
     }[request.param]
 
 
@@ -113,10 +113,8 @@ def test_a_malformed_device_fails_the_check_and_the_build(device):
     assert "BUFFERKDTREE_DEVICE" in result.stderr
 
 
-@pytest.mark.parametrize(
-    ("name", "schedule"),
-    [("cpu", "direct"), ("cpu", "buffered"), ("cpu", "scan"), ("opencl", "direct")],
-)
+@pytest.mark.parametrize("name", PLATFORMS)
+@pytest.mark.parametrize("schedule", ["direct", "buffered", "scan"])
 def test_the_schedule_variable_forces_the_plan(name, schedule):
     result = report((PLATFORMS[name], 0), verbosity=(1, 1), BUFFERKDTREE_SCHEDULE=schedule)
     assert engine(result) == name
@@ -125,6 +123,44 @@ def test_the_schedule_variable_forces_the_plan(name, schedule):
 
 def test_the_direct_schedule_refuses_several_chunks():
     expect_refusal(0, "chunk", (0, 0), chunks=3, BUFFERKDTREE_SCHEDULE="direct")
+
+
+def test_several_chunks_mean_the_buffered_schedule():
+    plan = reported(report((0, 0), chunks=4, verbosity=(0, 1)), "plan")
+    assert plan.startswith("opencl:0:0, buffered, top depth 3, 4 chunks")
+
+
+@pytest.mark.parametrize(("schedule", "chunks"), [("direct", 1), ("buffered", 3), ("scan", 2)])
+def test_two_devices_share_a_batch(schedule, chunks):
+    both = "opencl:0:0,opencl:0:1"
+    variables = {"BUFFERKDTREE_DEVICE": both, "BUFFERKDTREE_SCHEDULE": schedule}
+    result = search(3000, 1001, chunks=chunks, **variables, **TWO_POCL_DEVICES)
+    assert reported(result, "plan").startswith(f"{both}, {schedule}")
+    assert reported(result, "workers") == "2"
+    # Each got its own copy of the points.
+    assert int(reported(result, "bytes_to_device")) > 2 * 3000 * 8 * 4
+
+
+def device_list(**options):
+    return run(compile_program(HERE / "clients" / "device_list.c"), **options).stdout
+
+
+def test_the_device_list_has_a_line_for_each():
+    line = r"opencl:0:{}\tcpu\t[1-9]\d+\t1\tPortable Computing Language\t[^\t\n]+\n"
+    assert re.fullmatch(line.format(0) + line.format(1), device_list(**TWO_POCL_DEVICES))
+
+
+@pytest.mark.parametrize(
+    ("machine", "advice"),
+    [
+        ("no loader", "loader.*ocl-icd-libopencl1"),
+        ("no platform", "no platform.*pocl-opencl-icd"),
+        ("no device", "show none.*driver"),
+    ],
+    indirect=["machine"],
+)
+def test_an_empty_device_list_says_what_to_install(machine, advice):
+    assert re.search(advice, device_list(status=DEVICE_ERROR, **machine))
 
 
 def test_the_simd_variable_caps_the_instruction_set():

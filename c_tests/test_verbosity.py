@@ -1,6 +1,7 @@
 """What the library prints when nothing fails."""
 
 import pytest
+from device_search import reported
 from harness import PLATFORMS, report
 
 
@@ -29,3 +30,9 @@ def test_a_query_takes_its_verbosity_from_its_own_params(printed):
 
 def test_level_2_says_more_than_level_1(printed):
     assert len(printed(build=2, query=2)) > len(printed(build=1, query=1))
+
+
+@pytest.mark.parametrize("counter", ["search", "transfer_to_device", "transfer_from_device"])
+def test_level_2_gives_a_devices_kernel_and_transfer_times(counter):
+    time = reported(report((PLATFORMS["opencl"], 0), verbosity=(0, 2)), counter)
+    assert float(time.rstrip("nµms")) > 0

@@ -1,0 +1,27 @@
+"""Runs clients/device_search.c, and reads its report."""
+
+import re
+
+from harness import HERE, compile_with_support, run
+
+# Whatever else is installed, the loader then shows one platform, and no GPU.
+POCL = {"OCL_ICD_VENDORS": "pocl.icd", "POCL_DEVICES": "pthread"}
+TWO_POCL_DEVICES = POCL | {"POCL_DEVICES": "pthread pthread"}
+# The oclgrind command would be bypassed, because the library opens the loader itself.
+OCLGRIND = {
+    "OCL_ICD_VENDORS": "/usr/lib/oclgrind/liboclgrind-rt-icd.so",
+    "OCLGRIND_DATA_RACES": 1,
+    "OCLGRIND_UNIFORM_WRITES": 1,
+    "OCLGRIND_CHECK_API": 1,
+}
+
+
+def search(points, queries, columns=7, k=10, chunks=1, precision="float", **options):
+    program = compile_with_support(HERE / "clients" / "device_search.c", precision=precision)
+    return run(program, points, queries, columns, k, chunks, **options)
+
+
+def reported(result, name):
+    """The rest of the line that starts with this name."""
+    (rest,) = re.findall(rf"^bufferkdtree: {name}:? +(.*)$", result.stdout, re.MULTILINE)
+    return rest

@@ -1,0 +1,64 @@
+"""Every kernel under Oclgrind, which reports races and stray accesses on stderr.
+
+It also calls itself a GPU, so it shows the automatic choice.
+"""
+
+import re
+
+import pytest
+from device_search import OCLGRIND, reported, search
+from harness import ROOT
+
+NAMED = OCLGRIND | {"BUFFERKDTREE_DEVICE": "opencl:0:0"}
+SMALL = {"OCLGRIND_GLOBAL_MEM_SIZE": 1 << 19, "OCLGRIND_MAX_WGSIZE": 6}
+LARGE_BATCH = 100_000
+
+
+def grind(schedule, *sizes, **options):
+    result = search(*sizes, BUFFERKDTREE_SCHEDULE=schedule, **NAMED, **options)
+    assert result.stderr == ""
+    assert "Oclgrind" in reported(result, "engine")
+    assert reported(result, "plan").startswith(f"opencl:0:0, {schedule}")
+    return result
+
+
+def test_every_kernel_runs_and_the_self_test_comes_first():
+    sources = "".join(path.read_text() for path in ROOT.glob("kernels/*.cl"))
+    launched = []
+    for schedule in ("buffered", "scan"):
+        result = grind(schedule, 520, 5, 1, 1, 2, OCLGRIND_INST_COUNTS=1)
+        launched += re.findall(r"Instructions executed for kernel '(\w+)'", result.stdout)
+    assert launched[0] == "outer_product"
+    assert set(launched) == set(re.findall(r"^kernel void (\w+)", sources, re.MULTILINE))
+
+
+@pytest.mark.parametrize("schedule", ["direct", "buffered", "scan"])
+@pytest.mark.parametrize(
+    ("precision", "sizes"),
+    [("float", (530, 131, 2, 10)), ("double", (70, 5, 33, 40)), ("float", (1, 1, 1, 1))],
+    ids=["registers", "global memory", "one point"],
+)
+def test_a_schedule_is_clean(schedule, precision, sizes):
+    grind(schedule, *sizes, precision=precision)
+
+
+@pytest.mark.parametrize("schedule", ["buffered", "scan"])
+def test_a_small_device_takes_the_points_in_chunks(schedule):
+    result = grind(schedule, 9000, 7, 3, 10, **SMALL)
+    assert re.search(r", [3-9] chunks", reported(result, "plan"))
+
+
+def test_a_device_that_is_too_small_refuses():
+    result = search(1100, 5, 300, status=1, **NAMED, **SMALL)
+    assert re.fullmatch(r"bufferkdtree: opencl:0:0: .* needs \d+ bytes .*\n", result.stderr)
+
+
+def test_the_automatic_choice_tries_the_gpu_for_a_large_batch_and_finishes_on_the_cpu():
+    result = search(100, LARGE_BATCH, OCLGRIND_GLOBAL_MEM_SIZE=10_000, **OCLGRIND)
+    assert re.match(r"cpu, .* after opencl:0:0: .* needs \d+ bytes", reported(result, "plan"))
+
+
+@pytest.mark.parametrize(("queries", "loads"), [(100, False), (LARGE_BATCH, True)])
+def test_the_automatic_choice_loads_opencl_only_for_a_large_batch(queries, loads):
+    result = search(100, queries, OCLGRIND_GLOBAL_MEM_SIZE=10_000, LD_DEBUG="libs", **OCLGRIND)
+    assert ("libOpenCL" in result.stderr) == loads
