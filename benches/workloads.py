@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from contender import Array
 
@@ -82,5 +81,7 @@ WORKLOADS: dict[str, Synthetic | Real] = {
 
 def spatially_ordered(queries: Array) -> Array:
     """The queries in the leaf order of a k-d tree over them."""
+    from scipy.spatial import cKDTree  # the GPU benchmark uses this module without SciPy
+
     ordered: Array = queries[cKDTree(queries).indices]
     return ordered
