@@ -361,6 +361,11 @@ typedef struct bkd_radius_options {
    * Any of the `BKD_LIST_` bits. The counting functions refuse them.
    */
   uint64_t listing;
+  /**
+   * Null, or an index of the same metric, box and float type whose points are the queries, exactly
+   * as it holds them. `queries` must then be null.
+   */
+  const struct bkd_index *query_index;
 } bkd_radius_options;
 
 #ifdef __cplusplus
@@ -479,6 +484,11 @@ const char *bkd_version(void);
  * What the CPU engine of a new index would use: "avx512", "avx2", "neon" or "fallback".
  */
 int32_t bkd_instruction_set(char **text);
+
+/**
+ * The threads that a count of 0 stands for: all that affinity and quota leave to this process.
+ */
+size_t bkd_available_threads(void);
 
 /**
  * The OpenCL devices, a line each, with these fields between tabs: "opencl:P:D"; "gpu", "cpu",

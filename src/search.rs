@@ -22,6 +22,8 @@ pub(crate) struct Search<'a, T: Real> {
     pub first: usize,
     /// Whether the queries are the tree's own points, in its order.
     pub own: bool,
+    /// If the queries are any tree's points: the caller's row of each in the call.
+    pub rows: Option<&'a [u32]>,
     /// What the caller wants added to the rows that errors name.
     pub row_offset: usize,
     pub norm: Norm,
@@ -49,9 +51,9 @@ impl<T: Real> Search<'_, T> {
     /// The query's row in the caller's inputs and outputs.
     #[inline(always)]
     pub fn caller_row(&self, query: usize) -> usize {
-        match self.own {
-            true => self.tree.rows[self.first + query] as usize,
-            false => self.first + query,
+        match self.rows {
+            Some(rows) => rows[self.first + query] as usize,
+            None => self.first + query,
         }
     }
 

@@ -1,15 +1,14 @@
 //! The best neighbours so far of each query in a tile.
 
-use fearless_simd::{i64x8, prelude::*};
+use fearless_simd::Simd;
 
 use super::hits::Hits;
+use super::list::{self, EMPTY, RUN, Run};
 use crate::error::Result;
 use crate::float::{NO_ROW, Real};
-use crate::memory::{Array, cast_mut};
+use crate::memory::{Array, cast, cast_mut};
 use crate::tree::LEAF;
 
-/// Places in one vector of a sorted list.
-const RUN: usize = 8;
 /// An insertion shifts the whole list, so beyond this k a pool is faster.
 const LARGEST_LIST: usize = 128;
 
@@ -17,7 +16,6 @@ const LARGEST_LIST: usize = 128;
 enum Form {
     /// k = 1: the worst neighbour is the only one.
     Single,
-    /// Sorted runs. An f32 candidate is one word; f64 has a run of keys, then a run of rows.
     List,
     /// Candidates in no order, cut back to the best k whenever they fill their room.
     Pool,
@@ -62,7 +60,7 @@ impl<T: Real> Best<T> {
     pub fn reset(&mut self, queries: usize) {
         match self.form {
             Form::Single => {}
-            Form::List => cast_mut(&mut self.places[..queries * self.room]).fill(i64::MAX),
+            Form::List => cast_mut(&mut self.places[..queries * self.room]).fill(EMPTY),
             Form::Pool => self.filled = vec![0; queries],
         }
     }
@@ -98,18 +96,17 @@ impl<T: Real> Best<T> {
         room: usize,
     ) {
         let before_last = (self.k - 2).min(room - 1);
-        let lists: &mut [[i64; RUN]] = cast_mut(&mut self.places);
-        let runs = room / RUN * words::<T>();
+        let lists: &mut [Run] = cast_mut(&mut self.places);
+        let runs = list::runs::<T>(room);
         hits.drain(
             rows,
             #[inline(always)]
             |query, key, row| {
                 let list = &mut lists[query * runs..][..runs];
                 // Read before the insertion, whose wide stores would hold the load up.
-                let (last_key, last_row) = entry::<T>(list, before_last);
-                let last = last_key.candidate(last_row).max(key.candidate(row));
+                let last = list::candidate::<T>(list, before_last).max(key.candidate(row));
                 worst[query] = worst[query].min(last);
-                insert(simd, list, key, row);
+                list::insert(simd, list, key, row);
             },
         );
     }
@@ -147,15 +144,7 @@ impl<T: Real> Best<T> {
             let places = &mut places[query * self.room..][..self.room];
             match self.form {
                 Form::Single => (keys[0], rows[0]) = (T::key(worst), T::row(worst)),
-                Form::List => {
-                    let list = cast_mut::<_, [i64; RUN]>(places).chunks_exact(words::<T>());
-                    let into = keys.chunks_exact_mut(RUN).zip(rows.chunks_exact_mut(RUN));
-                    for (run, (keys, rows)) in list.zip(into) {
-                        for place in 0..RUN {
-                            (keys[place], rows[place]) = entry::<T>(run, place);
-                        }
-                    }
-                }
+                Form::List => list::unpack(cast(places), keys, rows),
                 Form::Pool => {
                     let pool = &mut places[..self.filled[query] as usize];
                     let found = pool.len().min(self.k);
@@ -185,55 +174,5 @@ impl<T: Real> Sorted<T> {
             keys: Array::zeroed(k.next_multiple_of(RUN))?,
             rows: Array::zeroed(k.next_multiple_of(RUN))?,
         })
-    }
-}
-
-const fn words<T: Real>() -> usize {
-    size_of::<T::Candidate>() / size_of::<i64>()
-}
-
-#[inline(always)]
-fn entry<T: Real>(list: &[[i64; RUN]], place: usize) -> (T, u32) {
-    let (run, lane) = (place / RUN * words::<T>(), place % RUN);
-    match words::<T>() {
-        1 => (
-            T::from_pattern(list[run][lane] >> 32),
-            list[run][lane] as u32,
-        ),
-        _ => (T::from_pattern(list[run][lane]), list[run + 1][lane] as u32),
-    }
-}
-
-/// Each place keeps its entry, takes the new one, or takes that of the place before.
-#[inline(always)]
-fn insert<S: Simd, T: Real>(simd: S, list: &mut [[i64; RUN]], key: T, row: u32) {
-    let start = i64x8::splat(simd, i64::MIN);
-    if words::<T>() == 1 {
-        let new = i64x8::splat(simd, key.pattern() << 32 | i64::from(row));
-        let mut previous = start;
-        for run in list {
-            let old = i64x8::from_slice(simd, run);
-            let before = previous.slide::<{ RUN - 1 }>(old);
-            before.max(new).min(old).store_slice(run);
-            previous = old;
-        }
-        return;
-    }
-    let key = i64x8::splat(simd, key.pattern());
-    let row = i64x8::splat(simd, i64::from(row));
-    let mut previous = (start, start);
-    for [keys, rows] in list.as_chunks_mut::<2>().0 {
-        let old = (i64x8::from_slice(simd, keys), i64x8::from_slice(simd, rows));
-        let before = (
-            previous.0.slide::<{ RUN - 1 }>(old.0),
-            previous.1.slide::<{ RUN - 1 }>(old.1),
-        );
-        let stays = old.0.simd_lt(key) | (old.0.simd_eq(key) & old.1.simd_lt(row));
-        let follows = before.0.simd_lt(key) | (before.0.simd_eq(key) & before.1.simd_lt(row));
-        before.0.max(key).min(old.0).store_slice(keys);
-        stays
-            .select(old.1, follows.select(row, before.1))
-            .store_slice(rows);
-        previous = old;
     }
 }

@@ -1,16 +1,22 @@
 //! The k nearest points of each query.
 
-use super::batch::in_tiles;
+use super::batch::{in_tiles, is_small};
 use super::best::{Best, Sorted};
 use super::finds::{Partners, Store};
+use super::lone;
 use super::tile::{PREFETCH_AHEAD, Worker};
 use crate::answers::Answers;
 use crate::error::Result;
 use crate::float::Real;
+use crate::memory::cast;
 use crate::options::Schedule;
 use crate::search::Search;
 use crate::simd::dispatch;
 use crate::stats::{Counter, LapTimer};
+use crate::tree::{Placed, find_homes};
+
+/// Up to this many queries are not worth ordering.
+const FEW: usize = 64;
 
 pub(crate) fn nearest<T: Real>(
     search: &Search<T>,
@@ -18,6 +24,13 @@ pub(crate) fn nearest<T: Real>(
     schedule: Schedule,
 ) -> Result<()> {
     let k = answers.k;
+    let each_alone = match schedule {
+        Schedule::Auto => shares_little(search),
+        _ => schedule == Schedule::Direct,
+    };
+    if each_alone && k <= lone::LARGEST_K && search.mask.is_none() {
+        return one_by_one(search, answers);
+    }
     let bytes = Worker::bytes_per_query(search.tree) + Best::<T>::bytes_per_query(k);
     in_tiles(search, k, bytes, |slab, size, tiles| {
         let mut timer = LapTimer::start();
@@ -43,4 +56,38 @@ pub(crate) fn nearest<T: Real>(
         }
         Ok(())
     })
+}
+
+/// Whether the queries are too few to meet in the same leaves.
+fn shares_little<T: Real>(search: &Search<T>) -> bool {
+    let (queries, tree) = (search.queries.rows, search.tree);
+    // A query visits about twice the leaves for each further column.
+    queries < 3 || queries < tree.leaves() >> tree.columns.saturating_sub(2).min(31)
+}
+
+fn one_by_one<T: Real>(search: &Search<T>, answers: &Answers<T>) -> Result<()> {
+    let answer = |slab: &Search<T>, placed: &[Placed], timer: &mut LapTimer| {
+        lone::answer_each(slab, answers, placed);
+        slab.progress.advance(placed.len());
+        timer.lap(slab.stats, Counter::Search);
+    };
+    let rows = search.queries.rows;
+    if rows > FEW || !is_small(search, answers.k) {
+        return in_tiles(search, answers.k, 1, |slab, _, tiles| {
+            let mut timer = LapTimer::start();
+            tiles.for_each(|tile| answer(slab, tile, &mut timer));
+            Ok(())
+        });
+    }
+    let (mut timer, placed) = (LapTimer::start(), &mut [0; FEW][..rows]);
+    find_homes(
+        search.tree,
+        search.queries,
+        0,
+        search.row_offset + search.first,
+        placed,
+    )?;
+    answer(search, cast(placed), &mut timer);
+    search.stats.add(Counter::Workers, 1);
+    search.progress.check()
 }

@@ -2,6 +2,8 @@
 //!
 //! It needs no rows and no sorting, and it spares most of the insertions of a search from infinity.
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 
 use super::measure::Measure;
@@ -51,6 +53,13 @@ impl<'a, T: Real> Seeder<'a, T> {
         self.span * LEAF
     }
 
+    /// The leaves that it measures for a query with this `home`.
+    #[inline(always)]
+    pub fn leaves_near(&self, home: usize) -> Range<usize> {
+        let start = (home & !(self.span.next_power_of_two() - 1)).min(self.leaves - self.span);
+        start..start + self.span
+    }
+
     /// What a point must beat to matter to a query with this `home` leaf and `limit`.
     #[inline(always)]
     pub fn first_worst<S: Simd>(
@@ -67,7 +76,7 @@ impl<'a, T: Real> Seeder<'a, T> {
         } else if self.span == 0 {
             return limit.candidate(NO_ROW);
         }
-        let start = (home & !(self.span.next_power_of_two() - 1)).min(self.leaves - self.span);
+        let start = self.leaves_near(home).start;
         let near = &self.cells[start * query.len()..][..self.span * query.len()];
         self.radius(simd, measure, near, query)
             .lesser(limit)

@@ -10,11 +10,12 @@ use fearless_simd::prelude::*;
 use super::buffers::{Level, Party};
 use super::finds::Finds;
 use super::measure::Measure;
+use super::nodes::{Nodes, bits};
 use super::sieve::Sieve;
 use crate::float::Real;
 use crate::progress::Progress;
 use crate::search::Search;
-use crate::simd::{at_most, prefetch, vectorized};
+use crate::simd::{at_most, vectorized};
 use crate::tree::{BoxColumn, LEAF, LeafColumn, NODE_SPLITS, Placed, WIDTH};
 
 /// Queries that are measured together, to hide the latency of the multiply-add.
@@ -29,10 +30,7 @@ const LEAVES_AHEAD: usize = 3;
 pub(super) struct Walk<'a, S, T: Real, M> {
     simd: S,
     measure: M,
-    cells: &'a [LeafColumn<T>],
-    boxes: &'a [BoxColumn<T>],
-    lowest_rows: &'a [[u32; WIDTH]],
-    levels: &'a [Range<usize>],
+    nodes: Nodes<'a, T>,
     progress: &'a Progress,
     tile: &'a [Placed],
     coordinates: &'a [T],
@@ -55,14 +53,10 @@ impl<'a, S: Simd, T: Real, M: Measure<T>> Walk<'a, S, T, M> {
         numbers: &'a [u32],
         finds: Finds<'a, T>,
     ) -> Self {
-        let tree = search.tree;
         Self {
             simd,
             measure,
-            cells: tree.cells.as_chunks().0,
-            boxes: &tree.boxes,
-            lowest_rows: &tree.lowest_rows,
-            levels: &tree.levels,
+            nodes: Nodes::new(search.tree),
             progress: search.progress,
             tile,
             coordinates,
@@ -124,16 +118,18 @@ impl<'a, S: Simd, T: Real, M: Measure<T>> Walk<'a, S, T, M> {
     #[inline(never)]
     pub fn scan(&mut self, here: &mut Level<T>) {
         vectorized!(self.simd, {
-            let everyone = &self.numbers[..self.tile.len()];
+            // A query with a negative limit must not meet the points at key 0.
+            let wants = |query: &u32| self.finds.worst[*query as usize] > T::ZERO.candidate(0);
+            let everyone: Vec<_> = (0..self.tile.len() as u32).filter(wants).collect();
             for leaf in (0..self.finds.rows.len()).take_while(|_| !self.progress.is_cancelled()) {
                 // Radii shrink ever more slowly.
                 if leaf % WIDTH == 0 && (leaf == 0 || leaf.is_power_of_two()) {
-                    self.fit_sieve(0..everyone.len());
+                    self.fit_sieve(0..self.tile.len());
                 }
                 if let Some(sieve) = ready::<T, M>(&mut self.sieve).filter(|_| leaf % WIDTH == 0) {
                     sieve.aim_all(self.finds.worst);
                 }
-                here.buffer[..everyone.len()].copy_from_slice(everyone);
+                here.buffer[..everyone.len()].copy_from_slice(&everyone);
                 self.sift_and_serve(leaf, here.buffer, everyone.len());
             }
             self.finds.absorb(self.simd);
@@ -153,23 +149,20 @@ impl<'a, S: Simd, T: Real, M: Measure<T>> Walk<'a, S, T, M> {
     fn visit(&mut self, node: usize, party: Party, levels: &mut [Level<T>], climbing: bool) {
         vectorized!(self.simd, {
             let (here, below) = levels.split_last_mut().expect("a node has a level");
-            let (place, queries) = (self.levels[below.len()].start + node, party.queries());
-            self.test_boxes(place, queries, here);
+            let (level, queries) = (below.len(), party.queries());
+            let lowest_rows = self.nodes.lowest_rows(level, node);
+            self.test_boxes(self.nodes.boxes(level, node, self.columns()), queries, here);
             if climbing {
                 for (wanted, &query) in here.wanted.iter_mut().zip(queries) {
                     let home = self.tile[query as usize].home();
-                    *wanted &= !(1 << ((home >> (NODE_SPLITS * below.len())) % WIDTH));
+                    *wanted &= !(1 << ((home >> (NODE_SPLITS * level)) % WIDTH));
                 }
             }
-            let present = match below.len() {
-                0 => self.finds.rows.len(),
-                level => self.levels[level - 1].len(),
-            } - node * WIDTH;
             let children =
-                here.wanted_by_any(self.simd, queries.len()) & ((1 << present.min(WIDTH)) - 1);
+                here.wanted_by_any(self.simd, queries.len()) & self.nodes.children(level, node);
             if below.is_empty() {
                 for child in bits(children) {
-                    let len = self.fill_buffer(place, child, queries, here);
+                    let len = self.fill_buffer(lowest_rows, child, queries, here);
                     if len > 0 {
                         self.serve(node * WIDTH + child, &here.buffer[..len]);
                         self.distances_computed += (len * LEAF) as u64;
@@ -178,7 +171,7 @@ impl<'a, S: Simd, T: Real, M: Measure<T>> Walk<'a, S, T, M> {
                 return;
             }
             for child in nearest_first(children, &here.bounds[queries.len() / 2]) {
-                let len = self.fill_buffer(place, child, queries, here);
+                let len = self.fill_buffer(lowest_rows, child, queries, here);
                 let (child, party) = (
                     node * WIDTH + child,
                     Party {
@@ -204,7 +197,7 @@ impl<'a, S: Simd, T: Real, M: Measure<T>> Walk<'a, S, T, M> {
     #[inline(never)]
     fn sieve_node(&mut self, node: usize, party: Party, here: &mut Level<T>) {
         vectorized!(self.simd, {
-            let boxes = &self.boxes[node * self.columns()..][..self.columns()];
+            let boxes = self.nodes.boxes(0, node, self.columns());
             let sieve = self.sieve.as_mut().expect("the caller has checked");
             sieve.test_boxes(
                 self.simd,
@@ -214,15 +207,14 @@ impl<'a, S: Simd, T: Real, M: Measure<T>> Walk<'a, S, T, M> {
                 here.wanted,
             );
             self.boxes_tested += (party.len * WIDTH) as u64;
-            let present = WIDTH.min(self.finds.rows.len() - node * WIDTH);
-            let children = here.wanted_by_any(self.simd, party.len) & ((1 << present) - 1);
+            let children = here.wanted_by_any(self.simd, party.len) & self.nodes.children(0, node);
             let mut upcoming = bits(children);
             for next in upcoming.by_ref().take(LEAVES_AHEAD) {
-                self.prefetch_leaf(node * WIDTH + next);
+                self.nodes.prefetch_leaf(self.simd, node * WIDTH + next);
             }
             for child in bits(children) {
                 if let Some(next) = upcoming.next() {
-                    self.prefetch_leaf(node * WIDTH + next);
+                    self.nodes.prefetch_leaf(self.simd, node * WIDTH + next);
                 }
                 let len = here.select(self.simd, child, party.len, party.padded);
                 self.sift_and_serve(node * WIDTH + child, here.buffer, len);
@@ -233,7 +225,7 @@ impl<'a, S: Simd, T: Real, M: Measure<T>> Walk<'a, S, T, M> {
     #[inline(always)]
     fn sift_and_serve(&mut self, leaf: usize, buffer: &mut [u32], mut len: usize) {
         self.distances_computed += (len * LEAF) as u64;
-        let cells = self.leaf(leaf);
+        let cells = self.nodes.leaf(leaf, self.columns());
         if len >= SIEVED_AT_A_LEAF
             && let Some(sieve) = ready::<T, M>(&mut self.sieve)
         {
@@ -243,33 +235,7 @@ impl<'a, S: Simd, T: Real, M: Measure<T>> Walk<'a, S, T, M> {
     }
 
     #[inline(always)]
-    fn leaf(&self, leaf: usize) -> &'a [LeafColumn<T>] {
-        &self.cells[leaf * self.columns()..][..self.columns()]
-    }
-
-    #[inline(always)]
-    fn prefetch_leaf(&self, leaf: usize) {
-        const LINE: usize = 64;
-        for value in self
-            .leaf(leaf)
-            .as_flattened()
-            .iter()
-            .step_by(LINE / size_of::<T>())
-            .take(32)
-        {
-            prefetch(self.simd, value);
-        }
-        for row in self.finds.rows[leaf]
-            .iter()
-            .step_by(LINE / size_of::<u32>())
-        {
-            prefetch(self.simd, row);
-        }
-    }
-
-    #[inline(always)]
-    fn test_boxes(&mut self, place: usize, queries: &[u32], here: &mut Level<T>) {
-        let boxes = &self.boxes[place * self.columns()..][..self.columns()];
+    fn test_boxes(&mut self, boxes: &[BoxColumn<T>], queries: &[u32], here: &mut Level<T>) {
         let (groups, rest) = queries.as_chunks::<GROUP>();
         for (group, queries) in groups.iter().enumerate() {
             self.test_group(boxes, queries, group * GROUP, here);
@@ -303,14 +269,14 @@ impl<'a, S: Simd, T: Real, M: Measure<T>> Walk<'a, S, T, M> {
     #[inline(always)]
     fn fill_buffer(
         &self,
-        place: usize,
+        lowest_rows: &[u32; WIDTH],
         child: usize,
         queries: &[u32],
         here: &mut Level<T>,
     ) -> usize {
         let len = here.select(self.simd, child, queries.len(), self.numbers);
         // Radii have shrunk since the box test, and an equal bound loses to a lower row.
-        let lowest_row = self.lowest_rows[place][child];
+        let lowest_row = lowest_rows[child];
         let (buffer, bounds) = (&mut here.buffer[..len], &here.bounds[..queries.len()]);
         let (worst, mut kept) = (&*self.finds.worst, 0);
         for next in 0..len {
@@ -324,7 +290,7 @@ impl<'a, S: Simd, T: Real, M: Measure<T>> Walk<'a, S, T, M> {
 
     #[inline(always)]
     fn serve(&mut self, leaf: usize, queries: &[u32]) {
-        let cells = self.leaf(leaf);
+        let cells = self.nodes.leaf(leaf, self.columns());
         let (groups, rest) = queries.as_chunks::<GROUP>();
         for queries in groups {
             self.serve_group(leaf, cells, queries);
@@ -367,16 +333,6 @@ fn ready<'a, 'b, T: Real, M: Measure<T>>(
     sieve
         .as_mut()
         .filter(|sieve| M::IS_SIEVED && sieve.is_ready())
-}
-
-/// The places of the set bits, lowest first.
-#[inline(always)]
-fn bits(mut children: u32) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let child = (children != 0).then_some(children.trailing_zeros() as usize % WIDTH);
-        children &= children.wrapping_sub(1);
-        child
-    })
 }
 
 /// The set bits of `children`, by rising bound. Equal bounds go in order, so that of identical

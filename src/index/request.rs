@@ -1,7 +1,7 @@
 //! What every kind of query shares: its terms, their checks, and the slabs that engines are given.
 
 use super::Index;
-use crate::error::{Result, expect_size};
+use crate::error::{Error, Result, expect_size};
 use crate::float::Float;
 use crate::matrix::{Matrix, Strided};
 use crate::memory::Array;
@@ -11,6 +11,7 @@ use crate::progress::Progress;
 use crate::search::{FirstFault, Search};
 use crate::space::Role;
 use crate::stats::{Counter, LapTimer, Stats};
+use crate::tree::Tree;
 
 /// Queries that are not packed rows in the tree's coordinates are converted this much at a time.
 const SLAB_BYTES: usize = 32 << 20;
@@ -18,14 +19,16 @@ const SLAB_BYTES: usize = 32 << 20;
 const GRAIN: usize = 1 << 14;
 
 #[derive(Clone, Copy)]
-pub(crate) enum Queries<'a, T> {
+pub(crate) enum Queries<'a, T: Float> {
     Given(Strided<'a, T>),
     /// The index's own points.
     Own,
+    /// The points of any index in the same space, exactly as it holds them.
+    PointsOf(&'a Index<T>),
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Request<'a, T> {
+pub(crate) struct Request<'a, T: Float> {
     pub queries: Queries<'a, T>,
     pub norm: Norm,
     /// For each point, non-zero to leave it out.
@@ -37,7 +40,7 @@ pub(crate) struct Request<'a, T> {
     pub progress: Option<&'a Progress>,
 }
 
-impl<'a, T> Request<'a, T> {
+impl<'a, T: Float> Request<'a, T> {
     pub fn new(queries: Queries<'a, T>) -> Self {
         Self {
             queries,
@@ -66,6 +69,17 @@ impl<T: Float> Index<T> {
                 Ok(queries.rows)
             }
             Queries::Own => Ok(self.points()),
+            Queries::PointsOf(other) if other.tree.space != self.tree.space => Err(
+                Error::argument("the metric and box of both indexes", "the same", "two"),
+            ),
+            Queries::PointsOf(other) => {
+                expect_size(
+                    "columns of the queries",
+                    self.columns() as u128,
+                    other.columns(),
+                )?;
+                Ok(other.points())
+            }
         }
     }
 
@@ -118,6 +132,10 @@ impl<T: Float> Index<T> {
             queries: Matrix::new(&[], 0, columns)?,
             first: 0,
             own: matches!(request.queries, Queries::Own),
+            rows: match request.queries {
+                Queries::Given(_) => None,
+                _ => Some(&self.source(request).rows),
+            },
             row_offset: request.row_offset,
             norm: request.norm,
             limits,
@@ -142,7 +160,7 @@ impl<T: Float> Index<T> {
                 Some(queries) => return run_checked(Search { queries, ..search }),
                 None => given.rows,
             },
-            Queries::Own => self.points(),
+            _ => self.source(request).points,
         };
         let slab_rows = SLAB_BYTES / size_of::<T>() / columns;
         let mut scratch = Array::zeroed(slab_rows.min(rows) * columns)?;
@@ -159,6 +177,14 @@ impl<T: Float> Index<T> {
             })?;
         }
         Ok(())
+    }
+
+    /// The tree whose points are the queries, unless they are given.
+    fn source<'a>(&'a self, request: &Request<'a, T>) -> &'a Tree<T> {
+        match request.queries {
+            Queries::PointsOf(other) => &other.tree,
+            _ => &self.tree,
+        }
     }
 
     fn convert(
@@ -184,7 +210,7 @@ impl<T: Float> Index<T> {
                     for (position, query) in (first..).zip(into.chunks_exact_mut(columns)) {
                         query
                             .iter_mut()
-                            .zip(self.tree.point(position))
+                            .zip(self.source(request).point(position))
                             .for_each(|(cell, x)| *cell = x);
                     }
                     return Ok(());

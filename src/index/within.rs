@@ -146,7 +146,7 @@ impl<T: Float> Index<T> {
     }
 }
 
-fn partners<T>(request: &Request<T>, pairs_once: bool) -> Result<Partners> {
+fn partners<T: Float>(request: &Request<T>, pairs_once: bool) -> Result<Partners> {
     match (&request.queries, pairs_once) {
         (Queries::Own, true) => Ok(Partners::HigherRows),
         (Queries::Own, false) => Ok(Partners::Others),

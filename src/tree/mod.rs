@@ -12,7 +12,7 @@ use std::ops::Range;
 
 pub(crate) use build::Recipe;
 pub(crate) use file::Saved;
-pub(crate) use order::{Order, Placed};
+pub(crate) use order::{Order, Placed, find_homes};
 pub(crate) use range::{KeyFault, NearCopies};
 
 use crate::float::Real;

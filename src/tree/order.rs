@@ -94,7 +94,7 @@ impl Order {
 }
 
 /// Fills `placed` for the slab's rows from `start` on.
-fn find_homes<T: Real>(
+pub(crate) fn find_homes<T: Real>(
     tree: &Tree<T>,
     slab: Matrix<T>,
     start: usize,

@@ -107,7 +107,7 @@ pub(super) fn split<S: Simd, T: Real>(
     sides: &mut Vec<u32>,
 ) -> T {
     let values = from.column(column);
-    let pivot = select(simd, values, left - 1, &mut into.cells[..values.len()]);
+    let pivot = select(values, left - 1, &mut into.cells[..values.len()]);
     mark_left(simd, values, pivot, left, sides);
     for (flip, start, len) in [(0, 0, left), (u32::MAX, left, values.len() - left)] {
         for column in 0..from.columns {
@@ -121,13 +121,15 @@ pub(super) fn split<S: Simd, T: Real>(
 
 /// The value that sorting would put at `rank`.
 #[inline(always)]
-fn select<S: Simd, T: Real>(_simd: S, values: &[T], rank: usize, scratch: &mut [T]) -> T {
+fn select<T: Real>(values: &[T], rank: usize, scratch: &mut [T]) -> T {
     scratch.copy_from_slice(values);
     *scratch.select_nth_unstable_by(rank, compare).1
 }
 
 #[inline(always)]
 fn compare<T: Real>(a: &T, b: &T) -> Ordering {
+    #[cfg(test)]
+    tests::COMPARISONS.set(tests::COMPARISONS.get() + 1);
     a.partial_cmp(b).unwrap_or(Ordering::Equal)
 }
 
@@ -174,6 +176,56 @@ fn gather<S: Simd, V: SimdBase<S>>(
                 None => into[filled..][..count].copy_from_slice(&kept.as_slice()[..count]),
             }
             filled += count;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use crate::{Index, Matrix, Options};
+
+    thread_local! {
+        /// All other work of a split depends on its size alone.
+        pub static COMPARISONS: Cell<u64> = const { Cell::new(0) };
+    }
+
+    fn comparisons(points: &[[f32; 2]]) -> u64 {
+        let options = Options {
+            threads: 1,
+            ..Options::default()
+        };
+        COMPARISONS.set(0);
+        Index::build(
+            Matrix::new(points.as_flattened(), points.len(), 2).unwrap(),
+            &options,
+        )
+        .unwrap();
+        COMPARISONS.get()
+    }
+
+    #[test]
+    fn ordered_rows_take_no_more_work_than_shuffled_ones() {
+        const ROWS: usize = 90_000;
+        let orders: [fn(usize) -> [usize; 2]; 4] = [
+            |row| [row, row],
+            |row| [ROWS - row, ROWS - row],
+            |row| [row.min(ROWS - row); 2],
+            |row| [row / 300, row % 300],
+        ];
+        for order in orders {
+            let mut rows: Vec<_> = (0..ROWS).collect();
+            let points = |rows: &[usize]| {
+                Vec::from_iter(rows.iter().map(|&row| order(row).map(|x| x as f32)))
+            };
+            let ordered = comparisons(&points(&rows));
+            rows.sort_by_key(|row| crc32fast::hash(row.pow(2).to_string().as_bytes()));
+            let shuffled = comparisons(&points(&rows));
+            assert!(
+                ordered > 0 && ordered <= 4 * shuffled,
+                "{ordered} against {shuffled}"
+            );
         }
     }
 }

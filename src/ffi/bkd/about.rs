@@ -1,10 +1,11 @@
 //! What the library says about itself.
 
-use libc::c_char;
+use libc::{c_char, size_t};
 
 use super::text::give_text;
 use crate::ffi::guard::status;
 use crate::options::{SIMD_VARIABLE, or_variable};
+use crate::parallel::Threads;
 use crate::simd::Token;
 
 /// The library's version, such as "1.2.3". The text is static.
@@ -23,4 +24,10 @@ pub unsafe extern "C" fn bkd_instruction_set(text: *mut *mut c_char) -> i32 {
     };
     // SAFETY: the caller keeps the header's conventions.
     status(|| unsafe { give_text(text, name) })
+}
+
+/// The threads that a count of 0 stands for: all that affinity and quota leave to this process.
+#[unsafe(no_mangle)]
+pub extern "C" fn bkd_available_threads() -> size_t {
+    Threads(0).count()
 }

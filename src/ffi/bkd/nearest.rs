@@ -143,7 +143,7 @@ pub unsafe extern "C" fn bkd_index_query(
 ) -> i32 {
     // SAFETY: the caller keeps the header's conventions.
     status(|| unsafe {
-        with_index!(&borrow("index", index)?.0, index => query(index, Some(queries), k, options, (distances, indices, capacity)))
+        with_index!(&borrow("index", index)?.0, index => query(index, Source::Given(queries), k, options, (distances, indices, capacity)))
     })
 }
 
@@ -159,7 +159,7 @@ pub unsafe extern "C" fn bkd_index_query_self(
 ) -> i32 {
     // SAFETY: the caller keeps the header's conventions.
     status(|| unsafe {
-        with_index!(&borrow("index", index)?.0, index => query(index, None, k, options, (distances, indices, capacity)))
+        with_index!(&borrow("index", index)?.0, index => query(index, Source::Own, k, options, (distances, indices, capacity)))
     })
 }
 

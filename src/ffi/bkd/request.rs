@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::index::bkd_index;
 use super::matrix::bkd_matrix;
 use super::progress::bkd_progress;
 use crate::error::Error;
@@ -11,8 +12,13 @@ use crate::ffi::pointers::{addresses, borrow, check_apart, optional_slice, slice
 use crate::index::{Queries, Request};
 use crate::metric::Norm;
 
-/// The caller's queries, or `None` for the index's own points.
-pub(super) type Source = Option<*const bkd_matrix>;
+/// Where the queries come from.
+#[derive(Clone, Copy)]
+pub(super) enum Source {
+    Given(*const bkd_matrix),
+    Own,
+    PointsOf(*const bkd_index),
+}
 
 /// The fields that the options of every query have.
 pub(super) struct Terms {
@@ -34,8 +40,15 @@ impl Terms {
         unsafe {
             Ok(Request {
                 queries: match source {
-                    Some(queries) => Queries::Given(borrow("queries", queries)?.view("queries")?),
-                    None => Queries::Own,
+                    Source::Given(queries) => {
+                        Queries::Given(borrow("queries", queries)?.view("queries")?)
+                    }
+                    Source::Own => Queries::Own,
+                    Source::PointsOf(other) => Queries::PointsOf(
+                        T::unwrap(&borrow("query_index", other)?.0).map_err(|_| {
+                            Error::argument("the float type of both indexes", "the same", "two")
+                        })?,
+                    ),
                 },
                 norm: Norm::from_p(self.p)?,
                 mask: optional_slice("mask", self.mask.0, self.mask.1)?,
@@ -55,13 +68,13 @@ pub(super) struct Claims {
 
 impl Claims {
     /// Starts with the inputs: the request's, and any radii or bounds.
-    pub fn new<T>(request: &Request<T>, radii: &[f64]) -> Self {
+    pub fn new<T: CFloat>(request: &Request<T>, radii: &[f64]) -> Self {
         fn of<V>(values: &[V]) -> Range<usize> {
             values.as_ptr().addr()..values.as_ptr_range().end.addr()
         }
         let queries = match &request.queries {
             Queries::Given(queries) => of(queries.cells),
-            Queries::Own => 0..0,
+            _ => 0..0,
         };
         let mask = request.mask.map_or(0..0, of);
         Self {

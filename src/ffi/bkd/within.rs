@@ -35,6 +35,9 @@ pub struct bkd_radius_options {
     pub progress: *const bkd_progress,
     /// Any of the `BKD_LIST_` bits. The counting functions refuse them.
     pub listing: u64,
+    /// Null, or an index of the same metric, box and float type whose points are the queries, exactly
+    /// as it holds them. `queries` must then be null.
+    pub query_index: *const bkd_index,
 }
 
 /// Order each query's neighbours by row, and not by (distance, row).
@@ -57,11 +60,22 @@ impl Default for bkd_radius_options {
             first_row: 0,
             progress: null(),
             listing: 0,
+            query_index: null(),
         }
     }
 }
 
 impl bkd_radius_options {
+    fn source(&self, named: Source) -> Outcome<Source> {
+        match named {
+            _ if self.query_index.is_null() => Ok(named),
+            Source::Given(queries) if queries.is_null() => Ok(Source::PointsOf(self.query_index)),
+            _ => Err(Failure::argument(
+                "query_index: expected null beside other queries",
+            )),
+        }
+    }
+
     /// Refuses any `listing` bit that is not `allowed`.
     fn terms(&self, allowed: u64) -> Outcome<Terms> {
         let Self {
@@ -116,7 +130,7 @@ pub unsafe extern "C" fn bkd_index_query_radius(
         hand_over("neighbors", neighbors, || {
             list(
                 index,
-                Some(queries),
+                Source::Given(queries),
                 slice("radii", radii, radius_count)?,
                 options,
             )
@@ -136,7 +150,12 @@ pub unsafe extern "C" fn bkd_index_query_radius_self(
     // SAFETY: the caller keeps the header's conventions.
     status(|| unsafe {
         hand_over("neighbors", neighbors, || {
-            list(index, None, slice("radii", radii, radius_count)?, options)
+            list(
+                index,
+                Source::Own,
+                slice("radii", radii, radius_count)?,
+                options,
+            )
         })
     })
 }
@@ -157,7 +176,7 @@ unsafe fn list(
     };
     with_index!(&index.0, index => {
         // SAFETY: as above.
-        let request = unsafe { terms.request(source) }?;
+        let request = unsafe { terms.request(options.source(source)?) }?;
         Ok(bkd_neighbors(index.list_within(&request, as_radii(radii), listing)?))
     })
 }
@@ -214,12 +233,10 @@ pub unsafe extern "C" fn bkd_index_count_radius(
 ) -> i32 {
     // SAFETY: the caller keeps the header's conventions.
     status(|| unsafe {
-        let (terms, radii) = (
-            options::read(options)?.terms(0)?,
-            slice("radii", radii, radius_count)?,
-        );
+        let options = options::read(options)?;
+        let (terms, radii) = (options.terms(0)?, slice("radii", radii, radius_count)?);
         with_index!(&borrow("index", index)?.0, index => {
-            let request = terms.request(Some(queries))?;
+            let request = terms.request(options.source(Source::Given(queries))?)?;
             let room = capacity.min(index.check(&request)?);
             let counts = Claims::new(&request, radii).output("counts", counts, room)?;
             Ok(index.count_within(&request, as_radii(radii), counts)?)
@@ -244,9 +261,10 @@ pub unsafe extern "C" fn bkd_index_count_pairs(
 ) -> i32 {
     // SAFETY: the caller keeps the header's conventions. Each output is borrowed alone, and last.
     status(|| unsafe {
-        let terms = options::read(options)?.terms(0)?;
+        let options = options::read(options)?;
+        let terms = options.terms(0)?;
         let bins = with_index!(&borrow("index", index)?.0, index => {
-            let request = terms.request(Some(queries))?;
+            let request = terms.request(options.source(Source::Given(queries))?)?;
             let weights = Weights {
                 queries: optional_slice("query_weights", query_weights, index.check(&request)?)?,
                 points: optional_slice("point_weights", point_weights, index.points())?,
