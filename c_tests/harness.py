@@ -65,6 +65,11 @@ def compile_with_support(*sources, precision="float", linkage="shared"):
     return compile_program(*flags, *sources, *support, linkage=linkage)
 
 
+def exported_symbols(library):
+    table = run("nm", "--dynamic", "--defined-only", library).stdout
+    return {line.split()[-1] for line in table.splitlines()}
+
+
 def report(ids, chunks=1, verbosity=(1, 0), under=(), precision="float", **options):
     """Runs clients/report.c on a (platform, device), with a (build, query) verbosity."""
     program = compile_with_support(HERE / "clients" / "report.c", precision=precision)
