@@ -13,6 +13,7 @@ from harness import (
     SHARED_LIBRARY,
     VALGRIND,
     compile_program,
+    exported_symbols,
     run,
 )
 
@@ -33,6 +34,10 @@ def test_c99(client, linkage):
 @pytest.mark.parametrize("precision", PRECISIONS)
 def test_cplusplus(precision, linkage):
     expect_clean_run("cplusplus.cpp", PRECISIONS[precision], language="c++11", linkage=linkage)
+
+
+def test_cplusplus_with_the_bkd_interface():
+    expect_clean_run("bkd_cplusplus.cpp", language="c++11")
 
 
 @pytest.mark.parametrize("language", COMPILERS)
@@ -56,9 +61,8 @@ def test_swig_module(precision, dtype, tmp_path):
 
 
 def test_exported_symbols_are_the_committed_list():
-    table = run("nm", "--dynamic", "--defined-only", SHARED_LIBRARY).stdout
-    exported = {line.split()[-1] for line in table.splitlines()}
-    assert exported == set((HERE / "exported_symbols.txt").read_text().split())
+    committed = (HERE / "exported_symbols.txt").read_text().split()
+    assert exported_symbols(SHARED_LIBRARY) == set(committed)
 
 
 def test_the_library_does_not_link_the_opencl_loader():

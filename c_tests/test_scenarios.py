@@ -1,6 +1,7 @@
 """Runs each SCENARIO of scenarios/*.c, in a process of its own, wherever it applies."""
 
 import re
+import tempfile
 
 import pytest
 from harness import HERE, PLATFORMS, VALGRIND, compile_with_support, engine, report, run
@@ -8,9 +9,11 @@ from harness import HERE, PLATFORMS, VALGRIND, compile_with_support, engine, rep
 SOURCES = sorted(HERE.glob("scenarios/*.c"))
 BUILDS = [("float", "shared"), ("double", "static")]
 # A device's runtime has threads and allocations of its own, which these would meet first.
-CPU_ONLY = {"host_threads", "large"}
+CPU_ONLY = {"bkd_limits", "host_threads", "large"}
+# These never reach a device, or reach it only as another scenario does.
+CPU_ONLY |= {"bkd_arguments", "bkd_files", "bkd_radius"}
 # These measure or limit the process, which valgrind changes, or leave threads behind in a fork.
-NOT_UNDER_VALGRIND = {"fork", "host_threads", "large", "leaks"}
+NOT_UNDER_VALGRIND = {"bkd_limits", "fork", "host_threads", "large", "leaks"}
 
 
 def scenarios(without=()):
@@ -24,7 +27,8 @@ def scenarios(without=()):
 
 def play(scenario, platform, precision, linkage, under=(), **variables):
     program = compile_with_support(*SOURCES, precision=precision, linkage=linkage)
-    result = run(*under, program, scenario, PLATFORMS[platform], **variables)
+    with tempfile.TemporaryDirectory() as folder:
+        result = run(*under, program, scenario, PLATFORMS[platform], cwd=folder, **variables)
     # A scenario prints only the error lines that it expects, so this also proves silence.
     assert result.stderr == result.stdout
 

@@ -11,7 +11,7 @@ void fail(const char *file, int line, const char *what) {
     abort();
 }
 
-void expect_error(const char *file, int line, const char **patterns) {
+void expect_message(const char *file, int line, const char **patterns) {
     const char *message = bkd_last_error();
     if (!failed() || strchr(message, '\n')) fail(file, line, "an error of one line");
     for (; *patterns; patterns++) {
@@ -20,5 +20,9 @@ void expect_error(const char *file, int line, const char **patterns) {
         if (regexec(&pattern, message, 0, NULL, 0) != 0) fail(file, line, *patterns);
         regfree(&pattern);
     }
-    printf("bufferkdtree: %s\n", message);
+}
+
+void expect_error(const char *file, int line, const char **patterns) {
+    expect_message(file, line, patterns);
+    printf("bufferkdtree: %s\n", bkd_last_error());
 }

@@ -60,6 +60,10 @@ void free_search_with_k(Search *search) {
 
 void free_search(Search *search) {
     extern_free_resources(search->record, search->params);
+    free_unbuilt_search(search);
+}
+
+void free_unbuilt_search(Search *search) {
     free(search->record);
     free(search->points.cells);
     free(search->queries.cells);

@@ -40,6 +40,8 @@ Search built_search(int points, int queries, int columns, int k);
 Search search_with_k(const Search *shared, int k);
 void free_search_with_k(Search *search);
 void free_search(Search *search);
+/* For a search whose record was never built. */
+void free_unbuilt_search(Search *search);
 
 void init(const Search *search);
 void build(const Search *search);
@@ -53,6 +55,7 @@ int is_exact(const Search *search);
 int is_blank(const Search *search);
 
 void fail(const char *file, int line, const char *what);
+void expect_message(const char *file, int line, const char **patterns);
 /* Also prints on stdout the line that the library must have written to stderr. */
 void expect_error(const char *file, int line, const char **patterns);
 
