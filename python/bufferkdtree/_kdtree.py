@@ -292,10 +292,9 @@ class KDTree:
         one_of("output_type", output_type, ("set", "ndarray"))
         terms, radius = Terms(self._index, p, workers), _pairs.one_radius("r", r)
         found = _within.list_within_own(terms, radius, LIST_ROWS_ONLY | LIST_PAIRS_ONCE)
-        lower, higher = _pairs.query_rows(found), found.indices
         if output_type == "set":
-            return set(zip(lower.tolist(), higher.tolist(), strict=True))
-        return np.column_stack((lower, higher))
+            return set(_pairs.row_pairs(found))
+        return np.column_stack((_pairs.query_rows(found), found.indices))
 
     def count_neighbors(
         self,

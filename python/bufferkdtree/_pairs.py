@@ -1,5 +1,7 @@
 """SciPy's conventions for the pairs between two trees: their counts and their containers."""
 
+from collections.abc import Iterator
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,13 @@ def one_radius(name: str, r: ArrayLike) -> Array:
 def query_rows(found: RadiusNeighbors) -> Array:
     """The query of each neighbour."""
     return np.repeat(np.arange(len(found.offsets) - 1, dtype=INT64), np.diff(found.offsets))
+
+
+def row_pairs(found: RadiusNeighbors) -> Iterator[tuple[int, int]]:
+    """Each (query, neighbour). Making objects is the main cost, so a query's row is made once."""
+    counts = np.diff(found.offsets).tolist()
+    queries = chain.from_iterable(map(repeat, range(len(counts)), counts))
+    return zip(queries, found.indices.data, strict=True)
 
 
 def pair_weights(
@@ -70,10 +79,9 @@ def count_by_radius(
 
 def distance_matrix(found: RadiusNeighbors, shape: tuple[int, int], output_type: str) -> Any:
     """Neighbours that are ordered by row, as one of `MATRIX_TYPES`. Zeros are stored."""
-    rows, columns, distances = query_rows(found), found.indices, found.distances
     if output_type == "dict":
-        pairs = zip(rows.tolist(), columns.tolist(), strict=True)
-        return dict(zip(pairs, distances.tolist(), strict=True))
+        return dict(zip(row_pairs(found), found.distances.data, strict=True))
+    rows, columns, distances = query_rows(found), found.indices, found.distances
     if output_type == "ndarray":
         fields = np.dtype([("i", INT64), ("j", INT64), ("v", distances.dtype)], align=True)
         entries = np.empty(len(rows), fields)
