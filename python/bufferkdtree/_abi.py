@@ -112,6 +112,7 @@ _within = POINTER(RadiusOptions)
 
 declare("bkd_version", returns=c_char_p)
 declare("bkd_instruction_set", _new)
+declare("bkd_available_threads", returns=c_size_t)
 declare("bkd_devices", _new)
 declare("bkd_outer_product", *_sized, *_sized, c_int32, c_char_p, *_sized)
 declare("bkd_last_error", returns=c_char_p)

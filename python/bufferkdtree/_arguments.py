@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any
 
+from ._abi import library
+
 Device = str | Sequence[str]
 
 
@@ -44,7 +46,7 @@ def device_text(device: Device) -> str | None:
 
 
 def available_threads() -> int:
-    return len(os.sched_getaffinity(0))
+    return int(library.bkd_available_threads())
 
 
 def thread_count(workers: int | None) -> int:
