@@ -90,7 +90,7 @@ class QueryOptions(Structure):
 
 
 class RadiusOptions(Structure):
-    _fields_ = (*_SEARCH_FIELDS, ("listing", c_uint64))
+    _fields_ = (*_SEARCH_FIELDS, ("listing", c_uint64), ("query_index", c_void_p))
 
 
 # The build gives the library this name on every system.

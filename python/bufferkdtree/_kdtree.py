@@ -264,7 +264,8 @@ class KDTree:
         terms, radii = Terms(self._index, p, workers), _shapes.query_radii(r, shape)
         if return_length:
             return _within.count_within(terms, queries, radii).reshape(shape)[()]
-        return _lists(terms, queries, radii).reshape(shape)[()]
+        found = _within.list_within(terms, queries, radii, LIST_ROWS_ONLY)
+        return _lists(found).reshape(shape)[()]
 
     def query_ball_tree(
         self,
@@ -276,8 +277,9 @@ class KDTree:
         workers: int | None = None,
     ) -> list[list[int]]:
         """For each of this tree's points, the ascending rows of `other` at most `r` from it."""
-        terms = Terms(self._partner(other), p, workers)
-        return list(_lists(terms, self.data, _pairs.one_radius("r", r)))
+        ours, theirs = self._paired_with(other)
+        terms, radius = Terms(theirs, p, workers), _pairs.one_radius("r", r)
+        return list(_lists(_within.list_between(terms, ours, radius, LIST_ROWS_ONLY)))
 
     def query_pairs(
         self,
@@ -312,9 +314,9 @@ class KDTree:
         pair then counts as the product of its weights. Unless `cumulative`, each radius counts only
         the pairs beyond the one before.
         """
-        terms = Terms(self._partner(other), p, workers)
+        ours, theirs = self._paired_with(other)
         sides = _pairs.pair_weights(weights, other is self, (self.n, other.n))
-        return _pairs.count_by_radius(terms, self.data, r, sides, cumulative)
+        return _pairs.count_by_radius(Terms(theirs, p, workers), ours, r, sides, cumulative)
 
     def sparse_distance_matrix(
         self,
@@ -330,13 +332,13 @@ class KDTree:
         `output_type` is "dok_matrix", "coo_matrix", "dok_array", "coo_array", "dict" or "ndarray".
         """
         one_of("output_type", output_type, _pairs.MATRIX_TYPES)
-        terms = Terms(self._partner(other), p, workers)
+        ours, theirs = self._paired_with(other)
         radius = _pairs.one_radius("max_distance", max_distance)
-        found = _within.list_within(terms, self.data, radius, LIST_BY_ROW)
+        found = _within.list_between(Terms(theirs, p, workers), ours, radius, LIST_BY_ROW)
         return _pairs.distance_matrix(found, (self.n, other.n), output_type)
 
-    def _partner(self, other: "KDTree") -> Index:
-        """An index of the other tree's points in which ours can be looked up without rounding."""
+    def _paired_with(self, other: "KDTree") -> tuple[Index, Index]:
+        """The indexes of both trees, in one float type that rounds neither."""
         if not isinstance(other, KDTree):
             kind = f"{type(other).__module__}.{type(other).__name__}"
             raise TypeError(f"other must be a bufferkdtree.KDTree, got {kind}")
@@ -347,9 +349,17 @@ class KDTree:
         ):
             if ours != theirs:
                 raise ValueError(f"the trees have different {name}: {ours} and {theirs}")
-        if self.dtype.itemsize <= other.dtype.itemsize:
-            return other._index
-        return Index.build(other.data, other._index.placement, dtype=FLOAT64, boxsize=other.boxsize)
+        if self.dtype == other.dtype:
+            return self._index, other._index
+        return self._in_float64(), other._in_float64()
+
+    def _in_float64(self) -> Index:
+        index = self._index
+        if index.dtype == FLOAT64:
+            return index
+        return Index.build(
+            index.copy_points(), index.placement, dtype=FLOAT64, boxsize=self.boxsize
+        )
 
 
 def _read_only(array: Array) -> Array:
@@ -364,6 +374,5 @@ def _search(
     return Nearest(terms, k, bound, whole_number("validate", validate, 0), ranks)
 
 
-def _lists(terms: Terms, queries: Array, radii: Array) -> Array:
-    found = _within.list_within(terms, queries, radii, LIST_ROWS_ONLY)
+def _lists(found: RadiusNeighbors) -> Array:
     return _within.split(found.offsets, found.indices, np.ndarray.tolist)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arrays import INT64, Array, doubles
+from ._index import Index
 from ._terms import Terms
 from ._within import RadiusNeighbors, count_pairs
 
@@ -58,7 +59,7 @@ def _side_weights(weights: ArrayLike | None, points: int) -> Array | None:
 
 def count_by_radius(
     terms: Terms,
-    queries: Array,
+    source: Index,
     r: ArrayLike,
     weights: tuple[Array | None, Array | None],
     cumulative: bool,
@@ -69,11 +70,11 @@ def count_by_radius(
     flat = radii.reshape(-1)
     if cumulative:
         ascending, places = np.unique(flat, return_inverse=True)
-        counts = count_pairs(terms, queries, ascending, weights).cumsum()[places]
+        counts = count_pairs(terms, source, ascending, weights).cumsum()[places]
     elif (flat[:-1] > flat[1:]).any():
         raise ValueError("r must be non-decreasing for cumulative=False")
     else:
-        counts = count_pairs(terms, queries, flat, weights)
+        counts = count_pairs(terms, source, flat, weights)
     return counts if radii.ndim else counts[0] if counts.dtype.kind == "f" else int(counts[0])
 
 

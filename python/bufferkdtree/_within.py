@@ -9,8 +9,9 @@ import numpy as np
 
 from . import _abi
 from ._abi import library
-from ._arrays import INT64, Array, address, matrix, rounded
+from ._arrays import INT64, Array, address, matrix
 from ._calls import Handle, check, defaults
+from ._index import Index
 from ._slabs import Slab, Slabs
 from ._terms import Terms
 
@@ -85,6 +86,20 @@ def list_within_own(terms: Terms, radii: Array, listing: int = 0) -> RadiusNeigh
     return terms.run(job, index.points, index.points)
 
 
+def list_between(terms: Terms, source: Index, radius: Array, listing: int) -> RadiusNeighbors:
+    """`list_within` for the points of an index, exactly as it holds them."""
+    if not source.points:
+        return list_within(terms, source.copy_points(), radius, listing)
+
+    def job(progress: int | None) -> RadiusNeighbors:
+        options = _options(terms, 0, progress, listing)
+        options.query_index = source.handle
+        arguments = terms.index.handle, None, address(radius), 1, options
+        return _view(terms, Result(library.bkd_index_query_radius, *arguments), source.points)
+
+    return terms.run(job, source.points, terms.index.points)
+
+
 def count_within(terms: Terms, queries: Array, radii: Array) -> Array:
     slabs, counts = Slabs(terms, queries), np.empty(len(queries), INT64)
     terms.run(lambda progress: _count(terms, slabs, radii, counts, progress), len(queries), 0)
@@ -93,24 +108,24 @@ def count_within(terms: Terms, queries: Array, radii: Array) -> Array:
 
 
 def count_pairs(
-    terms: Terms, queries: Array, radii: Array, weights: tuple[Array | None, Array | None]
+    terms: Terms, source: Index, radii: Array, weights: tuple[Array | None, Array | None]
 ) -> Array:
     """The pairs within each of the ascending radii and beyond the one before.
 
-    The weights are those of the queries and of the points. With any, their products are summed.
+    The weights are those of the source and of the index. With any, their products are summed.
     """
     weighted = any(side is not None for side in weights)
     bins = np.zeros(len(radii), np.float64 if weighted else INT64)
-    table = rounded("queries", queries, terms.index.dtype)
 
     def job(progress: int | None) -> None:
-        inputs = matrix(table), address(radii), radii.size, *map(address, weights)
+        inputs = None, address(radii), radii.size, *map(address, weights)
         outputs = (None, address(bins)) if weighted else (address(bins), None)
         options = _options(terms, 0, progress, 0)
+        options.query_index = source.handle
         check(library.bkd_index_count_pairs(terms.index.handle, *inputs, options, *outputs))
 
-    if terms.index.points:
-        terms.run(job, len(queries), terms.index.points)
+    if source.points and terms.index.points:
+        terms.run(job, source.points, terms.index.points)
     return bins
 
 

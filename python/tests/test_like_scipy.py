@@ -187,3 +187,10 @@ def test_trees_must_share_a_space():
             KDTree(POINTS).count_neighbors(KDTree(POINTS, **options), 1)
     with pytest.raises(TypeError, match="got scipy"):
         KDTree(POINTS).query_ball_tree(spatial.KDTree(POINTS), 1)
+
+
+@pytest.mark.parametrize("metric", ["cosine", "haversine"])
+def test_a_point_on_the_sphere_is_at_zero_from_itself(metric):
+    tree, twin = (KDTree(POINTS, metric=metric) for _ in range(2))
+    assert tree.query_ball_tree(twin, 0) == [[row] for row in range(20)]
+    assert tree.count_neighbors(twin, 0) == tree.sparse_distance_matrix(twin, 0).nnz == 20

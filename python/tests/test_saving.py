@@ -6,7 +6,7 @@ import pickle
 import joblib
 import numpy as np
 import pytest
-from support import K, assert_same, cloud, run_script
+from support import ROOT, K, assert_same, cloud, run_script
 
 from bufferkdtree import KDTree, NearestNeighbors
 
@@ -38,6 +38,19 @@ def test_a_copy_has_the_same_facts_and_answers(columns, options, tmp_path):
         assert_same(other.query(queries, K), tree.query(queries, K))
         for name in ("n", "m", "dtype", "metric", "boxsize", "mins", "maxes", "data"):
             np.testing.assert_equal(getattr(other, name), getattr(tree, name))
+
+
+@pytest.mark.parametrize("name", ["f32", "f64", "f64-cosine", "f64-periodic"])
+def test_the_librarys_own_files_are_read_and_written_alike(name, tmp_path):
+    path = ROOT / "tests" / "saved" / f"version1-{name}.bkd"
+    tree = KDTree.load(path)
+    assert tree.dtype == f"float{name[1:3]}"
+    assert (tree.metric == "cosine", tree.boxsize is not None) == (
+        "cosine" in name,
+        "periodic" in name,
+    )
+    tree.save(tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == path.read_bytes()
 
 
 def test_a_copy_keeps_its_device(device, tmp_path):
