@@ -26,7 +26,23 @@ pub(crate) fn is_small<T: Real>(search: &Search<T>, k: usize) -> bool {
 
 /// The more columns, the more leaves a query visits, and the more queries should share each.
 fn tile_for(columns: usize) -> usize {
-    if columns < 7 { 1024 } else { 4096 }
+    if columns < 7 { 1024 } else { 8192 }
+}
+
+/// Tiles of up to `largest` queries. The last ones shrink, so that the threads end together.
+fn cut(mut placed: &[Placed], largest: usize, threads: usize) -> Vec<&[Placed]> {
+    let share = |queries: usize| match threads {
+        1 => queries,
+        _ => queries.div_ceil(threads.saturating_mul(2)).max(8),
+    };
+    let smallest = share(placed.len()).min(largest).div_ceil(4);
+    let next = || {
+        let size = share(placed.len())
+            .clamp(smallest, largest)
+            .min(placed.len());
+        placed.split_off(..size).filter(|tile| !tile.is_empty())
+    };
+    std::iter::from_fn(next).collect()
 }
 
 /// Calls `worker(slab, largest tile, tiles)` once on each thread for each slab.
@@ -59,16 +75,13 @@ pub(super) fn in_tiles<T: Real>(
         timer.lap(slab.stats, Counter::BatchIndexing);
 
         let affordable = TILE_MEMORY / threads / bytes_per_query;
-        let shared = if threads == 1 {
-            rows
-        } else {
-            parallel::share(rows, threads, 8)
-        };
-        let size = tile_for(slab.tree.columns)
-            .min(affordable)
-            .min(shared)
-            .max(1);
-        let outcomes = parallel::workers(threads, placed.chunks(size), |tiles| {
+        let tiles = cut(
+            placed,
+            tile_for(slab.tree.columns).min(affordable).max(1),
+            threads,
+        );
+        let size = tiles[0].len();
+        let outcomes = parallel::workers(threads, tiles.into_iter(), |tiles| {
             worker(
                 &slab,
                 size,

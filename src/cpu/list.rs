@@ -5,6 +5,7 @@
 use fearless_simd::{i64x8, prelude::*};
 
 use crate::float::Real;
+use crate::memory::cast;
 
 /// Places in one vector.
 pub(super) const RUN: usize = 8;
@@ -24,6 +25,9 @@ pub(super) fn runs<T: Real>(k: usize) -> usize {
 
 #[inline(always)]
 pub(super) fn candidate<T: Real>(list: &[Run], place: usize) -> T::Candidate {
+    if words::<T>() == 1 {
+        return cast(list.as_flattened())[place];
+    }
     let (key, row) = entry::<T>(list, place);
     key.candidate(row)
 }

@@ -12,6 +12,8 @@ use crate::tree::{BoxColumn, LEAF, LeafColumn, WIDTH};
 pub(super) trait Measure<T: Real>: Copy {
     /// Whether codes can stand in for its keys, and save enough.
     const IS_SIEVED: bool = false;
+    /// Whether it is Euclidean in an open space of at most three columns.
+    const HAS_FEW_COLUMNS: bool = false;
 
     fn columns(self) -> usize;
 
@@ -65,6 +67,7 @@ pub(super) struct Euclidean<const COLUMNS: usize>(pub usize);
 
 impl<T: Real, const COLUMNS: usize> Measure<T> for Euclidean<COLUMNS> {
     const IS_SIEVED: bool = COLUMNS == 0;
+    const HAS_FEW_COLUMNS: bool = COLUMNS != 0;
 
     #[inline(always)]
     fn columns(self) -> usize {

@@ -13,7 +13,8 @@ use crate::simd::at_most;
 use crate::tree::{LEAF, LeafColumn};
 
 /// The largest k that takes its radius from the least key of each lane.
-const BY_LANES: usize = 20;
+const BY_LANES: usize = 24;
+const BY_HALF_THE_LANES: usize = 11;
 /// Beyond this k, collecting the neighbours costs so much that a first radius makes no difference.
 const LARGEST_K: usize = 4096;
 
@@ -106,10 +107,14 @@ impl<'a, T: Real> Seeder<'a, T> {
             let [keys] = measure.leaf_keys(simd, leaf(place), [query], |_| T::INF);
             least = lesser(simd, &least, &keys);
         }
-        if k > 10 {
-            return kth_least(simd, &least, k);
-        }
         let halves = least.as_chunks::<{ LEAF / 2 }>().0;
+        if k > BY_HALF_THE_LANES {
+            return kth_least(simd, &halves[0], k / 2).greater(kth_least(
+                simd,
+                &halves[1],
+                k - k / 2,
+            ));
+        }
         let least = lesser(simd, &halves[0], &halves[1]);
         match k {
             1 => crate::simd::extent(simd, &least).0,

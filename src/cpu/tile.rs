@@ -29,6 +29,8 @@ pub(super) struct Worker<'a, T: Real> {
     partners: Partners,
     coordinates: Array<T>,
     numbers: Vec<u32>,
+    /// A list of queries for each level, and one for above the root.
+    unsettled: Vec<u32>,
     worst: Vec<T::Candidate>,
     buffers: Buffers<T>,
     sieve_room: Option<SieveRoom>,
@@ -59,6 +61,7 @@ impl<'a, T: Real> Worker<'a, T> {
             partners,
             coordinates: Array::zeroed(size * columns)?,
             numbers: Party::numbers(size),
+            unsettled: Party::numbers(size).repeat(search.tree.levels.len() + 1),
             worst: Vec::with_capacity(size),
             buffers: Buffers::new(size, search.tree.levels.len())?,
             sieve_room: sieves.then(|| SieveRoom::new(size, columns)).transpose()?,
@@ -171,9 +174,11 @@ impl<'a, T: Real> Worker<'a, T> {
             match self.schedule {
                 Schedule::Scan => walk.scan(&mut levels[0]),
                 Schedule::Direct => {
-                    (0..tile.len()).for_each(|query| walk.climb(query..query + 1, &mut levels))
+                    for query in 0..tile.len() {
+                        walk.climb(query..query + 1, &mut levels, &mut self.unsettled);
+                    }
                 }
-                _ => walk.climb(0..tile.len(), &mut levels),
+                _ => _ = walk.climb(0..tile.len(), &mut levels, &mut self.unsettled),
             }
             search.stats.add(Counter::BoxesTested, walk.boxes_tested);
             search

@@ -16,20 +16,25 @@ use crate::float::Real;
 use crate::progress::Progress;
 use crate::search::Search;
 use crate::simd::{at_most, vectorized};
-use crate::tree::{BoxColumn, LEAF, LeafColumn, NODE_SPLITS, Placed, WIDTH};
+use crate::tree::{BoxColumn, LEAF, LeafColumn, NODE_SPLITS, Placed, Tree, WIDTH};
 
 /// Queries that are measured together, to hide the latency of the multiply-add.
 const GROUP: usize = 4;
 /// The fewest queries that repay the encoding of a node's boxes and of a leaf's points.
-const SIEVED_AT_A_NODE: usize = 12;
+const SIEVED_AT_A_NODE: usize = 6;
 const SIEVED_AT_A_LEAF: usize = 4;
+/// The fewest queries that repay finding the walls of a node's cell.
+const WALLED_AT_A_NODE: usize = 8;
+/// The lowest levels, whose boxes are tested by codes.
+const SIEVED_LEVELS: usize = 2;
 /// A sieve passes a leaf faster than memory delivers the next, so several are asked for early.
-const LEAVES_AHEAD: usize = 3;
+const CHILDREN_AHEAD: usize = 3;
 
 /// One tile's search.
 pub(super) struct Walk<'a, S, T: Real, M> {
     simd: S,
     measure: M,
+    tree: &'a Tree<T>,
     nodes: Nodes<'a, T>,
     progress: &'a Progress,
     tile: &'a [Placed],
@@ -56,6 +61,7 @@ impl<'a, S: Simd, T: Real, M: Measure<T>> Walk<'a, S, T, M> {
         Self {
             simd,
             measure,
+            tree: search.tree,
             nodes: Nodes::new(search.tree),
             progress: search.progress,
             tile,
@@ -89,29 +95,84 @@ impl<'a, S: Simd, T: Real, M: Measure<T>> Walk<'a, S, T, M> {
     }
 
     /// Searches the node at the last of `levels` over each of the `queries`' homes: first the child over
-    /// the home, which gives a tight radius, then the rest.
+    /// the home, which gives a tight radius, then the rest. It lists in `unsettled` the queries that
+    /// may have neighbours outside that node, and gives their number.
     #[inline(never)]
-    pub fn climb(&mut self, queries: Range<usize>, levels: &mut [Level<T>]) {
+    pub fn climb(
+        &mut self,
+        queries: Range<usize>,
+        levels: &mut [Level<T>],
+        unsettled: &mut [u32],
+    ) -> usize {
         vectorized!(self.simd, {
             let (height, shift) = (levels.len(), NODE_SPLITS * levels.len());
-            let mut first = queries.start;
+            let (unsettled, lower) = unsettled.split_at_mut(unsettled.len() / (height + 1));
+            let (mut first, mut count) = (queries.start, 0);
             while first < queries.end {
                 let node = self.tile[first].home() >> shift;
-                let len = self.tile[first..queries.end]
+                let size = self.tile[first..queries.end]
                     .partition_point(|placed| placed.home() >> shift == node);
-                if height > 1 {
-                    self.climb(first..first + len, &mut levels[..height - 1]);
-                    self.fit_sieve(first..first + len);
-                }
-                let party = Party {
-                    padded: &self.numbers[first..],
-                    len,
+                let family = first..first + size;
+                let party = match height {
+                    1 => Party {
+                        padded: &self.numbers[first..],
+                        len: size,
+                    },
+                    _ => Party {
+                        len: self.climb(family.clone(), &mut levels[..height - 1], lower),
+                        padded: lower,
+                    },
                 };
-                self.visit(node, party, levels, height > 1);
-                first += len;
+                if height > 1 {
+                    self.fit_sieve(family);
+                }
+                if party.len > 0 {
+                    self.visit(node, party, levels, height > 1);
+                    count += self.keep_unsettled(
+                        node << shift,
+                        shift,
+                        party.queries(),
+                        &mut unsettled[count..],
+                    );
+                }
+                first += size;
             }
             self.finds.absorb(self.simd);
-        });
+            count
+        })
+    }
+
+    /// Copies the `queries` whose radius reaches a wall of the cell around `2^splits` leaves from
+    /// `first_leaf` on. Only in few columns do enough of them stay inside to repay the test.
+    #[inline(always)]
+    fn keep_unsettled(
+        &mut self,
+        first_leaf: usize,
+        splits: usize,
+        queries: &[u32],
+        into: &mut [u32],
+    ) -> usize {
+        if !M::HAS_FEW_COLUMNS || queries.len() < WALLED_AT_A_NODE {
+            into[..queries.len()].copy_from_slice(queries);
+            return queries.len();
+        }
+        self.finds.absorb(self.simd);
+        let mut walls = [[-T::INF, T::INF]; 3];
+        for (column, value, is_right) in self.tree.splits_above(first_leaf, splits) {
+            walls[column][usize::from(!is_right)] = value;
+        }
+        let mut count = 0;
+        for &query in queries {
+            let [coordinates] = self.queries(&[query]);
+            let gaps = coordinates
+                .iter()
+                .zip(walls)
+                .map(|(&x, [low, high])| (x - low).lesser(high - x));
+            let gap = gaps.fold(T::INF, T::lesser);
+            into[count] = query;
+            count += usize::from(gap * gap <= self.radius(query));
+        }
+        count
     }
 
     /// Serves every leaf to every query, with no boxes.
@@ -172,52 +233,61 @@ impl<'a, S: Simd, T: Real, M: Measure<T>> Walk<'a, S, T, M> {
             }
             for child in nearest_first(children, &here.bounds[queries.len() / 2]) {
                 let len = self.fill_buffer(lowest_rows, child, queries, here);
-                let (child, party) = (
+                self.descend(
                     node * WIDTH + child,
                     Party {
                         padded: here.buffer,
                         len,
                     },
+                    below,
                 );
-                match below {
-                    _ if len == 0 || self.progress.is_cancelled() => {}
-                    [bottom]
-                        if len >= SIEVED_AT_A_NODE && ready::<T, M>(&mut self.sieve).is_some() =>
-                    {
-                        self.sieve_node(child, party, bottom)
-                    }
-                    _ => self.visit(child, party, below, false),
-                }
             }
         });
     }
 
-    /// Searches a node over leaves by codes. Its boxes need no exact bounds: the node's own settled
-    /// the ties, and radii hardly shrink within a node away from home.
+    /// Searches a node that is not over the party's homes.
+    #[inline(always)]
+    fn descend(&mut self, node: usize, party: Party, levels: &mut [Level<T>]) {
+        let is_large = levels.len() <= SIEVED_LEVELS && party.len >= SIEVED_AT_A_NODE;
+        if is_large && ready::<T, M>(&mut self.sieve).is_some() {
+            self.visit_by_codes(node, party, levels);
+        } else if party.len > 0 && !self.progress.is_cancelled() {
+            self.visit(node, party, levels, false);
+        }
+    }
+
+    /// [`Self::visit`] without exact bounds. A low node does not need them: its own bound has settled
+    /// the ties, and away from home radii hardly shrink within it.
     #[inline(never)]
-    fn sieve_node(&mut self, node: usize, party: Party, here: &mut Level<T>) {
+    fn visit_by_codes(&mut self, node: usize, party: Party, levels: &mut [Level<T>]) {
         vectorized!(self.simd, {
-            let boxes = self.nodes.boxes(0, node, self.columns());
+            let (here, below) = levels.split_last_mut().expect("a node has a level");
+            let (simd, nodes, level) = (self.simd, self.nodes, below.len());
             let sieve = self.sieve.as_mut().expect("the caller has checked");
-            sieve.test_boxes(
-                self.simd,
-                boxes,
-                party.queries(),
-                self.finds.worst,
-                here.wanted,
-            );
+            let boxes = nodes.boxes(level, node, self.measure.columns());
+            sieve.test_boxes(simd, boxes, party.queries(), self.finds.worst, here.wanted);
             self.boxes_tested += (party.len * WIDTH) as u64;
-            let children = here.wanted_by_any(self.simd, party.len) & self.nodes.children(0, node);
+            let children = here.wanted_by_any(simd, party.len) & nodes.children(level, node);
+            let prefetch = |child: usize| match level {
+                0 => nodes.prefetch_leaf(simd, node * WIDTH + child),
+                _ => nodes.prefetch_boxes(simd, level - 1, node * WIDTH + child),
+            };
             let mut upcoming = bits(children);
-            for next in upcoming.by_ref().take(LEAVES_AHEAD) {
-                self.nodes.prefetch_leaf(self.simd, node * WIDTH + next);
-            }
-            for child in bits(children) {
-                if let Some(next) = upcoming.next() {
-                    self.nodes.prefetch_leaf(self.simd, node * WIDTH + next);
+            upcoming.by_ref().take(CHILDREN_AHEAD).for_each(prefetch);
+            for child in bits(children).take_while(|_| !self.progress.is_cancelled()) {
+                upcoming.next().into_iter().for_each(prefetch);
+                let len = here.select(simd, child, party.len, party.padded);
+                match level {
+                    0 => self.sift_and_serve(node * WIDTH + child, here.buffer, len),
+                    _ => self.descend(
+                        node * WIDTH + child,
+                        Party {
+                            padded: here.buffer,
+                            len,
+                        },
+                        below,
+                    ),
                 }
-                let len = here.select(self.simd, child, party.len, party.padded);
-                self.sift_and_serve(node * WIDTH + child, here.buffer, len);
             }
         });
     }

@@ -90,6 +90,26 @@ impl<T: Real> Tree<T> {
         )
     }
 
+    /// The splits from the root down to the subtree `height` splits above a leaf, as (column, value,
+    /// whether the leaf is on the right). No point on the left is above the value, none on the right
+    /// below it.
+    #[inline(always)]
+    pub fn splits_above(
+        &self,
+        leaf: usize,
+        height: usize,
+    ) -> impl Iterator<Item = (usize, T, bool)> {
+        let (values, columns) = (&self.split_values[..], &self.split_columns[..]);
+        (height..self.depth()).rev().map(move |below| {
+            let child = (values.len() + leaf) >> below;
+            (
+                usize::from(columns[child / 2]),
+                values[child / 2],
+                child % 2 == 1,
+            )
+        })
+    }
+
     /// Binary splits from the root to a leaf.
     pub fn depth(&self) -> usize {
         depth_for(self.leaves())
