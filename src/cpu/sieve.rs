@@ -81,7 +81,7 @@ impl<'a, T: Real> Sieve<'a, T> {
         }
     }
 
-    /// Whether the last [`Self::fit`] found a grid. Nothing else may be called without one.
+    /// Whether the last [`Self::fit`] found a grid. No test may be made without one.
     #[inline(always)]
     pub fn is_ready(&self) -> bool {
         self.frame.is_some()
@@ -116,7 +116,7 @@ impl<'a, T: Real> Sieve<'a, T> {
     /// Brings every query's test of leaves up to its radius.
     #[inline(always)]
     pub fn aim_all(&mut self, worst: &[T::Candidate]) {
-        let frame = self.frame.as_ref().expect(READY);
+        let Some(frame) = &self.frame else { return };
         for (record, &worst) in self
             .records
             .chunks_exact_mut(self.words.len() + EXTRA)

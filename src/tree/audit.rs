@@ -1,6 +1,6 @@
 //! Checks that leaves from a file are ones that a build could have made.
 
-use super::LEAF;
+use super::{LEAF, Tree, WIDTH};
 use crate::error::Result;
 use crate::float::{NO_ROW, Real};
 use crate::memory::Array;
@@ -48,4 +48,18 @@ pub(super) fn scan_cells<T: Real>(
         }
     }
     Some(has_tiny)
+}
+
+/// Whether every leaf lies on its own side of every split above it.
+pub(super) fn splits_are_true<T: Real>(tree: &Tree<T>) -> bool {
+    let boxes = &tree.boxes[..];
+    (0..tree.leaves()).all(|leaf| {
+        tree.splits_above(leaf, 0).all(|(column, value, is_right)| {
+            let [lows, highs] = &boxes[leaf / WIDTH * tree.columns + column];
+            match is_right {
+                true => lows[leaf % WIDTH] >= value,
+                false => highs[leaf % WIDTH] <= value,
+            }
+        })
+    })
 }

@@ -242,7 +242,11 @@ impl Saved {
         let has_tiny = has_tiny.ok_or_else(|| altered("a coordinate is out of range"))?;
         recipe.progress.check()?;
         let splits = (cast(&bytes[split_values]), split_columns);
-        Tree::over_leaves(points, space, (cells, rows), splits, has_tiny, recipe)
+        let tree = Tree::over_leaves(points, space, (cells, rows), splits, has_tiny, recipe)?;
+        match audit::splits_are_true(&tree) {
+            true => Ok(tree),
+            false => Err(altered("a point lies on the wrong side of a split")),
+        }
     }
 }
 
