@@ -119,3 +119,12 @@ fn exactly_at_a_bound_or_radius() {
     for_all(8, 1, cases(), |(data, k)| check_limits::<f32>(&data, k));
     for_all(4, 2, cases(), |(data, k)| check_limits::<f64>(&data, k));
 }
+
+/// The worst case: the one point that counts lies at the limit, and all its rounding errors agree.
+#[test]
+fn exactly_at_a_bound_on_a_diagonal() {
+    let pattern = Pattern::Diagonal;
+    for_all(6, 3, batches(&[Distortion::Plain]), |(data, _)| {
+        check_limits::<f32>(&Dataset { pattern, ..data }, 1);
+    });
+}
