@@ -98,7 +98,7 @@ def measure(name: str, build: Build, problem: Problem, count: int) -> tuple[Row,
     start = time.perf_counter()
     search = build(problem.points, problem.k)
     row = Row(name, time.perf_counter() - start, np.inf, "", share=count / len(problem.queries))
-    search(problem.queries[:WARM_UP_QUERIES])
+    with_report(lambda: search(problem.queries[:WARM_UP_QUERIES]))
     for _ in range(problem.repeats):
         seconds, answer, times = with_report(lambda: search(problem.queries[:count]))
         if seconds < row.query:

@@ -11,6 +11,7 @@ def test_it_checks_and_times_every_schedule():
     options = "--device", "opencl:0:0", "--jobs", "uniform3", "--size", 0.005, "--repeats", 1
     printed = run(sys.executable, "benches/gpu.py", *options, **POCL).stdout
     assert "self-test of opencl:0:0: passed" in printed
+    assert "bufferkdtree: " not in printed
     rows = re.findall(r"^  (\w.*?)(?: +[\d.]+){4}  same bits", printed, re.MULTILINE)
     assert rows == ["direct", "buffered", "buffered, 8 chunks", "scan"]
 

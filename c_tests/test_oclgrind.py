@@ -26,7 +26,7 @@ def test_every_kernel_runs_and_the_self_test_comes_first():
     sources = "".join(path.read_text() for path in ROOT.glob("kernels/*.cl"))
     launched = []
     for schedule in ("buffered", "scan"):
-        result = grind(schedule, 520, 5, 1, 1, 2, OCLGRIND_INST_COUNTS=1)
+        result = grind(schedule, 520, 5, 1, 1, 2, OCLGRIND_INST_COUNTS=1, **SMALL)
         launched += re.findall(r"Instructions executed for kernel '(\w+)'", result.stdout)
     assert launched[0] == "outer_product"
     assert set(launched) == set(re.findall(r"^kernel void (\w+)", sources, re.MULTILINE))

@@ -1,7 +1,12 @@
-// Brute force, fused with selection. A work-item is a query, and its work-group reads each leaf
-// once, a tile of columns at a time, through local memory.
+// Brute force, fused with selection. A work-item is a query, and its work-group reads the points
+// once, through local memory.
+//
+// The leaves are one stream of columns, of 32 coordinates each. A tile is the next run of those:
+// whole leaves if the query is in registers, and otherwise cut anywhere.
 
-#define TILE_COLUMNS (COLUMNS ? COLUMNS : 32)
+#define TILE_BYTES 16384
+#define TILE_STEP (COLUMNS ? COLUMNS : 1)
+#define TILE_COLUMNS ((uint)(TILE_BYTES / (LEAF * sizeof(real)) / TILE_STEP * TILE_STEP))
 
 // Measures the queries from `first` up to `end` against the chunk's leaves from `first_leaf` up to
 // `end_leaf`. Spare work-items only help to load: every one must reach the barriers.
@@ -18,28 +23,35 @@ kernel void scan(uint first, uint end, uint columns, global const real *queries,
     Best best;
     if (active) load_best(&best, stored);
 
-    // One flat loop over the tiles: some compilers mishandle barriers in nested loops.
-    uint leaf = first_leaf, start = 0;
+    global const real *source = cells + (size_t)first_leaf * columns * LEAF;
+    global const uint *leaf_rows = point_rows + (size_t)first_leaf * LEAF;
     LeafKeys leaf_keys = {0, 0};
+    uint left = (end_leaf - first_leaf) * columns, measured = 0;
     do {
-        uint width = COLUMNS ? COLUMNS : min(columns - start, (uint)TILE_COLUMNS);
-        global const real *source = cells + ((size_t)leaf * columns + start) * LEAF;
-        for (uint cell = get_local_id(0); cell < width * LEAF; cell += get_local_size(0))
+        uint loaded = min(left, TILE_COLUMNS);
+        for (uint cell = get_local_id(0); cell < loaded * LEAF; cell += get_local_size(0))
             ((local real *)tile)[cell] = source[cell];
         barrier(CLK_LOCAL_MEM_FENCE);
 
-        UNROLL_COLUMNS for (uint column = 0; column < width; column++) {
-            real x = query.cells[COLUMNS ? column : start + column];
-            add_column(&leaf_keys, tile[2 * column], tile[2 * column + 1], x);
+        for (uint place = active ? 0 : loaded; place < loaded;) {
+            uint width = COLUMNS ? COLUMNS : min(columns - measured, loaded - place);
+            local const real16 *part = tile + 2 * place;
+            UNROLL_COLUMNS for (uint column = 0; column < width; column++) {
+                real x = query.cells[COLUMNS ? column : measured + column];
+                add_column(&leaf_keys, part[2 * column], part[2 * column + 1], x);
+            }
+            place += width;
+            measured += width;
+            if (COLUMNS || measured == columns) {
+                keep_best(&best, &leaf_keys, leaf_rows, mask);
+                leaf_keys.front = leaf_keys.back = 0;
+                leaf_rows += LEAF;
+                measured = 0;
+            }
         }
-        start += width;
-        if (start == columns) {
-            if (active) keep_best(&best, &leaf_keys, point_rows + (size_t)leaf * LEAF, mask);
-            leaf_keys.front = leaf_keys.back = 0;
-            start = 0;
-            leaf++;
-        }
+        source += loaded * LEAF;
+        left -= loaded;
         barrier(CLK_LOCAL_MEM_FENCE);
-    } while (leaf < end_leaf);
+    } while (left);
     if (active) store_best(&best, stored);
 }

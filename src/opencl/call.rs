@@ -81,7 +81,7 @@ impl Call {
         let mut reset = self.common.kernel(c"reset_best")?;
         (slab.queue).launch(&mut reset, places, &arguments, Counter::BatchIndexing)?;
         match self.layout.schedule {
-            Schedule::Scan => scan::scan(self, search, slab, points, &paces[0]),
+            Schedule::Scan => scan::scan(self, search, slab, points, &mut paces[0]),
             _ => rounds::walk(self, search, slab, points, paces),
         }
     }

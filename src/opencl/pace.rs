@@ -1,7 +1,7 @@
 //! Keeps each launch short, for display watchdogs and for cancellation.
 //!
-//! The number of queries in a launch follows the time of the launch before. Queries differ, so each
-//! also has an allowance of work, and one that uses it up goes on in a later launch.
+//! The size of a launch follows the time of the launch before. Walks differ in length, so each
+//! query also has an allowance of work, and one that uses it up goes on in a later launch.
 
 use std::time::Duration;
 
@@ -37,7 +37,8 @@ const OTHER: Rates = Rates {
 
 #[derive(Clone, Copy)]
 pub(super) struct Pace {
-    items: usize,
+    /// Of the next launch: queries in a walk, and queries times leaves in a scan.
+    size: usize,
     least_items: usize,
     leaves_per_launch: usize,
     leaves_per_item: usize,
@@ -51,7 +52,7 @@ impl Pace {
         let leaf = LEAF * (shape.columns + sinking);
         let least_items = facts.compute_units * rates.items_per_unit;
         Self {
-            items: least_items,
+            size: least_items,
             least_items,
             leaves_per_launch: facts.compute_units * rates.cells_per_unit / leaf,
             leaves_per_item: rates.cells_per_item / leaf,
@@ -60,22 +61,27 @@ impl Pace {
 
     /// How many of the `left` queries the next launch takes, and the leaves that each may measure.
     pub fn next(&self, left: usize) -> (usize, usize) {
-        let items = self.items.min(left);
+        let items = self.size.min(left);
         let leaves = self.leaves_per_item.min(self.leaves_per_launch / items);
         (items, leaves.max(1))
     }
 
-    /// [`Self::next`] for queries that each measure all of `leaves`, so that nothing is to be learnt.
-    pub fn even(&self, left: usize, leaves: usize) -> (usize, usize) {
-        let items = (self.leaves_per_launch / leaves).max(self.least_items);
-        Self { items, ..*self }.next(left)
+    /// How many of the `left` queries scan `leaves` together.
+    pub fn scanning_queries(&self, left: usize, leaves: usize) -> usize {
+        (self.size / leaves).max(self.least_items).min(left)
     }
 
-    pub fn record(&mut self, items: usize, time: Duration) {
-        // The short last launch of a list says little, unless even that took too long.
-        if items == self.items || time > TARGET {
+    /// How many of the `left` leaves the next launch of a scan takes.
+    pub fn scanned_leaves(&self, queries: usize, left: usize) -> usize {
+        let leaves = (self.size / queries).min(self.leaves_per_item);
+        leaves.clamp(1, left)
+    }
+
+    pub fn record(&mut self, size: usize, time: Duration) {
+        // A short last launch says little, unless even that took too long.
+        if size > self.size / 2 || time > TARGET {
             let factor = TARGET.div_duration_f64(time).min(GROWTH);
-            self.items = ((items as f64 * factor) as usize).max(self.least_items);
+            self.size = ((size as f64 * factor) as usize).max(self.least_items);
         }
     }
 }
@@ -85,7 +91,7 @@ mod tests {
     use super::*;
 
     const START: Pace = Pace {
-        items: 1000,
+        size: 1000,
         least_items: 100,
         leaves_per_launch: 1_000_000,
         leaves_per_item: 5000,
@@ -104,7 +110,12 @@ mod tests {
     fn a_launch_and_each_of_its_queries_have_bounded_work() {
         assert_eq!(START.next(5000), (1000, 1000));
         assert_eq!(START.next(10), (10, 5000));
-        assert_eq!(START.even(usize::MAX, 10), (100_000, 10));
-        assert_eq!(START.even(usize::MAX, 1 << 20), (100, 5000));
+    }
+
+    #[test]
+    fn a_scan_fills_the_device_before_it_takes_more_leaves() {
+        assert_eq!(START.scanning_queries(5000, 2), 500);
+        assert_eq!(START.scanning_queries(5000, 9999), 100);
+        assert_eq!(START.scanned_leaves(100, 9999), 10);
     }
 }

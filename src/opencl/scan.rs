@@ -17,7 +17,7 @@ pub(super) fn scan<T: Real>(
     search: &Search<T>,
     slab: &mut Slab,
     points: &mut Points,
-    pace: &Pace,
+    pace: &mut Pace,
 ) -> Result<()> {
     let (layout, all) = (&call.layout, search.queries.rows);
     let Slab { queue, buffers, .. } = slab;
@@ -28,11 +28,12 @@ pub(super) fn scan<T: Real>(
     points.chunks.pass(chunks, search, layout, |chunk| {
         let end = search.tree.leaves().min(chunk.nodes.end * WIDTH);
         let leaves = end - chunk.nodes.start * WIDTH;
-        let (most_items, most_leaves) = pace.even(all, leaves);
-        for first_leaf in (0..leaves).step_by(most_leaves) {
-            for first in (0..all).step_by(most_items) {
+        let mut first = 0;
+        while first < all {
+            let (items, mut first_leaf) = (pace.scanning_queries(all - first, leaves), 0);
+            while first_leaf < leaves {
                 search.progress.check()?;
-                let items = most_items.min(all - first);
+                let taken = pace.scanned_leaves(items, leaves - first_leaf);
                 let arguments = arguments![
                     first,
                     first + items,
@@ -45,11 +46,13 @@ pub(super) fn scan<T: Real>(
                     &chunk.cells,
                     &chunk.rows,
                     first_leaf,
-                    leaves.min(first_leaf + most_leaves),
+                    first_leaf + taken,
                 ];
                 queue.launch(&mut kernel, items, &arguments, Counter::Search)?;
-                queue.wait(search.stats)?;
+                pace.record(items * taken, queue.wait(search.stats)?);
+                first_leaf += taken;
             }
+            first += items;
         }
         (search.stats).add(Counter::DistancesComputed, (all * leaves * LEAF) as u64);
         Ok(())
