@@ -1,0 +1,92 @@
+"""Builds the indexes on the workers."""
+
+import math
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.task_spec import List, TaskRef
+from distributed import Client, Future
+
+from .._arrays import Array, FloatType
+from .._index import Placement
+from ._graph import Graph, task_name
+from ._placement import RESIDENT
+from ._shard import Shard, build_shard
+from ._splits import SAMPLE_PER_SHARD, Piece, choose_splits, cut, draw_sample
+from ._tables import checked_block, finite_rows
+
+
+@dataclass(frozen=True)
+class Builder:
+    """Each method gives futures of `Shard`s, which Dask can make again from the array's graph."""
+
+    client: Client
+    table: da.Array
+    lengths: list[int]
+    dtype: FloatType
+    placement: Placement
+
+    def whole(self) -> Future:
+        graph = Graph(self.table)
+        blocks = List(*(points for points, _, _ in self._blocks(graph)))
+        original = graph.add("original", (), build_shard, blocks, 0, self.placement)
+        return graph.start(self.client, [original])[0]
+
+    def by_block(self) -> list[Future]:
+        graph = Graph(self.table)
+        shards = [
+            graph.add(RESIDENT, (first_row,), build_shard, List(points), first_row, self.placement)
+            for points, first_row, _ in self._blocks(graph)
+        ]
+        return graph.start(self.client, shards)
+
+    def regrouped(self, homes: list[str]) -> list[Future]:
+        """One shard for each of the homes, which are addresses of workers."""
+        graph, count = Graph(self.table), len(homes)
+        blocks = list(self._blocks(graph))
+        share = min(count * SAMPLE_PER_SHARD / sum(self.lengths), 1)
+        samples = [
+            graph.add("sample", (first,), draw_sample, points, first, math.ceil(share * length))
+            for points, first, length in blocks
+        ]
+        splits = graph.add("splits", (), choose_splits, List(*samples), count)
+        cuts = [graph.add("cut", (row,), cut, points, row, splits) for points, row, _ in blocks]
+        picks = [
+            graph.pick("piece", (block, shard), source, shard)
+            for block, source in enumerate(cuts)
+            for shard in range(count)
+        ]
+        pieces = graph.start(self.client, picks)
+        return [
+            settle(self.client, home, _join, pieces[shard::count], self.placement)
+            for shard, home in enumerate(homes)
+        ]
+
+    def _blocks(self, graph: Graph) -> Iterator[tuple[TaskRef, int, int]]:
+        """Each block that has points, with its first row and its length."""
+        first_row = 0
+        for number, length in enumerate(self.lengths):
+            if length:
+                facts = first_row, length, self.table.shape[1], self.dtype
+                points = graph.add("points", (number,), _points, graph.block(number), *facts)
+                yield points, first_row, length
+            first_row += length
+
+
+def settle(client: Client, home: str, make: Callable[..., Shard], *arguments: Any) -> Future:
+    """Makes a resident index on that worker, or on another if it has gone."""
+    key = f"{task_name(RESIDENT)}-{uuid.uuid4().hex}"
+    return client.submit(make, *arguments, key=key, workers=[home], allow_other_workers=True)
+
+
+def _points(block: Any, first_row: int, length: int, columns: int, dtype: FloatType) -> Array:
+    return finite_rows("points", checked_block("data", block, length, columns), dtype, first_row)
+
+
+def _join(pieces: list[Piece], placement: Placement) -> Shard:
+    rows = np.concatenate([piece.rows for piece in pieces])
+    return build_shard([piece.points for piece in pieces], rows, placement)

@@ -1,0 +1,101 @@
+"""Counters on their way from the workers' tasks to the client's statistics."""
+
+import time
+import uuid
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from weakref import WeakValueDictionary
+
+from distributed import Client, get_worker
+
+from .._slabs import warn_of_rounding
+from .._stats import Stats
+
+Tally = Counter[str]
+
+VISITS = "shard_visits"
+_TOPIC = "bufferkdtree"
+
+_listeners: "WeakValueDictionary[str, ClusterStats]" = WeakValueDictionary()
+
+
+@contextmanager
+def timing(tally: Tally, counter: str) -> Iterator[None]:
+    started = time.perf_counter_ns()
+    yield
+    tally[counter] += time.perf_counter_ns() - started
+
+
+def cluster_time() -> int:
+    """Nanoseconds on the scheduler's clock, which tasks on different machines can compare."""
+    return time.time_ns() + int(get_worker().scheduler_delay * 1e9)
+
+
+def post(listener: str, report: dict[str, Any]) -> None:
+    """Sends a block's report to `ClusterStats._receive`. It arrives before the block's result."""
+    get_worker().log_event(_TOPIC, {"listener": listener, "report": report})
+
+
+def _deliver(event: tuple[float, dict[str, Any]]) -> None:
+    _, message = event
+    if (stats := _listeners.get(message["listener"])) is not None:
+        stats._receive(**message["report"])
+
+
+class ClusterStats(Stats):
+    """The workers' counters added up, and the visits that queries paid to shards."""
+
+    def __init__(self, client: Client) -> None:
+        super().__init__()
+        self._name = uuid.uuid4().hex
+        self.reset()
+        _listeners[self._name] = self
+        client.subscribe_topic(_TOPIC, _deliver)
+
+    def __getitem__(self, name: str) -> int:
+        return self._visits if name == VISITS else super().__getitem__(name)
+
+    def __iter__(self) -> Iterator[str]:
+        yield from super().__iter__()
+        yield VISITS
+
+    def reset(self) -> None:
+        super().reset()
+        self._visits = 0
+        self._workers: set[str] = set()
+        self._counted: set[tuple[str, int]] = set()
+        self._spans: dict[str, tuple[int, int]] = {}
+
+    def report(self) -> str:
+        return f"{super().report()}{VISITS:<22} {self._visits:>14}\n"
+
+    def _absorb(self, tally: dict[str, int]) -> None:
+        for counter, amount in tally.items():
+            if counter == VISITS:
+                self._visits += amount
+            else:
+                self._add(counter, amount)
+
+    def _receive(
+        self,
+        call: str,
+        block: int,
+        tally: dict[str, int],
+        workers: list[str],
+        started: int,
+        ended: int,
+        moved_row: int | None,
+    ) -> None:
+        if (call, block) in self._counted:
+            return
+        self._counted.add((call, block))
+        self._workers.update(workers)
+        self._absorb({**tally, "workers": len(self._workers)})
+        # A call's blocks overlap, so it lasts from their first start to their last end.
+        first, last = self._spans.get(call, (started, started))
+        self._spans[call] = earliest, latest = min(first, started), max(last, ended)
+        self._add("execution", (latest - earliest) - (last - first))
+        if moved_row is not None:
+            warn_of_rounding(moved_row)

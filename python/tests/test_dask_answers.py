@@ -1,0 +1,153 @@
+"""What `DistributedKDTree` answers and refuses."""
+
+import gc
+
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+from cluster import answers, blocks, each_layout, of_unknown_length, one_index, running
+from support import assert_same, cloud, lattice, oracle
+
+from bufferkdtree import DeviceError, KDTree
+from bufferkdtree._nearest import Nearest
+from bufferkdtree._terms import Terms
+from bufferkdtree.dask import DistributedKDTree
+from bufferkdtree.dask._boxes import Boxes
+
+
+@pytest.fixture(scope="module", autouse=True)
+def client():
+    with running(threads=2) as client:
+        yield client
+
+
+@each_layout
+def test_tied_points_in_empty_and_tiny_blocks(layout):
+    points, queries = lattice(4000), lattice(300, seed=1) * np.float32(1.5) - 3
+    tree = DistributedKDTree(blocks(points, 0, 1, 2500, 0, 3, 1496), **layout)
+    found = answers(tree, blocks(queries, 0, 299, 1), 20)
+    assert_same(found, oracle(points, queries, 20))
+
+
+@each_layout
+def test_blocks_of_unknown_length(layout):
+    points, queries = cloud(900, 5, dtype=float), cloud(200, 5, 1, float)
+    points[100:400, 0] = queries[:50, 0] = -1
+    tree = DistributedKDTree(of_unknown_length(da.from_array(points, (200, 2))), **layout)
+    found = answers(tree, of_unknown_length(da.from_array(queries, (120, 3))), 4)
+    assert (tree.n, tree.m) == (600, 5)
+    assert_same(found, one_index(points[points[:, 0] != -1], queries[50:], 4))
+
+
+@each_layout
+def test_every_point_as_a_neighbour(layout):
+    points = lattice(7, 2)
+    tree = DistributedKDTree(blocks(points, 2, 5), **layout)
+    assert_same(answers(tree, points, 7), oracle(points, points, 7))
+
+
+@pytest.mark.parametrize("mode", ["replicate", "shard"])
+def test_lists_of_integers_and_lazy_results_that_outlive_the_tree(mode):
+    tree = DistributedKDTree([[0, 0], [3, 4], [6, 8]], mode=mode)
+    lazy, empty = tree.query([[3, 0]]), tree.query(np.empty((0, 2)), 2)
+    assert [(array.shape, array.dtype) for array in lazy] == [((1, 1), "f8"), ((1, 1), "i8")]
+    assert tree.stats["queries"] == 0
+    del tree
+    gc.collect()
+    assert_same(dask.compute(*lazy), ([[3.0]], [[0]]))
+    assert_same(dask.compute(*empty), (np.empty((0, 2)), np.empty((0, 2), np.int64)))
+
+
+def test_keys_that_share_a_root_merge_by_key():
+    points = np.float32([[1, 2**-11.5], [1, 0]])
+    found = answers(DistributedKDTree(points, shards=2), [[0, 0]], 2)
+    assert_same(found, (np.float32([[1, 1]]), [[1, 0]]))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_box_key_is_never_too_high(dtype):
+    scales = np.sqrt([np.finfo(dtype).smallest_normal / 2, 1, np.finfo(dtype).max / 6])
+    for scale in scales.astype(dtype):
+        point, queries = cloud(1, 40, 1, dtype) * scale, cloud(2000, 40, 2, dtype) * scale
+        index = KDTree(point)._index
+        bounds = Nearest(Terms(index), 1, return_keys=True).find(queries)[0][:, 0]
+        box = Boxes(np.stack([point, point], axis=1))
+        [(_, reached, _)] = box.within(queries, bounds, np.arange(2000))
+        assert len(reached) == 2000
+
+
+def test_a_query_starts_at_the_nearest_box():
+    low, queries = cloud(13), cloud(500, seed=1) * 2
+    high = low + np.float32(0.1)
+    gaps = np.linalg.norm(queries[:, None].clip(low, high) - queries[:, None], axis=2)
+    homes = Boxes(np.stack([low, high], axis=1)).nearest(queries)
+    np.testing.assert_array_equal(gaps[np.arange(500), homes], gaps.min(axis=1))
+
+
+@each_layout
+def test_a_bad_block_names_its_row_in_the_whole_array(layout):
+    good, bad = cloud(100), cloud(100)
+    bad[77, 1] = np.nan
+    with pytest.raises(ValueError, match="points must be finite: row 77 "):
+        DistributedKDTree(blocks(bad, 60, 0, 40), **layout)
+    tree = DistributedKDTree(good, **layout)
+    for queries in blocks(bad, 60, 40), of_unknown_length(blocks(bad, 30, 30, 40)):
+        with pytest.raises(ValueError, match="queries must be finite: row 77 "):
+            answers(tree, queries, 2)
+    assert_same(answers(tree, good, 2), oracle(good, good, 2))
+
+
+@each_layout
+def test_only_keys_that_are_returned_must_be_in_range(layout):
+    points = np.float32([[9.97e36], [1], [2], [-9.97e36], [1e-30]])
+    tree = DistributedKDTree(blocks(points, 1, 2, 2), **layout)
+    assert_same(answers(tree, [[1]], 3), oracle(points, np.float32([[1]]), 3))
+    with pytest.raises(ValueError, match=r"query row 3: .* overflows; use f64.*float64"):
+        answers(tree, blocks(np.float32([[1], [1], [2], [9.97e36]]), 2, 2), 2)
+    with pytest.raises(ValueError, match=r"query row 3: .* underflows; use f64.*float64"):
+        answers(tree, blocks(np.float32([[1], [1], [2], [0]]), 2, 2), 1)
+
+
+@pytest.mark.parametrize("mode", ["replicate", "shard"])
+def test_queries_are_rounded_with_a_warning_that_dtype_avoids(mode):
+    points, queries = np.float32([[1e5], [2e5]]), np.array([[0], [0], [1e5 + 1e-3]])
+    with pytest.warns(UserWarning, match='query row 2 .*dtype="float64"'):
+        answers(DistributedKDTree(points, mode=mode), blocks(queries, 2, 1), 1)
+    found = answers(DistributedKDTree(points, mode=mode, dtype="float64"), queries, 1)
+    assert_same(found, one_index(points.astype(float), queries, 1))
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "error", "message"),
+    [
+        (cloud(5), {"mode": "spread"}, ValueError, "mode must be one of"),
+        (cloud(5), {"shards": 0}, ValueError, "shards must be at least 1"),
+        (cloud(5), {"shards": 6}, ValueError, "at most the 5 points"),
+        (cloud(5), {"shards": 2, "mode": "replicate"}, ValueError, "shards cannot"),
+        (cloud(5), {"shards": 2, "partition": False}, ValueError, "shards cannot"),
+        (cloud(5), {"device": "opencl:99:99"}, DeviceError, "99"),
+        (cloud(0), {}, ValueError, "at least one point"),
+        (cloud(5, 0), {}, ValueError, "1 to 4096 columns"),
+        (da.zeros(5), {}, ValueError, r"shape \(n, m\)"),
+        (da.zeros((5, 2), dtype=complex), {}, TypeError, "complex data"),
+        (da.ma.masked_equal(da.eye(2), 1), {}, ValueError, "masked cells"),
+        (of_unknown_length(da.eye(2)).T, {}, ValueError, "known columns"),
+        (da.eye(3).map_blocks(lambda block: block[1:]), {}, ValueError, r"received \(2, 3\)"),
+        (da.zeros((2**31, 1)), {"mode": "replicate"}, ValueError, "at most 2147483647 points"),
+    ],
+)
+def test_refused_data(data, options, error, message):
+    with pytest.raises(error, match=message):
+        DistributedKDTree(data, **options)
+
+
+def test_refused_queries():
+    tree = DistributedKDTree(cloud(5))
+    for k in (0, 6):
+        with pytest.raises(ValueError, match=f"k = {k} with n = 5"):
+            tree.query("checked after k", k)
+    with pytest.raises(TypeError, match="k must be an integer"):
+        tree.query(cloud(1), 1.5)
+    with pytest.raises(ValueError, match="expected 3 columns, received 2"):
+        tree.query(da.zeros((4, 2)))
