@@ -34,37 +34,42 @@ class Boxes:
         self, queries: Array, bounds: Array, chosen: Array
     ) -> Iterator[tuple[int, Array, Array]]:
         """Each shard, the chosen queries whose box key is at most their bound, and those keys."""
-        keys = self._keys(queries.take(chosen, axis=0))
+        keys = self._keys(_columns(queries, chosen))
         reached = keys <= bounds[chosen]
-        chosen = chosen[reached]
+        chosen = chosen.compress(reached)
         if not self._halves:
-            yield self.shards.start, chosen, keys[reached]
+            yield self.shards.start, chosen, keys.compress(reached)
         for half in self._halves:
             yield from half.within(queries, bounds, chosen)
 
     def _descend(self, queries: Array, chosen: Array) -> Iterator[tuple[int, Array, Array]]:
-        own = queries.take(chosen, axis=0)
+        own = _columns(queries, chosen)
         if not self._halves:
             yield self.shards.start, chosen, self._keys(own)
             return
         lower, upper = self._halves
         goes_lower = lower._keys(own) <= upper._keys(own)
         del own
-        yield from lower._descend(queries, chosen[goes_lower])
-        yield from upper._descend(queries, chosen[~goes_lower])
+        yield from lower._descend(queries, chosen.compress(goes_lower))
+        yield from upper._descend(queries, chosen.compress(~goes_lower))
 
-    def _keys(self, queries: Array) -> Array:
+    def _keys(self, columns: Array) -> Array:
         """For each query, a key that is no higher than that of any point in the box.
 
         The gaps are the library's, but NumPy has no fused multiply-add and sums in its own order.
         Either sum is within columns x eps / 2 of the true one, unless it overflows or underflows,
         so the result is lowered by more than both errors.
         """
-        limits = np.finfo(queries.dtype)
+        limits = np.finfo(columns.dtype)
         with np.errstate(over="ignore", under="ignore"):
-            gaps = np.maximum(queries, self._low)
-            np.minimum(gaps, self._high, out=gaps)
-            gaps -= queries
-            keys = np.minimum(np.einsum("ij,ij->i", gaps, gaps), limits.max)
+            gaps = np.maximum(columns, self._low[:, None])
+            np.minimum(gaps, self._high[:, None], out=gaps)
+            gaps -= columns
+            keys = np.minimum(np.einsum("ij,ij->j", gaps, gaps), limits.max)
             keys *= 1 - 2 * (len(self._low) + 2) * float(limits.eps)
             return np.asarray(np.maximum(keys - limits.smallest_normal, 0))
+
+
+def _columns(queries: Array, chosen: Array) -> Array:
+    """The chosen queries, transposed: NumPy is slow along an axis of a few cells."""
+    return np.ascontiguousarray(queries.take(chosen, axis=0).T)
