@@ -11,7 +11,9 @@ from harness import ROOT
 
 NAMED = OCLGRIND | {"BUFFERKDTREE_DEVICE": "opencl:0:0"}
 SMALL = {"OCLGRIND_GLOBAL_MEM_SIZE": 1 << 19, "OCLGRIND_MAX_WGSIZE": 6}
-LARGE_BATCH = 100_000
+# Without vector instructions, so that a job long enough to repay a probe is soon checked.
+WATCHED = OCLGRIND | {"LD_DEBUG": "libs", "BUFFERKDTREE_SIMD": "fallback"}
+LARGE_JOB = 400_000
 
 
 def grind(schedule, *sizes, **options):
@@ -53,12 +55,13 @@ def test_a_device_that_is_too_small_refuses():
     assert re.fullmatch(r"bufferkdtree: opencl:0:0: .* needs \d+ bytes .*\n", result.stderr)
 
 
-def test_the_automatic_choice_tries_the_gpu_for_a_large_batch_and_finishes_on_the_cpu():
-    result = search(100, LARGE_BATCH, OCLGRIND_GLOBAL_MEM_SIZE=10_000, **OCLGRIND)
-    assert re.match(r"cpu, .* after opencl:0:0: .* needs \d+ bytes", reported(result, "plan"))
+@pytest.mark.parametrize("memory", [10_000, 1 << 27], ids=["too small", "too slow"])
+def test_a_large_job_probes_the_gpu_and_leaves_a_poor_one_alone(memory):
+    result = search(100, LARGE_JOB, OCLGRIND_GLOBAL_MEM_SIZE=memory, **WATCHED)
+    assert "libOpenCL" in result.stderr
+    assert reported(result, "plan").startswith("cpu, ")
 
 
-@pytest.mark.parametrize(("queries", "loads"), [(100, False), (LARGE_BATCH, True)])
-def test_the_automatic_choice_loads_opencl_only_for_a_large_batch(queries, loads):
-    result = search(100, queries, OCLGRIND_GLOBAL_MEM_SIZE=10_000, LD_DEBUG="libs", **OCLGRIND)
-    assert ("libOpenCL" in result.stderr) == loads
+@pytest.mark.parametrize("queries", [100, 10_000])
+def test_a_smaller_job_does_not_load_opencl(queries):
+    assert "libOpenCL" not in search(100, queries, **WATCHED).stderr

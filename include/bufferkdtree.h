@@ -156,6 +156,11 @@ typedef struct bkd_index bkd_index;
 typedef struct bkd_neighbors bkd_neighbors;
 
 /**
+ * The candidates for a job, and the choice among them.
+ */
+typedef struct bkd_plan bkd_plan;
+
+/**
  * Pass it in a call's options; any thread may then read or cancel it. It may serve several calls,
  * whose queries add up, and must outlive them. A cancelled one stays cancelled.
  */
@@ -329,6 +334,86 @@ typedef struct bkd_query_options {
    */
   size_t validate;
 } bkd_query_options;
+
+/**
+ * Figures that replace the planner's own. NaN, the default of each, leaves it to the planner.
+ * Any `device_` figure changes a named device, or else adds an imagined GPU to the candidates.
+ */
+typedef struct bkd_cost_settings {
+  size_t size;
+  /**
+   * The size of a float in `bkd_plan_estimate`; 8 unless set.
+   */
+  double bytes_per_cell;
+  /**
+   * The buffer rounds on a device.
+   */
+  double loop_trips;
+  /**
+   * Flops a second on one thread of the host or a worker.
+   */
+  double compute_rate;
+  /**
+   * Threads of the host or of each worker; 0 leaves it to the planner.
+   */
+  size_t threads;
+  /**
+   * Bytes a second from the memory of the host or a worker.
+   */
+  double read_bandwidth;
+  /**
+   * Bytes that the host or a worker may use.
+   */
+  double memory;
+  /**
+   * Bytes a second to a device or a worker.
+   */
+  double network_bandwidth;
+  /**
+   * Seconds added to each such transfer.
+   */
+  double latency;
+  /**
+   * Flops a second that the search reaches on a whole device.
+   */
+  double device_compute_rate;
+  double device_read_bandwidth;
+  double device_memory;
+  /**
+   * Seconds to start a device and compile for it.
+   */
+  double device_setup;
+  /**
+   * Non-zero prints each operation's five parts on stdout.
+   */
+  uint64_t print_operations;
+} bkd_cost_settings;
+
+/**
+ * One way to run a job. The five parts are seconds, and add up to `seconds`.
+ */
+typedef struct bkd_candidate {
+  size_t size;
+  /**
+   * It lasts as long as the plan. Its first word is "cpu", "gpu", an OpenCL device, "replicate" or
+   * "shard"; the rest may change.
+   */
+  const char *name;
+  double seconds;
+  double compute;
+  double read;
+  double input_transfer;
+  double output_transfer;
+  double inputs;
+  /**
+   * 0 if memory rules it out.
+   */
+  int32_t fits;
+  /**
+   * Non-zero for the choice.
+   */
+  int32_t chosen;
+} bkd_candidate;
 
 /**
  * The terms of a radius query or count.
@@ -608,6 +693,58 @@ int32_t bkd_index_query_self(const struct bkd_index *index,
                              void *distances,
                              void *indices,
                              size_t capacity);
+
+/**
+ * Fills `settings` with the defaults; `size` is `sizeof *settings`.
+ */
+int32_t bkd_cost_settings_init(struct bkd_cost_settings *settings, size_t size);
+
+/**
+ * Plans a `bkd_index_query` without running it. If `queries` is only a sample of the batch,
+ * `query_count` is the size of the whole; otherwise it is 0.
+ */
+int32_t bkd_index_explain(const struct bkd_index *index,
+                          const struct bkd_matrix *queries,
+                          size_t query_count,
+                          size_t k,
+                          const struct bkd_query_options *options,
+                          const struct bkd_cost_settings *settings,
+                          struct bkd_plan **plan);
+
+/**
+ * Plans from sizes alone, assuming that the data prunes like uniform points. With several `workers`
+ * it chooses between replicating the index and sharding the points, and includes the build.
+ */
+int32_t bkd_plan_estimate(uint64_t points,
+                          uint64_t queries,
+                          size_t columns,
+                          size_t k,
+                          size_t workers,
+                          const struct bkd_cost_settings *settings,
+                          struct bkd_plan **plan);
+
+/**
+ * The number of candidates; 0 for a null handle.
+ */
+size_t bkd_plan_count(const struct bkd_plan *plan);
+
+/**
+ * Fills `candidate` with the one at `place`; `size` is `sizeof *candidate`.
+ */
+int32_t bkd_plan_get_candidate(const struct bkd_plan *plan,
+                               size_t place,
+                               struct bkd_candidate *candidate,
+                               size_t size);
+
+/**
+ * The plan as a table. Its wording may change.
+ */
+int32_t bkd_plan_text(const struct bkd_plan *plan, char **text);
+
+/**
+ * Frees the plan.
+ */
+void bkd_plan_free(struct bkd_plan *plan);
 
 /**
  * Makes a handle with no queries done.

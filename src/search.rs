@@ -33,6 +33,8 @@ pub(crate) struct Search<'a, T: Real> {
     pub threads: Threads,
     pub token: Token,
     pub progress: &'a Progress,
+    /// Whether this is the planner's trial, whose queries are no progress.
+    pub is_trial: bool,
     /// This call's counters.
     pub stats: &'a Stats,
     pub faults: &'a FirstFault,

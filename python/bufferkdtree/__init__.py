@@ -7,6 +7,7 @@ from ._abi import library as _library
 from ._calls import DeviceError
 from ._devices import devices, outer_product
 from ._kdtree import KDTree
+from ._planning import CostSettings, Plan, estimate
 
 if _typing.TYPE_CHECKING:
     from .neighbors import (
@@ -22,15 +23,18 @@ __version__: str = _library.bkd_version().decode()
 cKDTree = KDTree
 
 __all__ = [
+    "CostSettings",
     "DeviceError",
     "KDTree",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
     "KNeighborsTransformer",
     "NearestNeighbors",
+    "Plan",
     "RadiusNeighborsTransformer",
     "cKDTree",
     "devices",
+    "estimate",
     "outer_product",
 ]
 

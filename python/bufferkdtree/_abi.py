@@ -93,6 +93,40 @@ class RadiusOptions(Structure):
     _fields_ = (*_SEARCH_FIELDS, ("listing", c_uint64), ("query_index", c_void_p))
 
 
+class CostSettings(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("bytes_per_cell", c_double),
+        ("loop_trips", c_double),
+        ("compute_rate", c_double),
+        ("threads", c_size_t),
+        ("read_bandwidth", c_double),
+        ("memory", c_double),
+        ("network_bandwidth", c_double),
+        ("latency", c_double),
+        ("device_compute_rate", c_double),
+        ("device_read_bandwidth", c_double),
+        ("device_memory", c_double),
+        ("device_setup", c_double),
+        ("print_operations", c_uint64),
+    )
+
+
+class Candidate(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("name", c_char_p),
+        ("seconds", c_double),
+        ("compute", c_double),
+        ("read", c_double),
+        ("input_transfer", c_double),
+        ("output_transfer", c_double),
+        ("inputs", c_double),
+        ("fits", c_int32),
+        ("chosen", c_int32),
+    )
+
+
 # The build gives the library this name on every system.
 library = CDLL(str(Path(__file__).with_name("libbufferkdtree.so")))
 
@@ -144,6 +178,15 @@ declare("bkd_neighbors_offsets", _handle, returns=POINTER(c_int64))
 declare("bkd_neighbors_indices", _handle, returns=POINTER(c_int64))
 declare("bkd_neighbors_distances", _handle, returns=_array)
 declare("bkd_neighbors_free", _handle, returns=None)
+
+_costs = POINTER(CostSettings)
+declare("bkd_cost_settings_init", _costs, c_size_t)
+declare("bkd_index_explain", _handle, _matrix, c_size_t, *_nearest[:2], _costs, _new)
+declare("bkd_plan_estimate", c_uint64, c_uint64, c_size_t, c_size_t, c_size_t, _costs, _new)
+declare("bkd_plan_count", _handle, returns=c_size_t)
+declare("bkd_plan_get_candidate", _handle, c_size_t, POINTER(Candidate), c_size_t)
+declare("bkd_plan_text", _handle, _new)
+declare("bkd_plan_free", _handle, returns=None)
 
 declare("bkd_progress_create", _new)
 declare("bkd_progress_done", _handle, returns=c_uint64)

@@ -8,12 +8,13 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import _pairs, _shapes, _within
+from . import _pairs, _planning, _shapes, _within
 from ._abi import LIST_BY_ROW, LIST_PAIRS_ONCE, LIST_ROWS_ONLY
 from ._arguments import Device, device_text, one_of, real_number, whole_number
 from ._arrays import FLOAT64, Array, FloatType
 from ._index import FilePath, Index, Placement
 from ._nearest import Nearest, Outputs
+from ._planning import CostSettings, Plan
 from ._single import SingleQueries
 from ._stats import Stats
 from ._terms import Terms
@@ -224,6 +225,20 @@ class KDTree:
             out = search.allocate(self.n)
         search.write_own(_shapes.output_tables(self._index, out, ((self.n, k),), k))
         return out[0], out[1]
+
+    def explain(
+        self,
+        x: ArrayLike,
+        k: int | Sequence[int] | Array = 1,
+        settings: CostSettings | None = None,
+        *,
+        p: float = 2.0,
+        workers: int | None = None,
+    ) -> Plan:
+        """How `query` would run, and the other candidates with their predicted times."""
+        found, _, _ = _shapes.neighbor_ranks(k, self.n)
+        queries, _ = _shapes.query_table(self._index, x)
+        return _planning.explain(Terms(self._index, p, workers), queries, found, settings)
 
     def query_radius(
         self,

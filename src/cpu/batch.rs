@@ -25,7 +25,7 @@ pub(crate) fn is_small<T: Real>(search: &Search<T>, k: usize) -> bool {
 }
 
 /// The more columns, the more leaves a query visits, and the more queries should share each.
-fn tile_for(columns: usize) -> usize {
+pub(crate) fn tile_for(columns: usize) -> usize {
     if columns < 7 { 1024 } else { 8192 }
 }
 

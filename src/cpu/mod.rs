@@ -19,8 +19,8 @@ mod tile;
 mod walk;
 mod within;
 
-pub(crate) use batch::SLAB;
+pub(crate) use batch::{SLAB, is_small, tile_for};
 pub(crate) use finds::Partners;
-pub(crate) use nearest::nearest;
+pub(crate) use nearest::{nearest, unplanned_schedule};
 pub(crate) use pairs::{PairCounter, Weights};
 pub(crate) use within::{Lists, count_within, list_within};

@@ -24,11 +24,7 @@ pub(crate) fn nearest<T: Real>(
     schedule: Schedule,
 ) -> Result<()> {
     let k = answers.k;
-    let each_alone = match schedule {
-        Schedule::Auto => shares_little(search),
-        _ => schedule == Schedule::Direct,
-    };
-    if each_alone && k <= lone::LARGEST_K && search.mask.is_none() {
+    if schedule == Schedule::Direct && k <= lone::LARGEST_K && search.mask.is_none() {
         return one_by_one(search, answers);
     }
     let bytes = Worker::bytes_per_query(search.tree) + Best::<T>::bytes_per_query(k);
@@ -51,24 +47,35 @@ pub(crate) fn nearest<T: Real>(
                     answers.deliver(slab, tile[query].row(), keys, rows);
                 },
             ));
-            slab.progress.advance(tile.len());
+            advance(slab, tile.len());
             timer.lap(slab.stats, Counter::Aggregation);
         }
         Ok(())
     })
 }
 
-/// Whether the queries are too few to meet in the same leaves.
-fn shares_little<T: Real>(search: &Search<T>) -> bool {
+fn advance<T: Real>(search: &Search<T>, queries: usize) {
+    if !search.is_trial {
+        search.progress.advance(queries);
+    }
+}
+
+/// The schedule for a batch too small to plan: direct, unless its queries meet in the same leaves.
+pub(crate) fn unplanned_schedule<T: Real>(search: &Search<T>) -> Schedule {
     let (queries, tree) = (search.queries.rows, search.tree);
     // A query visits about twice the leaves for each further column.
-    queries < 3 || queries < tree.leaves() >> tree.columns.saturating_sub(2).min(31)
+    let sharing = tree.leaves() >> tree.columns.saturating_sub(2).min(31);
+    if queries < sharing.max(3) {
+        Schedule::Direct
+    } else {
+        Schedule::Buffered
+    }
 }
 
 fn one_by_one<T: Real>(search: &Search<T>, answers: &Answers<T>) -> Result<()> {
     let answer = |slab: &Search<T>, placed: &[Placed], timer: &mut LapTimer| {
         lone::answer_each(slab, answers, placed);
-        slab.progress.advance(placed.len());
+        advance(slab, placed.len());
         timer.lap(slab.stats, Counter::Search);
     };
     let rows = search.queries.rows;

@@ -2,32 +2,29 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::answers::Answers;
 use crate::cpu;
 use crate::error::{Error, Result};
 use crate::float::Real;
-use crate::opencl::{self, Allowance, Facts, Kind, Layout, Plan, Unfinished};
+use crate::opencl::{self, Allowance, Facts, Layout, Unfinished};
 use crate::options::{self, Device, DeviceId, Options, Schedule};
 use crate::parallel::Threads;
+use crate::plan::{Overrides, Plan, Planner, Route, Wishes};
 use crate::search::Search;
 use crate::simd::Token;
+use crate::stats::{Counter, LapTimer, Stats};
 use crate::tree::Tree;
-
-/// Fewer queries do not repay the start of a GPU, and are too few to fill its buffers.
-const LARGE_BATCH: usize = 100_000;
-/// With fewer columns a query visits too few top leaves for regrouping to pay.
-const BUFFERED_COLUMNS: usize = 6;
 
 pub(crate) struct Engines<T> {
     /// Whether the library may choose a device, and leave it again if it fails.
     automatic: bool,
     /// The devices that the caller named.
     named: Vec<Facts>,
-    schedule: Schedule,
-    top_depth: usize,
-    chunks: usize,
+    wishes: Wishes,
     pub(crate) opencl: opencl::Engine,
+    has_used_a_device: AtomicBool,
     float: PhantomData<T>,
 }
 
@@ -45,16 +42,12 @@ impl fmt::Display for Choice {
         match self {
             Self::Cpu(schedule) => write!(f, "cpu, {schedule}"),
             Self::Rescued(schedule, error) => write!(f, "cpu, {schedule}, after {error}"),
-            Self::OpenCl(devices, layout) => {
-                let devices: Vec<_> = devices.iter().map(DeviceId::to_string).collect();
-                write!(f, "{}, {}", devices.join(","), layout.schedule)?;
-                if layout.schedule == Schedule::Buffered {
-                    write!(f, ", top depth {}", layout.top_depth)?;
-                }
-                let (chunks, bytes) = (layout.chunks, layout.point_bytes);
-                let plural = if chunks == 1 { "" } else { "s" };
-                write!(f, ", {chunks} chunk{plural} in {bytes} bytes")
-            }
+            Self::OpenCl(devices, layout) => write!(
+                f,
+                "{} in {} bytes",
+                layout.describe(devices),
+                layout.point_bytes
+            ),
         }
     }
 }
@@ -76,16 +69,21 @@ impl<T: Real> Engines<T> {
                 named.push(facts);
             }
         }
+        let allowance = Allowance {
+            points: options.point_memory,
+            queries: options.query_memory,
+        };
         Ok(Self {
             automatic: device == Device::Auto,
             named,
-            schedule: schedule.unwrap_or_default(),
-            top_depth: options.tree_depth,
-            chunks: options.chunks,
-            opencl: opencl::Engine::new(Allowance {
-                points: options.point_memory,
-                queries: options.query_memory,
-            }),
+            wishes: Wishes {
+                schedule: schedule.unwrap_or_default(),
+                top_depth: options.tree_depth,
+                least_chunks: options.chunks,
+                allowance,
+            },
+            opencl: opencl::Engine::new(allowance),
+            has_used_a_device: AtomicBool::new(false),
             float: PhantomData,
         })
     }
@@ -98,61 +96,78 @@ impl<T: Real> Engines<T> {
         }
     }
 
-    /// Answers one slab of a call that has `total` queries.
+    /// Answers one slab of a call that has `total` queries. `history` is the index's counters.
     pub fn nearest(
         &self,
         search: &Search<T>,
         answers: &Answers<T>,
         total: usize,
+        history: &Stats,
     ) -> Result<Choice> {
-        let plan = match search.is_euclidean() {
-            true => self.plan(search.tree, answers.k, total),
-            false => self
-                .cpu_only("a periodic box or a p other than 2")
-                .map(|_| None)?,
+        let is_settled = !self.automatic && self.wishes.schedule != Schedule::Auto;
+        if self.named().is_empty() && (is_settled || cpu::is_small(search, answers.k)) {
+            return on_cpu(search, answers, self.wishes.schedule).map(Choice::Cpu);
+        }
+        let mut timer = LapTimer::start();
+        let search = &Search {
+            threads: Threads(search.threads.count()),
+            ..*search
         };
-        self.run(search, answers, plan)
+        let plan = self.plan(search, answers.k, total, history, None)?;
+        timer.lap(search.stats, Counter::Setup);
+        match &plan.chosen().route {
+            Route::Cpu(schedule) => on_cpu(search, answers, *schedule).map(Choice::Cpu),
+            Route::OpenCl(plan) => self.on_devices(search, answers, plan),
+            Route::Cluster => unreachable!("an index plans for one machine"),
+        }
     }
 
-    /// The rule of `docs/opencl.md`. No plan means the CPU engine.
-    fn plan(&self, tree: &Tree<T>, k: usize, total: usize) -> Option<Plan> {
-        let large = total >= LARGE_BATCH;
-        let gpu = (self.automatic && large).then(first_gpu).flatten();
-        let devices = gpu.as_ref().map_or(self.named(), std::slice::from_ref);
-        let regroups = devices.first()?.kind == Kind::Gpu && tree.columns >= BUFFERED_COLUMNS;
-        Some(Plan {
-            devices: devices.iter().map(|facts| facts.id).collect(),
-            schedule: match self.schedule {
-                Schedule::Auto if large && 2 * k > tree.points => Schedule::Scan,
-                Schedule::Auto if large && regroups => Schedule::Buffered,
-                schedule => schedule,
-            },
-            top_depth: self.top_depth,
-            chunks: self.chunks,
-        })
+    pub fn plan(
+        &self,
+        search: &Search<T>,
+        k: usize,
+        total: usize,
+        history: &Stats,
+        explaining: Option<Overrides>,
+    ) -> Result<Plan> {
+        if !search.is_euclidean() {
+            self.cpu_only("a periodic box or a p other than 2")?;
+        }
+        let planner = Planner {
+            wishes: self.wishes,
+            named: self.named(),
+            may_look: self.automatic && self.named.is_empty(),
+            is_loaded: self.has_used_a_device.load(Relaxed),
+            spent: history.get(Counter::Execution) as f64 * 1e-9,
+            explaining,
+        };
+        planner.plan(search, k, total)
     }
 
-    /// Answers a slab by a plan, or else on the CPU. A plan needs a Euclidean search.
-    pub fn run(
+    fn on_devices(
         &self,
         search: &Search<T>,
         answers: &Answers<T>,
-        plan: Option<Plan>,
+        plan: &opencl::Plan,
     ) -> Result<Choice> {
-        let Some(plan) = plan else {
-            cpu::nearest(search, answers, self.schedule)?;
-            return Ok(Choice::Cpu(self.schedule));
-        };
-        match self.opencl.nearest(search, answers, &plan) {
-            Ok(layout) => Ok(Choice::OpenCl(plan.devices, layout)),
+        match self.opencl.nearest(search, answers, plan) {
+            Ok(layout) => {
+                self.has_used_a_device.store(true, Relaxed);
+                Ok(Choice::OpenCl(plan.devices.clone(), layout))
+            }
             Err(Unfinished {
                 error: error @ Error::Device(_),
                 queries,
             }) if self.automatic => {
+                let mut schedule = self.wishes.schedule;
                 for left in queries {
-                    cpu::nearest(&search.band(left.start, left.len()), answers, self.schedule)?;
+                    schedule = on_cpu(
+                        &search.band(left.start, left.len()),
+                        answers,
+                        self.wishes.schedule,
+                    )?;
                 }
-                Ok(Choice::Rescued(self.schedule, error))
+                Ok(Choice::Rescued(schedule, error))
             }
             Err(unfinished) => Err(unfinished.error),
         }
@@ -161,7 +176,7 @@ impl<T: Real> Engines<T> {
     /// The schedule for a `job` that only the CPU engine can do. A named device refuses it.
     pub fn cpu_only(&self, job: &str) -> Result<Schedule> {
         match self.named().first() {
-            None => Ok(self.schedule),
+            None => Ok(self.wishes.schedule),
             Some(Facts { id, .. }) => Err(Error::Device(format!(
                 "{id}: only the CPU engine can do {job}; use the device \"cpu\" or \"auto\""
             ))),
@@ -179,8 +194,14 @@ impl<T: Real> Engines<T> {
 
     /// The queries that one pass holds. Under the automatic choice any number is served as well.
     pub fn queries_per_pass(&self, tree: &Tree<T>, k: usize) -> Result<usize> {
-        let Some(plan) = self.plan(tree, k, 0) else {
+        if self.named().is_empty() {
             return Ok(cpu::SLAB);
+        }
+        let plan = opencl::Plan {
+            devices: self.named().iter().map(|facts| facts.id).collect(),
+            schedule: self.wishes.schedule,
+            top_depth: self.wishes.top_depth,
+            chunks: self.wishes.least_chunks,
         };
         let layouts = self.opencl.layouts(&plan, tree, k)?;
         Ok(layouts.iter().map(|layout| layout.slab_capacity(1)).sum())
@@ -199,6 +220,14 @@ impl<T> Engines<T> {
     }
 }
 
-fn first_gpu() -> Option<Facts> {
-    Facts::of(*opencl::locate(&Device::Gpu).ok()?.first()?).ok()
+fn on_cpu<T: Real>(
+    search: &Search<T>,
+    answers: &Answers<T>,
+    schedule: Schedule,
+) -> Result<Schedule> {
+    let schedule = match schedule {
+        Schedule::Auto => cpu::unplanned_schedule(search),
+        given => given,
+    };
+    cpu::nearest(search, answers, schedule).map(|()| schedule)
 }

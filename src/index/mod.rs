@@ -1,6 +1,7 @@
 //! The safe public interface: validate, choose an engine, dispatch.
 
 mod engines;
+mod explain;
 mod nearest;
 mod request;
 mod validate;

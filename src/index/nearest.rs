@@ -88,7 +88,7 @@ impl<T: Float> Index<T> {
         let (choice, stats) = self.counted(queries, |stats| {
             let mut choice = None;
             self.in_slabs(request, limits, stats, &mut |slab| {
-                choice = Some(self.engines.nearest(slab, &answers, queries)?);
+                choice = Some(self.engines.nearest(slab, &answers, queries, &self.stats)?);
                 validate::sample(slab, &answers, terms.validate, queries)
             })?;
             Ok(choice)

@@ -147,6 +147,7 @@ impl<T: Float> Index<T> {
             },
             token: self.token,
             progress: request.progress.unwrap_or(&unwatched),
+            is_trial: false,
             stats,
             faults: &faults,
         };
@@ -158,6 +159,7 @@ impl<T: Float> Index<T> {
         let rows = match request.queries {
             Queries::Given(given) => match self.tree.space.borrow(given) {
                 Some(queries) => return run_checked(Search { queries, ..search }),
+                None if given.rows == 0 => return run_checked(search),
                 None => given.rows,
             },
             _ => self.source(request).points,

@@ -112,6 +112,11 @@ pub(crate) fn forked() -> bool {
     owner != 0 && owner != std::process::id()
 }
 
+/// Whether this process has loaded OpenCL already.
+pub(crate) fn is_loaded() -> bool {
+    OWNER.load(SeqCst) != 0
+}
+
 /// Each platform's devices. A broken platform has none, and does not hide the others.
 fn platforms() -> Result<&'static [Vec<ClDevice>], Missing> {
     static PLATFORMS: Lazy<Result<Vec<Vec<ClDevice>>, Missing>> = Lazy::new(|| {

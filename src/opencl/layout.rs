@@ -195,6 +195,21 @@ impl Layout {
         }
     }
 
+    /// The layout on these devices, in words.
+    pub fn describe(&self, devices: &[DeviceId]) -> String {
+        let devices: Vec<_> = devices.iter().map(DeviceId::to_string).collect();
+        let depth = match self.schedule {
+            Schedule::Buffered => format!(", top depth {}", self.top_depth),
+            _ => String::new(),
+        };
+        let (chunks, plural) = (self.chunks, if self.chunks == 1 { "" } else { "s" });
+        format!(
+            "{}, {}{depth}, {chunks} chunk{plural}",
+            devices.join(","),
+            self.schedule
+        )
+    }
+
     /// What a slab of this many queries takes.
     pub fn slab_bytes(&self, queries: usize) -> usize {
         let sum = |parts: &[usize]| parts.iter().sum::<usize>();

@@ -18,10 +18,11 @@ mod tenancy;
 mod tests;
 
 pub(crate) use batch::Unfinished;
-pub(crate) use devices::{Facts, Kind, Missing, any_device, forked, list, locate};
+pub(crate) use devices::{Facts, Kind, Missing, any_device, forked, is_loaded, list, locate};
 pub(crate) use engine::Engine;
-pub(crate) use layout::{Allowance, Layout, Plan};
+pub(crate) use layout::{Allowance, Layout, Plan, Shape};
 pub(crate) use outer::outer_product;
+pub(crate) use runtime::Cache;
 
 /// A kernel's arguments, from counts, flags and buffers.
 macro_rules! arguments {

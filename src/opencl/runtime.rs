@@ -79,7 +79,7 @@ impl Variant {
 
 /// Values made once for each key. Making one holds up only those who want the same, and a failure
 /// is not remembered.
-pub(super) struct Cache<K, V>(Mutex<BTreeMap<K, Arc<OnceCell<V>>>>);
+pub(crate) struct Cache<K, V>(Mutex<BTreeMap<K, Arc<OnceCell<V>>>>);
 
 impl<K: Ord, V: Clone> Cache<K, V> {
     pub const fn new() -> Self {

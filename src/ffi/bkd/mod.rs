@@ -7,6 +7,7 @@ mod index;
 mod matrix;
 mod nearest;
 mod options;
+mod plan;
 mod progress;
 mod request;
 mod stats;

@@ -4,7 +4,7 @@ use crate::ffi::guard::{Failure, Outcome};
 use crate::ffi::pointers::not_null;
 
 /// A `repr(C)` struct of plain fields whose first is its size, and that ends without padding.
-pub(super) trait Growable: Copy + Default {}
+pub(super) trait Growable: Copy {}
 
 fn check_size<O>(size: usize) -> Outcome<()> {
     let (word, ours) = (size_of::<usize>(), size_of::<O>());
@@ -38,7 +38,7 @@ pub(super) unsafe fn write<O: Growable>(place: *mut O, size: usize, value: O) ->
 ///
 /// # Safety
 /// A non-null `given` has as many bytes as it says.
-pub(super) unsafe fn read<O: Growable>(given: *const O) -> Outcome<O> {
+pub(super) unsafe fn read<O: Growable + Default>(given: *const O) -> Outcome<O> {
     let mut options = O::default();
     if !given.is_null() {
         // SAFETY: passed on to the caller.

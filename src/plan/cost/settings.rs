@@ -78,7 +78,7 @@ impl Settings {
         self.latency + bytes / self.network_bandwidth
     }
 
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         check_amount("bytes_per_cell", self.bytes_per_cell)?;
         check_amount("loop_trips", self.loop_trips)?;
         check_amount("latency", self.latency)?;

@@ -1,0 +1,135 @@
+//! What a cluster costs, build included: one index on every worker, or a shard of the points on each.
+
+use super::cost::Location::Remote;
+use super::cost::{Estimate, Execution, Graph, Operation, Program, Settings, Size};
+use super::host::{Tile, repeat};
+use super::job::Job;
+use crate::MAX_POINTS;
+use crate::error::Result;
+use crate::options::Schedule;
+
+/// Queries in one task.
+const BLOCK: f64 = 1e6;
+/// In flops: moving a cell in one split of the build, and routing and merging a query's visit.
+const SPLITTING_A_CELL: f64 = 60.0;
+const ROUTING_A_VISIT: f64 = 30_000.0;
+const MERGING_A_NEIGHBOR: f64 = 3_000.0;
+/// Seconds of scheduling that sharding adds, for sampling, partitioning and a second round of visits.
+const SHARDING_SETUP: f64 = 1.0;
+
+pub(super) fn replicate(job: &Job, workers: usize, settings: &Settings) -> Result<Estimate> {
+    let mut graph = Graph::default();
+    let points = graph.add(data("points", job.points * job.row_bytes()));
+    // One worker builds, so it stands for the host here.
+    let building = Execution::local(build_flops(job)).with_scratch(job.index_bytes());
+    let gathering = building.with_setup(job.points * job.row_bytes() / settings.network_bandwidth);
+    let build =
+        graph.add(Operation::new("build", Size::Bytes(job.index_bytes()), gathering).reads(points));
+    let copy = Operation::new(
+        "broadcast",
+        Size::Bytes(0.0),
+        Execution::remote(0.0, workers, Remote),
+    );
+    let broadcast = graph.add(copy.reads_replicated(build));
+    let search = search(
+        &mut graph,
+        job,
+        workers,
+        job.queries,
+        flops_of_a_query(job, workers, settings),
+        job.index_bytes(),
+    );
+    let mut estimate = graph.estimate_program(
+        &Program::Sequence(vec![Program::Root(broadcast), search]),
+        &together(settings, workers),
+    )?;
+    estimate.fits &= job.points <= MAX_POINTS as f64;
+    Ok(estimate)
+}
+
+/// Also gives the number of shards.
+pub(super) fn shard(job: &Job, workers: usize, settings: &Settings) -> Result<(usize, Estimate)> {
+    let on_a_worker = job.points / workers as f64;
+    let shards = workers as f64 * (on_a_worker / MAX_POINTS as f64).ceil();
+    let held = on_a_worker * (job.point_bytes() + 8.0);
+    // A smaller index hardly shortens a search, which is why shards buy capacity and not speed.
+    let part = Job::assumed(
+        (job.points / shards).max(job.k),
+        job.queries / shards,
+        job.columns,
+        job.k,
+        job.cell_bytes,
+    );
+    let reach = (job.k / part.points).powf(job.columns.recip());
+    let visits = (1.0 + reach)
+        .powf(job.columns.min(shards.log2()))
+        .min(shards);
+
+    let mut graph = Graph::default();
+    let points = graph.add(data("points", job.points * (job.row_bytes() + 8.0)));
+    let building = Execution::remote(build_flops(job), workers, Remote).with_setup(SHARDING_SETUP);
+    let build = Operation::new(
+        "partition and build",
+        Size::Bytes(held * workers as f64),
+        building,
+    );
+    let build = graph.add(build.reads(points));
+    let visit = flops_of_a_query(&part, 1, settings) + ROUTING_A_VISIT + MERGING_A_NEIGHBOR * job.k;
+    let search = search(&mut graph, job, workers, job.queries * visits, visit, held);
+    let program = Program::Sequence(vec![Program::Root(build), search]);
+    let mut settings = together(settings, workers);
+    // The points come from where they lie; no one machine ever holds them.
+    settings.local.memory = f64::INFINITY;
+    Ok((
+        shards as usize,
+        graph.estimate_program(&program, &settings)?,
+    ))
+}
+
+/// Sends `visits` queries to workers that each hold `held` bytes, a block each at a time.
+fn search(
+    graph: &mut Graph,
+    job: &Job,
+    workers: usize,
+    visits: f64,
+    flops: f64,
+    held: f64,
+) -> Program {
+    let round = visits.clamp(1.0, BLOCK * workers as f64);
+    let queries = graph.add(data("queries", round * job.row_bytes()));
+    let searching = Execution::remote(round * flops, workers, Remote).with_scratch(held);
+    let search = Operation::new("search", Size::Bytes(round * job.answer_bytes()), searching);
+    repeat(
+        visits / round,
+        Program::Root(graph.add(search.reads(queries))),
+    )
+}
+
+fn flops_of_a_query(job: &Job, workers: usize, settings: &Settings) -> f64 {
+    let block = Job {
+        queries: (job.queries / workers as f64).clamp(1.0, BLOCK),
+        ..*job
+    };
+    let (tile, site) = (
+        Tile::new(&block, Schedule::Buffered, settings.remote.threads.max(1)),
+        &settings.remote,
+    );
+    let reading = tile.bytes / tile.queries / site.read_bandwidth;
+    tile.flops_of_a_query() + reading * site.compute_rate * site.threads as f64
+}
+
+fn build_flops(job: &Job) -> f64 {
+    job.points * (job.columns + 4.0) * job.points.max(2.0).log2() * SPLITTING_A_CELL
+}
+
+fn data(name: &str, bytes: f64) -> Operation {
+    Operation::new(name, Size::Bytes(bytes), Execution::local(0.0))
+}
+
+/// Each worker has its own link and its own memory bus.
+fn together(settings: &Settings, workers: usize) -> Settings {
+    let mut settings = settings.clone();
+    settings.network_bandwidth *= workers as f64;
+    settings.remote.read_bandwidth *= workers as f64;
+    settings
+}
