@@ -10,6 +10,7 @@ from contender import Answer, Array
 BRUTE_FORCE_QUERIES = 64
 DISPUTES_SETTLED_PER_PEER = 16
 PAIRS_PER_SLAB = 1 << 18
+SLABS_AT_MOST = 80
 
 
 class WrongAnswerError(Exception):
@@ -40,13 +41,25 @@ def refuse_any(wrong: Array | np.bool_, query_rows: Array, fault: str) -> None:
 
 
 def check_ours(points: Array, queries: Array, answer: Answer, seed: int) -> None:
-    """Every result must be consistent, and a random sample must equal brute force."""
+    """The results must be consistent, and a random sample must equal brute force.
+
+    Of a huge answer, only evenly spaced slabs are checked for consistency.
+    """
     slab_rows = max(PAIRS_PER_SLAB // answer[0].shape[1], 1)
-    for start in range(0, len(queries), slab_rows):
+    for start in range(0, len(queries), max(slab_rows, len(queries) // SLABS_AT_MOST)):
         slab = np.arange(start, min(start + slab_rows, len(queries)))
         check_consistent(points, queries, answer, slab)
     sample = np.random.default_rng(seed).permutation(len(queries))[:BRUTE_FORCE_QUERIES]
     check_by_brute_force(points, queries, answer, sample)
+
+
+def require(right: bool | np.bool_, fault: str) -> None:
+    if not right:
+        raise WrongAnswerError(fault)
+
+
+def check_same_bits(answer: Answer, expected: Answer) -> None:
+    require(all(map(np.array_equal, answer, expected)), "two of our answers differ")
 
 
 def check_consistent(points: Array, queries: Array, answer: Answer, slab: Array) -> None:

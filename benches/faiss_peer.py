@@ -16,6 +16,7 @@ def faiss_flat(threads: int) -> Peer:
     name_openblas_kernel()
     import faiss  # Its OpenBLAS reads the kernel's name as it loads.
 
+    threadpoolctl.threadpool_limits(threads)
     # Otherwise a small sample would be searched by another method than the whole batch.
     faiss.cvar.distance_compute_blas_threshold = 0
     # Serial searches of a share of the queries each can beat faiss's own threading.

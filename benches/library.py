@@ -47,6 +47,14 @@ class Library:
         if error := self.symbols.bkd_last_error():
             raise LibraryError(error.decode())
 
+    def instruction_set(self) -> str:
+        """What the CPU engine of a new index would use."""
+        text = c_char_p()
+        self.call("bkd_instruction_set", ctypes.byref(text))
+        name = (text.value or b"").decode()
+        self.symbols.bkd_text_free(text)
+        return name
+
     def parameters(self, k: int, verbosity: int = 0) -> ctypes.Array[c_uint64]:
         parameters = Handle()
         depth, chunks, point_memory, query_memory, kernels = CHOOSE, 1, CHOOSE, CHOOSE, None

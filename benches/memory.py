@@ -1,19 +1,24 @@
 """The CPU engine's resident memory, measured in a fresh process, beside the documented limits."""
 
 import multiprocessing
-import os
 import re
 import tempfile
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from contender import Array
 from library import Index, Library
 
+Outcome = TypeVar("Outcome")
+
 MIB = 1 << 20
+QUERY_WORKSPACE = 256 * MIB
+FILTER_BYTES_PER_CELL = 2
 ROW_NUMBER_BYTES = 4
 WARM_UP_POINTS = 1024
 PEAK_RESET = Path("/proc/self/clear_refs")
@@ -30,8 +35,9 @@ class Memory:
 
 def limits(points: Array, queries: Array, k: int, threads: int) -> Memory:
     index = int(1.5 * (points.nbytes + ROW_NUMBER_BYTES * len(points))) + 4 * MIB
+    index += FILTER_BYTES_PER_CELL * points.size
     best_list = k * (points.itemsize + ROW_NUMBER_BYTES)
-    query = queries.nbytes + (len(queries) + threads) * best_list + 256 * MIB
+    query = queries.nbytes + (len(queries) + threads) * best_list + QUERY_WORKSPACE
     return Memory(build=2 * index, index=index, query=query)
 
 
@@ -39,17 +45,20 @@ def measure(library: Path, points: Array, queries: Array, k: int, threads: int) 
     """None where the system keeps no resettable peak, which only Linux does."""
     if not PEAK_RESET.exists():
         return None
-    fresh = multiprocessing.get_context("spawn")
-    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, fresh) as process:
+    with tempfile.TemporaryDirectory() as folder:
         # Unpickling the arrays would leave freed memory for the library to reuse unseen.
         points_file, queries_file = Path(folder, "points.npy"), Path(folder, "queries.npy")
         np.save(points_file, points)
         np.save(queries_file, queries)
-        return process.submit(measure_here, library, points_file, queries_file, k, threads).result()
+        return in_fresh_process(measure_here, library, points_file, queries_file, k, threads)
+
+
+def in_fresh_process(job: Callable[..., Outcome], *arguments: object) -> Outcome:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(job, *arguments).result()
 
 
 def measure_here(path: Path, points_file: Path, queries_file: Path, k: int, threads: int) -> Memory:
-    os.environ["BUFFERKDTREE_DEVICE"] = "cpu"
     library = Library(path, threads)
     points = np.load(points_file)
     # Pages in the library's code, which is no part of an index.

@@ -2,47 +2,46 @@
 
 import argparse
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from library import CPU_ENGINE
-from machine import REPOSITORY, shared_library, usable_cores
+from machine import REPOSITORY, usable_cores
 from workloads import WORKLOADS
 
-
-@dataclass(frozen=True)
-class Device:
-    name: str
-    ids: tuple[int, int]
+# The options that only some suites read.
+READERS = {
+    "workloads": ["workloads", "avx2", "ordered", "opencl", "f64", "threads"],
+    "device": ["opencl"],
+}
 
 
 @dataclass(frozen=True)
 class Options:
-    workloads: list[str]
+    suites: list[str]
+    workloads: list[str] | None
     data: Path
-    library: Path
-    device: Device
-    dtype: str
-    ordered: bool
+    device: str | None
+    scale: float
     threads: int
     repeats: int
     seed: int
+    json: Path | None
 
 
-def workload_names(text: str) -> list[str]:
+def names_among(known: Collection[str], text: str) -> list[str]:
     names = text.split(",")
     for name in names:
-        if name not in WORKLOADS:
-            raise argparse.ArgumentTypeError(f"'{name}' is none of {', '.join(WORKLOADS)}")
-    return names
+        if name not in known:
+            raise argparse.ArgumentTypeError(f"'{name}' is none of {', '.join(known)}")
+    return list(dict.fromkeys(names))
 
 
-def device(text: str) -> Device:
-    if text == "cpu":
-        return Device(text, CPU_ENGINE)
-    if ids := re.fullmatch(r"opencl:(\d+):(\d+)", text):
-        return Device(text, (int(ids[1]), int(ids[2])))
-    raise argparse.ArgumentTypeError(f"'{text}' is neither cpu nor opencl:PLATFORM:DEVICE")
+def opencl_device(text: str) -> str:
+    if not re.fullmatch(r"opencl:\d+:\d+", text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not opencl:PLATFORM:DEVICE")
+    return text
 
 
 def positive(text: str) -> int:
@@ -51,14 +50,26 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def parse_options() -> Options:
+def fraction(text: str) -> float:
+    if not 0 < float(text) <= 1:
+        raise argparse.ArgumentTypeError(f"{text} is not above 0 and at most 1")
+    return float(text)
+
+
+def parse_options(suites: Collection[str]) -> Options:
     parser = argparse.ArgumentParser(description="Measures bufferkdtree beside its peers.")
     add = parser.add_argument
     add(
+        "--suites",
+        type=partial(names_among, suites),
+        default=list(suites),
+        help=f"a comma list out of {', '.join(suites)} (default: all)",
+    )
+    add(
         "--workloads",
-        type=workload_names,
-        default=list(WORKLOADS),
-        help=f"a comma list out of {', '.join(WORKLOADS)} (default: all)",
+        type=partial(names_among, WORKLOADS),
+        help=f"a comma list out of {', '.join(WORKLOADS)}, in place of the usual ones of the "
+        f"suites {', '.join(READERS['workloads'])}",
     )
     add(
         "--data",
@@ -66,21 +77,23 @@ def parse_options() -> Options:
         default=REPOSITORY.parent / "shared" / "data",
         help="the folder of real data; a workload whose file is absent is skipped",
     )
-    add(
-        "--library",
-        type=Path,
-        default=shared_library(REPOSITORY / "target" / "release", "bufferkdtree"),
-        help="the shared library to measure (default: the release build)",
-    )
-    add("--device", type=device, default="cpu", help="cpu (default) or opencl:PLATFORM:DEVICE")
-    add("--dtype", choices=["float32", "float64"], default="float32")
-    add("--ordered", action="store_true", help="give everyone the queries in spatial order")
+    add("--device", type=opencl_device, help="of the opencl suite (default: a GPU, or the first)")
+    add("--scale", type=fraction, default=1.0, help="shrinks the data, for a quick look")
     add("--threads", type=positive, default=usable_cores(), help="for everyone (default: all)")
-    add("--repeats", type=positive, default=5, help="of each final timing (default: 5)")
+    add(
+        "--repeats",
+        type=positive,
+        default=3,
+        help="rounds of each final timing (default: 3); a timing lasts from about 1 s to 15 s",
+    )
     add("--seed", type=int, default=0, help="of the points and queries (default: 0)")
+    add("--json", type=Path, help="a file in which to save the results, for chart.py")
     options = Options(**vars(parser.parse_args()))
-    if not options.library.is_file():
-        parser.error(f"{options.library} is missing: run 'cargo build --release'")
+    for option, readers in READERS.items():
+        if getattr(options, option) and not set(readers) & set(options.suites):
+            parser.error(f"--{option} needs one of the suites {', '.join(readers)}")
     if options.seed < 0:
         parser.error("the seed is negative")
+    if options.json and not options.json.parent.is_dir():
+        parser.error(f"there is no folder {options.json.parent}")
     return options

@@ -1,32 +1,18 @@
 """Turns measurements into text."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 from answers import Disagreement
-from comparison import Comparison
-from memory import MIB, Memory
+from results import Results, Row, duration
+from tuning import Trial
 
-Row = Sequence[str]
-
-
-def duration(seconds: float) -> str:
-    return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:,.2f} s"
+# Flushed, to stay in order with what the library and the compilers print.
+say = partial(print, flush=True)
 
 
-def ratio(theirs: float, ours: float) -> str:
-    return f"{theirs / ours:.1f}x"
-
-
-def verdict(disagreement: Disagreement | None) -> str:
-    if disagreement is None:
-        return "agree"
-    return (
-        f"{100 * disagreement.share:.3g}% of queries off, by up to {disagreement.largest_gap:.2g}"
-    )
-
-
-def markdown(header: Row, rows: Sequence[Row]) -> str:
+def markdown(records: Sequence[Mapping[str, str]]) -> str:
+    header, rows = list(records[0]), [list(record.values()) for record in records]
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     rule = ["-" * width for width in widths]
     return "\n".join(
@@ -34,57 +20,32 @@ def markdown(header: Row, rows: Sequence[Row]) -> str:
     )
 
 
-def details(comparison: Comparison) -> str:
-    """Each library's best times, with the settings that gave them."""
-    header = ["Library", "Build", "Setting", "Query", "Setting", "Queries timed", "Distances"]
-    build, query = duration(comparison.build_seconds), duration(comparison.query_seconds)
-    rows = [["bufferkdtree", build, "", query, "", "all", "checked"]]
-    for name, searcher in comparison.best_query.items():
-        builder = comparison.best_build[name]
-        rows.append(
-            [
-                name,
-                duration(builder.build_seconds) if builder.peer.builds_tree else "no tree",
-                builder.setting if builder.peer.builds_tree else "",
-                duration(searcher.query_seconds),
-                searcher.setting,
-                f"sample of {searcher.sample_size:,}" if searcher.sample_size else "all",
-                verdict(comparison.disagreements[name]),
-            ]
-        )
-    return markdown(header, rows)
-
-
-def memory_use(used: Memory | None, limits: Memory) -> str:
-    if used is None:
-        return "Memory: not measured; that needs Linux."
-    parts = (
-        f"{phase} {size / MIB:.1f} (limit {getattr(limits, phase) / MIB:.1f})"
-        for phase, size in asdict(used).items()
+def verdict(disagreement: Disagreement | None) -> str:
+    if disagreement is None:
+        return "agrees"
+    return (
+        f"{100 * disagreement.share:.3g}% of queries off, by up to {disagreement.largest_gap:.2g}"
     )
-    return f"Memory of the CPU engine in MiB: {', '.join(parts)}"
 
 
-def summary(comparisons: dict[str, Comparison], also_over: str | None) -> str:
-    """One row a workload. A ratio is the peer's time over ours."""
-    header = ["Workload", "Build", "Fastest peer's build", "Build ratio"]
-    header += ["Query", "Fastest peer's query", "Query ratio"]
-    if also_over:
-        header.append(f"Over {also_over}")
-    rows = []
-    for workload, comparison in comparisons.items():
-        builder, searcher = comparison.fastest_build, comparison.fastest_query
-        row = [
-            f"`{workload}`",
-            duration(comparison.build_seconds),
-            f"{duration(builder.build_seconds)} ({builder.peer.name})",
-            ratio(builder.build_seconds, comparison.build_seconds),
-            duration(comparison.query_seconds),
-            f"{duration(searcher.query_seconds)} ({searcher.peer.name})",
-            ratio(searcher.query_seconds, comparison.query_seconds),
-        ]
-        if also_over:
-            theirs = comparison.best_query[also_over].query_seconds
-            row.append(ratio(theirs, comparison.query_seconds))
-        rows.append(row)
-    return markdown(header, rows)
+def peer_line(trial: Trial, answers: str) -> str:
+    """A peer's best time, with the setting that gave it."""
+    timed = len(trial.timed_rows)
+    sample = f", from a sample of {timed:,}" if timed < len(trial.queries) else ""
+    peer = f"{trial.entry.peer} ({trial.entry.setting})"
+    return f"  {peer}: {duration(trial.seconds)}{sample}; {answers}"
+
+
+def row_line(title: str, row: Row) -> str:
+    cells = "; ".join(f"{heading} {cell}" for heading, cell in row.cells().items())
+    return f"* {title}, {row.case}: {cells}"
+
+
+def summary(results: Results) -> str:
+    parts = ["\n".join(f"- {name}: {value}" for name, value in results.conditions.items())]
+    parts.append("A ratio is the peer's time over ours. A time on a sample is scaled to the batch.")
+    for title, rows in results.tables.items():
+        parts += [f"### {title}", markdown([{"Case": row.case} | row.cells() for row in rows])]
+    parts += [f"### {title}\n\n```\n{text}```" for title, text in results.printouts.items()]
+    parts += [f"Skipped: {reason}" for reason in results.skipped]
+    return "\n\n".join(parts)

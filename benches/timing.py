@@ -13,6 +13,8 @@ Outcome = TypeVar("Outcome")
 
 IDLE_WINDOW_SECONDS = 0.01
 IDLE_WINDOWS_AT_MOST = 500
+FINAL_SECONDS_AT_LEAST = 1.0
+FINAL_SECONDS_AT_MOST = 15.0
 
 
 def wait_until_idle() -> None:
@@ -40,6 +42,18 @@ def best_in_alternation(jobs: Sequence[Callable[[], object]], repeats: int) -> l
     """Each job's least time. They take turns, so a slow spell of the machine falls on all."""
     rounds = [[timed(job)[0] for job in jobs] for _ in range(repeats)]
     return [min(times) for times in zip(*rounds, strict=True)]
+
+
+def final_times(jobs: Sequence[Callable[[], object]], repeats: int) -> list[float]:
+    """`best_in_alternation`, with more rounds for quick jobs and fewer for very slow ones."""
+    start = time.perf_counter()
+    best = best_in_alternation(jobs, 1)
+    round_seconds = time.perf_counter() - start
+    rounds = max(repeats, int(FINAL_SECONDS_AT_LEAST / round_seconds))
+    rounds = min(rounds, math.ceil(FINAL_SECONDS_AT_MOST / round_seconds))
+    if rounds == 1:
+        return best
+    return list(map(min, best, best_in_alternation(jobs, rounds - 1)))
 
 
 def sample_rows(total: int, wanted: int) -> Array:

@@ -8,6 +8,11 @@ import numpy as np
 
 from contender import Array
 
+CLUSTERS = 100
+# The centres have a spread of 1.
+CLUSTER_SPREAD = 0.25
+FEWEST_ROWS = 1000
+
 
 def uniform(rows: int, columns: int, seed: int) -> Array:
     """Points in the unit cube: the hardest case for pruning."""
@@ -37,6 +42,17 @@ def photometry(rows: int, columns: int, seed: int) -> Array:
     return np.ascontiguousarray(np.hstack(apertures)[:, :columns], dtype=np.float32)
 
 
+def clusters(rows: int, columns: int, seed: int) -> Array:
+    """Round Gaussian clusters. Every seed has the same centres, so queries fall among points."""
+    centres = np.random.default_rng(columns).normal(size=(CLUSTERS, columns))
+    rng = np.random.default_rng(seed)
+    return rng.normal(centres[rng.integers(CLUSTERS, size=rows)], CLUSTER_SPREAD).astype(np.float32)
+
+
+def shrunk(rows: int, scale: float) -> int:
+    return min(rows, max(round(rows * scale), FEWEST_ROWS))
+
+
 @dataclass(frozen=True)
 class Synthetic:
     """Points and queries drawn separately from one distribution."""
@@ -47,10 +63,10 @@ class Synthetic:
     columns: int
     k: int = 10
 
-    def load(self, seed: int, _data: Path) -> tuple[Array, Array]:
+    def load(self, seed: int, _data: Path, scale: float = 1) -> tuple[Array, Array]:
         return (
-            self.draw(self.points, self.columns, seed),
-            self.draw(self.queries, self.columns, seed + 1),
+            self.draw(shrunk(self.points, scale), self.columns, seed),
+            self.draw(shrunk(self.queries, scale), self.columns, seed + 1),
         )
 
 
@@ -60,13 +76,17 @@ class Real:
 
     file: str
     k: int = 10
+    first_columns: int | None = None
 
-    def load(self, seed: int, data: Path) -> tuple[Array, Array]:
+    def load(self, seed: int, data: Path, scale: float = 1) -> tuple[Array, Array]:
         rows = np.random.default_rng(seed).permutation(np.load(data / self.file))
+        rows = rows[: shrunk(len(rows), scale), : self.first_columns]
         return rows[: len(rows) // 2], rows[len(rows) // 2 :]
 
 
-WORKLOADS: dict[str, Synthetic | Real] = {
+Workload = Synthetic | Real
+
+WORKLOADS: dict[str, Workload] = {
     "uniform3": Synthetic(uniform, 1_000_000, 1_000_000, 3),
     "uniform3-k1": Synthetic(uniform, 1_000_000, 1_000_000, 3, k=1),
     "uniform3-k100": Synthetic(uniform, 1_000_000, 200_000, 3, k=100),
@@ -77,6 +97,8 @@ WORKLOADS: dict[str, Synthetic | Real] = {
     "lidar3": Real("lidar_isprs_city2.npy"),
     "covertype54": Real("covertype_50k.npy"),
 }
+# For the suites that do not run all nine.
+MAIN_WORKLOADS = ["uniform3", "photometry10", "uniform10"]
 
 
 def spatially_ordered(queries: Array) -> Array:

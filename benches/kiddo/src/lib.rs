@@ -17,8 +17,8 @@ type Float = f64;
 
 type Metric = SquaredEuclidean<Float>;
 
-/// Takes row-major queries and k, and fills the distances and the rows.
-type Search = Box<dyn Fn(&[Float], NonZero<usize>, &mut [Float], &mut [u32])>;
+/// Takes row-major queries, k and a thread's least share, and fills the distances and the rows.
+type Search = Box<dyn Fn(&[Float], NonZero<usize>, usize, &mut [Float], &mut [u32])>;
 
 /// A tree of any layout.
 pub struct Tree {
@@ -32,10 +32,11 @@ macro_rules! search {
         type Leaves = $leaves<Float, u32, $columns, $leaf_size>;
         type Layout = KdTree<Float, u32, Eytzinger, Leaves, $columns, $leaf_size>;
         let tree = Layout::new_from_slice_parallel($points.as_chunks().0).ok()?;
-        Box::new(move |queries, k, distances, rows| {
+        Box::new(move |queries, k, least_share, distances, rows| {
             let distances = distances.par_chunks_mut(k.get());
             let rows = rows.par_chunks_mut(k.get());
             let jobs = (queries.as_chunks().0, distances, rows).into_par_iter();
+            let jobs = jobs.with_min_len(least_share);
             let new_scratch = || tree.create_scratch::<Metric>();
             jobs.for_each_init(new_scratch, |scratch, (query, distances, rows)| {
                 let query = tree.query(query);
@@ -69,7 +70,10 @@ fn build(points: &[Float], columns: usize, layout: &str) -> Option<Tree> {
             }
         };
     }
+    #[cfg(not(feature = "small-tables"))]
     let search: Search = for_columns!(3, 5, 10, 27, 54);
+    #[cfg(feature = "small-tables")]
+    let search: Search = for_columns!(2, 4, 8, 16);
     Some(Tree { columns, search })
 }
 
@@ -91,7 +95,7 @@ pub unsafe extern "C" fn kiddo_build(
     build(points, columns, layout.to_str().ok()?).map(Box::new)
 }
 
-/// Finds the k nearest points of each query.
+/// Finds the k nearest points of each query; if `serial`, in a plain loop on the calling thread.
 ///
 /// # Safety
 /// `queries` holds `count` rows of the tree's columns, and each output `count` x `k` cells.
@@ -101,6 +105,7 @@ pub unsafe extern "C" fn kiddo_query(
     queries: *const Float,
     count: usize,
     k: NonZero<usize>,
+    serial: bool,
     distances: *mut Float,
     rows: *mut u32,
 ) {
@@ -112,7 +117,8 @@ pub unsafe extern "C" fn kiddo_query(
             slice::from_raw_parts_mut(rows, count * k.get()),
         )
     };
-    (tree.search)(queries, k, distances, rows);
+    let least_share = if serial { count } else { 1 };
+    (tree.search)(queries, k, least_share, distances, rows);
 }
 
 /// Frees a tree.

@@ -1,0 +1,97 @@
+"""Compiles and binds the query loops beside this file. Python enters each once for a timing."""
+
+import ctypes
+import os
+import shlex
+import subprocess
+import weakref
+from ctypes import c_char_p, c_size_t, c_void_p
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+
+from bench import UnavailableError
+from contender import Answer, Array, Build, Peer
+from library import LibraryError, matrix_arguments
+from machine import RELEASE, REPOSITORY, shared_library
+
+FLAGS = ["-O3", "-march=native", "-fno-math-errno", "-DNDEBUG", "-shared", "-fPIC"]
+# Lets calls within a shared library be inlined, as they are in a program.
+FLAGS += ["-fno-semantic-interposition"]
+NANOFLANN_LEAVES = (10, 16, 24, 40)
+
+
+def compiled(source: str, compiler: str, needs: str, *arguments: str) -> ctypes.CDLL:
+    path = Path(__file__).with_name(source)
+    output = shared_library(REPOSITORY / "target" / "loops", path.stem)
+    output.parent.mkdir(exist_ok=True)
+    try:
+        subprocess.run([*shlex.split(compiler), *FLAGS, path, "-o", output, *arguments], check=True)
+    except (FileNotFoundError, subprocess.CalledProcessError):
+        raise UnavailableError(f"{source} did not compile; on Debian, install {needs}") from None
+    symbols = ctypes.CDLL(str(output))
+    symbols.loop_build.argtypes = [c_void_p, *[c_size_t] * 3]
+    symbols.loop_build.restype = c_void_p
+    return symbols
+
+
+@cache
+def our_loop() -> ctypes.CDLL:
+    linking = f"-I{REPOSITORY / 'include'}", f"-L{RELEASE}", f"-Wl,-rpath,{RELEASE}"
+    symbols = compiled("batches.c", os.environ.get("CC", "cc"), "gcc", *linking, "-lbufferkdtree")
+    symbols.loop_query.argtypes = [*[c_void_p] * 2, *[c_size_t] * 4, *[c_void_p] * 2]
+    symbols.bkd_index_free.argtypes = [c_void_p]
+    symbols.bkd_last_error.restype = c_char_p
+    return symbols
+
+
+class CIndex:
+    """Our index, built and queried by C code."""
+
+    def __init__(self, points: Array, k: int, threads: int) -> None:
+        self.symbols = our_loop()
+        self.k = k
+        self.handle = self.symbols.loop_build(*matrix_arguments(points), threads)
+        if not self.handle:
+            raise LibraryError(self.symbols.bkd_last_error().decode())
+        weakref.finalize(self, self.symbols.bkd_index_free, self.handle)
+
+    def in_batches(self, batch: int, queries: Array) -> Answer:
+        distances = np.empty((len(queries), self.k), np.float32)
+        rows = np.empty(distances.shape, np.int64)
+        outputs = distances.ctypes.data, rows.ctypes.data
+        if self.symbols.loop_query(
+            self.handle, *matrix_arguments(queries), self.k, batch, *outputs
+        ):
+            raise LibraryError(self.symbols.bkd_last_error().decode())
+        return distances, rows
+
+
+class NanoflannTree:
+    """A built tree. Calling it searches."""
+
+    def __init__(self, symbols: ctypes.CDLL, leaf_size: int, points: Array, k: int) -> None:
+        self.query = symbols.loop_query
+        self.borrowed = points
+        self.k = k
+        self.handle = symbols.loop_build(*matrix_arguments(points), leaf_size)
+        if not self.handle:
+            raise ValueError(f"nanoflann is not compiled for {points.shape[1]} columns")
+        weakref.finalize(self, symbols.loop_free, self.handle)
+
+    def __call__(self, queries: Array) -> Answer:
+        address, count, _ = matrix_arguments(queries)
+        answer = np.empty((count, self.k), np.float32), np.empty((count, self.k), np.uint32)
+        self.query(self.handle, address, count, self.k, *(part.ctypes.data for part in answer))
+        return answer
+
+
+def compiled_nanoflann() -> Peer:
+    symbols = compiled("nanoflann.cpp", os.environ.get("CXX", "c++"), "g++ and libnanoflann-dev")
+    symbols.loop_query.argtypes = [*[c_void_p] * 2, *[c_size_t] * 2, *[c_void_p] * 2]
+    symbols.loop_free.argtypes = [c_void_p]
+    settings: dict[str, Build] = {
+        f"leaf {leaf}": partial(NanoflannTree, symbols, leaf) for leaf in NANOFLANN_LEAVES
+    }
+    return Peer("nanoflann in C++", ".".join(f"{symbols.loop_version():x}"), settings)

@@ -1,0 +1,22 @@
+"""The suites, by name, in the order of a whole run."""
+
+from collections.abc import Callable
+from functools import partial
+
+from bench import Bench
+from suites import batches, calls, mapped, methods, pairs, scripts, shapes, threads
+
+SUITES: dict[str, Callable[[Bench], None]] = {
+    **dict.fromkeys(batches.VARIANTS, batches.in_float32),
+    "f64": batches.in_float64,
+    "wide": shapes.wide,
+    "small": shapes.small,
+    "large": shapes.large,
+    "threads": threads.run,
+    "calls": calls.run,
+    "mapped": mapped.run,
+    "radius": methods.radius,
+    "metrics": methods.metrics,
+    "pairs": pairs.run,
+    "cluster": partial(scripts.run, "cluster"),
+}

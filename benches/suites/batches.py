@@ -1,0 +1,100 @@
+"""The nine workloads and their variants. Those in float32 share one build of the peers."""
+
+from dataclasses import replace
+from functools import partial
+
+import bufferkdtree
+
+from bench import Bench, Problem
+from comparison import compare_builds
+from library import Index
+from machine import environment
+from peers import all_peers, scipy_tree
+from workloads import MAIN_WORKLOADS, WORKLOADS, spatially_ordered
+
+# For each suite, its table and its usual workloads.
+VARIANTS = {
+    "workloads": ("Queries", list(WORKLOADS)),
+    "avx2": ("Capped to AVX2", list(WORKLOADS)),
+    "ordered": ("Queries in spatial order", MAIN_WORKLOADS),
+    "opencl": ("OpenCL over SciPy", MAIN_WORKLOADS),
+}
+DEVICE_BASELINE = "SciPy"
+
+# A variable and its value, under which an index is built.
+Setting = tuple[str, str]
+
+
+def in_float32(bench: Bench) -> None:
+    settings = runnable_variants(bench)
+    for name in WORKLOADS:
+        wanted = {
+            variant: setting
+            for variant, setting in settings.items()
+            if name in (bench.options.workloads or VARIANTS[variant][1])
+        }
+        if wanted:
+            with bench.case(name):
+                run_variants(bench, f"`{name}`", bench.load(WORKLOADS[name]), wanted)
+
+
+def in_float64(bench: Bench) -> None:
+    peers = all_peers(bench.options.threads, "float64")
+    for name in bench.options.workloads or WORKLOADS:
+        with bench.case(f"{name} in f64"):
+            problem = bench.load(WORKLOADS[name], "float64")
+            bench.add("Queries in f64", bench.race(f"`{name}`", peers, problem))
+
+
+def runnable_variants(bench: Bench) -> dict[str, Setting]:
+    """Those that were asked for, less those that this machine cannot run."""
+    chosen = bench.options.suites
+    settings = {
+        variant: ("BUFFERKDTREE_DEVICE", "cpu") for variant in VARIANTS if variant in chosen
+    }
+    if "avx2" in chosen:
+        settings["avx2"] = "BUFFERKDTREE_SIMD", "avx2"
+        with environment(*settings["avx2"]):
+            if bench.library.instruction_set() != "avx2":
+                bench.skip("avx2", "this processor has no AVX2")
+                del settings["avx2"]
+    if "opencl" in chosen:
+        devices = [
+            each for each in bufferkdtree.devices() if bench.options.device in (None, each.id)
+        ]
+        if devices:
+            device = max(devices, key=lambda each: each.kind == "gpu")
+            settings["opencl"] = "BUFFERKDTREE_DEVICE", device.id
+            bench.results.conditions["OpenCL device"] = f"{device.name} ({device.platform})"
+        else:
+            missing = bench.options.device or "OpenCL device"
+            bench.skip("opencl", f"there is no {missing}; 'python -m bufferkdtree' says more")
+            del settings["opencl"]
+    return settings
+
+
+def run_variants(bench: Bench, case: str, problem: Problem, settings: dict[str, Setting]) -> None:
+    threads = bench.options.threads
+    peers = [scipy_tree(threads)] if list(settings) == ["opencl"] else all_peers(threads)
+    entries = bench.enter(peers, problem)
+    ours = {variant: index_under(setting, bench, problem) for variant, setting in settings.items()}
+    for_ordered = ours.pop("ordered", None)
+
+    if ours:
+        baselines = {"opencl": DEVICE_BASELINE} if "opencl" in ours else {}
+        comparison = bench.compare(ours, entries, problem, baselines.get("opencl"))
+        for variant in ours:
+            bench.add(VARIANTS[variant][0], comparison.race(case, variant, baselines.get(variant)))
+    if for_ordered:
+        ordered = replace(problem, queries=spatially_ordered(problem.queries))
+        comparison = bench.compare({"ordered": for_ordered}, entries, ordered)
+        bench.add(VARIANTS["ordered"][0], comparison.race(case, "ordered"))
+    if "workloads" in ours:
+        build = partial(bench.index, problem)
+        bench.add("Builds", compare_builds(case, build, entries, bench.options.repeats))
+        bench.add_memory(case, problem)
+
+
+def index_under(setting: Setting, bench: Bench, problem: Problem) -> Index:
+    with environment(*setting):
+        return bench.index(problem)

@@ -1,0 +1,46 @@
+"""The gain from a second thread, and the share of a query that only one thread works on."""
+
+import time
+from functools import partial
+
+from answers import check_ours, check_same_bits
+from bench import LIBRARY, Bench, Problem
+from contender import Array
+from library import Index, Library
+from machine import usable_cores
+from results import Scaling
+from timing import final_times
+from workloads import MAIN_WORKLOADS, WORKLOADS
+
+
+def run(bench: Bench) -> None:
+    if usable_cores() < 2:
+        bench.skip("threads", "it needs two cores")
+        return
+    for name in bench.options.workloads or MAIN_WORKLOADS:
+        with bench.case(f"{name} on one thread and on two"):
+            bench.add("Threads", scaling(bench, f"`{name}`", bench.load(WORKLOADS[name])))
+
+
+def scaling(bench: Bench, case: str, problem: Problem) -> Scaling:
+    queries = problem.queries
+    one, two = (Index(Library(LIBRARY, threads), problem.points, problem.k) for threads in (1, 2))
+    answer = two(queries)
+    check_ours(problem.points, queries, answer, bench.options.seed)
+    check_same_bits(one(queries), answer)
+    times = final_times([partial(one, queries), partial(two, queries)], bench.options.repeats)
+    share = min(serial_share(two, queries) for _ in range(bench.options.repeats))
+    return Scaling(case, times[0], times[1], share)
+
+
+def serial_share(on_two_threads: Index, queries: Array) -> float:
+    """The share of a call's processor time during which the other core idled.
+
+    With s seconds on one core and p on both, the clock shows s + p and the processor time is
+    s + 2p. The library's threads never spin, so s includes their starts, waits and uneven ends.
+    Anything else that takes a core adds to it, which makes this an upper bound.
+    """
+    clock, processor = time.perf_counter(), time.process_time()
+    _answer = on_two_threads(queries)
+    processor, clock = time.process_time() - processor, time.perf_counter() - clock
+    return (2 * clock - processor) / processor
