@@ -4,7 +4,7 @@ import time
 from functools import partial
 
 from answers import check_ours, check_same_bits
-from bench import LIBRARY, Bench, Problem
+from bench import LIBRARY, Bench, Problem, UnavailableError
 from contender import Array
 from library import Index, Library
 from machine import usable_cores
@@ -30,6 +30,8 @@ def scaling(bench: Bench, case: str, problem: Problem) -> Scaling:
     check_same_bits(one(queries), answer)
     times = final_times([partial(one, queries), partial(two, queries)], bench.options.repeats)
     share = min(serial_share(two, queries) for _ in range(bench.options.repeats))
+    if share > 1:
+        raise UnavailableError("other programs kept the cores busy")
     return Scaling(case, times[0], times[1], share)
 
 
