@@ -8,12 +8,22 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
-from cluster import answers, blocks, each_layout, forget_transfers, one_index, received, running
+from cluster import (
+    answers,
+    blocks,
+    each_layout,
+    forget_transfers,
+    of_unknown_length,
+    one_index,
+    received,
+    running,
+)
 from distributed import wait
 from support import assert_same, cloud, lattice
 
-from bufferkdtree import KDTree
+from bufferkdtree import CostSettings, KDTree, estimate
 from bufferkdtree.dask import DistributedKDTree
+from bufferkdtree.dask._workers import Workers
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -119,6 +129,27 @@ def test_statistics(mode, counters):
     assert [line.split()[0] for line in stats.report().splitlines()] == list(stats)
     stats.reset()
     assert not any(stats.values())
+
+
+def test_explain_tells_the_planner_of_the_cluster():
+    tree, queries = DistributedKDTree(cloud(1000)), of_unknown_length(blocks(cloud(70), 30, 40))
+    sizes = {"points": 1000, "queries": 70, "columns": 3, "k": 5, "workers": 2}
+    known = {"bytes_per_cell": 4, "threads": 1, "memory": 2**31}
+    given = {"compute_rate": 1e6, "read_bandwidth": 1e6}
+    for override in given, given | {"threads": 4}:
+        expected = estimate(**sizes, settings=CostSettings(**known | override))
+        assert tree.explain(queries, 5, CostSettings(**override)) == expected
+    assert tree.mode == "replicate"
+    assert tree.explain(queries, 5).choice.startswith("replicate")
+
+
+def test_points_that_no_worker_can_hold_are_sharded(client, monkeypatch):
+    assert Workers.of(client) == Workers(2, 1, 2**31)
+    points = cloud(100_000)
+    monkeypatch.setattr(Workers, "of", lambda client: Workers(8, 1, 2 * points.nbytes))
+    tree = DistributedKDTree(points)
+    assert tree.mode == "shard"
+    assert_same(answers(tree, points[:9], 2), one_index(points, points[:9], 2))
 
 
 @each_layout

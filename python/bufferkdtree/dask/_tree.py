@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from dataclasses import asdict, replace
 from typing import Any, Literal
 
 import dask.array as da
@@ -13,6 +14,7 @@ from .._abi import MAX_POINTS
 from .._arguments import Device, device_text, one_of, whole_number
 from .._arrays import INT64, FloatType, float_type
 from .._index import Index, Placement
+from .._planning import CostSettings, Plan, estimate
 from .._shapes import neighbor_count
 from .._stats import Stats
 from ._building import Builder
@@ -25,10 +27,12 @@ from ._sharded import Sharded
 from ._tables import as_table, block_lengths
 from ._workers import Workers
 
-Mode = Literal["replicate", "shard"]
+Mode = Literal["auto", "replicate", "shard"]
 
 # The share of a worker's memory that one shard may take. Building needs several times its size.
 _SHARD_SHARE = 1 / 16
+# The mode is chosen before any query is seen: as if for every point's 10 nearest.
+_ASSUMED_K = 10
 
 
 class DistributedKDTree:
@@ -43,7 +47,8 @@ class DistributedKDTree:
     client
         By default, the current one.
     mode
-        "replicate" gives each worker the whole index, and "shard" a part of the points.
+        "replicate" gives each worker the whole index, and "shard" a part of the points. "auto"
+        leaves the choice to the planner.
     partition
         Whether shards are made by regrouping the points. If not, each block is one, which prunes
         only if the blocks are compact already.
@@ -61,17 +66,18 @@ class DistributedKDTree:
         data: Any,
         *,
         client: Client | None = None,
-        mode: Mode = "shard",
+        mode: Mode = "auto",
         partition: bool = True,
         device: Device = "auto",
         dtype: DTypeLike | None = None,
         shards: int | None = None,
     ) -> None:
-        one_of("mode", mode, ("replicate", "shard"))
+        one_of("mode", mode, ("auto", "replicate", "shard"))
         if shards is not None:
             shards = whole_number("shards", shards, 1)
             if mode == "replicate" or not partition:
                 raise ValueError('shards cannot be given with mode="replicate" or partition=False')
+            mode = "shard"
         placement = Placement(device_text(device))
         self._client = get_client() if client is None else client
         table = as_table("data", data, Workers.of(self._client).count)
@@ -88,7 +94,7 @@ class DistributedKDTree:
         self._client.wait_for_workers(1)
         self._client.register_plugin(StayWithIndex())
         self._stats = ClusterStats(self._client)
-        self._mode = mode
+        self._mode = self._planned_mode() if mode == "auto" else mode
         builder = Builder(self._client, table, lengths, self._dtype, placement)
         self._indexes: Replicated | Sharded
         if self._mode == "replicate":
@@ -139,6 +145,14 @@ class DistributedKDTree:
         self._stats._absorb(tally)
         return answers
 
+    def explain(self, x: Any, k: int = 1, settings: CostSettings | None = None) -> Plan:
+        """The plan for building and querying on the present workers, from sizes alone.
+
+        `settings` override what is known of the workers. The tree's mode does not change.
+        """
+        k = neighbor_count(k, self.n, self.n)
+        return self._plan(sum(block_lengths(self._client, self._queries(x, k))), k, settings)
+
     def _queries(self, x: Any, k: int) -> da.Array:
         result_bytes = k * (self.dtype.itemsize + INT64.itemsize)
         table = as_table("x", x, Workers.of(self._client).count, result_bytes)
@@ -146,6 +160,23 @@ class DistributedKDTree:
             sizes = f"expected {self.m} columns, received {table.shape[1]}"
             raise ValueError(f"x must consist of vectors of length {self.m}: {sizes}")
         return table
+
+    def _plan(self, queries: int, k: int, settings: CostSettings | None) -> Plan:
+        if not isinstance(settings, CostSettings | None):
+            raise TypeError(f"settings must be a CostSettings, got {settings!r}")
+        workers, given = Workers.of(self._client), asdict(settings or CostSettings())
+        known = CostSettings(
+            bytes_per_cell=self.dtype.itemsize, threads=workers.threads, memory=workers.memory
+        )
+        settings = replace(known, **{name: x for name, x in given.items() if x is not None})
+        sizes = {"points": self.n, "queries": queries, "columns": self.m, "k": k}
+        return estimate(**sizes, workers=workers.count, settings=settings)
+
+    def _planned_mode(self) -> Mode:
+        if self.n > MAX_POINTS:
+            return "shard"
+        plan = self._plan(self.n, min(_ASSUMED_K, self.n), None)
+        return "shard" if plan.choice.startswith("shard") else "replicate"
 
     def _shard_count(self) -> int:
         workers = Workers.of(self._client)
