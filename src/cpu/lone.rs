@@ -19,6 +19,7 @@ use crate::tree::{LEAF, NODE_SPLITS, Placed, WIDTH};
 pub(super) const LARGEST_K: usize = 32;
 /// Queries whose memory is on its way while one is searched.
 const AHEAD: usize = 2;
+const PREFETCHED_BYTES: usize = 16 << 10;
 
 /// Answers each of the `placed` queries on its own. The search has no mask.
 pub(super) fn answer_each<T: Real>(search: &Search<T>, answers: &Answers<T>, placed: &[Placed]) {
@@ -112,20 +113,25 @@ impl<S: Simd, T: Real, M: Measure<T>> Lone<'_, S, T, M> {
                 .box_bounds(simd, boxes, [self.query], |_| radius);
             let mut children = at_most(simd, &bounds, radius) & nodes.children(level, node) & !done;
             self.visited[0] += 1;
-            for child in bits(children).map(|child| node * WIDTH + child) {
+            // A long stretch of leaves comes fastest in its own order, which the processor foresees.
+            let stretch = children.count_ones() as usize * LEAF * size_of_val(self.query);
+            let is_streamed = level == 0 && stretch > PREFETCHED_BYTES;
+            for child in bits(children).filter(|_| !is_streamed) {
                 match level {
-                    0 => nodes.prefetch_leaf(simd, child),
-                    _ => nodes.prefetch_boxes(simd, level - 1, child),
+                    0 => nodes.prefetch_leaf(simd, node * WIDTH + child),
+                    _ => nodes.prefetch_boxes(simd, level - 1, node * WIDTH + child),
                 }
             }
-            while let Some(child) = bits(children).min_by_key(|&child| bounds[child].pattern()) {
+            let next = |children| match is_streamed {
+                true => bits(children).next(),
+                false => bits(children).min_by_key(|&child| bounds[child].pattern()),
+            };
+            while let Some(child) = next(children).filter(|_| !self.search.progress.is_cancelled())
+            {
                 children ^= 1 << child;
                 let (bound, radius) = (bounds[child], T::key(self.worst));
-                if bound > radius || self.search.progress.is_cancelled() {
-                    break;
-                } else if bound == radius
-                    && nodes.lowest_rows(level, node)[child] >= T::row(self.worst)
-                {
+                let loses_ties = || nodes.lowest_rows(level, node)[child] >= T::row(self.worst);
+                if bound > radius || (bound == radius && loses_ties()) {
                     continue;
                 }
                 match level {

@@ -14,10 +14,10 @@ const ORDERING_A_QUERY: f64 = 2_500.0;
 const A_QUERY: f64 = 3_500.0;
 const A_NEIGHBOR: f64 = 1_500.0;
 /// A lone query's visit to a leaf, whose branches cannot be predicted.
-const A_LONE_VISIT: f64 = 1_200.0;
+const A_LONE_VISIT: f64 = 1_600.0;
 /// A buffered visit, and filling and starting the leaf's buffer once for a tile.
 const A_BUFFERED_VISIT: f64 = 150.0;
-const A_BUFFER: f64 = 5_000.0;
+const A_BUFFER: f64 = 4_000.0;
 /// What a point costs in the sieve, as a share of measuring it in f32.
 const SIEVED: f64 = 0.35;
 /// A lone query's leaves are still there for the next if they fit this.

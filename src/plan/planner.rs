@@ -103,11 +103,18 @@ impl Planner<'_> {
         Plan::choose(candidates, job.pruning)
     }
 
-    fn schedules(&self) -> impl Iterator<Item = Schedule> {
+    fn schedules(&self, job: &Job) -> impl Iterator<Item = Schedule> {
+        // A needless scan can cost a thousand times the tree, so it is never chosen on a guess.
+        let is_informed = match self.explaining {
+            Some(_) => job.queries >= (LEAST_SAMPLE * QUERIES_FOR_A_SAMPLED_ONE) as f64,
+            None => job.pruning.sampled > 0,
+        };
         let wish = self.wishes.schedule;
         let all = [Schedule::Buffered, Schedule::Direct, Schedule::Scan];
-        all.into_iter()
-            .filter(move |&schedule| wish == Schedule::Auto || wish == schedule)
+        all.into_iter().filter(move |&schedule| match wish {
+            Schedule::Auto => is_informed || schedule != Schedule::Scan,
+            _ => schedule == wish,
+        })
     }
 
     fn on_cpu(&self, job: &Job, settings: &Settings) -> Result<Vec<Candidate>> {
@@ -120,7 +127,7 @@ impl Planner<'_> {
                 route: Route::Cpu(schedule),
             })
         };
-        self.schedules().map(candidate).collect()
+        self.schedules(job).map(candidate).collect()
     }
 
     fn on_imagined_gpu(
@@ -165,7 +172,7 @@ impl Planner<'_> {
         };
         let rounds = self.explaining.and_then(|overrides| overrides.loop_trips);
         let (mut candidates, mut refusal) = (vec![], None);
-        for (schedule, top_depth) in self.schedules().flat_map(|schedule| {
+        for (schedule, top_depth) in self.schedules(job).flat_map(|schedule| {
             self.depths(schedule, shape)
                 .map(move |depth| (schedule, depth))
         }) {
