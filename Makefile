@@ -34,7 +34,8 @@ demo: library $(VENV)/numpy/ready
 	@$(VENV)/numpy/bin/python examples/demo.py $(if $(DATA),"$(DATA)") $(ARGS)
 
 test: packages library $(TESTS)/ready
-	cargo test
+	cargo test --lib
+	cargo test --doc --release --target-dir target
 	$(TESTS)/bin/python -m pytest -ra c_tests
 	$(TESTS)/bin/python -m pytest -ra python/tests
 

@@ -1,9 +1,10 @@
 //! What a tile's search has found, and what each query still wants.
 
-use fearless_simd::Simd;
+use fearless_simd::{prelude::*, u32x16};
 
 use super::best::Best;
 use super::hits::Hits;
+use super::nodes::bits;
 use crate::answers::Answers;
 use crate::float::{NO_ROW, Real};
 use crate::simd::vectorized;
@@ -49,15 +50,23 @@ pub(super) struct Exclusions<'a> {
 }
 
 impl Exclusions<'_> {
+    /// Those of the `lanes` of a leaf with these `rows` that count for a query.
     #[inline(always)]
-    fn allow(&self, query: usize, row: u32) -> bool {
-        row != NO_ROW
-            && self.mask.is_none_or(|mask| mask[row as usize] == 0)
-            && match self.partners {
-                Partners::All => true,
-                Partners::Others => row != self.own_rows[query],
-                Partners::HigherRows => row > self.own_rows[query],
-            }
+    fn allowed<S: Simd>(&self, simd: S, query: usize, rows: &[u32; LEAF], mut lanes: u32) -> u32 {
+        for (half, rows) in rows.chunks_exact(LEAF / 2).enumerate() {
+            let rows = u32x16::from_slice(simd, rows);
+            let excluded = rows.simd_eq(NO_ROW)
+                | match self.partners {
+                    Partners::All => rows.simd_eq(NO_ROW),
+                    Partners::Others => rows.simd_eq(self.own_rows[query]),
+                    Partners::HigherRows => rows.simd_le(self.own_rows[query]),
+                };
+            lanes &= !((excluded.to_bitmask() as u32) << (half * LEAF / 2));
+        }
+        let Some(mask) = self.mask else { return lanes };
+        bits(lanes).fold(lanes, |lanes, lane| {
+            lanes ^ u32::from(mask[rows[lane] as usize] != 0) << lane
+        })
     }
 }
 
@@ -84,7 +93,10 @@ impl<T: Real> Finds<'_, T> {
         vectorized!(simd, {
             let (hits, rows) = (&mut *self.hits, self.rows);
             if let Some(exclusions) = self.exclusions {
-                hits.retain(rows, |query, row| exclusions.allow(query, row));
+                hits.retain(
+                    #[inline(always)]
+                    |query, leaf, lanes| exclusions.allowed(simd, query, &rows[leaf], lanes),
+                );
             }
             match &mut self.store {
                 Store::Nearest(best, _) => best.absorb(simd, hits, rows, self.worst),

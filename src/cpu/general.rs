@@ -10,12 +10,17 @@ use crate::tree::{BoxColumn, LEAF, LeafColumn, Tree, WIDTH};
 
 /// Powers round more than once, so their box bounds give way by this share.
 const SLACK: f64 = 1e-6;
+/// The largest p that is tested by products, and more than their rounding in f32 over 4,096 columns.
+const LARGEST_MULTIPLIED: f64 = 32.0;
+const MULTIPLIED_SLACK: f64 = 1e-3;
 
 #[derive(Clone, Copy)]
 pub(super) struct General<'a, T> {
     columns: usize,
     norm: Norm,
     sides: &'a [T],
+    /// Whether a box's bound under a power is worth computing, beyond ruling the box in or out.
+    is_tight: bool,
 }
 
 impl<'a, T: Real> General<'a, T> {
@@ -24,6 +29,14 @@ impl<'a, T: Real> General<'a, T> {
             columns: tree.columns,
             norm,
             sides: tree.space.sides(),
+            is_tight: false,
+        }
+    }
+
+    pub fn with_tight_bounds(self) -> Self {
+        Self {
+            is_tight: true,
+            ..self
         }
     }
 
@@ -50,7 +63,7 @@ impl<'a, T: Real> General<'a, T> {
             self.add_up(
                 simd,
                 radius,
-                1.0,
+                Some(1.0),
                 #[inline(always)]
                 |column, lane| {
                     let points = T::Vector::<S>::from_slice(
@@ -81,7 +94,7 @@ impl<'a, T: Real> General<'a, T> {
             self.add_up(
                 simd,
                 radius,
-                1.0 - SLACK,
+                self.is_tight.then_some(1.0 - SLACK),
                 #[inline(always)]
                 |column, lane| {
                     let (gap, reach) = gap_and_reach(simd, &boxes[column], lane, query[column]);
@@ -108,7 +121,7 @@ impl<'a, T: Real> General<'a, T> {
             self.add_up(
                 simd,
                 radius,
-                1.0 + SLACK,
+                Some(1.0 + SLACK),
                 #[inline(always)]
                 |column, lane| {
                     let (gap, reach) = gap_and_reach(simd, &boxes[column], lane, query[column]);
@@ -121,13 +134,14 @@ impl<'a, T: Real> General<'a, T> {
         )
     }
 
-    /// The keys of `N` lanes, given the absolute `differences` of a column from a lane on.
+    /// The keys of `N` lanes, given the absolute `differences` of a column from a lane on. A power is
+    /// multiplied by `slack`; without one, the largest difference stands in for it.
     #[inline(always)]
     fn add_up<S: Simd, const N: usize>(
         self,
         simd: S,
         radius: T,
-        slack: f64,
+        slack: Option<f64>,
         differences: impl Fn(usize, usize) -> T::Vector<S>,
     ) -> [T; N] {
         let lanes = T::Vector::<S>::LEN;
@@ -144,21 +158,51 @@ impl<'a, T: Real> General<'a, T> {
             }
             sum.store_slice(keys);
         }
-        if let Norm::Power(_) = self.norm {
-            // The largest difference is a lower bound, and rules most lanes out without a power.
-            let near = at_most(simd, &keys, radius);
+        if let Norm::Power(p) = self.norm {
+            // The largest difference is a lower bound too.
+            let near = at_most(simd, &keys, radius)
+                & self.may_be_within::<S, N>(simd, p, radius, &differences);
             for (lane, key) in keys.iter_mut().enumerate() {
                 if near >> lane & 1 == 0 {
                     *key = T::INF;
-                    continue;
+                } else if let Some(slack) = slack {
+                    let of_lane =
+                        |column| differences(column, lane / lanes * lanes).as_slice()[lane % lanes];
+                    let power = self.norm.key((0..self.columns).map(of_lane));
+                    *key = key.greater(T::narrow(power.widen() * slack));
                 }
-                let of_lane =
-                    |column| differences(column, lane / lanes * lanes).as_slice()[lane % lanes];
-                let power = self.norm.key((0..self.columns).map(of_lane));
-                *key = key.greater(T::narrow(power.widen() * slack));
             }
         }
         keys
+    }
+
+    /// Rules lanes out by the next whole power, whose norm is no greater and needs only products.
+    #[inline(always)]
+    fn may_be_within<S: Simd, const N: usize>(
+        self,
+        simd: S,
+        p: f64,
+        radius: T,
+        differences: impl Fn(usize, usize) -> T::Vector<S>,
+    ) -> u32 {
+        if p > LARGEST_MULTIPLIED || !(T::SMALLEST_NORMAL..T::INF).contains(&radius) {
+            return u32::MAX;
+        }
+        let (lanes, scale) = (T::Vector::<S>::LEN, T::from_count(1) / radius);
+        let mut sums = [T::ZERO; N];
+        for (part, sums) in sums.chunks_exact_mut(lanes).enumerate() {
+            let mut sum = T::Vector::<S>::splat(simd, T::ZERO);
+            for column in 0..self.columns {
+                let share = differences(column, part * lanes) * scale;
+                let mut power = share;
+                for _ in 1..p.ceil() as u32 {
+                    power *= share;
+                }
+                sum += power;
+            }
+            sum.store_slice(sums);
+        }
+        at_most(simd, &sums, T::narrow(1.0 + MULTIPLIED_SLACK))
     }
 }
 
@@ -191,6 +235,21 @@ impl<T: Real> Measure<T> for General<'_, T> {
         radius: impl Fn(usize) -> T,
     ) -> [[T; LEAF]; Q] {
         std::array::from_fn(|q| self.keys(simd, leaf, queries[q], radius(q)))
+    }
+
+    #[inline(always)]
+    fn ceilings<S: Simd>(self, simd: S, leaf: &[LeafColumn<T>], query: &[T]) -> [T; LEAF] {
+        let Norm::Power(p) = self.norm else {
+            return self.keys(simd, leaf, query, T::INF);
+        };
+        let stretch = T::narrow((self.columns as f64).powf(p.recip()) * (1.0 + SLACK));
+        let largest = Self {
+            norm: Norm::Chebyshev,
+            ..self
+        }
+        .keys(simd, leaf, query, T::INF);
+        // The addition covers the rounding of subnormal keys.
+        largest.map(|largest| largest * stretch + T::SMALLEST_NORMAL.lesser(largest))
     }
 
     #[inline(always)]

@@ -73,20 +73,14 @@ impl<T: Real> Hits<T> {
         (self.len, self.points) = (len, points);
     }
 
-    /// Keeps the hits for which `allow(query, row)` holds.
+    /// Keeps the lanes that `allowed(query, leaf, lanes)` gives back.
     #[inline(always)]
-    pub fn retain(&mut self, rows: &[[u32; LEAF]], allow: impl Fn(usize, u32) -> bool) {
+    pub fn retain(&mut self, allowed: impl Fn(usize, usize, u32) -> u32) {
         let len = std::mem::take(&mut self.len);
         self.points = 0;
         for place in 0..len {
             let mut visit = self.visits[place];
-            let mut rest = visit.lanes;
-            while rest != 0 {
-                let lane = rest.trailing_zeros() as usize;
-                rest &= rest - 1;
-                let allowed = allow(visit.query as usize, rows[visit.leaf as usize][lane]);
-                visit.lanes ^= u32::from(!allowed) << lane;
-            }
+            visit.lanes = allowed(visit.query as usize, visit.leaf as usize, visit.lanes);
             self.visits[self.len] = visit;
             self.len += usize::from(visit.lanes != 0);
             self.points += visit.lanes.count_ones() as usize;

@@ -25,6 +25,12 @@ pub(super) trait Measure<T: Real>: Copy {
         radius: impl Fn(usize) -> T,
     ) -> [[T; LEAF]; Q];
 
+    /// Values that the keys to a leaf's points do not exceed.
+    #[inline(always)]
+    fn ceilings<S: Simd>(self, simd: S, leaf: &[LeafColumn<T>], query: &[T]) -> [T; LEAF] {
+        self.leaf_keys(simd, leaf, [query], |_| T::INF)[0]
+    }
+
     /// No point in a box has a key below its bound.
     fn box_bounds<S: Simd, const Q: usize>(
         self,

@@ -102,7 +102,7 @@ impl<'a, T: Real> PairCounter<'a, T> {
         let mut timer = LapTimer::start();
         let mut descent = Descent {
             tree: search.tree,
-            measure: General::new(search.tree, search.norm),
+            measure: General::new(search.tree, search.norm).with_tight_bounds(),
             counter: self,
             query: &[],
             query_weight: 1.0,

@@ -97,14 +97,14 @@ impl<'a, T: Real> Seeder<'a, T> {
         });
         if k > BY_LANES {
             for (place, keys) in self.keys.iter_mut().enumerate() {
-                [*keys] = measure.leaf_keys(simd, leaf(place), [query], |_| T::INF);
+                *keys = measure.ceilings(simd, leaf(place), query);
             }
             return bisect(simd, &self.keys, k);
         }
         // Each lane's least key belongs to a different point, and near points spread over the lanes.
         let mut least = [T::INF; LEAF];
         for place in 0..self.span {
-            let [keys] = measure.leaf_keys(simd, leaf(place), [query], |_| T::INF);
+            let keys = measure.ceilings(simd, leaf(place), query);
             least = lesser(simd, &least, &keys);
         }
         let halves = least.as_chunks::<{ LEAF / 2 }>().0;
