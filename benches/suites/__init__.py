@@ -18,5 +18,6 @@ SUITES: dict[str, Callable[[Bench], None]] = {
     "radius": methods.radius,
     "metrics": methods.metrics,
     "pairs": pairs.run,
+    "planner": partial(scripts.run, "planner"),
     "cluster": partial(scripts.run, "cluster"),
 }

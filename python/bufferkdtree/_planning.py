@@ -95,7 +95,7 @@ def explain(terms: Terms, queries: Array, k: int, settings: CostSettings | None)
     return _read(_PlanHandle(library.bkd_index_explain, index.handle, *arguments))
 
 
-def _size(name: str, size: int, least: int) -> int:
+def _size(name: str, size: float, least: int) -> int:
     """Sizes this large are often written as 1e10."""
     is_whole_float = isinstance(size, float) and size.is_integer()
     whole = whole_number(name, int(size) if is_whole_float else size, least)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+
 from bufferkdtree import CostSettings, KDTree, estimate
 
 HOST = {"compute_rate": 1e11, "threads": 2}

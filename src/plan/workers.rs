@@ -12,8 +12,10 @@ use crate::options::Schedule;
 const BLOCK: f64 = 1e6;
 /// In flops: moving a cell in one split of the build, and routing and merging a query's visit.
 const SPLITTING_A_CELL: f64 = 60.0;
-const ROUTING_A_VISIT: f64 = 30_000.0;
+const ROUTING_A_VISIT: f64 = 100_000.0;
 const MERGING_A_NEIGHBOR: f64 = 3_000.0;
+/// Seconds of the one scheduler for a block and an index that it may visit: four tasks.
+const SCHEDULING_A_BLOCK: f64 = 1.2e-3;
 /// Seconds of scheduling that sharding adds, for sampling, partitioning and a second round of visits.
 const SHARDING_SETUP: f64 = 1.0;
 
@@ -31,14 +33,12 @@ pub(super) fn replicate(job: &Job, workers: usize, settings: &Settings) -> Resul
         Execution::remote(0.0, workers, Remote),
     );
     let broadcast = graph.add(copy.reads_replicated(build));
-    let search = search(
-        &mut graph,
-        job,
-        workers,
-        job.queries,
-        flops_of_a_query(job, workers, settings),
-        job.index_bytes(),
-    );
+    let each = Visits {
+        of_a_query: 1.0,
+        indexes: 1.0,
+        flops: flops_of_a_query(job, workers, settings),
+    };
+    let search = search(&mut graph, job, workers, each, job.index_bytes());
     let mut estimate = graph.estimate_program(
         &Program::Sequence(vec![Program::Root(broadcast), search]),
         &together(settings, workers),
@@ -75,7 +75,12 @@ pub(super) fn shard(job: &Job, workers: usize, settings: &Settings) -> Result<(u
     );
     let build = graph.add(build.reads(points));
     let visit = flops_of_a_query(&part, 1, settings) + ROUTING_A_VISIT + MERGING_A_NEIGHBOR * job.k;
-    let search = search(&mut graph, job, workers, job.queries * visits, visit, held);
+    let each = Visits {
+        of_a_query: visits,
+        indexes: shards,
+        flops: visit,
+    };
+    let search = search(&mut graph, job, workers, each, held);
     let program = Program::Sequence(vec![Program::Root(build), search]);
     let mut settings = together(settings, workers);
     // The points come from where they lie; no one machine ever holds them.
@@ -86,18 +91,23 @@ pub(super) fn shard(job: &Job, workers: usize, settings: &Settings) -> Result<(u
     ))
 }
 
-/// Sends `visits` queries to workers that each hold `held` bytes, a block each at a time.
-fn search(
-    graph: &mut Graph,
-    job: &Job,
-    workers: usize,
-    visits: f64,
+/// How queries meet the indexes.
+struct Visits {
+    of_a_query: f64,
+    /// Among how many indexes a block of queries is divided.
+    indexes: f64,
     flops: f64,
-    held: f64,
-) -> Program {
+}
+
+/// Sends the queries to workers that each hold `held` bytes, a block each at a time.
+fn search(graph: &mut Graph, job: &Job, workers: usize, each: Visits, held: f64) -> Program {
+    let visits = job.queries * each.of_a_query;
     let round = visits.clamp(1.0, BLOCK * workers as f64);
+    let scheduling = (round / each.of_a_query / BLOCK).ceil() * each.indexes * SCHEDULING_A_BLOCK;
     let queries = graph.add(data("queries", round * job.row_bytes()));
-    let searching = Execution::remote(round * flops, workers, Remote).with_scratch(held);
+    let searching = Execution::remote(round * each.flops, workers, Remote)
+        .with_setup(scheduling)
+        .with_scratch(held);
     let search = Operation::new("search", Size::Bytes(round * job.answer_bytes()), searching);
     repeat(
         visits / round,
