@@ -9,7 +9,8 @@ from bufferkdtree import KDTree
 
 from contender import Array
 from machine import REPOSITORY, processor
-from report import duration, markdown
+from report import markdown
+from results import duration
 from timing import best_in_alternation, timed
 from workloads import WORKLOADS, Synthetic, uniform
 
@@ -31,7 +32,7 @@ def search(tree: KDTree, batches: list[Array], k: int) -> None:
         tree.query(batch, k)
 
 
-def rows_of(name: str, points: Array, queries: Array, k: int) -> list[list[str]]:
+def rows_of(name: str, points: Array, queries: Array, k: int) -> list[dict[str, str]]:
     trees = {schedule: tree_with(schedule, points) for schedule in SCHEDULES}
     rows = []
     for size in (1, 1000, len(queries)):
@@ -44,9 +45,9 @@ def rows_of(name: str, points: Array, queries: Array, k: int) -> list[list[str]]
         automatic = times.pop("auto")
         best = min(times, key=times.__getitem__)
         plan = trees["auto"].explain(batches[0], k)
-        choice = [plan.choice, duration(automatic / calls), duration(plan.seconds)]
-        forced = [best, duration(times[best] / calls), f"{automatic / times[best]:.2f}"]
-        rows.append([f"`{name}`", f"{size:,}", *choice, *forced])
+        row = {"Workload": f"`{name}`", "Queries": f"{size:,}", "Choice": plan.choice}
+        row |= {"Time": duration(automatic / calls), "Predicted": duration(plan.seconds)}
+        rows.append(row | {"Best forced": best, "Over it": f"{automatic / times[best]:.2f}x"})
         for schedule in [slow for slow in times if size > 1 and times[slow] > HOPELESS * automatic]:
             del trees[schedule]
     return rows
@@ -66,8 +67,7 @@ def main() -> None:
             continue
         points, queries = points.astype("float32"), queries.astype("float32")
         rows += rows_of(name, points, queries, CASES[name].k)
-    header = ["Workload", "Queries", "Choice", "Time", "Predicted", "Best forced", "Its time"]
-    print(f"Processor: {processor()}\n{markdown([*header, 'Automatic over forced'], rows)}")
+    print(f"Processor: {processor()}\n{markdown(rows)}")
 
 
 if __name__ == "__main__":
