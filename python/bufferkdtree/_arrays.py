@@ -108,6 +108,14 @@ def rounded(name: str, table: Array, dtype: FloatType, first_row: int = 0) -> Ar
         raise ValueError(f"{name}: row {row} is too large for {dtype}; {advice} the data") from None
 
 
+def refuse_vanished(points: Array, given: Array) -> None:
+    """Beside larger values a tiny one is merely rounded; if all are tiny, the points are lost."""
+    if points is given or not points.size:
+        return
+    if max(points.max(), -points.min()) < np.finfo(points.dtype).tiny and (points != given).any():
+        raise ValueError(f'points: all are too small for {points.dtype}; use dtype="float64"')
+
+
 def byte_mask(mask: ArrayLike) -> Array:
     flags = real_array("mask", mask)
     if flags.ndim != 1:

@@ -22,6 +22,7 @@ from ._arrays import (
     float_type,
     matrix,
     real_array,
+    refuse_vanished,
     rounded,
 )
 from ._calls import Handle, c_text, check, defaults
@@ -105,6 +106,7 @@ class Index:
         elif rows > _abi.MAX_POINTS:
             given = np.broadcast_to(kind.type(0), given.shape)  # to be refused, not converted
         points = rounded("points", given, kind)
+        refuse_vanished(points, given)
 
         def job(progress: int | None) -> Handle:
             options.box_sides, options.progress = address(sides), progress

@@ -69,10 +69,11 @@ def output_tables(index: Index, out: Any, shapes: tuple[Shape, ...], width: int)
     """The caller's pair of arrays, each of one of the shapes, as tables of that width."""
     if not isinstance(out, tuple | list) or len(out) != 2:
         raise TypeError("out must be a pair (distances, indices), either of which may be None")
-    return (
-        _output_table("distances", out[0], (index.dtype,), shapes, width),
-        _output_table("indices", out[1], (INT64, INT32), shapes, width),
-    )
+    distances = _output_table("distances", out[0], (index.dtype,), shapes, width)
+    indices = _output_table("indices", out[1], (INT64, INT32), shapes, width)
+    if distances is not None and indices is not None and np.shares_memory(distances, indices):
+        raise ValueError("out: distances and indices overlap in memory")
+    return distances, indices
 
 
 def _output_table(

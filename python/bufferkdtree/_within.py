@@ -147,6 +147,7 @@ def _reach(slabs: Slabs, slab: Slab, radii: Array) -> Array:
     reach = radii[slab.rows] if radii.ndim else radii
     if slab.blank is not None:
         reach = np.where(slab.blank, -1.0, reach)
+        slab.queries[slab.blank] = 1  # valid in every metric, so no error names a blank row
     slabs.note_reach(slab, reach)
     return reach
 

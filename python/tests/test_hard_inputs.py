@@ -255,3 +255,24 @@ def test_periodic_queries_are_wrapped_and_points_are_not():
     assert lists(found) == ([[0.25, 0.5]] * 3, [[2, 0]] * 3)
     with pytest.raises(ValueError, match="row 3 lies outside"):
         KDTree([*points, [10]], boxsize=10)
+
+
+def test_values_that_vanish_in_float32_are_refused():
+    with pytest.raises(ValueError, match="float64"):
+        KDTree([[4e-50], [1e-50], [2e-50]], dtype="float32")
+    with pytest.raises(ValueError, match="periodic box"):
+        KDTree(np.zeros((2, 1), np.float32), boxsize=1e-50)
+    assert KDTree([[4.0], [1e-50]], dtype="float32").query([1.0]) == (1.0, 1)
+
+
+def test_copies_take_little_work_under_any_power():
+    tree = KDTree(np.full((50_000, 2), 0.5, np.float32), device="cpu")
+    _, indices = tree.query(np.random.default_rng(0).random((100, 2), np.float32), 3, p=3)
+    assert (indices == [0, 1, 2]).all()
+    assert tree.stats["distances_computed"] < 100 * 1000
+
+
+def test_an_infinite_weight_is_not_multiplied_by_no_pairs():
+    tree = KDTree([[0.0], [1], [5]])
+    sums = tree.count_neighbors(tree, [0.5, 0.7, 2], weights=(np.array([np.inf, 1, 1]), None))
+    assert np.isposinf(sums).all()

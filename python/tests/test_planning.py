@@ -153,3 +153,8 @@ def test_a_bad_question_is_refused(change, cause):
 
 def test_no_queries_take_no_time():
     assert KDTree(uniform(10, 2)).explain(np.empty((0, 2)), 3).seconds == 0
+
+
+def test_a_gpu_that_is_too_small_is_no_candidate():
+    plan = estimate(**LARGE, settings=CostSettings(**GPU, device_memory=1e4))
+    assert all(candidate.name.startswith("cpu") for candidate in plan.candidates)

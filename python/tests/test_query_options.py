@@ -206,3 +206,16 @@ def test_keys_with_a_bound_for_each_query(device):
     found, _ = Nearest(terms, K, return_keys=True, key_bounds=nearest[:, 1]).find(queries)
     nearest[:, 2:] = np.inf
     assert_same([found], [nearest])
+
+
+def test_a_radius_error_names_the_bad_row_and_not_a_padded_one():
+    tree = KDTree([[0, 0], [0, 1]], metric="haversine")
+    with pytest.raises(ValueError, match="row 1"):
+        tree.query_radius([[np.nan, 0], [3, 0]], 1, invalid="pad")
+
+
+def test_outputs_that_overlap_each_other_are_refused():
+    cells = np.zeros((len(QUERIES), 2 * K), np.float64)
+    tree = KDTree(POINTS, dtype="float64")
+    with pytest.raises(ValueError, match="overlap"):
+        tree.query(QUERIES, K, out=(cells[:, ::2], cells.view(np.int64)[:, ::2]))

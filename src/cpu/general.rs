@@ -63,7 +63,7 @@ impl<'a, T: Real> General<'a, T> {
             self.add_up(
                 simd,
                 radius,
-                Some(1.0),
+                |_| Some(1.0),
                 #[inline(always)]
                 |column, lane| {
                     let points = T::Vector::<S>::from_slice(
@@ -94,7 +94,11 @@ impl<'a, T: Real> General<'a, T> {
             self.add_up(
                 simd,
                 radius,
-                self.is_tight.then_some(1.0 - SLACK),
+                // The bound of a box of copies is their very key, which settles ties.
+                |lane| match boxes.iter().all(|[lows, highs]| lows[lane] == highs[lane]) {
+                    true => Some(1.0),
+                    false => self.is_tight.then_some(1.0 - SLACK),
+                },
                 #[inline(always)]
                 |column, lane| {
                     let (gap, reach) = gap_and_reach(simd, &boxes[column], lane, query[column]);
@@ -121,7 +125,7 @@ impl<'a, T: Real> General<'a, T> {
             self.add_up(
                 simd,
                 radius,
-                Some(1.0 + SLACK),
+                |_| Some(1.0 + SLACK),
                 #[inline(always)]
                 |column, lane| {
                     let (gap, reach) = gap_and_reach(simd, &boxes[column], lane, query[column]);
@@ -135,13 +139,13 @@ impl<'a, T: Real> General<'a, T> {
     }
 
     /// The keys of `N` lanes, given the absolute `differences` of a column from a lane on. A power is
-    /// multiplied by `slack`; without one, the largest difference stands in for it.
+    /// multiplied by its lane's `slack`; without one, the largest difference stands in for it.
     #[inline(always)]
     fn add_up<S: Simd, const N: usize>(
         self,
         simd: S,
         radius: T,
-        slack: Option<f64>,
+        slack: impl Fn(usize) -> Option<f64>,
         differences: impl Fn(usize, usize) -> T::Vector<S>,
     ) -> [T; N] {
         let lanes = T::Vector::<S>::LEN;
@@ -165,7 +169,7 @@ impl<'a, T: Real> General<'a, T> {
             for (lane, key) in keys.iter_mut().enumerate() {
                 if near >> lane & 1 == 0 {
                     *key = T::INF;
-                } else if let Some(slack) = slack {
+                } else if let Some(slack) = slack(lane) {
                     let of_lane =
                         |column| differences(column, lane / lanes * lanes).as_slice()[lane % lanes];
                     let power = self.norm.key((0..self.columns).map(of_lane));

@@ -155,8 +155,11 @@ struct Descent<'a, T: Real> {
 impl<T: Real> Descent<'_, T> {
     #[inline(always)]
     fn add(&mut self, bin: usize, pairs: usize, weight: Option<f64>) {
-        self.bins[bin].pairs += pairs as u64;
-        self.bins[bin].weight += self.query_weight * weight.unwrap_or(pairs as f64);
+        // An infinite weight times no pairs would be NaN.
+        if pairs > 0 {
+            self.bins[bin].pairs += pairs as u64;
+            self.bins[bin].weight += self.query_weight * weight.unwrap_or(pairs as f64);
+        }
     }
 
     /// The bin of a key, given the limits that `cut` its box.

@@ -77,7 +77,9 @@ impl<'a, T: Real> Worker<'a, T> {
     pub fn search(&mut self, tile: &[Placed], store: Store<T>) -> Result<()> {
         dispatch!(self.search.token, simd => with_measure!(self.search, measure => {
             self.prepare(simd, measure, tile, &store);
-            self.walk(simd, measure, tile, store);
+            if !self.search.progress.is_cancelled() {
+                self.walk(simd, measure, tile, store);
+            }
         }));
         // A cancelled walk stops short.
         self.search.progress.check()
@@ -103,6 +105,9 @@ impl<'a, T: Real> Worker<'a, T> {
             self.worst.resize(tile.len(), T::ZERO.candidate(0));
             let places = coordinates.chunks_exact_mut(columns).zip(&mut self.worst);
             for (position, (placed, (place, worst))) in tile.iter().zip(places).enumerate() {
+                if search.progress.is_cancelled() {
+                    return;
+                }
                 if let Some(later) = tile.get(position + PREFETCH_AHEAD) {
                     prefetch(simd, &cells[later.row() * columns]);
                     prefetch(simd, &cells[later.row() * columns + columns - 1]);

@@ -93,8 +93,7 @@ impl Planner<'_> {
             let working: Vec<_> = working.collect();
             let together = (working.len() > 1).then_some(&working[..]);
             for crew in working.chunks(1).chain(together) {
-                // A device that is too small for the job is no candidate.
-                candidates.extend(self.on_devices(&job, crew, &settings).unwrap_or_default());
+                candidates.extend(self.on_optional_devices(&job, crew, &settings)?);
             }
             if imagines {
                 candidates.extend(self.on_imagined_gpu(&job, &overrides, &settings)?);
@@ -137,15 +136,25 @@ impl Planner<'_> {
         settings: &Settings,
     ) -> Result<Vec<Candidate>> {
         let facts = imagined_gpu();
-        let mut candidates = self.on_devices(
-            job,
-            &[overrides.on_device(&facts, DeviceRates::typical(&facts))],
-            settings,
-        )?;
+        let crew = [overrides.on_device(&facts, DeviceRates::typical(&facts))];
+        let mut candidates = self.on_optional_devices(job, &crew, settings)?;
         for candidate in &mut candidates {
             candidate.name = candidate.name.replacen(&facts.id.to_string(), "gpu", 1);
         }
         Ok(candidates)
+    }
+
+    /// Devices that nobody named are no candidates if they are too small for the job.
+    fn on_optional_devices(
+        &self,
+        job: &Job,
+        devices: &[(Facts, DeviceRates)],
+        settings: &Settings,
+    ) -> Result<Vec<Candidate>> {
+        match self.on_devices(job, devices, settings) {
+            Err(Error::Device(_)) => Ok(vec![]),
+            outcome => outcome,
+        }
     }
 
     /// Fails with the reason if the devices can run none.

@@ -71,9 +71,11 @@ impl Order {
         let share = parallel::share(slab.rows, threads, GRAIN);
         let mut placed = &mut self.placed[..slab.rows];
         let mut spare = &mut self.spare[..slab.rows];
-        let jobs = placed.chunks_mut(share).enumerate();
+        // Finer jobs than the sort's, whose tables grow with their number.
+        let piece = (share / 8).max(GRAIN);
+        let jobs = placed.chunks_mut(piece).enumerate();
         let checks = parallel::map(threads, jobs, |(job, placed)| {
-            find_homes(tree, slab, job * share, first, placed)
+            find_homes(tree, slab, job * piece, first, placed)
         });
         checks.into_iter().collect::<Result<()>>()?;
 

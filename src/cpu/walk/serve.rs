@@ -31,6 +31,10 @@ impl<S: Simd, T: Real, M: Measure<T>> Walk<'_, S, T, M> {
         let cells = self.nodes.leaf(leaf, self.columns());
         let (groups, rest) = queries.as_chunks::<GROUP>();
         for queries in groups {
+            // In many columns, or under a power, one buffer can take seconds.
+            if !M::HAS_FEW_COLUMNS && self.progress.is_cancelled() {
+                return;
+            }
             self.serve_group(leaf, cells, queries);
         }
         let (pairs, rest) = rest.as_chunks::<2>();

@@ -159,6 +159,15 @@ unsafe fn build<T: CFloat>(points: &bkd_matrix, options: &bkd_index_options) -> 
             points.view::<T>("points")?,
         )
     };
+    let vanishes = |side: &&f64| **side != 0.0 && T::narrow(**side) == T::ZERO;
+    if let Some(side) = sides.unwrap_or_default().iter().find(vanishes) {
+        let expected = "0 or within the range of the float type";
+        Err(Error::argument(
+            "a side of the periodic box",
+            expected,
+            format!("{side:e}"),
+        ))?;
+    }
     let space = match (options.metric, sides) {
         (BKD_METRIC_MINKOWSKI, None) => Space::Open,
         (BKD_METRIC_MINKOWSKI, Some(sides)) => {
