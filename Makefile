@@ -35,7 +35,7 @@ demo: library $(VENV)/numpy/ready
 
 test: packages library $(TESTS)/ready
 	cargo test --lib
-	cargo test --doc --release --target-dir target
+	cargo test --doc --config 'profile.test.package.bufferkdtree.opt-level=0'
 	$(TESTS)/bin/python -m pytest -ra c_tests
 	$(TESTS)/bin/python -m pytest -ra python/tests
 
