@@ -39,9 +39,16 @@ pub(crate) fn workers<J, R: Send>(
     let next = || jobs.lock().unwrap_or_else(PoisonError::into_inner).next();
     let work = || worker(&mut std::iter::from_fn(next));
     thread::scope(|scope| {
+        let (callers_cpu, work) = (placement::current_cpu(), &work);
+        let help = move || {
+            placement::leave(callers_cpu);
+            work()
+        };
         let helpers: Vec<_> = (1..threads)
-            .map_while(|_| thread::Builder::new().spawn_scoped(scope, work).ok())
+            .map_while(|_| thread::Builder::new().spawn_scoped(scope, help).ok())
             .collect();
+        // A helper that was queued behind this thread gets its chance to leave.
+        thread::yield_now();
         let mut results = vec![work()];
         for helper in helpers {
             results.push(helper.join().unwrap_or_else(|panic| resume_unwind(panic)));
@@ -71,4 +78,36 @@ pub(crate) fn map<J, R: Send>(
 /// A job size that gives each thread a few jobs, but none too small to repay a thread's start.
 pub(crate) fn share(total: usize, threads: usize, least: usize) -> usize {
     total.div_ceil(threads.saturating_mul(4)).max(least).max(1)
+}
+
+/// Some schedulers, mostly in virtual machines, start a thread on its parent's CPU and take up to a
+/// second to notice that another is idle. That would halve the speed of every shorter call.
+#[cfg(target_os = "linux")]
+mod placement {
+    use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+
+    pub use rustix::thread::sched_getcpu as current_cpu;
+
+    /// Moves this thread to any other CPU that it is allowed, and leaves it free to move again.
+    pub fn leave(cpu: usize) {
+        if current_cpu() == cpu
+            && cpu < CpuSet::MAX_CPU
+            && let Ok(allowed) = sched_getaffinity(None)
+        {
+            let mut others = allowed;
+            others.unset(cpu);
+            // It fails if there is no other, and then staying is right.
+            let _ =
+                sched_setaffinity(None, &others).and_then(|()| sched_setaffinity(None, &allowed));
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod placement {
+    pub fn current_cpu() -> usize {
+        0
+    }
+
+    pub fn leave(_cpu: usize) {}
 }

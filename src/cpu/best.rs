@@ -7,10 +7,12 @@ use super::list::{self, EMPTY, RUN, Run};
 use crate::error::Result;
 use crate::float::{NO_ROW, Real};
 use crate::memory::{Array, cast, cast_mut};
+use crate::simd::{InstructionSet, Token};
 use crate::tree::LEAF;
 
-/// An insertion shifts the whole list, so beyond this k a pool is faster.
-const LARGEST_LIST: usize = 128;
+/// An insertion shifts the whole list, so beyond these k a pool is faster. The greater needs
+/// candidates of one word, and AVX-512's minimum of 64-bit integers.
+const LARGEST_LIST: [usize; 2] = [24, 128];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Form {
@@ -32,20 +34,21 @@ pub(super) struct Best<T: Real> {
 }
 
 impl<T: Real> Best<T> {
-    fn layout(k: usize) -> (Form, usize) {
+    fn layout(k: usize, token: Token) -> (Form, usize) {
+        let is_cheap = token.set() == InstructionSet::Avx512 && list::runs::<T>(1) == 1;
         match k {
             1 => (Form::Single, 0),
-            _ if k <= LARGEST_LIST => (Form::List, k.next_multiple_of(RUN)),
+            _ if k <= LARGEST_LIST[usize::from(is_cheap)] => (Form::List, k.next_multiple_of(RUN)),
             _ => (Form::Pool, k + k.min(1 << 16).max(k / 8)),
         }
     }
 
-    pub fn bytes_per_query(k: usize) -> usize {
-        (Self::layout(k).1 + 2) * size_of::<T::Candidate>()
+    pub fn bytes_per_query(k: usize, token: Token) -> usize {
+        (Self::layout(k, token).1 + 2) * size_of::<T::Candidate>()
     }
 
-    pub fn new(queries: usize, k: usize) -> Result<Self> {
-        let (form, room) = Self::layout(k);
+    pub fn new(queries: usize, k: usize, token: Token) -> Result<Self> {
+        let (form, room) = Self::layout(k, token);
         Ok(Self {
             form,
             k,

@@ -27,11 +27,11 @@ pub(crate) fn nearest<T: Real>(
     if schedule == Schedule::Direct && k <= lone::LARGEST_K && search.mask.is_none() {
         return one_by_one(search, answers);
     }
-    let bytes = Worker::bytes_per_query(search.tree) + Best::<T>::bytes_per_query(k);
+    let bytes = Worker::bytes_per_query(search.tree) + Best::<T>::bytes_per_query(k, search.token);
     in_tiles(search, k, bytes, |slab, size, tiles| {
         let mut timer = LapTimer::start();
         let mut worker = Worker::new(slab, schedule, size, Partners::All)?;
-        let (mut best, mut sorted) = (Best::new(size, k)?, Sorted::new(k)?);
+        let (mut best, mut sorted) = (Best::new(size, k, slab.token)?, Sorted::new(k)?);
         for tile in tiles {
             best.reset(tile.len());
             worker.search(tile, Store::Nearest(&mut best, answers))?;
