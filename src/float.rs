@@ -17,7 +17,7 @@ impl Float for f32 {}
 impl Float for f64 {}
 
 /// What the engines need of a float. Not nameable outside the crate, which seals [`Float`].
-pub trait Real: SimdFloatElement + Plain {
+pub trait Real: SimdFloatElement<Mask: From<u8> + Into<i64>> + Plain {
     /// The widest vector of an instruction set.
     type Vector<S: Simd>: SimdFloat<S, Element = Self>;
     /// A (key, row) pair as one integer that sorts in the order of neighbours.

@@ -54,10 +54,9 @@ def runnable_variants(bench: Bench) -> dict[str, Setting]:
     }
     if "avx2" in chosen:
         settings["avx2"] = "BUFFERKDTREE_SIMD", "avx2"
-        with environment(*settings["avx2"]):
-            if bench.library.instruction_set() != "avx2":
-                bench.skip("avx2", "this processor has no AVX2")
-                del settings["avx2"]
+        if (uncapped := bench.library.instruction_set()) != "avx512":
+            bench.skip("avx2", f"the engine runs on {uncapped} here, so the cap changes nothing")
+            del settings["avx2"]
     if "opencl" in chosen:
         devices = [
             each for each in bufferkdtree.devices() if bench.options.device in (None, each.id)

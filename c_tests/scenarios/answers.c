@@ -1,5 +1,9 @@
 /* Calls that must succeed. */
 #include <limits.h>
+#include <string.h>
+#ifdef __SSE__
+#include <xmmintrin.h>
+#endif
 
 #include "scenario.h"
 
@@ -39,6 +43,17 @@ SCENARIO(k_comes_from_the_params_of_the_query) {
         free_search_with_k(&search);
     }
     free_search(&built);
+}
+
+SCENARIO(points_find_themselves_in_a_process_that_flushes_subnormals) {
+    Search search = built_search(300, 100, 3, 5);
+    memcpy(search.queries.cells, search.points.cells, sizeof(FLOAT_TYPE[100][3]));
+#ifdef __SSE__
+    /* Flush to zero and denormals are zero, as linking with -ffast-math sets them. */
+    _mm_setcsr(_mm_getcsr() | 0x8040);
+#endif
+    query_exactly(&search);
+    free_search(&search);
 }
 
 SCENARIO(the_device_comes_from_the_build) {

@@ -1,70 +1,56 @@
 //! The best neighbours so far of each query in a tile.
 
-use fearless_simd::Simd;
+use fearless_simd::prelude::*;
 
 use super::hits::Hits;
-use super::list::{self, EMPTY, RUN, Run};
+use super::list::{self, EMPTY};
+use super::pool::{self, Pool};
 use crate::error::Result;
-use crate::float::{NO_ROW, Real};
-use crate::memory::{Array, cast, cast_mut};
-use crate::simd::{InstructionSet, Token};
+use crate::float::Real;
+use crate::memory::Array;
+use crate::simd::{InstructionSet, Token, vectorized};
 use crate::tree::LEAF;
 
-/// An insertion shifts the whole list, so beyond these k a pool is faster. The greater needs
-/// candidates of one word, and AVX-512's minimum of 64-bit integers.
-const LARGEST_LIST: [usize; 2] = [24, 128];
-
-#[derive(Clone, Copy, PartialEq)]
-enum Form {
-    /// k = 1: the worst neighbour is the only one.
-    Single,
-    List,
-    /// Candidates in no order, cut back to the best k whenever they fill their room.
-    Pool,
+/// An insertion shifts the whole list, so beyond this k a pool is faster.
+fn largest_list<T: Real>(token: Token) -> usize {
+    match (token.set(), list::words::<T>()) {
+        (InstructionSet::Avx512, 1) => 64,
+        _ => 24,
+    }
 }
 
-pub(super) struct Best<T: Real> {
-    form: Form,
-    k: usize,
-    /// Candidates that one query has room for.
-    room: usize,
-    places: Array<T::Candidate>,
-    /// How many candidates each pool holds.
-    filled: Vec<u32>,
+pub(super) enum Best<T: Real> {
+    /// k = 1: the worst neighbour is the only one.
+    Single,
+    Lists(Lists<T>),
+    Pools(Pools<T>),
 }
 
 impl<T: Real> Best<T> {
-    fn layout(k: usize, token: Token) -> (Form, usize) {
-        let is_cheap = token.set() == InstructionSet::Avx512 && list::runs::<T>(1) == 1;
-        match k {
-            1 => (Form::Single, 0),
-            _ if k <= LARGEST_LIST[usize::from(is_cheap)] => (Form::List, k.next_multiple_of(RUN)),
-            _ => (Form::Pool, k + k.min(1 << 16).max(k / 8)),
-        }
-    }
-
     pub fn bytes_per_query(k: usize, token: Token) -> usize {
-        (Self::layout(k, token).1 + 2) * size_of::<T::Candidate>()
+        let places = match k <= largest_list::<T>(token) {
+            true => list::places(k, token),
+            false => pool::places(k),
+        };
+        (places + 2) * size_of::<T::Candidate>()
     }
 
     pub fn new(queries: usize, k: usize, token: Token) -> Result<Self> {
-        let (form, room) = Self::layout(k, token);
-        Ok(Self {
-            form,
-            k,
-            room,
-            places: Array::zeroed(queries * room)?,
-            filled: Vec::new(),
+        Ok(match k {
+            1 => Self::Single,
+            _ if k <= largest_list::<T>(token) => Self::Lists(Lists::new(queries, k, token)?),
+            _ => Self::Pools(Pools::new(queries, k)?),
         })
     }
 
-    /// Empties the lists of `queries` queries.
-    #[inline(always)]
+    /// Empties the places of `queries` queries.
     pub fn reset(&mut self, queries: usize) {
-        match self.form {
-            Form::Single => {}
-            Form::List => cast_mut(&mut self.places[..queries * self.room]).fill(EMPTY),
-            Form::Pool => self.filled = vec![0; queries],
+        match self {
+            Self::Single => {}
+            Self::Lists(lists) => {
+                lists.words[..queries * lists.keys.len() * list::words::<T>()].fill(EMPTY);
+            }
+            Self::Pools(pools) => pools.filled[..queries].fill(0),
         }
     }
 
@@ -77,35 +63,77 @@ impl<T: Real> Best<T> {
         rows: &[[u32; LEAF]],
         worst: &mut [T::Candidate],
     ) {
-        match (self.form, self.room) {
-            (Form::Single, _) => hits.drain(rows, |query, key, row| {
+        match self {
+            Self::Single => hits.drain(rows, |query, key, row| {
                 worst[query] = worst[query].min(key.candidate(row));
             }),
             // A known length unrolls the insertion.
-            (Form::List, 8) => self.absorb_in_lists(simd, hits, rows, worst, 8),
-            (Form::List, 16) => self.absorb_in_lists(simd, hits, rows, worst, 16),
-            (Form::List, room) => self.absorb_in_lists(simd, hits, rows, worst, room),
-            (Form::Pool, _) => self.absorb_in_pools(hits, rows, worst),
+            Self::Lists(lists) => match lists.keys.len() {
+                4 if S::f64s::LEN <= 4 => lists.absorb(simd, hits, rows, worst, 4),
+                8 => lists.absorb(simd, hits, rows, worst, 8),
+                12 if S::f64s::LEN <= 4 => lists.absorb(simd, hits, rows, worst, 12),
+                16 => lists.absorb(simd, hits, rows, worst, 16),
+                places => lists.absorb(simd, hits, rows, worst, places),
+            },
+            Self::Pools(pools) => pools.absorb(simd, hits, rows, worst),
         }
     }
 
+    /// Hands each query its neighbours in order, as (query, keys, rows).
     #[inline(always)]
-    fn absorb_in_lists<S: Simd>(
+    pub fn finish(
         &mut self,
-        simd: S,
+        simd: impl Simd,
+        worst: &[T::Candidate],
+        mut take: impl FnMut(usize, &[T], &[u32]),
+    ) {
+        for (query, &worst) in worst.iter().enumerate() {
+            let single = ([T::key(worst)], [T::row(worst)]);
+            let (keys, rows) = match self {
+                Self::Single => (&single.0[..], &single.1[..]),
+                Self::Lists(lists) => lists.sorted(query),
+                Self::Pools(pools) => pools.sorted(simd, query),
+            };
+            take(query, keys, rows);
+        }
+    }
+}
+
+pub(super) struct Lists<T> {
+    k: usize,
+    words: Array<f64>,
+    /// The places of one list, unpacked.
+    keys: Vec<T>,
+    rows: Vec<u32>,
+}
+
+impl<T: Real> Lists<T> {
+    fn new(queries: usize, k: usize, token: Token) -> Result<Self> {
+        let places = list::places(k, token);
+        Ok(Self {
+            k,
+            words: Array::zeroed(queries * places * list::words::<T>())?,
+            keys: vec![T::ZERO; places],
+            rows: vec![0; places],
+        })
+    }
+
+    #[inline(always)]
+    fn absorb(
+        &mut self,
+        simd: impl Simd,
         hits: &mut Hits<T>,
         rows: &[[u32; LEAF]],
         worst: &mut [T::Candidate],
-        room: usize,
+        places: usize,
     ) {
-        let before_last = (self.k - 2).min(room - 1);
-        let lists: &mut [Run] = cast_mut(&mut self.places);
-        let runs = list::runs::<T>(room);
+        let before_last = (self.k - 2).min(places - 1);
+        let (lists, words) = (&mut self.words[..], places * list::words::<T>());
         hits.drain(
             rows,
             #[inline(always)]
             |query, key, row| {
-                let list = &mut lists[query * runs..][..runs];
+                let list = &mut lists[query * words..query * words + words];
                 // Read before the insertion, whose wide stores would hold the load up.
                 let last = list::candidate::<T>(list, before_last).max(key.candidate(row));
                 worst[query] = worst[query].min(last);
@@ -115,67 +143,59 @@ impl<T: Real> Best<T> {
     }
 
     #[inline(always)]
-    fn absorb_in_pools(
+    fn sorted(&mut self, query: usize) -> (&[T], &[u32]) {
+        let words = self.keys.len() * list::words::<T>();
+        let list = &self.words[query * words..][..words];
+        list::unpack(list, &mut self.keys, &mut self.rows);
+        (&self.keys, &self.rows)
+    }
+}
+
+pub(super) struct Pools<T: Real> {
+    k: usize,
+    keys: Array<T>,
+    rows: Array<u32>,
+    filled: Vec<usize>,
+    /// As many places as one pool has.
+    scratch: Array<T::Candidate>,
+}
+
+impl<T: Real> Pools<T> {
+    fn new(queries: usize, k: usize) -> Result<Self> {
+        let places = pool::places(k);
+        Ok(Self {
+            k,
+            keys: Array::zeroed(queries * places)?,
+            rows: Array::zeroed(queries * places)?,
+            filled: vec![0; queries],
+            scratch: Array::zeroed(places)?,
+        })
+    }
+
+    #[inline(never)]
+    fn absorb(
         &mut self,
+        simd: impl Simd,
         hits: &mut Hits<T>,
-        rows: &[[u32; LEAF]],
+        leaf_rows: &[[u32; LEAF]],
         worst: &mut [T::Candidate],
     ) {
-        let (k, room, pools) = (self.k, self.room, &mut self.places[..]);
-        hits.drain(rows, |query, key, row| {
-            let (pool, filled) = (&mut pools[query * room..][..room], &mut self.filled[query]);
-            pool[*filled as usize] = key.candidate(row);
-            *filled += u32::from(key.candidate(row) < worst[query]);
-            if *filled as usize == room {
-                worst[query] = *pool.select_nth_unstable(k - 1).1;
-                *filled = k as u32;
+        vectorized!(simd, {
+            let (keys, rows, scratch) = (&mut *self.keys, &mut *self.rows, &mut *self.scratch);
+            for (query, leaf, leaf_keys, lanes) in hits.drain_visits() {
+                let mut pool = Pool::of(query, scratch.len(), keys, rows, &mut self.filled);
+                if pool.add(simd, leaf_keys, &leaf_rows[leaf], lanes) {
+                    worst[query] = worst[query].min(pool.cut(simd, self.k, scratch));
+                }
             }
         });
     }
 
-    /// Hands each query its neighbours in order, as (query, keys, rows).
-    #[inline(always)]
-    pub fn finish(
-        &mut self,
-        worst: &[T::Candidate],
-        sorted: &mut Sorted<T>,
-        mut take: impl FnMut(usize, &[T], &[u32]),
-    ) {
-        let (keys, rows) = (&mut sorted.keys[..], &mut sorted.rows[..]);
-        let places = &mut self.places[..];
-        for (query, &worst) in worst.iter().enumerate() {
-            let places = &mut places[query * self.room..][..self.room];
-            match self.form {
-                Form::Single => (keys[0], rows[0]) = (T::key(worst), T::row(worst)),
-                Form::List => list::unpack(cast(places), keys, rows),
-                Form::Pool => {
-                    let pool = &mut places[..self.filled[query] as usize];
-                    let found = pool.len().min(self.k);
-                    if found > 0 {
-                        pool.select_nth_unstable(found - 1).0.sort_unstable();
-                    }
-                    for (place, &candidate) in pool[..found].iter().enumerate() {
-                        (keys[place], rows[place]) = (T::key(candidate), T::row(candidate));
-                    }
-                    rows[found..].fill(NO_ROW);
-                }
-            }
-            take(query, &keys[..self.k], &rows[..self.k]);
-        }
-    }
-}
-
-/// Room for one query's finished neighbours.
-pub(super) struct Sorted<T> {
-    keys: Array<T>,
-    rows: Array<u32>,
-}
-
-impl<T: Real> Sorted<T> {
-    pub fn new(k: usize) -> Result<Self> {
-        Ok(Self {
-            keys: Array::zeroed(k.next_multiple_of(RUN))?,
-            rows: Array::zeroed(k.next_multiple_of(RUN))?,
-        })
+    #[inline(never)]
+    fn sorted(&mut self, simd: impl Simd, query: usize) -> (&[T], &[u32]) {
+        let (keys, rows, scratch) = (&mut *self.keys, &mut *self.rows, &mut *self.scratch);
+        let mut pool = Pool::of(query, scratch.len(), keys, rows, &mut self.filled);
+        vectorized!(simd, pool.sort(simd, self.k, scratch));
+        (pool.keys, pool.rows)
     }
 }

@@ -1,6 +1,6 @@
 //! The lists of queries that wait at each level of the tree.
 
-use fearless_simd::{mask32x16, prelude::*, u32x16};
+use fearless_simd::{prelude::*, u32x16};
 
 use crate::error::Result;
 use crate::float::Real;
@@ -77,15 +77,16 @@ impl<T> Level<'_, T> {
         count: usize,
         labels: &[u32],
     ) -> usize {
-        let (mut len, padded) = (0, count.next_multiple_of(LANES));
+        let (mut len, lanes) = (0, S::u32s::LEN);
+        let (padded, buffer) = (count.next_multiple_of(lanes), &mut *self.buffer);
         for (wanted, labels) in self.wanted[..padded]
-            .chunks_exact(LANES)
-            .zip(labels[..padded].chunks_exact(LANES))
+            .chunks_exact(lanes)
+            .zip(labels[..padded].chunks_exact(lanes))
         {
-            let wants: mask32x16<S> = (u32x16::from_slice(simd, wanted) & (1 << child)).simd_gt(0);
-            u32x16::from_slice(simd, labels)
+            let wants = (S::u32s::from_slice(simd, wanted) & (1 << child)).simd_eq(1 << child);
+            S::u32s::from_slice(simd, labels)
                 .compress(wants)
-                .store_slice(&mut self.buffer[len..len + LANES]);
+                .store_slice(&mut buffer[len..len + lanes]);
             len += wants.to_bitmask().count_ones() as usize;
         }
         len

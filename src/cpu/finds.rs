@@ -100,7 +100,11 @@ impl<T: Real> Finds<'_, T> {
             }
             match &mut self.store {
                 Store::Nearest(best, _) => best.absorb(simd, hits, rows, self.worst),
-                Store::Counts(counts) => hits.count(counts),
+                Store::Counts(counts) => {
+                    for (query, _, _, lanes) in hits.drain_visits() {
+                        counts[query] += lanes.count_ones();
+                    }
+                }
                 Store::Lists { places, next } => hits.drain(rows, |query, key, row| {
                     places[next[query]] = key.candidate(row);
                     next[query] += 1;

@@ -9,20 +9,14 @@ use crate::tree::LEAF;
 /// Leaf visits that the queue has room for.
 const CAPACITY: usize = 64;
 
-/// The hits of one query in one leaf.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Visit {
-    pub query: u32,
-    pub leaf: u32,
-    pub lanes: u32,
-    slot: u32,
-}
-
 #[repr(C, align(64))]
 pub(super) struct Hits<T> {
+    /// Each array has a slot for each visit of a query to a leaf.
     keys: [[T; LEAF]; CAPACITY],
-    /// A ring, so that a visit with more hits can go to the back.
-    visits: [Visit; CAPACITY],
+    queries: [u32; CAPACITY],
+    leaves: [u32; CAPACITY],
+    /// A visit's slot above its lanes. A ring, so that a visit with more hits can go to the back.
+    waiting: [u64; CAPACITY],
     len: usize,
     points: usize,
 }
@@ -31,7 +25,9 @@ impl<T: Real> Hits<T> {
     pub fn new() -> Self {
         Self {
             keys: [[T::ZERO; LEAF]; CAPACITY],
-            visits: [Visit::default(); CAPACITY],
+            queries: [0; CAPACITY],
+            leaves: [0; CAPACITY],
+            waiting: [0; CAPACITY],
             len: 0,
             points: 0,
         }
@@ -61,12 +57,8 @@ impl<T: Real> Hits<T> {
         for q in 0..Q {
             let slot = len % CAPACITY;
             self.keys[slot] = keys[q];
-            self.visits[slot] = Visit {
-                query: queries[q],
-                leaf: leaf as u32,
-                lanes: lanes[q],
-                slot: slot as u32,
-            };
+            (self.queries[slot], self.leaves[slot]) = (queries[q], leaf as u32);
+            self.waiting[slot] = (slot as u64) << 32 | u64::from(lanes[q]);
             len += usize::from(lanes[q] != 0);
             points += lanes[q].count_ones() as usize;
         }
@@ -79,21 +71,28 @@ impl<T: Real> Hits<T> {
         let len = std::mem::take(&mut self.len);
         self.points = 0;
         for place in 0..len {
-            let mut visit = self.visits[place];
-            visit.lanes = allowed(visit.query as usize, visit.leaf as usize, visit.lanes);
-            self.visits[self.len] = visit;
-            self.len += usize::from(visit.lanes != 0);
-            self.points += visit.lanes.count_ones() as usize;
+            let (slot, lanes) = parts(self.waiting[place]);
+            let lanes = allowed(
+                self.queries[slot] as usize,
+                self.leaves[slot] as usize,
+                lanes,
+            );
+            self.waiting[self.len] = (slot as u64) << 32 | u64::from(lanes);
+            self.len += usize::from(lanes != 0);
+            self.points += lanes.count_ones() as usize;
         }
     }
 
-    /// Empties the queue into each query's count.
+    /// Hands over each visit as (query, leaf, keys, lanes).
     #[inline(always)]
-    pub fn count(&mut self, counts: &mut [u32]) {
-        for visit in &self.visits[..self.len] {
-            counts[visit.query as usize] += visit.lanes.count_ones();
-        }
-        (self.len, self.points) = (0, 0);
+    pub fn drain_visits(&mut self) -> impl Iterator<Item = (usize, usize, &[T; LEAF], u32)> {
+        self.points = 0;
+        let len = std::mem::take(&mut self.len);
+        self.waiting[..len].iter().map(|&visit| {
+            let (slot, lanes) = parts(visit);
+            let (query, leaf) = (self.queries[slot] as usize, self.leaves[slot] as usize);
+            (query, leaf, &self.keys[slot], lanes)
+        })
     }
 
     /// Hands over each hit as (query, key, row). Taking one from each visit in turn keeps
@@ -102,13 +101,19 @@ impl<T: Real> Hits<T> {
     pub fn drain(&mut self, rows: &[[u32; LEAF]], mut insert: impl FnMut(usize, T, u32)) {
         let mut back = std::mem::take(&mut self.len);
         for front in 0..std::mem::take(&mut self.points) {
-            let mut visit = self.visits[front % CAPACITY];
-            let lane = visit.lanes.trailing_zeros() as usize % LEAF;
-            visit.lanes &= visit.lanes.wrapping_sub(1);
-            self.visits[back % CAPACITY] = visit;
-            back += usize::from(visit.lanes != 0);
-            let key = self.keys[visit.slot as usize % CAPACITY][lane];
-            insert(visit.query as usize, key, rows[visit.leaf as usize][lane]);
+            let visit = self.waiting[front % CAPACITY];
+            let (slot, lane) = (parts(visit).0, visit.trailing_zeros() as usize % LEAF);
+            let rest = visit & visit.wrapping_sub(1);
+            self.waiting[back % CAPACITY] = rest;
+            back += usize::from(parts(rest).1 != 0);
+            let row = rows[self.leaves[slot] as usize][lane];
+            insert(self.queries[slot] as usize, self.keys[slot][lane], row);
         }
     }
+}
+
+/// A waiting visit's slot and lanes.
+#[inline(always)]
+fn parts(visit: u64) -> (usize, u32) {
+    ((visit >> 32) as usize % CAPACITY, visit as u32)
 }

@@ -1,90 +1,123 @@
 //! A sorted list of candidates in vectors, where an insertion is a shift, a min and a max.
 //!
-//! An f32 candidate is one word. For f64 a run of keys is followed by the run of their rows.
+//! An f32 candidate is one word. For f64 the keys are followed by their rows. Words are doubles,
+//! since only AVX-512 has a minimum of 64-bit integers.
 
-use fearless_simd::{i64x8, prelude::*};
+use fearless_simd::prelude::*;
 
 use crate::float::Real;
-use crate::memory::cast;
+use crate::memory::cast_mut;
+use crate::simd::{InstructionSet, Token};
 
-/// Places in one vector.
-pub(super) const RUN: usize = 8;
-pub(super) type Run = [i64; RUN];
+/// Every list has a multiple of this many places.
+const RUN: usize = 4;
 /// Sorts after every candidate, and has no real row.
-pub(super) const EMPTY: Run = [i64::MAX; RUN];
+pub(super) const EMPTY: f64 = f64::INFINITY;
+/// Makes each word a normal double, which no floating-point mode flushes. The 1 is for [`EMPTY`]'s row.
+const BIAS: u64 = f64::MIN_POSITIVE.to_bits() + 1;
 
-const fn words<T: Real>() -> usize {
-    size_of::<T::Candidate>() / size_of::<i64>()
+/// Words in a place.
+pub(super) const fn words<T: Real>() -> usize {
+    size_of::<T::Candidate>() / size_of::<f64>()
 }
 
-/// The length of a list of at least `k` places.
-#[inline(always)]
-pub(super) fn runs<T: Real>(k: usize) -> usize {
-    k.div_ceil(RUN) * words::<T>()
+/// The places of a list for `k` candidates, which fill whole vectors.
+pub(super) fn places(k: usize, token: Token) -> usize {
+    k.next_multiple_of(match token.set() {
+        InstructionSet::Avx512 => 2 * RUN,
+        _ => RUN,
+    })
 }
 
 #[inline(always)]
-pub(super) fn candidate<T: Real>(list: &[Run], place: usize) -> T::Candidate {
-    if words::<T>() == 1 {
-        return cast(list.as_flattened())[place];
+fn encode(bits: u64) -> f64 {
+    f64::from_bits(bits + BIAS)
+}
+
+#[inline(always)]
+fn decode(word: f64) -> u64 {
+    word.to_bits().wrapping_sub(BIAS)
+}
+
+#[inline(always)]
+pub(super) fn candidate<T: Real>(list: &[f64], place: usize) -> T::Candidate {
+    let with_rows = &list[list.len() - list.len() / words::<T>()..];
+    key::<T>(list[place]).candidate(decode(with_rows[place]) as u32)
+}
+
+/// Copies all places to `keys` and `rows`.
+#[inline(always)]
+pub(super) fn unpack<T: Real>(list: &[f64], keys: &mut [T], rows: &mut [u32]) {
+    let runs = list.as_chunks::<RUN>().0;
+    for (keys, run) in keys.as_chunks_mut().0.iter_mut().zip(runs) {
+        *keys = run.map(key);
     }
-    let (key, row) = entry::<T>(list, place);
-    key.candidate(row)
-}
-
-/// Copies whole runs to `keys` and `rows`.
-#[inline(always)]
-pub(super) fn unpack<T: Real>(list: &[Run], keys: &mut [T], rows: &mut [u32]) {
-    let into = keys.chunks_exact_mut(RUN).zip(rows.chunks_exact_mut(RUN));
-    for (run, (keys, rows)) in list.chunks_exact(words::<T>()).zip(into) {
-        for place in 0..RUN {
-            (keys[place], rows[place]) = entry::<T>(run, place);
-        }
+    let with_rows = &runs[runs.len() - runs.len() / words::<T>()..];
+    for (rows, run) in rows.as_chunks_mut().0.iter_mut().zip(with_rows) {
+        *rows = run.map(|word| decode(word) as u32);
     }
 }
 
 #[inline(always)]
-fn entry<T: Real>(list: &[Run], place: usize) -> (T, u32) {
-    let (run, lane) = (place / RUN * words::<T>(), place % RUN);
+fn key<T: Real>(word: f64) -> T {
     match words::<T>() {
-        1 => (
-            T::from_pattern(list[run][lane] >> 32),
-            list[run][lane] as u32,
-        ),
-        _ => (T::from_pattern(list[run][lane]), list[run + 1][lane] as u32),
+        1 => T::from_pattern((decode(word) >> 32) as i64),
+        _ => T::narrow(word),
     }
 }
 
-/// Each place keeps its entry, takes the new one, or takes that of the place before.
+/// Each place keeps its entry, or takes the greater of the new one and that of the place before.
 #[inline(always)]
-pub(super) fn insert<S: Simd, T: Real>(simd: S, list: &mut [Run], key: T, row: u32) {
-    let start = i64x8::splat(simd, i64::MIN);
-    if words::<T>() == 1 {
-        let new = i64x8::splat(simd, key.pattern() << 32 | i64::from(row));
-        let mut previous = start;
-        for run in list {
-            let old = i64x8::from_slice(simd, run);
-            let before = previous.slide::<{ RUN - 1 }>(old);
-            before.max(new).min(old).store_slice(run);
-            previous = old;
-        }
-        return;
+pub(super) fn insert<S: Simd, T: Real>(simd: S, list: &mut [f64], key: T, row: u32) {
+    if words::<T>() == 2 {
+        return insert_pair(simd, list, key.widen(), encode(row.into()));
     }
-    let key = i64x8::splat(simd, key.pattern());
-    let row = i64x8::splat(simd, i64::from(row));
-    let mut previous = (start, start);
-    for [keys, rows] in list.as_chunks_mut::<2>().0 {
-        let old = (i64x8::from_slice(simd, keys), i64x8::from_slice(simd, rows));
-        let before = (
-            previous.0.slide::<{ RUN - 1 }>(old.0),
-            previous.1.slide::<{ RUN - 1 }>(old.1),
+    let new = encode((key.pattern() as u64) << 32 | u64::from(row));
+    match S::f64s::LEN {
+        8 => insert_word(simd, cast_mut(list), S::u64s::splat(simd, new.to_bits())),
+        _ => insert_word(simd, list, S::f64s::splat(simd, new)),
+    }
+}
+
+#[inline(always)]
+fn insert_word<S: Simd, V: SimdBase<S>>(simd: S, list: &mut [V::Element], new: V) {
+    let mut previous = new;
+    for run in list.chunks_exact_mut(V::LEN) {
+        let old = V::from_slice(simd, run);
+        shifted(previous, old).max(new).min(old).store_slice(run);
+        previous = old;
+    }
+}
+
+#[inline(always)]
+fn insert_pair<S: Simd>(simd: S, list: &mut [f64], key: f64, row: f64) {
+    let (key, row) = (S::f64s::splat(simd, key), S::f64s::splat(simd, row));
+    let (lanes, (keys, rows)) = (S::f64s::LEN, list.split_at_mut(list.len() / 2));
+    let mut previous = (key, row);
+    for (keys, rows) in keys
+        .chunks_exact_mut(lanes)
+        .zip(rows.chunks_exact_mut(lanes))
+    {
+        let old = (
+            S::f64s::from_slice(simd, keys),
+            S::f64s::from_slice(simd, rows),
         );
         let stays = old.0.simd_lt(key) | (old.0.simd_eq(key) & old.1.simd_lt(row));
-        let follows = before.0.simd_lt(key) | (before.0.simd_eq(key) & before.1.simd_lt(row));
-        before.0.max(key).min(old.0).store_slice(keys);
+        let greater = (old.0.max(key), stays.select(row, old.1));
+        shifted(previous.0, greater.0).min(old.0).store_slice(keys);
         stays
-            .select(old.1, follows.select(row, before.1))
+            .select(old.1, shifted(previous.1, greater.1))
             .store_slice(rows);
-        previous = old;
+        previous = greater;
+    }
+}
+
+/// The last lane of `previous`, then all but the last of `vector`.
+#[inline(always)]
+fn shifted<S: Simd, V: SimdBase<S>>(previous: V, vector: V) -> V {
+    match V::LEN {
+        8 => previous.slide::<7>(vector),
+        4 => previous.slide::<3>(vector),
+        _ => previous.slide::<1>(vector),
     }
 }

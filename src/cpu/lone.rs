@@ -5,7 +5,7 @@
 
 use fearless_simd::Simd;
 
-use super::list::{self, EMPTY, RUN, Run};
+use super::list::{self, EMPTY};
 use super::measure::{Measure, with_measure};
 use super::nodes::{Nodes, bits};
 use super::seed::Seeder;
@@ -39,6 +39,7 @@ fn answer_with<S: Simd, T: Real>(
     vectorized!(simd, {
         let (k, nodes) = (answers.k, Nodes::new(search.tree));
         let mut seeder = Seeder::new(search, k);
+        let mut room = [EMPTY; 2 * LARGEST_K];
         let mut lone = Lone {
             simd,
             measure,
@@ -46,7 +47,7 @@ fn answer_with<S: Simd, T: Real>(
             search,
             k,
             query: &[],
-            list: [EMPTY; _],
+            list: &mut room[..list::places(k, search.token) * list::words::<T>()],
             worst: T::ZERO.candidate(0),
             visited: [0; 2],
         };
@@ -64,7 +65,7 @@ fn answer_with<S: Simd, T: Real>(
             };
             let (query, home) = (placed.row(), placed.home());
             lone.query = search.queries.row(query);
-            lone.list = [EMPTY; _];
+            lone.list.fill(EMPTY);
             lone.worst = seeder.first_worst(simd, measure, lone.query, home, search.limit(query));
             for level in 0..nodes.height() {
                 let child = home >> (NODE_SPLITS * level);
@@ -74,7 +75,7 @@ fn answer_with<S: Simd, T: Real>(
                     u32::from(level > 0) << (child % WIDTH),
                 );
             }
-            list::unpack(&lone.list[..list::runs::<T>(k)], &mut keys, &mut rows);
+            list::unpack(lone.list, &mut keys, &mut rows);
             answers.deliver(search, query, &keys[..k], &rows[..k]);
         }
         let [nodes, leaves] = lone.visited;
@@ -95,7 +96,7 @@ struct Lone<'a, S, T: Real, M> {
     search: &'a Search<'a, T>,
     k: usize,
     query: &'a [T],
-    list: [Run; 2 * LARGEST_K / RUN],
+    list: &'a mut [f64],
     worst: T::Candidate,
     /// Nodes and leaves.
     visited: [usize; 2],
@@ -151,10 +152,7 @@ impl<S: Simd, T: Real, M: Measure<T>> Lone<'_, S, T, M> {
         let [keys] = self
             .measure
             .leaf_keys(self.simd, cells, [self.query], |_| radius);
-        let (rows, list) = (
-            &self.nodes.rows[leaf],
-            &mut self.list[..list::runs::<T>(self.k)],
-        );
+        let (rows, list) = (&self.nodes.rows[leaf], &mut *self.list);
         for lane in bits(at_most(self.simd, &keys, radius)) {
             list::insert(self.simd, list, keys[lane], rows[lane]);
         }

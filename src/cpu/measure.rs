@@ -115,22 +115,22 @@ fn leaf_keys<S: Simd, T: Real, const Q: usize>(
     for query in &mut queries {
         *query = &query[..leaf.len()];
     }
-    for pair in 0..LEAF / (2 * lanes) {
-        let parts = [2 * pair * lanes, (2 * pair + 1) * lanes];
-        let mut sums = [[T::Vector::<S>::splat(simd, T::ZERO); 2]; Q];
+    let parts = (LEAF / lanes).min(4);
+    for start in (0..LEAF).step_by(parts * lanes) {
+        let mut sums = [[T::Vector::<S>::splat(simd, T::ZERO); 4]; Q];
         for column in 0..leaf.len() {
-            for half in 0..2 {
-                let points =
-                    T::Vector::<S>::from_slice(simd, &leaf[column][parts[half]..][..lanes]);
+            for part in 0..parts {
+                let points = &leaf[column][start + part * lanes..][..lanes];
+                let points = T::Vector::<S>::from_slice(simd, points);
                 for q in 0..Q {
                     let difference = points - queries[q][column];
-                    sums[q][half] = difference.mul_add_precise(difference, sums[q][half]);
+                    sums[q][part] = difference.mul_add_precise(difference, sums[q][part]);
                 }
             }
         }
         for q in 0..Q {
-            for half in 0..2 {
-                sums[q][half].store_slice(&mut keys[q][parts[half]..][..lanes]);
+            for part in 0..parts {
+                sums[q][part].store_slice(&mut keys[q][start + part * lanes..][..lanes]);
             }
         }
     }
@@ -150,20 +150,26 @@ fn box_bounds<S: Simd, T: Real, const Q: usize>(
     for query in &mut queries {
         *query = &query[..boxes.len()];
     }
-    for part in 0..WIDTH / lanes {
-        let mut sums = [T::Vector::<S>::splat(simd, T::ZERO); Q];
+    let parts = (WIDTH / lanes).min(2);
+    for start in (0..WIDTH).step_by(parts * lanes) {
+        let mut sums = [[T::Vector::<S>::splat(simd, T::ZERO); 2]; Q];
         for column in 0..boxes.len() {
             let [lows, highs] = &boxes[column];
-            let lows = T::Vector::<S>::from_slice(simd, &lows[part * lanes..][..lanes]);
-            let highs = T::Vector::<S>::from_slice(simd, &highs[part * lanes..][..lanes]);
             for q in 0..Q {
                 let x = T::Vector::<S>::splat(simd, queries[q][column]);
-                let gap = x.min(highs).max(lows) - x;
-                sums[q] = gap.mul_add_precise(gap, sums[q]);
+                for part in 0..parts {
+                    let first = start + part * lanes;
+                    let lows = T::Vector::<S>::from_slice(simd, &lows[first..][..lanes]);
+                    let highs = T::Vector::<S>::from_slice(simd, &highs[first..][..lanes]);
+                    let gap = x.min(highs).max(lows) - x;
+                    sums[q][part] = gap.mul_add_precise(gap, sums[q][part]);
+                }
             }
         }
         for q in 0..Q {
-            sums[q].store_slice(&mut bounds[q][part * lanes..][..lanes]);
+            for part in 0..parts {
+                sums[q][part].store_slice(&mut bounds[q][start + part * lanes..][..lanes]);
+            }
         }
     }
     bounds

@@ -13,6 +13,8 @@ mod measure;
 mod nearest;
 mod nodes;
 mod pairs;
+mod pool;
+mod ranks;
 mod seed;
 mod sieve;
 mod tile;

@@ -1,7 +1,7 @@
 //! The k nearest points of each query.
 
 use super::batch::{in_tiles, is_small};
-use super::best::{Best, Sorted};
+use super::best::Best;
 use super::finds::{Partners, Store};
 use super::lone;
 use super::tile::{PREFETCH_AHEAD, Worker};
@@ -31,14 +31,14 @@ pub(crate) fn nearest<T: Real>(
     in_tiles(search, k, bytes, |slab, size, tiles| {
         let mut timer = LapTimer::start();
         let mut worker = Worker::new(slab, schedule, size, Partners::All)?;
-        let (mut best, mut sorted) = (Best::new(size, k, slab.token)?, Sorted::new(k)?);
+        let mut best = Best::new(size, k, slab.token)?;
         for tile in tiles {
             best.reset(tile.len());
             worker.search(tile, Store::Nearest(&mut best, answers))?;
             timer.lap(slab.stats, Counter::Search);
             dispatch!(slab.token, simd => best.finish(
+                simd,
                 worker.worst(),
-                &mut sorted,
                 #[inline(always)]
                 |query, keys, rows| {
                     if let Some(later) = tile.get(query + PREFETCH_AHEAD) {

@@ -7,9 +7,9 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 
 use super::measure::Measure;
+use super::ranks::{bisect, kth_least};
 use crate::float::{NO_ROW, Real};
 use crate::search::Search;
-use crate::simd::at_most;
 use crate::tree::{LEAF, LeafColumn};
 
 /// The largest k that takes its radius from the least key of each lane.
@@ -99,7 +99,12 @@ impl<'a, T: Real> Seeder<'a, T> {
             for (place, keys) in self.keys.iter_mut().enumerate() {
                 *keys = measure.ceilings(simd, leaf(place), query);
             }
-            return bisect(simd, &self.keys, k);
+            let keys = self.keys.as_flattened();
+            return if keys.len() < k {
+                T::INF
+            } else {
+                bisect(simd, keys, keys.len(), k)
+            };
         }
         // Each lane's least key belongs to a different point, and near points spread over the lanes.
         let mut least = [T::INF; LEAF];
@@ -134,47 +139,4 @@ fn lesser<S: Simd, T: Real, const N: usize>(simd: S, a: &[T; N], b: &[T; N]) -> 
             .store_slice(least);
     }
     least
-}
-
-/// The greatest key that fewer than `k` keys are below.
-#[inline(always)]
-fn kth_least<S: Simd, T: Real, const N: usize>(simd: S, keys: &[T; N], k: usize) -> T {
-    let zero = T::Vector::<S>::splat(simd, T::ZERO);
-    let mut kth = zero;
-    for vector in keys.chunks_exact(T::Vector::<S>::LEN) {
-        let vector = T::Vector::<S>::from_slice(simd, vector);
-        let mut below = [zero; 4];
-        for (place, &key) in keys.iter().enumerate() {
-            let count = &mut below[place % 4];
-            *count = vector
-                .simd_gt(key)
-                .select(*count + T::from_count(1), *count);
-        }
-        let below = (below[0] + below[1]) + (below[2] + below[3]);
-        kth = kth.max(below.simd_lt(T::from_count(k)).select(vector, zero));
-    }
-    kth.reduce_max()
-}
-
-/// A key that `k` of `keys` meet and not many more, or infinity.
-#[inline(always)]
-fn bisect<S: Simd, T: Real>(simd: S, keys: &[[T; LEAF]], k: usize) -> T {
-    if keys.len() * LEAF < k {
-        return T::INF;
-    }
-    let (least, greatest) = crate::simd::extent(simd, keys.as_flattened());
-    let (mut low, mut high) = (least.pattern(), greatest.pattern());
-    while low < high {
-        let middle = low + (high - low) / 2;
-        let mut within = 0;
-        for keys in keys {
-            within += at_most(simd, keys, T::from_pattern(middle)).count_ones() as usize;
-        }
-        if (k..=k + k / 16).contains(&within) {
-            return T::from_pattern(middle);
-        }
-        (low, high) =
-            std::hint::select_unpredictable(within < k, (middle + 1, high), (low, middle));
-    }
-    T::from_pattern(high)
 }

@@ -3,13 +3,13 @@
 
 use std::ops::Range;
 
-use fearless_simd::{i16x32, i32x16, prelude::*, u32x16};
+use fearless_simd::{i16x32, i32x16, prelude::*};
 
 use super::codes::{Frame, LANES, add_products};
 use crate::error::Result;
 use crate::float::Real;
 use crate::memory::{Array, cast, cast_mut};
-use crate::simd::vectorized;
+use crate::simd::{is_narrow, vectorized};
 use crate::tree::{BoxColumn, LeafColumn};
 
 /// Up to this many words, the code is compiled for their number and keeps them in registers.
@@ -180,26 +180,23 @@ impl<'a, T: Real> Sieve<'a, T> {
                 let mut few = [[[0; LANES]; 2]; W];
                 let words = if W == 0 { &mut *self.words } else { &mut few[..] };
                 frame.encode_columns(simd, cast(leaf), words);
-                let (groups, rest) = match W {
-                    0 => queries[..len].as_chunks::<GROUP>(),
-                    _ => (&[][..], &queries[..len]),
+                let start = half_squares(simd, words);
+                let (queries, passes) = (&queries[..len], &mut self.passes[..len]);
+                let done = match W {
+                    0 if is_narrow::<S>() => test_groups::<S, 2>(words, start, self.records, queries, passes),
+                    0 => test_groups::<S, GROUP>(words, start, self.records, queries, passes),
+                    _ => 0,
                 };
-                let (start, (grouped, single)) = (half_squares(simd, words), self.passes.split_at_mut(len - rest.len()));
-                for (group, passes) in groups.iter().zip(grouped.as_chunks_mut().0) {
-                    *passes = test_points(words, start, self.records, group);
-                }
-                for (&query, passes) in rest.iter().zip(single) {
-                    [*passes] = test_points(words, start, self.records, &[query]);
-                }
+                test_groups::<S, 1>(words, start, self.records, &queries[done..], &mut passes[done..]);
             });
             self.passes[len..][..LANES].fill(0);
-            let mut kept = 0;
-            for first in (0..len).step_by(LANES) {
+            let (mut kept, lanes) = (0, S::u32s::LEN);
+            for first in (0..len).step_by(lanes) {
                 let passed =
-                    u32x16::from_slice(simd, &self.passes[first..first + LANES]).simd_gt(0);
+                    S::u32s::from_slice(simd, &self.passes[first..first + lanes]).simd_gt(0);
                 let survivors =
-                    u32x16::from_slice(simd, &queries[first..first + LANES]).compress(passed);
-                survivors.store_slice(&mut queries[kept..kept + LANES]);
+                    S::u32s::from_slice(simd, &queries[first..first + lanes]).compress(passed);
+                survivors.store_slice(&mut queries[kept..kept + lanes]);
                 kept += passed.to_bitmask().count_ones() as usize;
             }
             kept
@@ -223,6 +220,22 @@ fn half_squares<S: Simd>(simd: S, words: &[Word]) -> [i32x16<S>; 2] {
         }
     }
     [-(squares[0] >> 1), -(squares[1] >> 1)]
+}
+
+/// Tests all whole groups of `Q` queries, and gives the number of queries in them.
+#[inline(always)]
+fn test_groups<S: Simd, const Q: usize>(
+    words: &[Word],
+    start: [i32x16<S>; 2],
+    records: &[i32],
+    queries: &[u32],
+    passes: &mut [u32],
+) -> usize {
+    let groups = queries.as_chunks::<Q>().0;
+    for (group, passes) in groups.iter().zip(passes.as_chunks_mut().0) {
+        *passes = test_points(words, start, records, group);
+    }
+    groups.len() * Q
 }
 
 /// For each query, non-zero if any point passes.
@@ -251,10 +264,12 @@ fn test_points<S: Simd, const Q: usize>(
     }
     let mut passes = [0; Q];
     for ((passes, sums), record) in passes.iter_mut().zip(sums).zip(of_query) {
-        *passes = sums[0]
-            .max(sums[1])
-            .simd_ge(record[words.len() + LEAST_SUM])
-            .to_bitmask() as u32;
+        let (greatest, least) = (sums[0].max(sums[1]), record[words.len() + LEAST_SUM]);
+        let (low, high) = greatest.split();
+        *passes = match is_narrow::<S>() {
+            true => low.max(high).simd_ge(least).to_bitmask() as u32,
+            false => greatest.simd_ge(least).to_bitmask() as u32,
+        };
     }
     passes
 }

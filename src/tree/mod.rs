@@ -6,6 +6,7 @@ mod build;
 mod file;
 mod order;
 mod range;
+mod select;
 mod split;
 
 use std::ops::Range;

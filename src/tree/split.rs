@@ -1,12 +1,12 @@
 //! One binary split: which column, which value, and the move of the points to their sides.
 
-use std::cmp::Ordering;
-
 use fearless_simd::prelude::*;
 
 use super::LEAF;
+use super::select::select;
 use crate::float::Real;
-use crate::simd::{at_most, extent};
+use crate::memory::Plain;
+use crate::simd::{at_most, extent, pack};
 
 /// A whole number of leaves' points, column by column, and their rows.
 pub(super) struct Stretch<'a, T> {
@@ -107,7 +107,7 @@ pub(super) fn split<S: Simd, T: Real>(
     sides: &mut Vec<u32>,
 ) -> T {
     let values = from.column(column);
-    let pivot = select(values, left - 1, &mut into.cells[..values.len()]);
+    let pivot = select(simd, values, left - 1, &mut into.cells[..values.len()]);
     mark_left(simd, values, pivot, left, sides);
     for (flip, start, len) in [(0, 0, left), (u32::MAX, left, values.len() - left)] {
         for column in 0..from.columns {
@@ -117,20 +117,6 @@ pub(super) fn split<S: Simd, T: Real>(
         gather::<S, S::u32s>(simd, from.rows, sides, flip, &mut into.rows[start..]);
     }
     pivot
-}
-
-/// The value that sorting would put at `rank`.
-#[inline(always)]
-fn select<T: Real>(values: &[T], rank: usize, scratch: &mut [T]) -> T {
-    scratch.copy_from_slice(values);
-    *scratch.select_nth_unstable_by(rank, compare).1
-}
-
-#[inline(always)]
-fn compare<T: Real>(a: &T, b: &T) -> Ordering {
-    #[cfg(test)]
-    tests::COMPARISONS.set(tests::COMPARISONS.get() + 1);
-    a.partial_cmp(b).unwrap_or(Ordering::Equal)
 }
 
 /// Sets a bit for each value below `pivot`, and for the first equal ones until `left` are set.
@@ -155,10 +141,10 @@ fn mark_left<S: Simd, T: Real>(simd: S, values: &[T], pivot: T, left: usize, sid
     }
 }
 
-/// Packs the values whose bit in `sides ^ flip` is set at the front of `into`. It may write one
-/// vector past them, so callers fill an array from front to back.
+/// Packs the values whose bit in `sides ^ flip` is set at the front of `into`. It may write a
+/// leaf past them, so callers fill an array from front to back.
 #[inline(always)]
-fn gather<S: Simd, V: SimdBase<S>>(
+fn gather<S: Simd, V: SimdBase<S, Element: Plain>>(
     simd: S,
     values: &[V::Element],
     sides: &[u32],
@@ -167,65 +153,13 @@ fn gather<S: Simd, V: SimdBase<S>>(
 ) {
     let mut filled = 0;
     for (run, side) in values.as_chunks::<LEAF>().0.iter().zip(sides) {
-        for (part, vector) in run.chunks_exact(V::LEN).enumerate() {
-            let bits = u64::from(side ^ flip) >> (part * V::LEN) & ((1 << V::LEN) - 1);
-            let kept = V::from_slice(simd, vector).compress(V::Mask::from_bitmask(simd, bits));
-            let count = bits.count_ones() as usize;
-            match into.get_mut(filled..filled + V::LEN) {
-                Some(place) => kept.store_slice(place),
-                None => into[filled..][..count].copy_from_slice(&kept.as_slice()[..count]),
-            }
+        if filled + LEAF <= into.len() {
+            filled += pack::<S, V>(simd, run, side ^ flip, &mut into[filled..]);
+        } else {
+            let mut last = *run;
+            let count = pack::<S, V>(simd, run, side ^ flip, &mut last);
+            into[filled..][..count].copy_from_slice(&last[..count]);
             filled += count;
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::cell::Cell;
-
-    use crate::{Index, Matrix, Options};
-
-    thread_local! {
-        /// All other work of a split depends on its size alone.
-        pub static COMPARISONS: Cell<u64> = const { Cell::new(0) };
-    }
-
-    fn comparisons(points: &[[f32; 2]]) -> u64 {
-        let options = Options {
-            threads: 1,
-            ..Options::default()
-        };
-        COMPARISONS.set(0);
-        Index::build(
-            Matrix::new(points.as_flattened(), points.len(), 2).unwrap(),
-            &options,
-        )
-        .unwrap();
-        COMPARISONS.get()
-    }
-
-    #[test]
-    fn ordered_rows_take_no_more_work_than_shuffled_ones() {
-        const ROWS: usize = 90_000;
-        let orders: [fn(usize) -> [usize; 2]; 4] = [
-            |row| [row, row],
-            |row| [ROWS - row, ROWS - row],
-            |row| [row.min(ROWS - row); 2],
-            |row| [row / 300, row % 300],
-        ];
-        for order in orders {
-            let mut rows: Vec<_> = (0..ROWS).collect();
-            let points = |rows: &[usize]| {
-                Vec::from_iter(rows.iter().map(|&row| order(row).map(|x| x as f32)))
-            };
-            let ordered = comparisons(&points(&rows));
-            rows.sort_by_key(|row| crc32fast::hash(row.pow(2).to_string().as_bytes()));
-            let shuffled = comparisons(&points(&rows));
-            assert!(
-                ordered > 0 && ordered <= 4 * shuffled,
-                "{ordered} against {shuffled}"
-            );
         }
     }
 }

@@ -5,7 +5,7 @@ use fearless_simd::Simd;
 use super::{GROUP, Walk};
 use crate::cpu::measure::Measure;
 use crate::float::Real;
-use crate::simd::at_most;
+use crate::simd::{at_most, is_narrow};
 use crate::tree::{LEAF, LeafColumn};
 
 /// The fewest queries that repay the encoding of a leaf's points.
@@ -29,16 +29,18 @@ impl<S: Simd, T: Real, M: Measure<T>> Walk<'_, S, T, M> {
     #[inline(always)]
     pub(super) fn serve(&mut self, leaf: usize, queries: &[u32]) {
         let cells = self.nodes.leaf(leaf, self.columns());
-        let (groups, rest) = queries.as_chunks::<GROUP>();
-        for queries in groups {
-            // In many columns, or under a power, one buffer can take seconds.
-            if !M::HAS_FEW_COLUMNS && self.progress.is_cancelled() {
-                return;
-            }
+        let (groups, rest) = match is_narrow::<S>() {
+            true => (&[][..], queries),
+            false => queries.as_chunks::<GROUP>(),
+        };
+        // In many columns, or under a power, one buffer can take seconds.
+        let progress = self.progress;
+        let is_cancelled = || !M::HAS_FEW_COLUMNS && progress.is_cancelled();
+        for queries in groups.iter().take_while(|_| !is_cancelled()) {
             self.serve_group(leaf, cells, queries);
         }
         let (pairs, rest) = rest.as_chunks::<2>();
-        if let Some(pair) = pairs.first() {
+        for pair in pairs.iter().take_while(|_| !is_cancelled()) {
             self.serve_group(leaf, cells, pair);
         }
         if let Some(&query) = rest.first() {

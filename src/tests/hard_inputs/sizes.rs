@@ -46,6 +46,24 @@ fn large_k(engine: Engine) {
     }
 }
 
+#[test]
+fn lists_and_pools_of_every_size_break_ties_by_row() {
+    for pattern in [Pattern::Uniform, Pattern::Lattice, Pattern::Duplicates] {
+        let data = Dataset {
+            pattern,
+            distortion: Distortion::Plain,
+            points: 3000,
+            queries: 20,
+            columns: 3,
+            seed: 3,
+        };
+        for k in [12, 13, 24, 25, 64, 65, 128, 256, 512, 700] {
+            data.question::<f32>().assert_exact(k, Engine::Cpu);
+            data.question::<f64>().assert_exact(k, Engine::Cpu);
+        }
+    }
+}
+
 fn no_queries(engine: Engine) {
     let question = super::on_a_line(&[1.0, 2.0], &[]);
     assert_eq!(question.nearest(&engine.options(), 2), Ok(vec![]));

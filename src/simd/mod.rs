@@ -1,12 +1,15 @@
 //! The instruction set, chosen at run time.
 
+mod runs;
+
 use std::fmt;
 use std::str::FromStr;
 
 use fearless_simd::{Level, prelude::*};
 
 use crate::error::Error;
-use crate::float::Real;
+
+pub(crate) use runs::{at_most, extent, pack};
 
 /// A cap on the vector instructions of the CPU engine. Every choice gives the same bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,31 +116,10 @@ macro_rules! dispatch {
 }
 pub(crate) use {dispatch, vectorized};
 
-/// A bit for each of up to 32 `values` that is at most `limit`.
+/// Whether a leaf's keys take so many registers that only two queries' fit.
 #[inline(always)]
-pub(crate) fn at_most<S: Simd, T: Real, const N: usize>(simd: S, values: &[T; N], limit: T) -> u32 {
-    let mut bits = 0;
-    for (part, vector) in values.chunks_exact(T::Vector::<S>::LEN).enumerate() {
-        let within = T::Vector::<S>::from_slice(simd, vector).simd_le(limit);
-        bits |= (within.to_bitmask() as u32) << (part * T::Vector::<S>::LEN);
-    }
-    bits
-}
-
-/// The least and the greatest of `values`.
-#[inline(always)]
-pub(crate) fn extent<S: Simd, T: Real>(simd: S, values: &[T]) -> (T, T) {
-    let mut low = T::Vector::<S>::splat(simd, values[0]);
-    let mut high = low;
-    let mut vectors = values.chunks_exact(T::Vector::<S>::LEN);
-    for vector in &mut vectors {
-        let vector = T::Vector::<S>::from_slice(simd, vector);
-        (low, high) = (low.min(vector), high.max(vector));
-    }
-    for &value in vectors.remainder() {
-        (low, high) = (low.min(value), high.max(value));
-    }
-    (low.reduce_min(), high.reduce_max())
+pub(crate) const fn is_narrow<S: Simd>() -> bool {
+    S::f32s::LEN < 16
 }
 
 /// Starts to load the cache line of `value`.

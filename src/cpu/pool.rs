@@ -1,0 +1,139 @@
+//! Candidates in no order, for a k at which a sorted list would shift too much.
+//!
+//! Keys lie apart from rows, so that vectors can count them. Rows matter only among equal keys.
+
+use fearless_simd::prelude::*;
+
+use super::ranks::{bisect, rank};
+use crate::float::{NO_ROW, Real};
+use crate::simd::{at_most, pack};
+use crate::tree::LEAF;
+
+/// Ranking compares all pairs, so it beats a sort only up to this many vectors of keys.
+const RANKED_VECTORS: usize = 32;
+const MOST_RANKED: usize = RANKED_VECTORS * 16;
+
+/// One query's candidates.
+pub(super) struct Pool<'a, T> {
+    pub keys: &'a mut [T],
+    pub rows: &'a mut [u32],
+    filled: &'a mut usize,
+}
+
+/// The places of a pool for `k` candidates. The last leaf's worth takes what runs over.
+pub(super) fn places(k: usize) -> usize {
+    (k + k.min(1 << 16).max(k / 4) / 2).next_multiple_of(LEAF) + LEAF
+}
+
+impl<'a, T: Real> Pool<'a, T> {
+    /// A query's part of arrays that have `places` for each.
+    #[inline(always)]
+    pub fn of(
+        query: usize,
+        places: usize,
+        keys: &'a mut [T],
+        rows: &'a mut [u32],
+        filled: &'a mut [usize],
+    ) -> Self {
+        Self {
+            keys: &mut keys[query * places..][..places],
+            rows: &mut rows[query * places..][..places],
+            filled: &mut filled[query],
+        }
+    }
+
+    /// Adds some `lanes` of a leaf. Gives whether the pool must be cut before it takes more.
+    #[inline(always)]
+    pub fn add<S: Simd>(
+        &mut self,
+        simd: S,
+        keys: &[T; LEAF],
+        rows: &[u32; LEAF],
+        lanes: u32,
+    ) -> bool {
+        pack::<S, T::Vector<S>>(simd, keys, lanes, &mut self.keys[*self.filled..]);
+        *self.filled += pack::<S, S::u32s>(simd, rows, lanes, &mut self.rows[*self.filled..]);
+        *self.filled + LEAF > self.keys.len()
+    }
+
+    /// Keeps the best `k` and few more, and gives what another must beat. It holds more than `k`.
+    #[inline(always)]
+    pub fn cut<S: Simd>(
+        &mut self,
+        simd: S,
+        k: usize,
+        scratch: &mut [T::Candidate],
+    ) -> T::Candidate {
+        let (filled, padded) = (*self.filled, self.filled.next_multiple_of(LEAF));
+        self.keys[filled..padded].fill(T::INF);
+        let radius = bisect(simd, &self.keys[..padded], filled, k);
+        let mut kept = 0;
+        for first in (0..padded).step_by(LEAF) {
+            let keys: [T; LEAF] = self.keys[first..].as_chunks().0[0];
+            let rows: [u32; LEAF] = self.rows[first..].as_chunks().0[0];
+            let within = at_most(simd, &keys, radius);
+            pack::<S, T::Vector<S>>(simd, &keys, within, &mut self.keys[kept..]);
+            kept += pack::<S, S::u32s>(simd, &rows, within, &mut self.rows[kept..]);
+        }
+        *self.filled = kept.min(filled);
+        if *self.filled <= k + k / 16 {
+            return radius.candidate(NO_ROW);
+        }
+        let worst = *self.candidates(scratch).select_nth_unstable(k - 1).1;
+        self.replace(&scratch[..k]);
+        worst
+    }
+
+    /// Puts the best `k` first and in order, and [`NO_ROW`] in the places that they leave empty.
+    #[inline(always)]
+    pub fn sort<S: Simd>(&mut self, simd: S, k: usize, scratch: &mut [T::Candidate]) {
+        if *self.filled > k + k / 16 {
+            self.cut(simd, k, scratch);
+        }
+        let filled = *self.filled;
+        if filled <= RANKED_VECTORS * T::Vector::<S>::LEN {
+            self.rank(simd, &mut scratch[..filled]);
+        } else {
+            self.candidates(scratch).sort_unstable();
+        }
+        self.replace(&scratch[..filled.min(k)]);
+        self.rows[filled.min(k)..k].fill(NO_ROW);
+    }
+
+    /// Puts each candidate behind as many as are less.
+    #[inline(always)]
+    fn rank<S: Simd>(&self, simd: S, sorted: &mut [T::Candidate]) {
+        let (keys, rows) = (&self.keys[..sorted.len()], &self.rows[..sorted.len()]);
+        let mut ranks = [0; MOST_RANKED];
+        rank(simd, self.keys, keys.len(), &mut ranks);
+        let (mut taken, mut has_ties) = ([0u16; MOST_RANKED], false);
+        for place in 0..keys.len() {
+            let rank = usize::from(ranks[place % MOST_RANKED]) % MOST_RANKED;
+            sorted[rank + usize::from(taken[rank])] = keys[place].candidate(rows[place]);
+            has_ties |= taken[rank] > 0;
+            taken[rank] += 1;
+        }
+        if has_ties {
+            let ties = sorted.chunk_by_mut(|a, b| T::key(*a) == T::key(*b));
+            ties.for_each(<[_]>::sort_unstable);
+        }
+    }
+
+    #[inline(always)]
+    fn candidates<'s>(&self, scratch: &'s mut [T::Candidate]) -> &'s mut [T::Candidate] {
+        let candidates = &mut scratch[..*self.filled];
+        for ((candidate, key), &row) in candidates.iter_mut().zip(&*self.keys).zip(&*self.rows) {
+            *candidate = key.candidate(row);
+        }
+        candidates
+    }
+
+    #[inline(always)]
+    fn replace(&mut self, candidates: &[T::Candidate]) {
+        for ((&candidate, key), row) in candidates.iter().zip(&mut *self.keys).zip(&mut *self.rows)
+        {
+            (*key, *row) = (T::key(candidate), T::row(candidate));
+        }
+        *self.filled = candidates.len();
+    }
+}
