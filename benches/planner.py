@@ -4,6 +4,7 @@ import argparse
 import os
 from functools import partial
 from pathlib import Path
+from timeit import timeit
 
 from bufferkdtree import KDTree
 
@@ -11,14 +12,14 @@ from contender import Array
 from machine import REPOSITORY, processor
 from report import markdown
 from results import duration
-from timing import best_in_alternation, timed
+from timing import best_in_alternation
 from workloads import WORKLOADS, Synthetic, uniform
 
 SCHEDULES = ("auto", "buffered", "direct", "scan")
 CASES = WORKLOADS | {"uniform40": Synthetic(uniform, 200_000, 10_000, 40)}
 # A schedule this far behind on a small batch is not run on a larger one.
 HOPELESS = 5
-SHORTEST_TIMING = 0.02
+SHORTEST_TIMING = 0.05
 REPEATS = 5
 
 
@@ -37,7 +38,8 @@ def rows_of(name: str, points: Array, queries: Array, k: int) -> list[dict[str, 
     rows = []
     for size in (1, 1000, len(queries)):
         # Short calls are timed many at once, each on other queries.
-        seconds, _ = timed(partial(search, trees["auto"], [queries[:size]], k))
+        search(trees["auto"], [queries[:size]], k)
+        seconds = timeit(partial(search, trees["auto"], [queries[-size:]], k), number=1)
         calls = min(int(SHORTEST_TIMING / seconds) + 1, len(queries) // size)
         batches = [queries[call * size : (call + 1) * size] for call in range(calls)]
         jobs = [partial(search, tree, batches, k) for tree in trees.values()]

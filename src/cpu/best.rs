@@ -64,9 +64,11 @@ impl<T: Real> Best<T> {
         worst: &mut [T::Candidate],
     ) {
         match self {
-            Self::Single => hits.drain(rows, |query, key, row| {
-                worst[query] = worst[query].min(key.candidate(row));
-            }),
+            Self::Single => {
+                hits.drain(rows, |query, key, row| {
+                    worst[query] = worst[query].min(key.candidate(row));
+                });
+            }
             // A known length unrolls the insertion.
             Self::Lists(lists) => match lists.keys.len() {
                 4 if S::f64s::LEN <= 4 => lists.absorb(simd, hits, rows, worst, 4),
@@ -127,19 +129,17 @@ impl<T: Real> Lists<T> {
         worst: &mut [T::Candidate],
         places: usize,
     ) {
-        let before_last = (self.k - 2).min(places - 1);
         let (lists, words) = (&mut self.words[..], places * list::words::<T>());
-        hits.drain(
+        let list_of = |query: usize| query * words..query * words + words;
+        let changed = hits.drain(
             rows,
             #[inline(always)]
-            |query, key, row| {
-                let list = &mut lists[query * words..query * words + words];
-                // Read before the insertion, whose wide stores would hold the load up.
-                let last = list::candidate::<T>(list, before_last).max(key.candidate(row));
-                worst[query] = worst[query].min(last);
-                list::insert(simd, list, key, row);
-            },
+            |query, key, row| list::insert(simd, &mut lists[list_of(query)], key, row),
         );
+        let last = (self.k - 1).min(places - 1);
+        for query in changed.iter().map(|&query| query as usize) {
+            worst[query] = worst[query].min(list::candidate::<T>(&lists[list_of(query)], last));
+        }
     }
 
     #[inline(always)]

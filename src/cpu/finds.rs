@@ -105,10 +105,12 @@ impl<T: Real> Finds<'_, T> {
                         counts[query] += lanes.count_ones();
                     }
                 }
-                Store::Lists { places, next } => hits.drain(rows, |query, key, row| {
-                    places[next[query]] = key.candidate(row);
-                    next[query] += 1;
-                }),
+                Store::Lists { places, next } => {
+                    hits.drain(rows, |query, key, row| {
+                        places[next[query]] = key.candidate(row);
+                        next[query] += 1;
+                    });
+                }
             }
         });
     }

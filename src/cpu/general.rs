@@ -150,17 +150,26 @@ impl<'a, T: Real> General<'a, T> {
     ) -> [T; N] {
         let lanes = T::Vector::<S>::LEN;
         let mut keys = [T::ZERO; N];
-        for (part, keys) in keys.chunks_exact_mut(lanes).enumerate() {
-            let mut sum = T::Vector::<S>::splat(simd, T::ZERO);
+        // Several vectors share each column's tests of the norm and the side.
+        let parts = (N / lanes).min(4);
+        for (group, keys) in keys.chunks_exact_mut(parts * lanes).enumerate() {
+            let mut sums = [T::Vector::<S>::splat(simd, T::ZERO); 4];
             for column in 0..self.columns {
-                let difference = differences(column, part * lanes);
-                sum = match self.norm {
-                    Norm::Euclidean => difference.mul_add_precise(difference, sum),
-                    Norm::Manhattan => sum + difference,
-                    Norm::Chebyshev | Norm::Power(_) => sum.max(difference),
-                };
+                let mut gaps = sums;
+                for (part, gap) in gaps[..parts].iter_mut().enumerate() {
+                    *gap = differences(column, (group * parts + part) * lanes);
+                }
+                for (sum, gap) in sums[..parts].iter_mut().zip(gaps) {
+                    *sum = match self.norm {
+                        Norm::Euclidean => gap.mul_add_precise(gap, *sum),
+                        Norm::Manhattan => *sum + gap,
+                        Norm::Chebyshev | Norm::Power(_) => sum.max(gap),
+                    };
+                }
             }
-            sum.store_slice(keys);
+            for (sum, keys) in sums.iter().zip(keys.chunks_exact_mut(lanes)) {
+                sum.store_slice(keys);
+            }
         }
         if let Norm::Power(p) = self.norm {
             // The largest difference is a lower bound too.

@@ -70,16 +70,10 @@ impl<T: Real> Hits<T> {
     pub fn retain(&mut self, allowed: impl Fn(usize, usize, u32) -> u32) {
         let len = std::mem::take(&mut self.len);
         self.points = 0;
-        for place in 0..len {
-            let (slot, lanes) = parts(self.waiting[place]);
-            let lanes = allowed(
-                self.queries[slot] as usize,
-                self.leaves[slot] as usize,
-                lanes,
-            );
-            self.waiting[self.len] = (slot as u64) << 32 | u64::from(lanes);
-            self.len += usize::from(lanes != 0);
-            self.points += lanes.count_ones() as usize;
+        for slot in 0..len {
+            let (query, leaf) = (self.queries[slot], self.leaves[slot] as usize);
+            let lanes = allowed(query as usize, leaf, self.waiting[slot] as u32);
+            self.push(leaf, &[query], &[self.keys[slot]], [lanes]);
         }
     }
 
@@ -87,33 +81,28 @@ impl<T: Real> Hits<T> {
     #[inline(always)]
     pub fn drain_visits(&mut self) -> impl Iterator<Item = (usize, usize, &[T; LEAF], u32)> {
         self.points = 0;
-        let len = std::mem::take(&mut self.len);
-        self.waiting[..len].iter().map(|&visit| {
-            let (slot, lanes) = parts(visit);
+        (0..std::mem::take(&mut self.len)).map(|slot| {
             let (query, leaf) = (self.queries[slot] as usize, self.leaves[slot] as usize);
-            (query, leaf, &self.keys[slot], lanes)
+            (query, leaf, &self.keys[slot], self.waiting[slot] as u32)
         })
     }
 
-    /// Hands over each hit as (query, key, row). Taking one from each visit in turn keeps
-    /// successive insertions independent.
+    /// Hands over each hit as (query, key, row), and then gives the visits' queries. Taking one hit
+    /// from each visit in turn keeps successive insertions independent.
     #[inline(always)]
-    pub fn drain(&mut self, rows: &[[u32; LEAF]], mut insert: impl FnMut(usize, T, u32)) {
-        let mut back = std::mem::take(&mut self.len);
+    pub fn drain(&mut self, rows: &[[u32; LEAF]], mut insert: impl FnMut(usize, T, u32)) -> &[u32] {
+        let len = std::mem::take(&mut self.len);
+        let mut back = len;
         for front in 0..std::mem::take(&mut self.points) {
             let visit = self.waiting[front % CAPACITY];
-            let (slot, lane) = (parts(visit).0, visit.trailing_zeros() as usize % LEAF);
+            let slot = (visit >> 32) as usize % CAPACITY;
+            let lane = visit.trailing_zeros() as usize % LEAF;
             let rest = visit & visit.wrapping_sub(1);
             self.waiting[back % CAPACITY] = rest;
-            back += usize::from(parts(rest).1 != 0);
+            back += usize::from(rest as u32 != 0);
             let row = rows[self.leaves[slot] as usize][lane];
             insert(self.queries[slot] as usize, self.keys[slot][lane], row);
         }
+        &self.queries[..len]
     }
-}
-
-/// A waiting visit's slot and lanes.
-#[inline(always)]
-fn parts(visit: u64) -> (usize, u32) {
-    ((visit >> 32) as usize % CAPACITY, visit as u32)
 }

@@ -69,7 +69,7 @@ impl Tile {
             Schedule::Scan => 1.0 + (job.points / job.k).ln() / 2.0,
             _ => 1.0,
         };
-        let listing = A_QUERY + A_NEIGHBOR * job.k * entering * (1.0 + job.k.min(300.0) / 150.0);
+        let listing = A_QUERY + A_NEIGHBOR * job.k * entering * (1.0 + job.k.min(30.0) / 150.0);
         let (visit, buffer) = if is_direct {
             (A_LONE_VISIT, 0.0)
         } else {
