@@ -8,16 +8,11 @@ use super::pool::{self, Pool};
 use crate::error::Result;
 use crate::float::Real;
 use crate::memory::Array;
-use crate::simd::{InstructionSet, Token, vectorized};
+use crate::simd::{Token, vectorized};
 use crate::tree::LEAF;
 
 /// An insertion shifts the whole list, so beyond this k a pool is faster.
-fn largest_list<T: Real>(token: Token) -> usize {
-    match (token.set(), list::words::<T>()) {
-        (InstructionSet::Avx512, 1) => 64,
-        _ => 24,
-    }
-}
+const LARGEST_LIST: usize = 24;
 
 pub(super) enum Best<T: Real> {
     /// k = 1: the worst neighbour is the only one.
@@ -28,7 +23,7 @@ pub(super) enum Best<T: Real> {
 
 impl<T: Real> Best<T> {
     pub fn bytes_per_query(k: usize, token: Token) -> usize {
-        let places = match k <= largest_list::<T>(token) {
+        let places = match k <= LARGEST_LIST {
             true => list::places(k, token),
             false => pool::places(k),
         };
@@ -38,7 +33,7 @@ impl<T: Real> Best<T> {
     pub fn new(queries: usize, k: usize, token: Token) -> Result<Self> {
         Ok(match k {
             1 => Self::Single,
-            _ if k <= largest_list::<T>(token) => Self::Lists(Lists::new(queries, k, token)?),
+            _ if k <= LARGEST_LIST => Self::Lists(Lists::new(queries, k, token)?),
             _ => Self::Pools(Pools::new(queries, k)?),
         })
     }

@@ -57,7 +57,7 @@ fn lists_and_pools_of_every_size_break_ties_by_row() {
             columns: 3,
             seed: 3,
         };
-        for k in [12, 13, 24, 25, 64, 65, 128, 256, 512, 700] {
+        for k in [12, 13, 24, 25, 64, 128, 256, 512, 700] {
             data.question::<f32>().assert_exact(k, Engine::Cpu);
             data.question::<f64>().assert_exact(k, Engine::Cpu);
         }
