@@ -7,7 +7,7 @@ import re
 
 import pytest
 from device_search import OCLGRIND, reported, search
-from harness import ROOT
+from harness import HERE, ROOT, compile_with_support, run
 
 NAMED = OCLGRIND | {"BUFFERKDTREE_DEVICE": "opencl:0:0"}
 SMALL = {"OCLGRIND_GLOBAL_MEM_SIZE": 1 << 19, "OCLGRIND_MAX_WGSIZE": 6}
@@ -48,6 +48,14 @@ def test_a_schedule_is_clean(schedule, precision, sizes):
 def test_a_small_device_takes_the_points_in_chunks(schedule):
     result = grind(schedule, 9000, 7, 3, 10, **SMALL)
     assert re.search(r", [3-9] chunks", reported(result, "plan"))
+
+
+@pytest.mark.parametrize("schedule", ["buffered", "scan"])
+def test_threads_take_turns_in_a_driver_that_is_not_thread_safe(schedule):
+    program = compile_with_support(HERE / "clients" / "shared_device.c")
+    result = run(program, BUFFERKDTREE_SCHEDULE=schedule, **NAMED, OCLGRIND_MAX_WGSIZE=6)
+    assert result.stderr == ""
+    assert result.stdout.count(f"plan: opencl:0:0, {schedule}") == 9
 
 
 def test_a_device_that_is_too_small_refuses():

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use once_cell::sync::OnceCell;
 
 use super::api::{Context, Link, Program, Step};
-use super::devices::{self, Facts};
+use super::devices::Facts;
 use super::outer;
 use crate::error::Result;
 use crate::float::Real;
@@ -119,9 +119,10 @@ impl Runtime {
         // Never released: at exit the driver may be gone before the library is.
         static DEVICES: Cache<DeviceId, &Started> = Cache::new();
         let started = DEVICES.get(id, || {
+            let facts = Facts::of(id)?;
             Ok(Box::leak(Box::new(Started {
-                facts: Facts::of(id)?,
-                context: Context::new(id, devices::find(id)?)?,
+                context: Context::new(&facts)?,
+                facts,
                 programs: Cache::new(),
                 tested: Cache::new(),
             })))

@@ -6,6 +6,7 @@
 
 #[cfg(test)]
 pub(super) mod faults;
+mod gate;
 mod program;
 mod queue;
 
@@ -20,7 +21,8 @@ use opencl3::memory::{CL_MEM_READ_WRITE, create_buffer, release_mem_object};
 pub(super) use program::{Argument, Kernel, Program};
 pub(super) use queue::{Pinned, Queue};
 
-use super::devices::forked;
+use self::gate::Gate;
+use super::devices::{self, Facts, forked};
 use crate::error::{Error, Result};
 use crate::options::DeviceId;
 
@@ -30,10 +32,14 @@ type Status<T> = std::result::Result<T, i32>;
 /// An OpenCL object, released when dropped.
 struct Handle {
     raw: *mut c_void,
-    release: unsafe fn(*mut c_void) -> Status<()>,
+    release: Release,
+    gate: Gate,
 }
 
-// SAFETY: OpenCL calls are thread-safe, but for setting a kernel's arguments, which takes `&mut`.
+type Release = unsafe fn(*mut c_void) -> Status<()>;
+
+// SAFETY: calls through the gate are thread-safe, but for setting a kernel's arguments, which takes
+// `&mut`.
 unsafe impl Send for Handle {}
 // SAFETY: as above.
 unsafe impl Sync for Handle {}
@@ -42,7 +48,7 @@ impl Drop for Handle {
     fn drop(&mut self) {
         if !forked() {
             // SAFETY: this is the one reference that the object was created with.
-            let _ = unsafe { (self.release)(self.raw) };
+            let _ = self.gate.pass(|| unsafe { (self.release)(self.raw) });
         }
     }
 }
@@ -55,12 +61,23 @@ pub(super) struct Context {
 }
 
 impl Context {
-    pub fn new(id: DeviceId, device: ClDevice) -> Result<Self> {
-        let raw = create_context(&[device.id()], null(), None, null_mut())
+    pub fn new(facts: &Facts) -> Result<Self> {
+        let (id, device, gate) = (facts.id, devices::find(facts.id)?, Gate::of(facts));
+        let raw = gate
+            .pass(|| create_context(&[device.id()], null(), None, null_mut()))
             .map_err(|code| failure(id, "start", code))?;
         let release = release_context;
-        let handle = Handle { raw, release };
+        let handle = Handle { raw, release, gate };
         Ok(Self { id, device, handle })
+    }
+
+    fn call<R>(&self, call: impl FnOnce() -> R) -> R {
+        self.handle.gate.pass(call)
+    }
+
+    fn own(&self, raw: *mut c_void, release: Release) -> Handle {
+        let gate = self.handle.gate;
+        Handle { raw, release, gate }
     }
 }
 
@@ -111,7 +128,7 @@ impl Link {
     ) -> Result<R> {
         let outcome = match self.sabotaged(step) {
             true => Err(opencl3::error_codes::CL_OUT_OF_RESOURCES),
-            false => call(),
+            false => self.context.call(call),
         };
         outcome.map_err(|code| failure(self.context.id, &action(), code))
     }
@@ -122,8 +139,7 @@ impl Link {
         let raw = self.attempt(Step::Allocation, action, || unsafe {
             create_buffer(self.context.handle.raw, flags, bytes, null_mut())
         })?;
-        let release = release_mem_object;
-        Ok(Handle { raw, release })
+        Ok(self.context.own(raw, release_mem_object))
     }
 
     /// Device memory, not yet written. An empty buffer is allowed here, though not in OpenCL.

@@ -26,11 +26,12 @@ pub(in crate::opencl) struct Program {
 impl Program {
     pub fn build(context: &'static Context, source: &str) -> Result<Self> {
         let failed = |code| failure(context.id, "compile the kernels", code);
-        let raw = create_program_with_source(context.handle.raw, &[source]).map_err(failed)?;
-        let (device, release) = (context.device.id(), release_program);
-        let handle = Handle { raw, release };
+        let create = || create_program_with_source(context.handle.raw, &[source]);
+        let raw = context.call(create).map_err(failed)?;
+        let (device, handle) = (context.device.id(), context.own(raw, release_program));
         // Without -w some drivers print their warnings to the caller's stderr.
-        if let Err(code) = build_program(raw, &[device], c"-cl-std=CL1.2 -w", None, null_mut()) {
+        let build = || build_program(raw, &[device], c"-cl-std=CL1.2 -w", None, null_mut());
+        if let Err(code) = context.call(build) {
             let log = get_program_build_info(raw, device, CL_PROGRAM_BUILD_LOG);
             let log = log.map(String::from).unwrap_or_default();
             let log = match log.trim() {
@@ -44,9 +45,9 @@ impl Program {
 
     pub fn kernel(&self, name: &'static CStr) -> Result<Kernel> {
         let failed = |code| failure(self.context.id, &format!("load kernel {name:?}"), code);
-        let raw = create_kernel(self.handle.raw, name).map_err(failed)?;
-        let release = release_kernel;
-        let handle = Handle { raw, release };
+        let create = || create_kernel(self.handle.raw, name);
+        let raw = self.context.call(create).map_err(failed)?;
+        let handle = self.context.own(raw, release_kernel);
         let device = self.context.device;
         let limit = get_kernel_work_group_info(raw, device.id(), CL_KERNEL_WORK_GROUP_SIZE);
         let along_one_axis = device.max_work_item_sizes().unwrap_or_default();

@@ -21,11 +21,6 @@ use crate::error::Result;
 use crate::memory::Plain;
 use crate::stats::{Counter, Stats};
 
-fn event(raw: *mut c_void) -> Handle {
-    let release = release_event;
-    Handle { raw, release }
-}
-
 pub(in crate::opencl) struct Queue {
     link: Link,
     /// Commands not yet waited for, each with the counter that its time goes to.
@@ -41,12 +36,15 @@ impl Queue {
         let raw = link.attempt(Step::Allocation, action, || unsafe {
             create_command_queue(context, device, CL_QUEUE_PROFILING_ENABLE)
         })?;
-        let release = release_command_queue;
         Ok(Self {
             link: link.clone(),
             pending: vec![],
-            handle: Handle { raw, release },
+            handle: link.context.own(raw, release_command_queue),
         })
+    }
+
+    fn event(&self, raw: *mut c_void) -> Handle {
+        self.link.context.own(raw, release_event)
     }
 
     /// Starts at least `items` work-items, in whole groups. The arguments must be those that the
@@ -68,7 +66,7 @@ impl Queue {
             // sizes for them, which the driver keeps until the launch is over.
             unsafe { enqueue_nd_range_kernel(queue, kernel, 1, null(), &items, &group, 0, null()) }
         })?;
-        self.pending.push((event(raw), counter));
+        self.pending.push((self.event(raw), counter));
         Ok(())
     }
 
@@ -120,17 +118,19 @@ impl Queue {
         if bytes > 0 {
             let action = || format!("{verb} {bytes} bytes");
             let raw = (self.link).attempt(Step::Transfer, action, || call(self.handle.raw))?;
-            self.pending.push((event(raw), counter));
+            self.pending.push((self.event(raw), counter));
         }
         self.wait(stats).map(drop)
     }
 
     /// Waits for every command so far and counts its time. Returns that of the last.
     pub fn wait(&mut self, stats: &Stats) -> Result<Duration> {
-        let failed = |code| failure(self.link.context.id, "finish a command", code);
+        let context = self.link.context;
+        let failed = |code| failure(context.id, "finish a command", code);
         let mut nanoseconds = 0;
         for (event, counter) in self.pending.drain(..) {
-            wait_for_events(&[event.raw]).map_err(failed)?;
+            let wait = || wait_for_events(&[event.raw]);
+            context.call(wait).map_err(failed)?;
             let clock = |moment| get_event_profiling_info(event.raw, moment).map(u64::from);
             let start = clock(CL_PROFILING_COMMAND_START).map_err(failed)?;
             let end = clock(CL_PROFILING_COMMAND_END).map_err(failed)?;
@@ -144,7 +144,7 @@ impl Queue {
 impl Drop for Queue {
     fn drop(&mut self) {
         if !forked() {
-            let _ = finish(self.handle.raw);
+            let _ = self.link.context.call(|| finish(self.handle.raw));
         }
     }
 }
@@ -167,14 +167,14 @@ impl Pinned {
         let memory = link.allocate(CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes)?;
         let (mut start, access) = (null_mut(), CL_MAP_READ | CL_MAP_WRITE);
         let action = || format!("pin {bytes} bytes");
-        // SAFETY: the call blocks, and maps exactly the buffer; its bytes are then given values.
-        link.attempt(Step::Allocation, action, || unsafe {
+        // SAFETY: the call blocks, and maps exactly the buffer.
+        let mapped = link.attempt(Step::Allocation, action, || unsafe {
             let (queue, memory, at) = (queue.handle.raw, memory.raw, &mut start);
             enqueue_map_buffer(queue, memory, CL_BLOCKING, access, 0, bytes, at, 0, null())
-                .map(event)?;
-            start.cast::<u8>().write_bytes(0, bytes);
-            Ok(())
         })?;
+        drop(queue.event(mapped));
+        // SAFETY: these are the mapped bytes.
+        unsafe { start.cast::<u8>().write_bytes(0, bytes) };
         Ok(Self {
             start,
             bytes,
@@ -194,8 +194,10 @@ impl Drop for Pinned {
         if !forked() {
             let (queue, memory) = (self.queue.handle.raw, self.memory.raw);
             // SAFETY: `start` is this buffer's mapping, and no borrow of it is left.
-            let _ = unsafe { enqueue_unmap_mem_object(queue, memory, self.start, 0, null()) }
-                .map(event);
+            let unmap =
+                || unsafe { enqueue_unmap_mem_object(queue, memory, self.start, 0, null()) };
+            let unmapped = self.queue.link.context.call(unmap);
+            drop(unmapped.map(|raw| self.queue.event(raw)));
         }
     }
 }
