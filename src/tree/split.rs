@@ -109,13 +109,13 @@ pub(super) fn split<S: Simd, T: Real>(
     let values = from.column(column);
     let pivot = select(simd, values, left - 1, &mut into.cells[..values.len()]);
     mark_left(simd, values, pivot, left, sides);
-    for (flip, start, len) in [(0, 0, left), (u32::MAX, left, values.len() - left)] {
-        for column in 0..from.columns {
-            let place = &mut into.cells[start * from.columns + column * len..];
-            gather::<S, T::Vector<S>>(simd, from.column(column), sides, flip, place);
-        }
-        gather::<S, S::u32s>(simd, from.rows, sides, flip, &mut into.rows[start..]);
+    let (front, back) = into.cells.split_at_mut(left * from.columns);
+    let right = values.len() - left;
+    for column in 0..from.columns {
+        let places = (&mut front[column * left..], &mut back[column * right..]);
+        deal::<S, T::Vector<S>>(simd, from.column(column), sides, places);
     }
+    deal::<S, S::u32s>(simd, from.rows, sides, into.rows.split_at_mut(left));
     pivot
 }
 
@@ -141,25 +141,36 @@ fn mark_left<S: Simd, T: Real>(simd: S, values: &[T], pivot: T, left: usize, sid
     }
 }
 
-/// Packs the values whose bit in `sides ^ flip` is set at the front of `into`. It may write a
-/// leaf past them, so callers fill an array from front to back.
+/// Packs the values whose bit in `sides` is set at the front of `left`, and the others at the front
+/// of `right`. It may write a leaf past them, so callers fill an array from front to back.
 #[inline(always)]
-fn gather<S: Simd, V: SimdBase<S, Element: Plain>>(
+fn deal<S: Simd, V: SimdBase<S, Element: Plain>>(
     simd: S,
     values: &[V::Element],
     sides: &[u32],
-    flip: u32,
-    into: &mut [V::Element],
+    (mut left, mut right): (&mut [V::Element], &mut [V::Element]),
 ) {
-    let mut filled = 0;
-    for (run, side) in values.as_chunks::<LEAF>().0.iter().zip(sides) {
-        if filled + LEAF <= into.len() {
-            filled += pack::<S, V>(simd, run, side ^ flip, &mut into[filled..]);
-        } else {
-            let mut last = *run;
-            let count = pack::<S, V>(simd, run, side ^ flip, &mut last);
-            into[filled..][..count].copy_from_slice(&last[..count]);
-            filled += count;
-        }
+    for (run, &side) in values.as_chunks::<LEAF>().0.iter().zip(sides) {
+        left = append::<S, V>(simd, run, side, left);
+        right = append::<S, V>(simd, run, !side, right);
     }
+}
+
+/// [`pack`] into a slice of any length. Gives the part of it that is still free.
+#[inline(always)]
+fn append<'a, S: Simd, V: SimdBase<S, Element: Plain>>(
+    simd: S,
+    run: &[V::Element; LEAF],
+    bits: u32,
+    into: &'a mut [V::Element],
+) -> &'a mut [V::Element] {
+    let count = bits.count_ones() as usize;
+    if into.len() >= LEAF {
+        pack::<S, V>(simd, run, bits, into);
+    } else {
+        let mut last = *run;
+        pack::<S, V>(simd, run, bits, &mut last);
+        into[..count].copy_from_slice(&last[..count]);
+    }
+    &mut into[count..]
 }
