@@ -4,7 +4,7 @@
 
 use fearless_simd::prelude::*;
 
-use super::ranks::{bisect, rank};
+use super::ranks::{bisect, rank, with_slack};
 use crate::float::{NO_ROW, Real};
 use crate::simd::{at_most, pack};
 use crate::tree::LEAF;
@@ -67,16 +67,14 @@ impl<'a, T: Real> Pool<'a, T> {
         let (filled, padded) = (*self.filled, self.filled.next_multiple_of(LEAF));
         self.keys[filled..padded].fill(T::INF);
         let radius = bisect(simd, &self.keys[..padded], filled, k);
-        let mut kept = 0;
+        *self.filled = 0;
         for first in (0..padded).step_by(LEAF) {
             let keys: [T; LEAF] = self.keys[first..].as_chunks().0[0];
             let rows: [u32; LEAF] = self.rows[first..].as_chunks().0[0];
-            let within = at_most(simd, &keys, radius);
-            pack::<S, T::Vector<S>>(simd, &keys, within, &mut self.keys[kept..]);
-            kept += pack::<S, S::u32s>(simd, &rows, within, &mut self.rows[kept..]);
+            self.add(simd, &keys, &rows, at_most(simd, &keys, radius));
         }
-        *self.filled = kept.min(filled);
-        if *self.filled <= k + k / 16 {
+        *self.filled = filled.min(*self.filled);
+        if *self.filled <= with_slack(k) {
             return radius.candidate(NO_ROW);
         }
         let worst = *self.candidates(scratch).select_nth_unstable(k - 1).1;
@@ -87,7 +85,7 @@ impl<'a, T: Real> Pool<'a, T> {
     /// Puts the best `k` first and in order, and [`NO_ROW`] in the places that they leave empty.
     #[inline(always)]
     pub fn sort<S: Simd>(&mut self, simd: S, k: usize, scratch: &mut [T::Candidate]) {
-        if *self.filled > k + k / 16 {
+        if *self.filled > with_slack(k) {
             self.cut(simd, k, scratch);
         }
         let filled = *self.filled;

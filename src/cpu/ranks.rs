@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 
 use crate::float::Real;
-use crate::simd::{at_most, extent};
+use crate::simd::{count_at_most, extent};
 use crate::tree::LEAF;
 
 type Counts<S, T> = <<<T as Real>::Vector<S> as SimdBase<S>>::Mask as SimdMask<S>>::Ints;
@@ -52,7 +52,13 @@ pub(super) fn kth_least<S: Simd, T: Real>(simd: S, keys: &[T; LEAF / 2], k: usiz
     kth.reduce_max()
 }
 
-/// A key that `k` of the first `len` `keys` meet and, but for ties, at most a sixteenth more.
+/// How many keys may stand for the least `k`. Closing in on exactly `k` would take more rounds.
+#[inline(always)]
+pub(super) fn with_slack(k: usize) -> usize {
+    k + k / 16
+}
+
+/// A key that `k` of the first `len` `keys` meet and, but for ties, at most [`with_slack`] do.
 /// There are at least `k`, and infinity pads them to whole leaves.
 #[inline(always)]
 pub(super) fn bisect<S: Simd, T: Real>(simd: S, keys: &[T], len: usize, k: usize) -> T {
@@ -60,11 +66,8 @@ pub(super) fn bisect<S: Simd, T: Real>(simd: S, keys: &[T], len: usize, k: usize
     let (mut low, mut high) = (least.pattern(), greatest.pattern());
     while low < high {
         let middle = low + (high - low) / 2;
-        let mut within = 0;
-        for keys in keys.as_chunks::<LEAF>().0 {
-            within += at_most(simd, keys, T::from_pattern(middle)).count_ones() as usize;
-        }
-        if (k..=k + k / 16).contains(&within) {
+        let within = count_at_most(simd, keys, T::from_pattern(middle));
+        if (k..=with_slack(k)).contains(&within) {
             return T::from_pattern(middle);
         }
         (low, high) =

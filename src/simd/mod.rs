@@ -9,7 +9,7 @@ use fearless_simd::{Level, prelude::*};
 
 use crate::error::Error;
 
-pub(crate) use runs::{at_most, extent, pack};
+pub(crate) use runs::{at_most, count_at_most, extent, pack};
 
 /// A cap on the vector instructions of the CPU engine. Every choice gives the same bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

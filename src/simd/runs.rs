@@ -25,6 +25,16 @@ pub(crate) fn at_most<S: Simd, T: Real, const N: usize>(simd: S, values: &[T; N]
     bits
 }
 
+/// How many `values`, which are whole runs, are at most `limit`.
+#[inline(always)]
+pub(crate) fn count_at_most<S: Simd, T: Real>(simd: S, values: &[T], limit: T) -> usize {
+    let mut count = 0;
+    for run in values.as_chunks::<RUN>().0 {
+        count += at_most(simd, run, limit).count_ones() as usize;
+    }
+    count
+}
+
 /// Puts the `values` whose bit is set at the front of `into`, and gives their number. It spoils the
 /// rest of the first 32 places.
 #[inline(always)]

@@ -7,7 +7,7 @@ use fearless_simd::Simd;
 
 use super::LEAF;
 use crate::float::Real;
-use crate::simd::{at_most, pack};
+use crate::simd::{at_most, count_at_most, pack};
 
 /// The scalar selection takes over at this many values,
 const FEW: usize = 8;
@@ -30,11 +30,7 @@ pub(super) fn select<S: Simd, T: Real>(
         let pivot = a.lesser(b).greater(a.greater(b).lesser(c));
         let padded = len.next_multiple_of(LEAF);
         scratch[len..padded].fill(T::INF);
-        let mut low = 0;
-        for run in scratch[..padded].as_chunks::<LEAF>().0 {
-            low += at_most(simd, run, pivot).count_ones() as usize;
-        }
-        let low = low.min(len);
+        let low = count_at_most(simd, &scratch[..padded], pivot).min(len);
         let (flip, kept, skipped) =
             select_unpredictable(rank < low, (0, low, 0), (u32::MAX, len - low, low));
         let mut filled = 0;
