@@ -16,6 +16,7 @@ ARGS =
 
 VENV = target/venv
 TESTS = $(VENV)/python/tests
+PYTEST = $(TESTS)/bin/python -m pytest -ra --numprocesses 2
 SHARED_SUFFIX = $(if $(filter Darwin,$(shell uname)),dylib,so)
 HEADER = include/bufferkdtree.h
 CARGO_BUILD = cargo build --release --target-dir target
@@ -36,8 +37,8 @@ demo: library $(VENV)/numpy/ready
 test: packages library $(TESTS)/ready
 	cargo test --lib
 	cargo test --doc --config 'profile.test.package.bufferkdtree.opt-level=0'
-	$(TESTS)/bin/python -m pytest -ra c_tests
-	$(TESTS)/bin/python -m pytest -ra python/tests
+	$(PYTEST) c_tests
+	$(PYTEST) --dist loadfile python/tests
 
 lint: library $(VENV)/scripts/ready
 	cargo fmt --check
