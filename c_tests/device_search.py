@@ -1,4 +1,4 @@
-"""Runs clients/device_search.c, and reads its report."""
+"""Runs the clients that search on a device, and reads their reports."""
 
 import re
 
@@ -19,6 +19,14 @@ OCLGRIND = {
 def search(points, queries, columns=7, k=10, chunks=1, precision="float", **options):
     program = compile_with_support(HERE / "clients" / "device_search.c", precision=precision)
     return run(program, points, queries, columns, k, chunks, **options)
+
+
+def search_from_threads(points, chunks, threads, rounds, step, **options):
+    """Runs clients/shared_device.c, and gives the plan of each query."""
+    program = compile_with_support(HERE / "clients" / "shared_device.c")
+    result = run(program, points, chunks, threads, rounds, step, **options)
+    assert result.stderr == ""
+    return re.findall(r"plan: (opencl:0:0, \w+)", result.stdout)
 
 
 def reported(result, name):

@@ -4,7 +4,7 @@ import platform
 import re
 
 import pytest
-from device_search import POCL, TWO_POCL_DEVICES, reported, search
+from device_search import POCL, TWO_POCL_DEVICES, reported, search, search_from_threads
 from harness import HERE, PLATFORMS, PRECISIONS, compile_program, engine, engine_line, report, run
 
 NO_PLATFORMS, NO_SUCH_PLATFORM, NO_DEVICES, NO_SUCH_DEVICE = -1, -2, -3, -4
@@ -172,3 +172,8 @@ def test_the_simd_variable_caps_the_instruction_set():
 def test_a_processor_without_avx2_or_fma_gives_the_same_bits(precision):
     result = report((-2, 0), under=("qemu-x86_64", "-cpu", "Nehalem"), precision=precision)
     assert "avx" not in engine_line(result).lower()
+
+
+def test_threads_launch_ever_larger_batches_on_one_pocl_device():
+    variables = POCL | {"BUFFERKDTREE_DEVICE": "opencl:0:0", "BUFFERKDTREE_SCHEDULE": "direct"}
+    assert search_from_threads(1, 1, 8, 60, 128, **variables) == ["opencl:0:0, direct"] * 8 * 60

@@ -6,8 +6,8 @@ It also calls itself a GPU, so it shows the automatic choice.
 import re
 
 import pytest
-from device_search import OCLGRIND, reported, search
-from harness import HERE, ROOT, compile_with_support, run
+from device_search import OCLGRIND, reported, search, search_from_threads
+from harness import ROOT
 
 NAMED = OCLGRIND | {"BUFFERKDTREE_DEVICE": "opencl:0:0"}
 SMALL = {"OCLGRIND_GLOBAL_MEM_SIZE": 1 << 19, "OCLGRIND_MAX_WGSIZE": 6}
@@ -52,10 +52,8 @@ def test_a_small_device_takes_the_points_in_chunks(schedule):
 
 @pytest.mark.parametrize("schedule", ["buffered", "scan"])
 def test_threads_take_turns_in_a_driver_that_is_not_thread_safe(schedule):
-    program = compile_with_support(HERE / "clients" / "shared_device.c")
-    result = run(program, BUFFERKDTREE_SCHEDULE=schedule, **NAMED, OCLGRIND_MAX_WGSIZE=6)
-    assert result.stderr == ""
-    assert result.stdout.count(f"plan: opencl:0:0, {schedule}") == 9
+    variables = NAMED | {"BUFFERKDTREE_SCHEDULE": schedule, "OCLGRIND_MAX_WGSIZE": 6}
+    assert search_from_threads(1600, 3, 3, 2, 1, **variables) == [f"opencl:0:0, {schedule}"] * 6
 
 
 def test_a_device_that_is_too_small_refuses():

@@ -47,6 +47,11 @@ impl Queue {
         self.link.context.own(raw, release_event)
     }
 
+    /// Waits for every command. One that fails says so through its event.
+    fn finish(&self) {
+        let _ = self.link.context.call(|| finish(self.handle.raw));
+    }
+
     /// Starts at least `items` work-items, in whole groups. The arguments must be those that the
     /// kernel's own comment asks for.
     pub fn launch(
@@ -59,13 +64,15 @@ impl Queue {
         let (name, group) = (kernel.name, kernel.group);
         let items = items.max(1).next_multiple_of(group);
         let action = || format!("launch kernel {name:?}");
-        let raw = self.link.attempt(Step::Launch, action, || {
+        let enqueue = || {
             kernel.set(arguments)?;
             let (queue, kernel) = (self.handle.raw, kernel.handle.raw);
             // SAFETY: the kernels are the library's own and stay within the buffers that the engine
             // sizes for them, which the driver keeps until the launch is over.
             unsafe { enqueue_nd_range_kernel(queue, kernel, 1, null(), &items, &group, 0, null()) }
-        })?;
+        };
+        let start = || self.link.attempt(Step::Launch, action, enqueue);
+        let raw = self.handle.gate.launch(start, || self.finish())?;
         self.pending.push((self.event(raw), counter));
         Ok(())
     }
@@ -144,7 +151,7 @@ impl Queue {
 impl Drop for Queue {
     fn drop(&mut self) {
         if !forked() {
-            let _ = self.link.context.call(|| finish(self.handle.raw));
+            self.finish();
         }
     }
 }
