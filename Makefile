@@ -2,6 +2,7 @@
 #
 #   make demo [DATA=file.npy]  find neighbours in simulated photometry, or in your points
 #   make test                  run every test; installs missing Debian packages
+#   make check-release         run the released tests, from git history, on this build
 #   make lint                  check formatting, lints, types and the committed header
 #   make bench [ARGS=...]      measure the library beside its peers
 #   make bench-gpu [ARGS=...]  measure the OpenCL devices
@@ -23,7 +24,7 @@ CARGO_BUILD = cargo build --release --target-dir target
 GENERATED_HEADER = "$$($(CARGO_BUILD) --message-format=json | $(PYTHON) scripts/find_header.py)"
 KIDDO = --manifest-path benches/kiddo/Cargo.toml
 
-.PHONY: library demo test lint bench bench-gpu fuzz install header packages tools
+.PHONY: library demo test check-release lint bench bench-gpu fuzz install header packages tools
 .NOTPARALLEL:
 
 # The link lets the package in python/ run in place, as it does in every environment below.
@@ -39,6 +40,9 @@ test: packages library $(TESTS)/ready
 	cargo test --doc --config 'profile.test.package.bufferkdtree.opt-level=0'
 	$(PYTEST) c_tests
 	$(PYTEST) --dist loadfile python/tests
+
+check-release: packages library $(TESTS)/ready
+	$(TESTS)/bin/python release_check/run.py --numprocesses 2
 
 lint: library $(VENV)/scripts/ready
 	cargo fmt --check
