@@ -23,6 +23,8 @@ if [ "$(id -u)" -ne 0 ] && ! sudo=$(command -v sudo); then
 fi
 
 echo "Installing the missing Debian packages${sudo:+ with sudo}:$missing"
+# A fresh machine may still be running its own upgrades, which hold the lock.
+apt="apt-get -qq -o DPkg::Lock::Timeout=600"
 # One unreachable source fails the update, although the others may have all that is needed.
-$sudo apt-get update -qq || true
-$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $missing
+$sudo $apt update || true
+$sudo env DEBIAN_FRONTEND=noninteractive $apt install --no-install-recommends $missing
