@@ -42,7 +42,7 @@ test: packages library $(TESTS)/ready
 	$(PYTEST) --dist loadfile python/tests
 
 check-release: packages library $(TESTS)/ready
-	$(TESTS)/bin/python release_check/run.py --numprocesses 2
+	$(TESTS)/bin/python release_check/check.py --numprocesses 2
 
 lint: library $(VENV)/scripts/ready
 	cargo fmt --check
