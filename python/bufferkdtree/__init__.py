@@ -1,11 +1,12 @@
 """Exact nearest-neighbour search for massive batches, on SIMD CPUs and OpenCL devices."""
 
-import importlib as _importlib
+import importlib.util as _importlib_util
 import typing as _typing
 
 from ._abi import library as _library
 from ._calls import DeviceError
 from ._devices import devices, outer_product
+from ._imports import import_module as _import_module
 from ._kdtree import KDTree
 from ._planning import CostSettings, Plan, estimate
 
@@ -17,6 +18,10 @@ if _typing.TYPE_CHECKING:
         NearestNeighbors,
         RadiusNeighborsTransformer,
     )
+
+# In a checkout the package runs with NumPy alone, as in `make demo`.
+if _importlib_util.find_spec("threadpoolctl"):
+    _import_module("._threadpoolctl")
 
 __version__: str = _library.bkd_version().decode()
 
@@ -43,7 +48,7 @@ def __getattr__(name: str) -> object:
     """The estimators load on first use, because scikit-learn takes a second to import."""
     if name != "neighbors" and name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    neighbors = _importlib.import_module(".neighbors", __name__)
+    neighbors = _import_module(".neighbors")
     return neighbors if name == "neighbors" else getattr(neighbors, name)
 
 

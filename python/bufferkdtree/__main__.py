@@ -5,9 +5,9 @@ import sys
 
 from . import DeviceError, __version__
 from ._abi import library
-from ._arguments import available_threads
 from ._calls import text_from
 from ._devices import required_devices
+from ._threads import available_threads
 
 
 def report() -> None:
@@ -16,8 +16,8 @@ def report() -> None:
     try:
         for device in required_devices():
             floats = "float32 and float64" if device.fp64 else "float32 only"
-            facts = f"{device.kind}, {device.memory / 2**30:.1f} GiB, {floats}"
-            print(f"{device.id}: {device.name} ({device.platform}), {facts}")
+            details = f"{device.kind}, {device.memory / 2**30:.1f} GiB, {floats}"
+            print(f"{device.id}: {device.name} ({device.platform}), {details}")
     except DeviceError as error:
         print(f"opencl: {error}")
 

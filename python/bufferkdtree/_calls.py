@@ -14,9 +14,13 @@ class DeviceError(RuntimeError):
     """A named device is missing, failed, or cannot do what was asked."""
 
 
+class RangeError(ValueError):
+    """A distance is beyond the float type's range. The caller adds how to choose another type."""
+
+
 _EXCEPTIONS: dict[int, type[Exception]] = {
     _abi.ERROR_ARGUMENT: ValueError,
-    _abi.ERROR_RANGE: ValueError,
+    _abi.ERROR_RANGE: RangeError,
     _abi.ERROR_FORMAT: ValueError,
     _abi.ERROR_MEMORY: MemoryError,
     _abi.ERROR_DEVICE: DeviceError,
@@ -30,13 +34,11 @@ def check(status: int) -> None:
     message = library.bkd_last_error().decode(errors="replace")
     if status == _abi.ERROR_IO:
         raise OSError(library.bkd_last_errno(), message)
-    if status == _abi.ERROR_RANGE and "use f64" in message:
-        message += ' (dtype="float64")'
     raise _EXCEPTIONS.get(status, RuntimeError)(message)
 
 
 class Handle(c_void_p):
-    """Something that the library made. It is freed with its last reference."""
+    """A pointer to an object of the library, which is freed with its last reference."""
 
     free: ClassVar[Callable[["Handle"], None]]
 

@@ -1,4 +1,4 @@
-"""The OpenCL devices, and the outer product by which to try one."""
+"""Lists the OpenCL devices. The outer product is a simple way to try one."""
 
 from typing import NamedTuple
 
@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 
 from ._abi import library
 from ._arguments import Device, device_text
-from ._arrays import Array, address, float_code, float_type, packed, real_array
+from ._arrays import Array, address, float_code, float_type, packed
 from ._calls import DeviceError, c_text, check, text_from
+from ._containers import real_array
 
 
 class DeviceInfo(NamedTuple):
@@ -44,7 +45,7 @@ def outer_product(a: ArrayLike, b: ArrayLike, device: Device = "auto") -> Array:
     It is float32 if both vectors are, and otherwise float64.
     """
     left, right = _vector("a", a), _vector("b", b)
-    dtype = float_type(None, left, right)
+    dtype = float_type(None, left.dtype, right.dtype)
     left, right = packed(left, dtype), packed(right, dtype)
     product = np.empty((left.size, right.size), dtype)
     name = device_text(device)

@@ -1,4 +1,4 @@
-"""An index of the library: building, saving, loading and asking it about itself."""
+"""An index of the library: building, saving, loading and reading its properties."""
 
 import os
 from collections.abc import Callable
@@ -12,25 +12,17 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _abi, _long_calls
 from ._abi import library
-from ._arguments import one_of, thread_count
-from ._arrays import (
-    FLOAT32,
-    FLOAT64,
-    Array,
-    address,
-    doubles,
-    float_type,
-    matrix,
-    real_array,
-    refuse_vanished,
-    rounded,
-)
+from ._arguments import one_of
+from ._arrays import FLOAT32, FLOAT64, Array, address, float_type, matrix
 from ._calls import Handle, c_text, check, defaults
+from ._containers import doubles, real_array, unwrap
 from ._stats import Stats
+from ._table import Table
+from ._threads import thread_count
 
 FilePath = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
-_BUILD_STEPS_PER_CELL = 256
+_BUILD_STEPS_PER_COORDINATE = 256
 
 
 class _IndexHandle(Handle):
@@ -57,10 +49,10 @@ class Placement:
 
 
 class Index:
-    """Owns a handle, and holds the facts that every query needs.
+    """Owns a handle, and caches the properties that every query needs.
 
-    The library refuses an index of no points. An empty one therefore holds a single stand-in point,
-    which every search masks out, so that its queries are checked like any others.
+    The library refuses an index of no points. An empty one therefore holds one placeholder point,
+    which every search masks out, so that the library still checks the queries.
     """
 
     def __init__(
@@ -81,7 +73,7 @@ class Index:
     @classmethod
     def build(
         cls,
-        data: ArrayLike,
+        data: ArrayLike | Table,
         placement: Placement,
         *,
         dtype: DTypeLike | None = None,
@@ -93,26 +85,26 @@ class Index:
         options = placement.options(workers)
         options.metric = one_of("metric", metric, _abi.METRICS)
         options.splitting = one_of("splitting_type", splitting, _abi.SPLITTINGS)
-        given = real_array("data", data)
-        if given.ndim != 2:
-            raise ValueError(f"data must be of shape (n, m), one point a row, got {given.shape}")
-        rows, columns = given.shape
+        table = data if isinstance(data, Table) else point_table(data, metric)
+        rows, columns = table.shape
         if dtype is None and metric != "minkowski":
             dtype = FLOAT64
-        kind = float_type(dtype, given)
-        sides = None if boxsize is None else _box_sides(boxsize, columns)
+        kind = float_type(dtype, table.dtype)
+        sides = None if boxsize is None else _box_sides(boxsize, columns, metric)
         if rows == 0:
-            given = np.full((1, columns), metric == "cosine", kind)
-        elif rows > _abi.MAX_POINTS:
-            given = np.broadcast_to(kind.type(0), given.shape)  # to be refused, not converted
-        points = rounded("points", given, kind)
-        refuse_vanished(points, given)
+            points = np.full((1, columns), metric == "cosine", kind)
+        elif rows > _abi.MAX_POINTS or columns > _abi.MAX_COLUMNS:
+            # The library refuses this shape, so converting the data would only waste memory.
+            points = np.broadcast_to(kind.type(0), table.shape)
+        else:
+            points = table.read_all(kind)
+            table.warn_of_changed_integers()
 
         def job(progress: int | None) -> Handle:
             options.box_sides, options.progress = address(sides), progress
             return _IndexHandle(library.bkd_index_build, matrix(points), options)
 
-        handle = _long_calls.run(job, points.size * _BUILD_STEPS_PER_CELL)
+        handle = _long_calls.run(job, points.size * _BUILD_STEPS_PER_COORDINATE)
         return cls(handle, placement, options.threads, empty=rows == 0)
 
     @classmethod
@@ -150,12 +142,20 @@ class Index:
         return points
 
     def copy_box(self) -> Array:
-        """Three rows: each column's least value, greatest value, and periodic side or 0."""
+        """Three rows: each column's minimum, maximum, and periodic side or 0."""
         box = np.empty((3, self.columns))
         check(library.bkd_index_copy_box(self.handle, address(box), self.columns))
         if not self.points:
             box[:2] = 0
         return box
+
+
+def point_table(data: ArrayLike, metric: str) -> Table:
+    values = unwrap("data", data, metric)
+    if values.ndim != 2:
+        real_array("data", values)  # a wrong type is the better error
+        raise ValueError(f"data must be of shape (n, m), one point a row, got {values.shape}")
+    return Table("data", values)
 
 
 def _unpickle(saved: Array, placement: dict[str, Any], empty: bool) -> Index:
@@ -171,8 +171,9 @@ def _c_path(path: FilePath) -> bytes:
     return c_text("path", os.fsencode(path))
 
 
-def _box_sides(boxsize: ArrayLike, columns: int) -> Array:
-    sides = doubles("boxsize", boxsize)
+def _box_sides(boxsize: ArrayLike, columns: int, metric: str) -> Array:
+    sides = doubles("boxsize", boxsize, metric)
     if sides.shape not in ((), (1,), (columns,)):
         raise ValueError(f"boxsize: expected 1 or {columns} sides, received shape {sides.shape}")
-    return np.full(columns, sides)
+    # SciPy accepts a negative side for an open column, which the library spells as 0.
+    return np.full(columns, np.where(sides < 0, 0.0, sides))

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -10,21 +9,22 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _pairs, _planning, _shapes, _within
 from ._abi import LIST_BY_ROW, LIST_PAIRS_ONCE, LIST_ROWS_ONLY
-from ._arguments import Device, device_text, one_of, real_number, whole_number
+from ._arguments import Device, device_text, one_of, whole_number
 from ._arrays import FLOAT64, Array, FloatType
+from ._attributes import cached, overridable
 from ._index import FilePath, Index, Placement
-from ._nearest import Nearest, Outputs
+from ._nearest import NearestSearch, Outputs
 from ._planning import CostSettings, Plan
+from ._search import SearchParameters
 from ._single import SingleQueries
 from ._stats import Stats
-from ._terms import Terms
 from ._within import RadiusNeighbors
 
 Invalid = Literal["raise", "pad"]
 
 _LEAFSIZE = 10
 # Cached attributes, which a pickle leaves out.
-_REBUILT = ("data", "_box", "_single")
+_CACHED = ("data", "_box", "_single")
 
 
 class KDTree:
@@ -38,13 +38,15 @@ class KDTree:
     leafsize, compact_nodes, copy_data, balanced_tree
         Accepted for SciPy's callers, like every method's `eps`. The library tunes itself.
     boxsize
-        The side of a periodic box, or one for each column; 0 leaves a column open.
+        The side of a periodic box, or one for each column; 0 or less leaves a column open.
     device
         "auto", "cpu", "gpu", "opencl:P:D", or a list of OpenCL devices that share each batch.
     dtype
         float32 or float64. By default float32 points stay float32 and all others become float64.
     metric
-        "minkowski", "cosine", or "haversine" for (latitude, longitude) in radians.
+        "minkowski" (or "euclidean"), "cosine", or "haversine" for (latitude, longitude) in radians.
+        Under haversine, astropy quantities are converted to radians. Otherwise their unit is
+        ignored, with a warning.
     """
 
     def __init__(
@@ -62,11 +64,17 @@ class KDTree:
     ) -> None:
         self._leafsize = whole_number("leafsize", leafsize, 1)
         placement = Placement(device_text(device))
+        metric = "minkowski" if metric == "euclidean" else metric
         self._index = Index.build(data, placement, dtype=dtype, metric=metric, boxsize=boxsize)
 
     @classmethod
     def load(cls, path: FilePath, *, mmap: bool = False, device: Device = "auto") -> "KDTree":
-        """Opens a saved index. With `mmap` the points stay in the file, shared by processes."""
+        """Opens a saved index. With `mmap` the points stay in the file, shared by processes.
+
+        Never overwrite or truncate a file while it is mapped, as `cp` or `open(path, "w")` would:
+        searches may then give wrong answers or crash the process. Replacing it by a rename is safe,
+        and `save` does that.
+        """
         tree = cls.__new__(cls)
         tree._leafsize = _LEAFSIZE
         tree._index = Index.load(path, Placement(device_text(device)), mmap)
@@ -77,11 +85,16 @@ class KDTree:
         self._index.save(path)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in _REBUILT}
+        return {name: value for name, value in vars(self).items() if name not in _CACHED}
+
+    def __sizeof__(self) -> int:
+        """Includes the index, so that Dask can plan transfers and spills."""
+        data = vars(self).get("data")
+        return super().__sizeof__() + self._index.saved_bytes + getattr(data, "nbytes", 0)
 
     def __repr__(self) -> str:
-        facts = f"{self.n} x {self.m} {self.dtype} points, {self.metric}"
-        return f"<{type(self).__name__}: {facts}>"
+        details = f"{self.n} x {self.m} {self._index.dtype} points, {self._index.metric}"
+        return f"<{type(self).__name__}: {details}>"
 
     @property
     def n(self) -> int:
@@ -93,12 +106,13 @@ class KDTree:
         """The number of columns."""
         return self._index.columns
 
-    @property
+    # SciPy has no `dtype`, `metric` or `stats`, so a subclass may use these names for itself.
+    @overridable
     def dtype(self) -> FloatType:
         """The float type of the points and of the distances."""
         return self._index.dtype
 
-    @property
+    @overridable
     def metric(self) -> str:
         """The metric that the tree was built with."""
         return self._index.metric
@@ -108,32 +122,32 @@ class KDTree:
         """The `leafsize` that was passed."""
         return self._leafsize
 
-    @property
+    @overridable
     def stats(self) -> Stats:
         """The live counters of this tree."""
         return self._index.stats
 
-    @cached_property
+    @cached
     def data(self) -> Array:
         """The points, read-only. They are unit vectors under the cosine metric."""
         return _read_only(self._index.copy_points())
 
-    @cached_property
+    @cached
     def _box(self) -> Array:
         return _read_only(self._index.copy_box())
 
-    @cached_property
+    @cached
     def _single(self) -> SingleQueries:
         return SingleQueries(self._index)
 
     @property
     def mins(self) -> Array:
-        """The least value in each column."""
+        """The minimum of each column."""
         return self._box[0, :]
 
     @property
     def maxes(self) -> Array:
-        """The greatest value in each column."""
+        """The maximum of each column."""
         return self._box[1, :]
 
     @property
@@ -158,8 +172,8 @@ class KDTree:
     ) -> tuple[Any, Any]:
         """The distances and indices of each query's k nearest points, nearest first.
 
-        The results have the shape of `x` with k in place of its last axis, which `k=1` drops. An
-        empty place holds infinity and `n`.
+        The results have the shape of `x` with k in place of its last axis, which `k=1` drops. A
+        slot with no neighbour holds infinity and `n`.
 
         Parameters
         ----------
@@ -170,13 +184,15 @@ class KDTree:
         distance_upper_bound
             Only distances strictly below it count.
         workers
-            Threads. -1 means all cores, and None all within `OMP_NUM_THREADS`.
+            Threads. -1 means all cores. None does too, within the limits of `OMP_NUM_THREADS` and
+            `joblib.parallel_config`. threadpoolctl limits both.
         mask
             A boolean for each point, true to leave it out.
         progress
             Whether to show a bar.
         invalid
-            "pad" gives a query that is not finite no neighbours, in place of an error.
+            "pad" gives no neighbours to a query with NaN, infinity, a masked value, None or
+            `pandas.NA`. "raise" raises an error that names its row.
         out
             Arrays for (distances, indices), such as memory maps. Indices may be int32. One that is
             None is not stored, and is returned as None.
@@ -190,8 +206,8 @@ class KDTree:
         index = self._index
         found, ranks, last_axis = _shapes.neighbor_ranks(k, index.points)
         queries, shape = _shapes.query_table(index, x)
-        terms = Terms(index, p, workers, mask, progress, invalid)
-        search = _search(terms, found, distance_upper_bound, validate, ranks)
+        params = SearchParameters(index, p, workers, mask, progress, invalid)
+        search = _nearest_search(params, found, distance_upper_bound, validate, ranks)
         if out is None:
             distances, indices = search.find(queries)
             return distances.reshape(shape + last_axis)[()], indices.reshape(shape + last_axis)[()]
@@ -203,7 +219,7 @@ class KDTree:
 
     def query_self(
         self,
-        k: int = 1,
+        k: int | Sequence[int] | Array = 1,
         *,
         p: float = 2.0,
         distance_upper_bound: float = math.inf,
@@ -216,14 +232,15 @@ class KDTree:
     ) -> tuple[Any, Any]:
         """The distances and indices of each point's k nearest others, of shape (n, k).
 
-        A point is left out by its row, so its duplicates are found. The keywords are `query`'s.
+        A point is left out by its row, so its duplicates are found. The arguments are `query`'s.
         """
-        k = _shapes.neighbor_count(k, self.n, self.n - 1)
-        terms = Terms(self._index, p, workers, mask, progress, invalid)
-        search = _search(terms, k, distance_upper_bound, validate)
+        found, ranks = _shapes.self_query_ranks(k, self.n)
+        width = found if ranks is None else len(ranks)
+        params = SearchParameters(self._index, p, workers, mask, progress, invalid)
+        search = _nearest_search(params, found, distance_upper_bound, validate, ranks)
         if out is None:
             out = search.allocate(self.n)
-        search.write_own(_shapes.output_tables(self._index, out, ((self.n, k),), k))
+        search.write_self(_shapes.output_tables(self._index, out, ((self.n, width),), width))
         return out[0], out[1]
 
     def explain(
@@ -238,7 +255,9 @@ class KDTree:
         """How `query` would run, and the other candidates with their predicted times."""
         found, _, _ = _shapes.neighbor_ranks(k, self.n)
         queries, _ = _shapes.query_table(self._index, x)
-        return _planning.explain(Terms(self._index, p, workers), queries, found, settings)
+        return _planning.explain(
+            SearchParameters(self._index, p, workers), queries, found, settings
+        )
 
     def query_radius(
         self,
@@ -253,11 +272,16 @@ class KDTree:
     ) -> RadiusNeighbors:
         """The points at most `r` from each query, nearest first, as flat arrays.
 
+        The result is the named tuple (offsets, indices, distances), and query i has the slice
+        `offsets[i]:offsets[i + 1]` of the last two. scikit-learn's `KDTree.query_radius` returns
+        something else, an array of rows for each query: for that, use `query_ball_point`.
+
         `r` is shared or given for each query. The keywords are `query`'s.
         """
         queries, shape = _shapes.query_table(self._index, x)
-        terms = Terms(self._index, p, workers, mask, progress, invalid)
-        return _within.list_within(terms, queries, _shapes.query_radii(r, shape))
+        params = SearchParameters(self._index, p, workers, mask, progress, invalid)
+        radii = _shapes.query_radii("r", r, shape, self._index.metric)
+        return _within.list_within(params, queries, radii)
 
     def query_ball_point(
         self,
@@ -276,10 +300,11 @@ class KDTree:
         if not return_length and (rows := self._single.rows_within(x, r, p, workers)) is not None:
             return rows
         queries, shape = _shapes.query_table(self._index, x)
-        terms, radii = Terms(self._index, p, workers), _shapes.query_radii(r, shape)
+        params = SearchParameters(self._index, p, workers)
+        radii = _shapes.query_radii("r", r, shape, self._index.metric)
         if return_length:
-            return _within.count_within(terms, queries, radii).reshape(shape)[()]
-        found = _within.list_within(terms, queries, radii, LIST_ROWS_ONLY)
+            return _within.count_within(params, queries, radii).reshape(shape)[()]
+        found = _within.list_within(params, queries, radii, LIST_ROWS_ONLY)
         return _lists(found).reshape(shape)[()]
 
     def query_ball_tree(
@@ -293,8 +318,9 @@ class KDTree:
     ) -> list[list[int]]:
         """For each of this tree's points, the ascending rows of `other` at most `r` from it."""
         ours, theirs = self._paired_with(other)
-        terms, radius = Terms(theirs, p, workers), _pairs.one_radius("r", r)
-        return list(_lists(_within.list_between(terms, ours, radius, LIST_ROWS_ONLY)))
+        params = SearchParameters(theirs, p, workers)
+        radius = _pairs.one_radius("r", r, ours.metric)
+        return list(_lists(_within.list_between(params, ours, radius, LIST_ROWS_ONLY)))
 
     def query_pairs(
         self,
@@ -307,8 +333,9 @@ class KDTree:
     ) -> Any:
         """The pairs of rows i < j at most `r` apart: a set of tuples, or a two-column array."""
         one_of("output_type", output_type, ("set", "ndarray"))
-        terms, radius = Terms(self._index, p, workers), _pairs.one_radius("r", r)
-        found = _within.list_within_own(terms, radius, LIST_ROWS_ONLY | LIST_PAIRS_ONCE)
+        params = SearchParameters(self._index, p, workers)
+        radius = _pairs.one_radius("r", r, self._index.metric)
+        found = _within.list_within_self(params, radius, LIST_ROWS_ONLY | LIST_PAIRS_ONCE)
         if output_type == "set":
             return set(_pairs.row_pairs(found))
         return np.column_stack((_pairs.query_rows(found), found.indices))
@@ -331,7 +358,9 @@ class KDTree:
         """
         ours, theirs = self._paired_with(other)
         sides = _pairs.pair_weights(weights, other is self, (self.n, other.n))
-        return _pairs.count_by_radius(Terms(theirs, p, workers), ours, r, sides, cumulative)
+        return _pairs.count_by_radius(
+            SearchParameters(theirs, p, workers), ours, r, sides, cumulative
+        )
 
     def sparse_distance_matrix(
         self,
@@ -348,8 +377,10 @@ class KDTree:
         """
         one_of("output_type", output_type, _pairs.MATRIX_TYPES)
         ours, theirs = self._paired_with(other)
-        radius = _pairs.one_radius("max_distance", max_distance)
-        found = _within.list_between(Terms(theirs, p, workers), ours, radius, LIST_BY_ROW)
+        radius = _pairs.one_radius("max_distance", max_distance, ours.metric)
+        found = _within.list_between(
+            SearchParameters(theirs, p, workers), ours, radius, LIST_BY_ROW
+        )
         return _pairs.distance_matrix(found, (self.n, other.n), output_type)
 
     def _paired_with(self, other: "KDTree") -> tuple[Index, Index]:
@@ -359,12 +390,12 @@ class KDTree:
             raise TypeError(f"other must be a bufferkdtree.KDTree, got {kind}")
         for name, ours, theirs in (
             ("dimensionality", self.m, other.m),
-            ("metrics", self.metric, other.metric),
+            ("metrics", self._index.metric, other._index.metric),
             ("periodic boxes", self._box[2].tolist(), other._box[2].tolist()),
         ):
             if ours != theirs:
                 raise ValueError(f"the trees have different {name}: {ours} and {theirs}")
-        if self.dtype == other.dtype:
+        if self._index.dtype == other._index.dtype:
             return self._index, other._index
         return self._in_float64(), other._in_float64()
 
@@ -382,11 +413,11 @@ def _read_only(array: Array) -> Array:
     return array
 
 
-def _search(
-    terms: Terms, k: int, bound: float, validate: int, ranks: Array | None = None
-) -> Nearest:
-    bound = real_number("distance_upper_bound", bound)
-    return Nearest(terms, k, bound, whole_number("validate", validate, 0), ranks)
+def _nearest_search(
+    params: SearchParameters, k: int, bound: float, validate: int, ranks: Array | None = None
+) -> NearestSearch:
+    bound = _shapes.one_length("distance_upper_bound", bound, params.index.metric)
+    return NearestSearch(params, k, bound, whole_number("validate", validate, 0), ranks)
 
 
 def _lists(found: RadiusNeighbors) -> Array:

@@ -7,16 +7,17 @@ caller waits.
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ._abi import library
 from ._calls import Handle
+from ._progress_bar import progress_bar
 
 Result = TypeVar("Result")
 # A job is given the address of a progress handle, or None if nobody watches it.
 Job = Callable[[int | None], Result]
 
-# Steps, each about one subtraction and multiply-add, that end well within a second.
+# A step is about one subtraction and multiply-add. This many take well under a second.
 SHORT_WORK = 2**28
 _POLL_SECONDS = 0.1
 
@@ -26,14 +27,17 @@ class _Progress(Handle):
 
 
 def run(job: Job[Result], work: int, bar_total: int | None = None, passes: int = 1) -> Result:
-    """Runs a job of at most `work` steps. A bar counts `bar_total` queries, met `passes` times."""
+    """Runs a job of at most `work` steps.
+
+    With `bar_total` it shows a bar for that many queries, each of which is searched `passes` times.
+    """
     if bar_total is None and (
         work <= SHORT_WORK or threading.current_thread() is not threading.main_thread()
     ):
         return job(None)
     progress = _Progress(library.bkd_progress_create)
     with ExitStack() as stack:
-        bar = None if bar_total is None else stack.enter_context(_progress_bar(bar_total))
+        bar = None if bar_total is None else stack.enter_context(progress_bar(bar_total))
 
         def draw() -> None:
             if bar is not None:
@@ -43,12 +47,6 @@ def run(job: Job[Result], work: int, bar_total: int | None = None, passes: int =
         if bar is not None:
             bar.update(bar_total - bar.n)
         return result
-
-
-def _progress_bar(total: int) -> Any:
-    from tqdm.auto import tqdm
-
-    return tqdm(total=total, unit=" queries", unit_scale=True)
 
 
 def _run_on_helper(job: Job[Result], progress: _Progress, draw: Callable[[], None]) -> Result:

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import INT64, Array, doubles
+from ._arrays import INT64, Array
+from ._containers import doubles
+from ._imports import import_module
 from ._index import Index
-from ._terms import Terms
+from ._search import SearchParameters
 from ._within import RadiusNeighbors, count_pairs
 
 Weights = ArrayLike | tuple[ArrayLike | None, ArrayLike | None] | None
@@ -17,8 +19,8 @@ Weights = ArrayLike | tuple[ArrayLike | None, ArrayLike | None] | None
 MATRIX_TYPES = ("dok_matrix", "coo_matrix", "dok_array", "coo_array", "dict", "ndarray")
 
 
-def one_radius(name: str, r: ArrayLike) -> Array:
-    radius = doubles(name, r)
+def one_radius(name: str, r: ArrayLike, metric: str) -> Array:
+    radius = doubles(name, r, metric)
     if radius.size != 1:
         raise TypeError(f"{name} must be one number, got shape {radius.shape}")
     return radius.reshape(())
@@ -30,7 +32,7 @@ def query_rows(found: RadiusNeighbors) -> Array:
 
 
 def row_pairs(found: RadiusNeighbors) -> Iterator[tuple[int, int]]:
-    """Each (query, neighbour). Making objects is the main cost, so a query's row is made once."""
+    """Each (query, neighbour). Creating ints is the main cost, so a query's is shared."""
     counts = np.diff(found.offsets).tolist()
     queries = chain.from_iterable(map(repeat, range(len(counts)), counts))
     return zip(queries, found.indices.data, strict=True)
@@ -58,23 +60,23 @@ def _side_weights(weights: ArrayLike | None, points: int) -> Array | None:
 
 
 def count_by_radius(
-    terms: Terms,
+    params: SearchParameters,
     source: Index,
     r: ArrayLike,
     weights: tuple[Array | None, Array | None],
     cumulative: bool,
 ) -> Any:
-    radii = doubles("r", r)
+    radii = doubles("r", r, source.metric)
     if radii.ndim > 1:
         raise ValueError(f"r must be one number or one-dimensional, got shape {radii.shape}")
     flat = radii.reshape(-1)
     if cumulative:
-        ascending, places = np.unique(flat, return_inverse=True)
-        counts = count_pairs(terms, source, ascending, weights).cumsum()[places]
+        ascending, positions = np.unique(flat, return_inverse=True)
+        counts = count_pairs(params, source, ascending, weights).cumsum()[positions]
     elif (flat[:-1] > flat[1:]).any():
         raise ValueError("r must be non-decreasing for cumulative=False")
     else:
-        counts = count_pairs(terms, source, flat, weights)
+        counts = count_pairs(params, source, flat, weights)
     return counts if radii.ndim else counts[0] if counts.dtype.kind == "f" else int(counts[0])
 
 
@@ -88,9 +90,7 @@ def distance_matrix(found: RadiusNeighbors, shape: tuple[int, int], output_type:
         entries = np.empty(len(rows), fields)
         entries["i"], entries["j"], entries["v"] = rows, columns, distances
         return entries
-
-    from scipy import sparse
-
+    sparse = import_module("scipy.sparse")
     kind = sparse.coo_array if output_type.endswith("array") else sparse.coo_matrix
     entries = kind((distances, (rows, columns)), shape=shape)
     entries.has_canonical_format = True  # spares SciPy a sort

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, fields
 from . import _abi
 from ._abi import library
 from ._arguments import real_number, whole_number
-from ._arrays import Array, matrix, rounded
+from ._arrays import matrix
 from ._calls import Handle, check, defaults, text_from
-from ._terms import Terms
+from ._search import SearchParameters
+from ._table import Table
 
-# The library samples far fewer; the rest need not be converted.
+# The planner samples fewer queries than this, so the others need no conversion.
 _CONVERTED_QUERIES = 1024
 _LARGEST_SIZE = 2**63 - 1
 
@@ -86,19 +87,27 @@ def estimate(
     return _read(_PlanHandle(library.bkd_plan_estimate, *sizes, _c_settings(settings)))
 
 
-def explain(terms: Terms, queries: Array, k: int, settings: CostSettings | None) -> Plan:
-    index, step = terms.index, max(len(queries) // _CONVERTED_QUERIES, 1)
-    sample = rounded("queries", queries[::step], index.dtype, 0)
-    options = defaults(_abi.QueryOptions, library.bkd_query_options_init)
-    terms.fill(options, 0, None)
-    arguments = matrix(sample), len(queries), k, options, _c_settings(settings)
-    return _read(_PlanHandle(library.bkd_index_explain, index.handle, *arguments))
+def explain(
+    params: SearchParameters, queries: Table, k: int, settings: CostSettings | None
+) -> Plan:
+    index, step = params.index, max(len(queries) // _CONVERTED_QUERIES, 1)
+    _, sample = queries.read(slice(None, None, step), index.dtype)
+    costs = _c_settings(settings)
+
+    def job(progress: int | None) -> _PlanHandle:
+        options = defaults(_abi.QueryOptions, library.bkd_query_options_init)
+        params.fill(options, 0, progress)
+        arguments = index.handle, matrix(sample), len(queries), k, options, costs
+        return _PlanHandle(library.bkd_index_explain, *arguments)
+
+    # The planner runs trial searches, so it can take as long as searching the sample.
+    return _read(params.run(job, len(sample), k))
 
 
-def _size(name: str, size: float, least: int) -> int:
+def _size(name: str, size: float, minimum: int) -> int:
     """Sizes this large are often written as 1e10."""
     is_whole_float = isinstance(size, float) and size.is_integer()
-    whole = whole_number(name, int(size) if is_whole_float else size, least)
+    whole = whole_number(name, int(size) if is_whole_float else size, minimum)
     if whole > _LARGEST_SIZE:
         raise ValueError(f"{name} must be at most {_LARGEST_SIZE}, got {size}")
     return whole
@@ -123,12 +132,12 @@ def _c_settings(settings: CostSettings | None) -> _abi.CostSettings | None:
 
 def _read(handle: _PlanHandle) -> Plan:
     candidates, chosen = [], 0
-    for place in range(library.bkd_plan_count(handle)):
+    for position in range(library.bkd_plan_count(handle)):
         found = _abi.Candidate()
-        check(library.bkd_plan_get_candidate(handle, place, found, sizeof(found)))
+        check(library.bkd_plan_get_candidate(handle, position, found, sizeof(found)))
         values = {part.name: getattr(found, part.name) for part in fields(Candidate)}
         values |= {"name": found.name.decode(), "fits": bool(found.fits)}
         candidates.append(Candidate(**values))
-        chosen = place if found.chosen else chosen
+        chosen = position if found.chosen else chosen
     table = text_from(library.bkd_plan_text, handle)
     return Plan(candidates[chosen].seconds, candidates[chosen].name, tuple(candidates), table)

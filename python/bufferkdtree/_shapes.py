@@ -6,46 +6,57 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arguments import is_whole
-from ._arrays import INT32, INT64, Array, doubles, packed, real_array
+from ._arguments import is_whole, real_number
+from ._arrays import INT32, INT64, Array, packed
+from ._containers import doubles, real_array, unwrap
 from ._index import Index
 from ._nearest import Outputs
+from ._table import Table
 
 Shape = tuple[int, ...]
 
 
-def query_table(index: Index, x: ArrayLike) -> tuple[Array, Shape]:
-    """The queries as rows, and the shape in which they came, less its last axis."""
-    queries = real_array("x", x)
+def query_table(index: Index, x: ArrayLike) -> tuple[Table, Shape]:
+    """The queries as rows, and their original shape without its last axis."""
+    queries = unwrap("x", x, index.metric)
     shape = queries.shape or (1,)
     if shape[-1] != index.columns:
+        if queries.ndim < 2:
+            real_array("x", queries)  # a wrong type is the better error
         raise ValueError(
             f"x must consist of vectors of length {index.columns} but has shape {queries.shape}: "
             f"expected {index.columns} columns, received {shape[-1]}"
         )
-    return queries.reshape(-1, index.columns), shape[:-1]
+    rows = queries if queries.ndim == 2 else queries.reshape(-1, index.columns)
+    return Table("x", rows), shape[:-1]
 
 
-def query_radii(r: ArrayLike, shape: Shape) -> Array:
-    """One radius of no dimensions, or one for each query."""
-    radii = doubles("r", r)
+def one_length(name: str, value: Any, metric: str) -> float:
+    """A real number, which may be a quantity."""
+    is_array = isinstance(value, np.ndarray)
+    return real_number(name, real_array(name, value, metric) if is_array else value)
+
+
+def query_radii(name: str, r: ArrayLike, shape: Shape, metric: str) -> Array:
+    """One shared radius as a zero-dimensional array, or one for each query."""
+    radii = doubles(name, r, metric)
     if radii.size == 1:
         return radii.reshape(())
     try:
         return packed(np.broadcast_to(radii, shape), radii.dtype).reshape(-1)
     except ValueError:
         sizes = f"expected one radius or shape {shape}, received shape {radii.shape}"
-        raise ValueError(f"r must be shared or given for each query: {sizes}") from None
+        raise ValueError(f"{name} must be shared or given for each query: {sizes}") from None
 
 
-def neighbor_count(k: Any, points: int, most: int | None) -> int:
+def neighbor_count(k: Any, points: int, most: int | None, name: str = "k") -> int:
     """A k from 1 to `most`, for the searches that do not pad."""
     if not is_whole(k):
-        raise TypeError(f"k must be an integer, got {k!r}")
+        raise TypeError(f"{name} must be an integer, got {k!r}")
     if k < 1 or (most is not None and k > most):
         others = "other " if most == points - 1 else ""
         expected = f"from 1 to the number of {others}points"
-        raise ValueError(f"k must be {expected}: got k = {k} with n = {points}")
+        raise ValueError(f"{name} must be {expected}: got k = {k} with n = {points}")
     return int(k)
 
 
@@ -65,8 +76,17 @@ def neighbor_ranks(k: Any, points: int) -> tuple[int, Array | None, Shape]:
     return found, None if last == found else np.arange(last), (last,) if last > 1 else ()
 
 
+def self_query_ranks(k: Any, points: int) -> tuple[int, Array | None]:
+    """How many other points to find, and which of them to return."""
+    wanted = k.tolist() if hasattr(k, "tolist") else k
+    if not isinstance(wanted, list | tuple | range) or not wanted:
+        return neighbor_count(wanted, points, points - 1), None
+    counts = [neighbor_count(count, points, points - 1) for count in wanted]
+    return max(counts), np.array(counts) - 1
+
+
 def output_tables(index: Index, out: Any, shapes: tuple[Shape, ...], width: int) -> Outputs:
-    """The caller's pair of arrays, each of one of the shapes, as tables of that width."""
+    """The caller's two arrays, each of which must have one of `shapes`, as rows of `width`."""
     if not isinstance(out, tuple | list) or len(out) != 2:
         raise TypeError("out must be a pair (distances, indices), either of which may be None")
     distances = _output_table("distances", out[0], (index.dtype,), shapes, width)
@@ -100,8 +120,10 @@ def _output_table(
     return table
 
 
-def refuse_overlap(queries: Array, outputs: Outputs) -> None:
-    """The library sees one slab at a time, so it cannot tell that another would be overwritten."""
+def refuse_overlap(queries: Table, outputs: Outputs) -> None:
+    """The library sees one batch at a time, so it cannot tell that it would overwrite another."""
+    if not isinstance(queries.values, np.ndarray):
+        return
     for output in outputs:
-        if output is not None and np.shares_memory(queries, output):
+        if output is not None and np.shares_memory(queries.values, output):
             raise ValueError("out must not overlap x")

@@ -1,8 +1,8 @@
-"""One ordinary query, in as few Python steps as it can take.
+"""A fast path for one query with plain arguments.
 
-The library answers one query in far less time than the general path spends on its
-NumPy calls. These methods return None for anything unusual, a failure too, and the caller then
-takes the general path, which alone words errors and warnings.
+The library answers one query in far less time than the general path spends in NumPy. These methods
+return None for anything unusual, including a failure. The caller then takes the general path, which
+raises all errors and warnings.
 """
 
 import math
@@ -16,22 +16,22 @@ from ._abi import library
 from ._arrays import FLOAT32, INT64, address, float_code
 from ._calls import defaults
 from ._index import Index
-from ._slabs import HARMLESS_SHIFT
+from ._rounding import ROUNDING_TOLERANCE
 
 # Beyond these sizes NumPy converts faster, and a call may be long enough to need Ctrl-C.
-_MOST_COLUMNS = 64
-_MOST_NEIGHBORS = 4096
+_MAX_COLUMNS = 64
+_MAX_NEIGHBORS = 4096
 _NUMBERS = frozenset((float, int, np.float64, np.float32))
 _ANY_WORKERS = (None, 1, -1)
 
 
 class SingleQueries:
-    """What the single queries of an index can share. Threads only read it."""
+    """Options prepared once for an index. They never change, so threads can share them."""
 
     def __init__(self, index: Index) -> None:
         self._index = index
-        self._usable = index.points > 0 and index.columns <= _MOST_COLUMNS
-        self._most_neighbors = min(index.points, _MOST_NEIGHBORS)
+        self._usable = index.points > 0 and index.columns <= _MAX_COLUMNS
+        self._max_neighbors = min(index.points, _MAX_NEIGHBORS)
         self._row = (c_float if index.dtype == FLOAT32 else c_double) * index.columns
         self._layout = float_code(index.dtype), 1, index.columns, index.columns, 1
         self._nearest = defaults(_abi.QueryOptions, library.bkd_query_options_init)
@@ -42,7 +42,7 @@ class SingleQueries:
     def nearest(self, x: Any, k: Any, p: Any, bound: Any, workers: Any) -> tuple[Any, Any] | None:
         """What `KDTree.query` returns."""
         values = self._values(x, p, bound, workers)
-        if values is None or type(k) is not int or not 1 <= k <= self._most_neighbors:
+        if values is None or type(k) is not int or not 1 <= k <= self._max_neighbors:
             return None
         options = self._nearest
         if p != 2 or bound != math.inf:
@@ -54,8 +54,8 @@ class SingleQueries:
         outputs = address(distances), address(indices), k
         if library.bkd_index_query(self._index.handle, query, k, options, *outputs):
             return None
-        shift = math.dist(values, row[:])
-        if shift and not shift <= HARMLESS_SHIFT * distances.item(-1) < math.inf:
+        error = _rounding_error(values, row[:])
+        if error and not error <= ROUNDING_TOLERANCE * distances.item(-1) < math.inf:
             return None
         if type(x) is np.ndarray and x.ndim > 1:
             shape = x.shape[:-1] if k == 1 else (*x.shape[:-1], k)
@@ -72,7 +72,7 @@ class SingleQueries:
             options = _abi.RadiusOptions.from_buffer_copy(options)
             options.p = p
         row, radius = self._row(*values), c_double(r)
-        if not math.dist(values, row[:]) <= HARMLESS_SHIFT * r:
+        if not _rounding_error(values, row[:]) <= ROUNDING_TOLERANCE * r:
             return None
         query = _abi.Matrix(addressof(row), *self._layout)
         arguments = self._index.handle, query, addressof(radius), 1, options
@@ -84,9 +84,9 @@ class SingleQueries:
         rows: list[int] = library.bkd_neighbors_indices(result)[:count]
         return rows
 
-    def _values(self, x: Any, p: Any, reach: Any, workers: Any) -> Any:
+    def _values(self, x: Any, p: Any, radius: Any, workers: Any) -> Any:
         """The numbers of x, if it is one query and the other arguments are plain too."""
-        plain = type(p) in _NUMBERS and type(reach) in _NUMBERS and workers in _ANY_WORKERS
+        plain = type(p) in _NUMBERS and type(radius) in _NUMBERS and workers in _ANY_WORKERS
         if not (plain and self._usable):
             return None
         columns = self._index.columns
@@ -94,5 +94,16 @@ class SingleQueries:
             if x.size == columns and x.shape[-1:] == (columns,) and x.dtype.char in "fdil":
                 return (x if x.ndim == 1 else x.ravel()).tolist()
         elif type(x) in (list, tuple) and len(x) == columns and _NUMBERS.issuperset(map(type, x)):
-            return x
+            return list(x)
         return None
+
+
+def _rounding_error(given: list[Any], rounded: list[float]) -> float:
+    """How far rounding moved a query. NaN, which is within no tolerance, if an integer changed."""
+    if given == rounded:
+        return 0.0
+    if int in map(type, given):
+        for value, result in zip(given, rounded, strict=True):
+            if type(value) is int and value != result:
+                return math.nan
+    return math.dist(given, rounded)

@@ -17,7 +17,7 @@ class Stats(Mapping[str, int]):
     """Maps the names of counters and phases to their current values. Times are nanoseconds."""
 
     def __init__(self, index: Handle | None = None) -> None:
-        """The live counters of an index, or new ones in which to add up those of several."""
+        """The live counters of an index, or with None new counters that start at 0."""
         if index is None:
             self._counters = _Counters(library.bkd_stats_create)
         else:

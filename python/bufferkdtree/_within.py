@@ -10,16 +10,17 @@ import numpy as np
 from . import _abi
 from ._abi import library
 from ._arrays import INT64, Array, address, matrix
+from ._batches import Batch, Batches
 from ._calls import Handle, check, defaults
 from ._index import Index
-from ._slabs import Slab, Slabs
-from ._terms import Terms
+from ._search import SearchParameters
+from ._table import Table
 
 _DEFAULTS = defaults(_abi.RadiusOptions, library.bkd_radius_options_init)
 
 
 class RadiusNeighbors(NamedTuple):
-    """The neighbours of query i are cells `offsets[i]` up to `offsets[i + 1]` of the other two."""
+    """The neighbours of query i are at `offsets[i]:offsets[i + 1]` of `indices` and `distances`."""
 
     offsets: Array
     indices: Array
@@ -31,7 +32,7 @@ class Result(Handle):
 
 
 class _ResultArray:
-    """Shows NumPy one array of a result, and keeps the result alive for as long as that is used."""
+    """Exposes one array of a result to NumPy, and keeps the result alive while it is in use."""
 
     def __init__(self, result: Result, start: int, length: int, dtype: np.dtype[Any]) -> None:
         self.result = result
@@ -43,76 +44,90 @@ class _ResultArray:
         }
 
 
-def list_within(terms: Terms, queries: Array, radii: Array, listing: int = 0) -> RadiusNeighbors:
+def list_within(
+    params: SearchParameters, queries: Table, radii: Array, listing: int = 0
+) -> RadiusNeighbors:
     """`radii` is packed float64: one of no dimensions, or one for each query.
 
     Under `LIST_NO_DISTANCES` the distances are empty.
     """
-    slabs = Slabs(terms, queries)
+    batches = Batches(params, queries)
 
-    def list_slab(slab: Slab, progress: int | None) -> RadiusNeighbors:
-        reach = _reach(slabs, slab, radii)
-        options = _options(terms, slab.rows.start, progress, listing)
-        arguments = terms.index.handle, matrix(slab.queries), address(reach), reach.size, options
-        return _view(terms, Result(library.bkd_index_query_radius, *arguments), len(slab.queries))
+    def list_batch(batch: Batch, progress: int | None) -> RadiusNeighbors:
+        own_radii = _batch_radii(batches, batch, radii)
+        options = _options(params, batch.first_row, progress, listing)
+        arguments = (
+            params.index.handle,
+            matrix(batch.queries),
+            address(own_radii),
+            own_radii.size,
+            options,
+        )
+        return _view(params, Result(library.bkd_index_query_radius, *arguments), len(batch.queries))
 
     def job(progress: int | None) -> RadiusNeighbors:
-        if len(slabs) == 1:
-            return list_slab(next(iter(slabs)), progress)
+        if len(batches) == 1:
+            return list_batch(next(iter(batches)), progress)
         # Counting first refuses a result that is too large before any of it is stored.
         offsets = np.zeros(len(queries) + 1, INT64)
-        _count(terms, slabs, radii, offsets[1:], progress)
-        whole = _allocate(terms, np.cumsum(offsets, out=offsets), listing)
-        for slab in slabs:
-            part = list_slab(slab, progress)
-            cells = slice(offsets[slab.rows.start], offsets[slab.rows.stop])
-            whole.indices[cells], whole.distances[cells] = part.indices, part.distances
+        _count(params, batches, radii, offsets[1:], progress)
+        whole = _allocate(params, np.cumsum(offsets, out=offsets), listing)
+        for batch in batches:
+            part = list_batch(batch, progress)
+            slots = slice(offsets[batch.rows.start], offsets[batch.rows.stop])
+            whole.indices[slots], whole.distances[slots] = part.indices, part.distances
         return whole
 
-    found = terms.run(job, len(queries), terms.index.points, passes=min(len(slabs), 2))
-    slabs.warn_if_moved()
+    found = params.run(job, len(queries), params.index.points, passes=min(len(batches), 2))
+    batches.warn_of_changes()
     return found
 
 
-def list_within_own(terms: Terms, radii: Array, listing: int = 0) -> RadiusNeighbors:
+def list_within_self(params: SearchParameters, radii: Array, listing: int = 0) -> RadiusNeighbors:
     """`list_within` for each of the index's own points, leaving out its own row."""
-    index = terms.index
+    index = params.index
 
     def job(progress: int | None) -> RadiusNeighbors:
-        options = _options(terms, 0, progress, listing)
+        options = _options(params, 0, progress, listing)
         arguments = index.handle, address(radii), radii.size, options
-        return _view(terms, Result(library.bkd_index_query_radius_self, *arguments), index.points)
+        return _view(params, Result(library.bkd_index_query_radius_self, *arguments), index.points)
 
-    return terms.run(job, index.points, index.points)
+    return params.run(job, index.points, index.points)
 
 
-def list_between(terms: Terms, source: Index, radius: Array, listing: int) -> RadiusNeighbors:
+def list_between(
+    params: SearchParameters, source: Index, radius: Array, listing: int
+) -> RadiusNeighbors:
     """`list_within` for the points of an index, exactly as it holds them."""
     if not source.points:
-        return list_within(terms, source.copy_points(), radius, listing)
+        return list_within(params, Table("data", source.copy_points()), radius, listing)
 
     def job(progress: int | None) -> RadiusNeighbors:
-        options = _options(terms, 0, progress, listing)
+        options = _options(params, 0, progress, listing)
         options.query_index = source.handle
-        arguments = terms.index.handle, None, address(radius), 1, options
-        return _view(terms, Result(library.bkd_index_query_radius, *arguments), source.points)
+        arguments = params.index.handle, None, address(radius), 1, options
+        return _view(params, Result(library.bkd_index_query_radius, *arguments), source.points)
 
-    return terms.run(job, source.points, terms.index.points)
+    return params.run(job, source.points, params.index.points)
 
 
-def count_within(terms: Terms, queries: Array, radii: Array) -> Array:
-    slabs, counts = Slabs(terms, queries), np.empty(len(queries), INT64)
-    terms.run(lambda progress: _count(terms, slabs, radii, counts, progress), len(queries), 0)
-    slabs.warn_if_moved()
+def count_within(params: SearchParameters, queries: Table, radii: Array) -> Array:
+    batches, counts = Batches(params, queries), np.empty(len(queries), INT64)
+    params.run(lambda progress: _count(params, batches, radii, counts, progress), len(queries), 0)
+    batches.warn_of_changes()
     return counts
 
 
 def count_pairs(
-    terms: Terms, source: Index, radii: Array, weights: tuple[Array | None, Array | None]
+    params: SearchParameters,
+    source: Index,
+    radii: Array,
+    weights: tuple[Array | None, Array | None],
 ) -> Array:
-    """The pairs within each of the ascending radii and beyond the one before.
+    """For each of the ascending radii, the pairs within it and beyond the one before.
 
-    The weights are those of the source and of the index. With any, their products are summed.
+    The weights are those of the source and of the index. If either is given, each pair counts as
+    the product of its weights.
     """
     weighted = any(side is not None for side in weights)
     bins = np.zeros(len(radii), np.float64 if weighted else INT64)
@@ -120,47 +135,51 @@ def count_pairs(
     def job(progress: int | None) -> None:
         inputs = None, address(radii), radii.size, *map(address, weights)
         outputs = (None, address(bins)) if weighted else (address(bins), None)
-        options = _options(terms, 0, progress, 0)
+        options = _options(params, 0, progress, 0)
         options.query_index = source.handle
-        check(library.bkd_index_count_pairs(terms.index.handle, *inputs, options, *outputs))
+        check(library.bkd_index_count_pairs(params.index.handle, *inputs, options, *outputs))
 
-    if source.points and terms.index.points:
-        terms.run(job, source.points, terms.index.points)
+    if source.points and params.index.points:
+        params.run(job, source.points, params.index.points)
     return bins
 
 
-def split(offsets: Array, cells: Array, finish: Callable[[Array], object]) -> Array:
-    """An array of objects: each query's part of the cells, passed through `finish`."""
-    parts = (finish(cells[start:stop]) for start, stop in pairwise(offsets.tolist()))
+def split(offsets: Array, values: Array, finish: Callable[[Array], object]) -> Array:
+    """An array of objects: each query's part of the values, passed through `finish`."""
+    parts = (finish(values[start:stop]) for start, stop in pairwise(offsets.tolist()))
     return np.fromiter(parts, object, len(offsets) - 1)
 
 
-def _options(terms: Terms, start: int, progress: int | None, listing: int) -> _abi.RadiusOptions:
+def _options(
+    params: SearchParameters, first_row: int, progress: int | None, listing: int
+) -> _abi.RadiusOptions:
     options = _abi.RadiusOptions.from_buffer_copy(_DEFAULTS)
-    terms.fill(options, start, progress)
+    params.fill(options, first_row, progress)
     options.listing = listing
     return options
 
 
-def _reach(slabs: Slabs, slab: Slab, radii: Array) -> Array:
-    """The slab's radii. Nothing lies within the negative one of a blank row."""
-    reach = radii[slab.rows] if radii.ndim else radii
-    if slab.blank is not None:
-        reach = np.where(slab.blank, -1.0, reach)
-        slab.queries[slab.blank] = 1  # valid in every metric, so no error names a blank row
-    slabs.note_reach(slab, reach)
-    return reach
+def _batch_radii(batches: Batches, batch: Batch, radii: Array) -> Array:
+    """The batch's radii. An invalid row gets a negative one, so it finds nothing."""
+    own_radii = radii[batch.rows] if radii.ndim else radii
+    if batch.invalid is not None:
+        own_radii = np.where(batch.invalid, -1.0, own_radii)
+        batch.queries[batch.invalid] = 1  # valid in every metric, so no error names an invalid row
+    batches.check_rounding(batch, own_radii)
+    return own_radii
 
 
-def _count(terms: Terms, slabs: Slabs, radii: Array, counts: Array, progress: int | None) -> None:
-    for slab in slabs:
-        reach, part = _reach(slabs, slab, radii), counts[slab.rows]
-        inputs = terms.index.handle, matrix(slab.queries), address(reach), reach.size
-        options = _options(terms, slab.rows.start, progress, 0)
+def _count(
+    params: SearchParameters, batches: Batches, radii: Array, counts: Array, progress: int | None
+) -> None:
+    for batch in batches:
+        own_radii, part = _batch_radii(batches, batch, radii), counts[batch.rows]
+        inputs = params.index.handle, matrix(batch.queries), address(own_radii), own_radii.size
+        options = _options(params, batch.first_row, progress, 0)
         check(library.bkd_index_count_radius(*inputs, options, address(part), part.size))
 
 
-def _view(terms: Terms, result: Result, queries: int) -> RadiusNeighbors:
+def _view(params: SearchParameters, result: Result, queries: int) -> RadiusNeighbors:
     def array(pointer: Any, length: int, dtype: np.dtype[Any]) -> Array:
         start = cast(pointer, c_void_p).value
         if not start or not length:
@@ -170,20 +189,20 @@ def _view(terms: Terms, result: Result, queries: int) -> RadiusNeighbors:
     offsets = array(library.bkd_neighbors_offsets(result), queries + 1, INT64)
     total = int(offsets[-1])
     indices = array(library.bkd_neighbors_indices(result), total, INT64)
-    distances = array(library.bkd_neighbors_distances(result), total, terms.index.dtype)
+    distances = array(library.bkd_neighbors_distances(result), total, params.index.dtype)
     return RadiusNeighbors(offsets, indices, distances)
 
 
-def _allocate(terms: Terms, offsets: Array, listing: int) -> RadiusNeighbors:
-    total, dtype = int(offsets[-1]), terms.index.dtype
+def _allocate(params: SearchParameters, offsets: Array, listing: int) -> RadiusNeighbors:
+    total, dtype = int(offsets[-1]), params.index.dtype
     index_bytes = total * INT64.itemsize
     size = index_bytes + (0 if listing & _abi.LIST_NO_DISTANCES else total * dtype.itemsize)
     try:
-        # One allocation, so that the system sees the whole size.
-        cells = np.empty(size, np.uint8)
+        # One allocation, because the system may grant two halves that it cannot both back.
+        storage = np.empty(size, np.uint8)
     except MemoryError:
         cause = f"the result has {total} neighbours, which take {size} bytes"
         raise MemoryError(f"out of memory: {cause}") from None
     return RadiusNeighbors(
-        offsets, cells[:index_bytes].view(INT64), cells[index_bytes:].view(dtype)
+        offsets, storage[:index_bytes].view(INT64), storage[index_bytes:].view(dtype)
     )

@@ -18,6 +18,6 @@ def device(request):
 
 
 @pytest.fixture
-def small_slabs(monkeypatch):
-    """Makes a few dozen queries a slab."""
-    monkeypatch.setattr("bufferkdtree._slabs.SLAB_BYTES", 4096)
+def small_batches(monkeypatch):
+    """Makes a batch a few dozen queries."""
+    monkeypatch.setattr("bufferkdtree._table.BATCH_BYTES", 4096)

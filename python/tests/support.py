@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +49,16 @@ def assert_same(found, expected):
 
 def lists(arrays):
     return tuple(array.tolist() for array in arrays)
+
+
+def peak_bytes(job):
+    """The most memory that Python and NumPy held for the job."""
+    tracemalloc.start()
+    try:
+        job()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def real_data(name):

@@ -3,10 +3,11 @@
 import ctypes
 import re
 
+import numpy as np
 import pytest
 from support import ROOT, run
 
-from bufferkdtree import _abi
+from bufferkdtree import KDTree, _abi
 
 HEADER = ROOT / "include" / "bufferkdtree.h"
 CODE = re.sub(r"(?s)/\*.*?\*/|//[^\n]*", "", HEADER.read_text())
@@ -28,7 +29,7 @@ STRUCTS = {
     if isinstance(kind, type) and ctypes.Structure in kind.__bases__
 }
 # The header has no macro for these.
-NOT_IN_THE_HEADER = {"LIST_ROWS_ONLY", "MAX_POINTS"}
+NOT_IN_THE_HEADER = {"LIST_ROWS_ONLY", "MAX_COLUMNS", "MAX_POINTS"}
 
 
 def allowed_types(c_type):
@@ -111,3 +112,12 @@ def test_sizes_offsets_and_constants(tmp_path):
     source = tmp_path / "claims.c"
     source.write_text("".join(f'_Static_assert({claim}, "{claim}");\n' for claim in claims))
     run("cc", "-std=c11", "-fsyntax-only", "-include", HEADER, source)
+
+
+def test_the_limits_are_the_librarys():
+    for limit, shape in (
+        (_abi.MAX_POINTS, (_abi.MAX_POINTS + 1, 1)),
+        (_abi.MAX_COLUMNS, (1, _abi.MAX_COLUMNS + 1)),
+    ):
+        with pytest.raises(ValueError, match=f" to {limit} "):
+            KDTree(np.broadcast_to(0, shape))

@@ -114,7 +114,7 @@ def test_dtype_overrides_the_data():
         KDTree(cloud(9), dtype="float16")
 
 
-@pytest.mark.usefixtures("small_slabs")
+@pytest.mark.usefixtures("small_batches")
 def test_a_value_too_large_for_float32_is_named():
     values = cloud(500, dtype=np.float64)
     values[321, 1] = 1e300
@@ -135,7 +135,7 @@ SEARCHES = {
 }
 
 
-@pytest.mark.usefixtures("small_slabs")
+@pytest.mark.usefixtures("small_batches")
 @pytest.mark.parametrize("search", SEARCHES.values(), ids=SEARCHES)
 def test_rounding_warns_only_when_it_matters(search):
     # Near 5e6 a float32 has steps of a half.

@@ -5,13 +5,16 @@ import gc
 import dask
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
+from astropy import units
 from cluster import answers, blocks, each_layout, of_unknown_length, one_index, running
 from support import assert_same, cloud, lattice, oracle
 
 from bufferkdtree import DeviceError, KDTree
-from bufferkdtree._nearest import Nearest
-from bufferkdtree._terms import Terms
+from bufferkdtree._nearest import NearestSearch
+from bufferkdtree._search import SearchParameters
+from bufferkdtree._table import Table
 from bufferkdtree.dask import DistributedKDTree
 from bufferkdtree.dask._boxes import Boxes
 
@@ -71,7 +74,9 @@ def test_a_box_key_is_never_too_high(dtype):
     for scale in scales.astype(dtype):
         point, queries = cloud(1, 40, 1, dtype) * scale, cloud(2000, 40, 2, dtype) * scale
         index = KDTree(point)._index
-        bounds = Nearest(Terms(index), 1, return_keys=True).find(queries)[0][:, 0]
+        bounds = NearestSearch(SearchParameters(index), 1, return_keys=True).find(
+            Table("x", queries)
+        )[0][:, 0]
         box = Boxes(np.stack([point, point], axis=1))
         [(_, reached, _)] = box.within(queries, bounds, np.arange(2000))
         assert len(reached) == 2000
@@ -151,3 +156,25 @@ def test_refused_queries():
         tree.query(cloud(1), 1.5)
     with pytest.raises(ValueError, match="expected 3 columns, received 2"):
         tree.query(da.zeros((4, 2)))
+
+
+@pytest.mark.parametrize("lazy", [np.asanyarray, da.from_array], ids=["local", "lazy"])
+def test_ignored_units_and_rounded_integers_are_warned_of(lazy):
+    with pytest.warns(UserWarning, match=r"unit of data \(km\)"):
+        tree = DistributedKDTree(lazy([[0.0], [5]] * units.km))
+    with pytest.warns(UserWarning, match=r"unit of x \(m\)"):
+        assert_same(answers(tree, lazy([[4.0]] * units.m), 1), ([[1.0]], [[1]]))
+    times = lazy(np.array([[0], [2**60 + 1]]))
+    with pytest.warns(UserWarning, match="data: row 1 holds an integer"):
+        DistributedKDTree(times)
+    with pytest.warns(UserWarning, match="x: row 1 holds an integer"):
+        answers(tree, times, 1)
+
+
+def test_a_missing_value_names_its_row_in_the_whole_array():
+    tree, queries = DistributedKDTree(cloud(5)), np.ma.array(cloud(100))
+    queries[77, 1] = np.ma.masked
+    with pytest.raises(ValueError, match="masked cells: row 77 "):
+        answers(tree, blocks(queries, 60, 40), 1)
+    with pytest.raises(ValueError, match="must be finite: row 77 "):
+        answers(tree, pd.DataFrame(queries).convert_dtypes(), 1)

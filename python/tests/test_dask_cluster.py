@@ -2,7 +2,6 @@
 
 import os
 import signal
-import tracemalloc
 
 import dask
 import dask.array as da
@@ -19,7 +18,7 @@ from cluster import (
     running,
 )
 from distributed import wait
-from support import assert_same, cloud, lattice
+from support import assert_same, cloud, lattice, peak_bytes
 
 from bufferkdtree import CostSettings, KDTree, estimate
 from bufferkdtree.dask import DistributedKDTree
@@ -88,14 +87,6 @@ def test_copies_of_one_point_spread_evenly(client):
 
 def test_the_points_reach_neither_client_nor_scheduler():
     points = lazy_cloud(1_000_000)
-
-    def peak_bytes(job):
-        tracemalloc.start()
-        try:
-            job()
-            return tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
 
     used = peak_bytes(lambda: answers(DistributedKDTree(points, mode="shard"), cloud(10), 1))
     assert used < points.nbytes / 4 < peak_bytes(points.blocks[0].compute)

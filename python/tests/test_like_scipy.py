@@ -1,6 +1,7 @@
 """Every method against SciPy's, on seeded random cases: containers, shapes, padding and values."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse, spatial
 
@@ -121,12 +122,12 @@ def test_weighted_count_neighbors(case, cumulative):
     here, there = (case.random.uniform(0.5, 2, tree.n) for tree in (case.ours, ours))
     for r in (case.radius, np.linspace(0.1, 1, 4)):
         for weights in (here, there), (None, there.tolist()), (here, None), (None, None):
-            terms = r, case.p, weights, cumulative
-            found = case.ours.count_neighbors(ours, *terms)
-            assert_alike(found, case.theirs.count_neighbors(theirs, *terms))
-        terms = r, case.p, here, cumulative
-        found = case.ours.count_neighbors(case.ours, *terms)
-        assert_alike(found, case.theirs.count_neighbors(case.theirs, *terms))
+            params = r, case.p, weights, cumulative
+            found = case.ours.count_neighbors(ours, *params)
+            assert_alike(found, case.theirs.count_neighbors(theirs, *params))
+        params = r, case.p, here, cumulative
+        found = case.ours.count_neighbors(case.ours, *params)
+        assert_alike(found, case.theirs.count_neighbors(case.theirs, *params))
 
 
 @pytest.mark.parametrize("output_type", ["dok_matrix", "coo_matrix", "dict", "ndarray"])
@@ -194,3 +195,34 @@ def test_a_point_on_the_sphere_is_at_zero_from_itself(metric):
     tree, twin = (KDTree(POINTS, metric=metric) for _ in range(2))
     assert tree.query_ball_tree(twin, 0) == [[row] for row in range(20)]
     assert tree.count_neighbors(twin, 0) == tree.sparse_distance_matrix(twin, 0).nnz == 20
+
+
+def test_a_negative_box_side_leaves_its_column_open():
+    expected = spatial.KDTree(POINTS, boxsize=[1, 0]).query(POINTS + 0.4, 3)
+    assert_alike(KDTree(POINTS, boxsize=[1, -1]).query(POINTS + 0.4, 3), expected)
+
+
+def test_a_data_frame_may_have_columns_of_any_name():
+    expected = spatial.KDTree(POINTS).query(POINTS, 2)
+    for names in ["nnz", "unit"], ["_mask", "tolist"]:
+        frame = pd.DataFrame(POINTS, columns=names)
+        assert_alike(KDTree(frame).query(frame, 2), expected)
+
+
+def test_a_subclass_may_use_the_names_that_scipy_leaves_free():
+    class Labelled(KDTree):
+        def __init__(self, data, label):
+            self.metric = self.dtype = self.stats = label
+            super().__init__(data)
+
+    one, other = Labelled(POINTS, "cosine"), Labelled(POINTS, "other")
+    assert (one.metric, one.dtype, one.stats) == ("cosine",) * 3
+    theirs = spatial.KDTree(POINTS)
+    assert_alike(one.query(POINTS, 2), theirs.query(POINTS, 2))
+    assert one.count_neighbors(other, 0.3) == theirs.count_neighbors(theirs, 0.3)
+
+
+def test_euclidean_is_a_name_for_the_default_metric():
+    tree = KDTree([[3, 4]], metric="euclidean")
+    assert tree.query([0, 0]) == (5, 0)
+    assert tree.count_neighbors(KDTree([[0, 0]]), 5) == 1

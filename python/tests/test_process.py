@@ -5,9 +5,11 @@ import sys
 
 import joblib
 import pytest
+import threadpoolctl
+from dask.sizeof import sizeof
 from support import K, assert_same, cloud, run_script
 
-from bufferkdtree import KDTree, _long_calls
+from bufferkdtree import KDTree, NearestNeighbors, _long_calls
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc or sets affinity")
 
@@ -89,6 +91,31 @@ def test_ctrl_c_cancels_a_build():
     assert run_script(script).splitlines() == ["the call was cancelled", "interrupted"]
 
 
+def test_ctrl_c_reaches_explain():
+    script = """
+        import signal, threading
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        library, cancelled = bufferkdtree._abi.library, threading.Event()
+        explain, cancel = library.bkd_index_explain, library.bkd_progress_cancel
+        def press_and_explain(*arguments):
+            os.kill(os.getpid(), signal.SIGINT)
+            cancelled.wait()
+            print(arguments[4].progress == cancelled.handle)
+            return explain(*arguments)
+        def note_and_cancel(handle):
+            cancel(handle)
+            cancelled.handle = handle.value
+            cancelled.set()
+        tree = KDTree(points)
+        library.bkd_index_explain, library.bkd_progress_cancel = press_and_explain, note_and_cancel
+        try:
+            tree.explain(points, 3, p=1.5)
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    assert run_script(script).split() == ["True", "interrupted"]
+
+
 def test_a_forked_child_answers(device):
     script = f"""
         import multiprocessing
@@ -136,6 +163,33 @@ def test_the_thread_count(setup, workers, expected):
     """
     used, unlimited = run_script(script).split()
     assert used == (unlimited if expected == "all" else expected)
+
+
+@pytest.mark.parametrize(
+    "limit",
+    [lambda: threadpoolctl.threadpool_limits(1), lambda: joblib.parallel_config(n_jobs=1)],
+    ids=["threadpoolctl", "joblib"],
+)
+def test_other_libraries_limit_the_threads(limit):
+    def used(**options):
+        tree = KDTree(cloud(20_000), device="cpu")
+        tree.query(cloud(100_000), **options)
+        return tree.stats["workers"]
+
+    if (unlimited := used()) == 1:
+        pytest.skip("there is only one core")
+    with limit():
+        assert (used(), used(workers=2)) == (1, 2)
+    assert used() == unlimited
+
+
+def test_the_size_of_an_object_includes_its_index():
+    points = cloud(50_000)
+    tree = KDTree(points)
+    for holder in (tree, NearestNeighbors().fit(points)):
+        assert points.nbytes < sizeof(holder) == sys.getsizeof(holder) < 2 * points.nbytes
+    before = sys.getsizeof(tree)
+    assert tree.data.nbytes == sys.getsizeof(tree) - before
 
 
 def test_a_long_call_needs_no_helper_thread(monkeypatch):
@@ -202,11 +256,11 @@ def test_twenty_million_mapped_queries_take_bounded_memory(tmp_path):
 
 
 @linux_only
-@pytest.mark.parametrize("slab_bytes", [2**30, 2**19])
-def test_a_result_too_large_for_memory_states_its_size(slab_bytes):
+@pytest.mark.parametrize("batch_bytes", [2**30, 2**19])
+def test_a_result_too_large_for_memory_states_its_size(batch_bytes):
     script = f"""
         import resource
-        bufferkdtree._slabs.SLAB_BYTES = {slab_bytes}
+        bufferkdtree._table.BATCH_BYTES = {batch_bytes}
         data = np.random.default_rng(0).random((30_000, 3))
         tree = KDTree(data, dtype="float32")
         used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()

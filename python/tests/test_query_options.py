@@ -5,11 +5,12 @@ import pytest
 from support import K, assert_same, cloud, keys, lattice, lists, oracle
 
 from bufferkdtree import KDTree
-from bufferkdtree._nearest import Nearest
-from bufferkdtree._terms import Terms
+from bufferkdtree._nearest import NearestSearch
+from bufferkdtree._search import SearchParameters
+from bufferkdtree._table import Table
 
 POINTS, QUERIES = lattice(800), lattice(300, seed=1) + 0.25
-pytestmark = pytest.mark.usefixtures("small_slabs")
+pytestmark = pytest.mark.usefixtures("small_batches")
 
 
 @pytest.fixture
@@ -202,8 +203,10 @@ def test_a_phase_of_the_callers_own(tree):
 def test_keys_with_a_bound_for_each_query(device):
     points, queries = cloud(500), cloud(300, seed=1)
     nearest = np.sort(keys(points, queries))[:, :K]
-    terms = Terms(KDTree(points, device=device)._index, invalid="pad")
-    found, _ = Nearest(terms, K, return_keys=True, key_bounds=nearest[:, 1]).find(queries)
+    params = SearchParameters(KDTree(points, device=device)._index, invalid="pad")
+    found, _ = NearestSearch(params, K, return_keys=True, key_bounds=nearest[:, 1]).find(
+        Table("x", queries)
+    )
     nearest[:, 2:] = np.inf
     assert_same([found], [nearest])
 
@@ -219,3 +222,11 @@ def test_outputs_that_overlap_each_other_are_refused():
     tree = KDTree(POINTS, dtype="float64")
     with pytest.raises(ValueError, match="overlap"):
         tree.query(QUERIES, K, out=(cells[:, ::2], cells.view(np.int64)[:, ::2]))
+
+
+def test_a_self_query_takes_a_list_of_ranks(tree):
+    every = tree.query_self(64)
+    for ranks in [64], (3, 1), np.array([2]):
+        assert_same(tree.query_self(ranks), [part[:, np.subtract(ranks, 1)] for part in every])
+    with pytest.raises(ValueError, match="k = 800 with n = 800"):
+        tree.query_self([1, 800])

@@ -8,10 +8,10 @@ from .._arrays import Array
 
 
 class Boxes:
-    """The boxes of a run of shards, halved recursively so that a query tests few of them."""
+    """The boxes of consecutive shards, as a binary tree so that a query tests few of them."""
 
     def __init__(self, corners: Array, first_shard: int = 0) -> None:
-        """`corners` has each shard's least and greatest corner, in the index's float type."""
+        """`corners` has each shard's minimum and maximum corner, in the index's float type."""
         self.shards = range(first_shard, first_shard + len(corners))
         self._low, self._high = corners[:, 0].min(axis=0), corners[:, 1].max(axis=0)
         self._halves: tuple[Boxes, ...] = ()
@@ -24,7 +24,7 @@ class Boxes:
         homes, keys = np.empty(len(queries), np.int32), np.empty(len(queries), queries.dtype)
         for shard, chosen, found in self._descend(queries, np.arange(len(queries))):
             homes[chosen], keys[chosen] = shard, found
-        # The nearer half need not hold the nearest box, but none beats a box around the query.
+        # The nearer half need not hold the nearest box, so search again unless the key is 0.
         for shard, chosen, found in self.within(queries, keys.copy(), np.flatnonzero(keys)):
             nearer = found < keys[chosen]
             homes[chosen[nearer]], keys[chosen[nearer]] = shard, found[nearer]
@@ -56,9 +56,9 @@ class Boxes:
     def _keys(self, columns: Array) -> Array:
         """For each query, a key that is no higher than that of any point in the box.
 
-        The gaps are the library's, but NumPy has no fused multiply-add and sums in its own order.
-        Either sum is within columns x eps / 2 of the true one, unless it overflows or underflows,
-        so the result is lowered by more than both errors.
+        The differences equal the library's, but NumPy has no fused multiply-add and sums in its
+        own order. Either sum is within columns x eps / 2 of the true one, unless it overflows or
+        underflows, so the result is lowered by more than both errors.
         """
         limits = np.finfo(columns.dtype)
         with np.errstate(over="ignore", under="ignore"):
@@ -71,5 +71,5 @@ class Boxes:
 
 
 def _columns(queries: Array, chosen: Array) -> Array:
-    """The chosen queries, transposed: NumPy is slow along an axis of a few cells."""
+    """The chosen queries, transposed: NumPy is slow along an axis of a few elements."""
     return np.ascontiguousarray(queries.take(chosen, axis=0).T)

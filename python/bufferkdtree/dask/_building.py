@@ -16,13 +16,13 @@ from .._index import Placement
 from ._graph import Graph, task_name
 from ._placement import RESIDENT
 from ._shard import Shard, build_shard
-from ._splits import SAMPLE_PER_SHARD, Piece, choose_splits, cut, draw_sample
-from ._tables import checked_block, finite_rows
+from ._splits import SAMPLE_PER_SHARD, Chunk, choose_splits, draw_sample, split_block
+from ._tables import read_block
 
 
 @dataclass(frozen=True)
 class Builder:
-    """Each method gives futures of `Shard`s, which Dask can make again from the array's graph."""
+    """Each method returns futures of `Shard`s. Dask can rebuild them from the array's graph."""
 
     client: Client
     table: da.Array
@@ -44,26 +44,29 @@ class Builder:
         ]
         return graph.start(self.client, shards)
 
-    def regrouped(self, homes: list[str]) -> list[Future]:
-        """One shard for each of the homes, which are addresses of workers."""
-        graph, count = Graph(self.table), len(homes)
+    def regrouped(self, addresses: list[str]) -> list[Future]:
+        """One shard on each of these workers, which may repeat."""
+        graph, count = Graph(self.table), len(addresses)
         blocks = list(self._blocks(graph))
-        share = min(count * SAMPLE_PER_SHARD / sum(self.lengths), 1)
+        fraction = min(count * SAMPLE_PER_SHARD / sum(self.lengths), 1)
         samples = [
-            graph.add("sample", (first,), draw_sample, points, first, math.ceil(share * length))
+            graph.add("sample", (first,), draw_sample, points, first, math.ceil(fraction * length))
             for points, first, length in blocks
         ]
         splits = graph.add("splits", (), choose_splits, List(*samples), count)
-        cuts = [graph.add("cut", (row,), cut, points, row, splits) for points, row, _ in blocks]
+        parts = [
+            graph.add("split", (row,), split_block, points, row, splits)
+            for points, row, _ in blocks
+        ]
         picks = [
-            graph.pick("piece", (block, shard), source, shard)
-            for block, source in enumerate(cuts)
+            graph.pick("chunk", (block, shard), source, shard)
+            for block, source in enumerate(parts)
             for shard in range(count)
         ]
-        pieces = graph.start(self.client, picks)
+        chunks = graph.start(self.client, picks)
         return [
-            settle(self.client, home, _join, pieces[shard::count], self.placement)
-            for shard, home in enumerate(homes)
+            submit_index(self.client, address, _join, chunks[shard::count], self.placement)
+            for shard, address in enumerate(addresses)
         ]
 
     def _blocks(self, graph: Graph) -> Iterator[tuple[TaskRef, int, int]]:
@@ -71,22 +74,24 @@ class Builder:
         first_row = 0
         for number, length in enumerate(self.lengths):
             if length:
-                facts = first_row, length, self.table.shape[1], self.dtype
-                points = graph.add("points", (number,), _points, graph.block(number), *facts)
+                details = first_row, length, self.table.shape[1], self.dtype
+                points = graph.add("points", (number,), _points, graph.block(number), *details)
                 yield points, first_row, length
             first_row += length
 
 
-def settle(client: Client, home: str, make: Callable[..., Shard], *arguments: Any) -> Future:
+def submit_index(
+    client: Client, address: str, make: Callable[..., Shard], *arguments: Any
+) -> Future:
     """Makes a resident index on that worker, or on another if it has gone."""
     key = f"{task_name(RESIDENT)}-{uuid.uuid4().hex}"
-    return client.submit(make, *arguments, key=key, workers=[home], allow_other_workers=True)
+    return client.submit(make, *arguments, key=key, workers=[address], allow_other_workers=True)
 
 
 def _points(block: Any, first_row: int, length: int, columns: int, dtype: FloatType) -> Array:
-    return finite_rows("points", checked_block("data", block, length, columns), dtype, first_row)
+    return read_block("data", block, (length, columns), dtype, first_row)[1]
 
 
-def _join(pieces: list[Piece], placement: Placement) -> Shard:
-    rows = np.concatenate([piece.rows for piece in pieces])
-    return build_shard([piece.points for piece in pieces], rows, placement)
+def _join(chunks: list[Chunk], placement: Placement) -> Shard:
+    rows = np.concatenate([chunk.rows for chunk in chunks])
+    return build_shard([chunk.points for chunk in chunks], rows, placement)

@@ -1,4 +1,4 @@
-"""Counters on their way from the workers' tasks to the client's statistics."""
+"""Sends the counters of the workers' tasks to the client's statistics."""
 
 import time
 import uuid
@@ -10,10 +10,12 @@ from weakref import WeakValueDictionary
 
 from distributed import Client, get_worker
 
-from .._slabs import warn_of_rounding
+from .._rounding import rounding_warning
 from .._stats import Stats
+from .._table import FLOAT64_HINT
+from .._warnings import warn
 
-Tally = Counter[str]
+Counts = Counter[str]
 
 VISITS = "shard_visits"
 _TOPIC = "bufferkdtree"
@@ -22,10 +24,10 @@ _listeners: "WeakValueDictionary[str, ClusterStats]" = WeakValueDictionary()
 
 
 @contextmanager
-def timing(tally: Tally, counter: str) -> Iterator[None]:
+def timing(counts: Counts, counter: str) -> Iterator[None]:
     started = time.perf_counter_ns()
     yield
-    tally[counter] += time.perf_counter_ns() - started
+    counts[counter] += time.perf_counter_ns() - started
 
 
 def cluster_time() -> int:
@@ -33,26 +35,26 @@ def cluster_time() -> int:
     return time.time_ns() + int(get_worker().scheduler_delay * 1e9)
 
 
-def post(listener: str, report: dict[str, Any]) -> None:
+def send_report(listener: str, report: dict[str, Any]) -> None:
     """Sends a block's report to `ClusterStats._receive`. It arrives before the block's result."""
     get_worker().log_event(_TOPIC, {"listener": listener, "report": report})
 
 
-def _deliver(event: tuple[float, dict[str, Any]]) -> None:
+def _on_event(event: tuple[float, dict[str, Any]]) -> None:
     _, message = event
     if (stats := _listeners.get(message["listener"])) is not None:
         stats._receive(**message["report"])
 
 
 class ClusterStats(Stats):
-    """The workers' counters added up, and the visits that queries paid to shards."""
+    """The workers' counters added up, and how many shards the queries visited."""
 
     def __init__(self, client: Client) -> None:
         super().__init__()
         self._name = uuid.uuid4().hex
         self.reset()
         _listeners[self._name] = self
-        client.subscribe_topic(_TOPIC, _deliver)
+        client.subscribe_topic(_TOPIC, _on_event)
 
     def __getitem__(self, name: str) -> int:
         return self._visits if name == VISITS else super().__getitem__(name)
@@ -71,8 +73,8 @@ class ClusterStats(Stats):
     def report(self) -> str:
         return f"{super().report()}{VISITS:<22} {self._visits:>14}\n"
 
-    def _absorb(self, tally: dict[str, int]) -> None:
-        for counter, amount in tally.items():
+    def _add_counts(self, counts: dict[str, int]) -> None:
+        for counter, amount in counts.items():
             if counter == VISITS:
                 self._visits += amount
             else:
@@ -82,7 +84,7 @@ class ClusterStats(Stats):
         self,
         call: str,
         block: int,
-        tally: dict[str, int],
+        counts: dict[str, int],
         workers: list[str],
         started: int,
         ended: int,
@@ -92,10 +94,10 @@ class ClusterStats(Stats):
             return
         self._counted.add((call, block))
         self._workers.update(workers)
-        self._absorb({**tally, "workers": len(self._workers)})
+        self._add_counts({**counts, "workers": len(self._workers)})
         # A call's blocks overlap, so it lasts from their first start to their last end.
         first, last = self._spans.get(call, (started, started))
         self._spans[call] = earliest, latest = min(first, started), max(last, ended)
         self._add("execution", (latest - earliest) - (last - first))
         if moved_row is not None:
-            warn_of_rounding(moved_row)
+            warn(rounding_warning(moved_row, FLOAT64_HINT))

@@ -1,4 +1,4 @@
-"""A Dask graph that grows from the blocks of one array."""
+"""A Dask graph built on the blocks of one array."""
 
 import operator
 import uuid
@@ -16,7 +16,7 @@ def task_name(step: str) -> str:
 
 
 class Graph:
-    """Tasks are known by a step and a place. The token sets them apart from another graph's."""
+    """A task's key is its step's name and a position. The token keeps graphs' keys distinct."""
 
     def __init__(self, table: da.Array) -> None:
         self.token = uuid.uuid4().hex
@@ -30,15 +30,15 @@ class Graph:
         return TaskRef((self.table.name, number, 0))
 
     def add(
-        self, step: str, place: tuple[int, ...], function: Callable[..., Any], *arguments: Any
+        self, step: str, position: tuple[int, ...], function: Callable[..., Any], *arguments: Any
     ) -> TaskRef:
-        key = (self.name(step), *place) if place else self.name(step)
+        key = (self.name(step), *position) if position else self.name(step)
         self._tasks[key] = Task(key, function, *arguments)
         return TaskRef(key)
 
-    def pick(self, step: str, place: tuple[int, ...], source: TaskRef, item: int) -> TaskRef:
+    def pick(self, step: str, position: tuple[int, ...], source: TaskRef, item: int) -> TaskRef:
         """One item of a result, so that the others need not travel with it."""
-        return self.add(step, place, operator.getitem, source, item)
+        return self.add(step, position, operator.getitem, source, item)
 
     def constant(self, step: str, value: object) -> TaskRef:
         key = self.name(step)

@@ -1,7 +1,7 @@
 """Worker restrictions that bring each search to its index.
 
-Left to itself, Dask copies an index to whichever worker is least busy, until all hold all. It drops
-annotations when it optimises an array, so the restrictions are set on the scheduler.
+Left to itself, Dask copies an index to whichever worker is least busy, until each holds them all.
+It drops annotations when it optimises an array, so the restrictions are set on the scheduler.
 """
 
 from typing import Any
@@ -10,7 +10,7 @@ from distributed import Scheduler, SchedulerPlugin
 
 from ._graph import task_name
 
-# The step, in a key, that makes a shard or a replica.
+# The name of the step that makes a shard or a replica.
 RESIDENT = "index"
 
 

@@ -1,4 +1,4 @@
-"""What both modes do with a block of queries: check it first, and report on it last."""
+"""The first and last steps for a block of queries in both modes: checking it, and reporting."""
 
 import math
 import operator
@@ -12,10 +12,10 @@ import numpy as np
 from dask.task_spec import TaskRef
 
 from .._arrays import FLOAT32, INT64, Array, FloatType
-from .._slabs import HARMLESS_SHIFT, _shifts
-from ._counting import Tally, cluster_time, post, timing
+from .._rounding import ROUNDING_TOLERANCE, rounding_errors
+from ._counting import Counts, cluster_time, send_report, timing
 from ._graph import Graph
-from ._tables import checked_block, finite_rows
+from ._tables import read_block
 
 Answer = tuple[Array, Array]
 # Given a block's number and the arguments of `Block.check`, adds the tasks of its `Answer`.
@@ -42,41 +42,43 @@ class Block:
     number: int
     first_row: int
     queries: Array
-    # How far rounding moved each query; None if it cannot have.
-    shifts: Array | None
+    # How far rounding moved each query. None if the conversion is exact.
+    rounding_errors: Array | None
     started: int
-    tally: Tally
+    counts: Counts
 
     @classmethod
     def check(cls, call: Call, number: int, first_row: int, rows: float, block: Any) -> "Block":
-        started, shifts = cluster_time(), None
-        given = checked_block("x", block, rows, call.columns)
-        tally = Counter(queries=len(given))
-        with timing(tally, "batch_indexing"):
-            queries = finite_rows("queries", given, call.dtype, first_row)
+        started, errors = cluster_time(), None
+        counts: Counts = Counter()
+        with timing(counts, "batch_indexing"):
+            given, queries = read_block("x", block, (rows, call.columns), call.dtype, first_row)
             if call.dtype == FLOAT32 and not np.can_cast(given.dtype, FLOAT32):
-                shifts = _shifts(given, queries)
-        return cls(call, number, first_row, queries, shifts, started, tally)
+                errors = rounding_errors(given, queries)
+        counts["queries"] = len(queries)
+        return cls(call, number, first_row, queries, errors, started, counts)
 
     def __sizeof__(self) -> int:
-        return self.queries.nbytes + (0 if self.shifts is None else self.shifts.nbytes)
+        return self.queries.nbytes + (
+            0 if self.rounding_errors is None else self.rounding_errors.nbytes
+        )
 
-    def report(self, distances: Array, tally: Tally, workers: Iterable[str]) -> None:
+    def report(self, distances: Array, counts: Counts, workers: Iterable[str]) -> None:
         """Tells the client what the block cost, and of a query that rounding moved too far."""
         moved_row = None
-        if self.shifts is not None:
-            moved = np.flatnonzero(self.shifts > HARMLESS_SHIFT * distances[:, -1])
+        if self.rounding_errors is not None:
+            moved = np.flatnonzero(self.rounding_errors > ROUNDING_TOLERANCE * distances[:, -1])
             moved_row = self.first_row + int(moved[0]) if moved.size else None
         report = {
             "call": self.call.token,
             "block": self.number,
-            "tally": dict(self.tally + tally),
+            "counts": dict(self.counts + counts),
             "workers": list(workers),
             "started": self.started,
             "ended": cluster_time(),
             "moved_row": moved_row,
         }
-        post(self.call.listener, report)
+        send_report(self.call.listener, report)
 
 
 def lazy_answers(graph: Graph, call: Call, search: Search) -> tuple[da.Array, da.Array]:

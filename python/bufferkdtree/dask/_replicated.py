@@ -6,7 +6,7 @@ from dask.task_spec import TaskRef
 from distributed import Client, Future, get_worker
 
 from .._abi import MAX_POINTS
-from ._building import Builder, settle
+from ._building import Builder, submit_index
 from ._counting import ClusterStats, timing
 from ._graph import Graph
 from ._query import Answer, Block, Search
@@ -23,13 +23,13 @@ class Replicated:
         self._client: Client = builder.client
         self._original = builder.whole()
         self._replicas: dict[str, Future] = {}
-        _, tally = self._client.submit(Shard.describe, self._original).result()
-        with timing(tally, "broadcast"):
-            self._client.gather(self._client.map(Shard.describe, self._turns()))
-        stats._absorb(tally)
+        _, counts = self._client.submit(Shard.describe, self._original).result()
+        with timing(counts, "broadcast"):
+            self._client.gather(self._client.map(Shard.describe, self._replica_rotation()))
+        stats._add_counts(counts)
 
     def searcher(self, graph: Graph) -> Search:
-        replicas = [graph.hold(replica) for replica in self._turns() or [self._original]]
+        replicas = [graph.hold(replica) for replica in self._replica_rotation() or [self._original]]
 
         def search(number: int, arguments: tuple[Any, ...]) -> TaskRef:
             replica = replicas[number % len(replicas)]
@@ -37,15 +37,17 @@ class Replicated:
 
         return search
 
-    def _turns(self) -> list[Future]:
-        """The present workers' replicas, once for each thread. A newcomer is sent its own."""
+    def _replica_rotation(self) -> list[Future]:
+        """Each worker's replica, listed once for each of its threads. A new worker is sent one."""
         threads = self._client.nthreads()
         self._replicas = {worker: self._replica(worker) for worker in threads}
-        turns = range(max(threads.values(), default=0))
-        return [self._replicas[w] for turn in turns for w in threads if turn < threads[w]]
+        rounds = range(max(threads.values(), default=0))
+        return [self._replicas[w] for thread in rounds for w in threads if thread < threads[w]]
 
     def _replica(self, worker: str) -> Future:
-        return self._replicas.get(worker) or settle(self._client, worker, _same, self._original)
+        return self._replicas.get(worker) or submit_index(
+            self._client, worker, _same, self._original
+        )
 
 
 def _same(original: Shard) -> Shard:
@@ -54,6 +56,6 @@ def _same(original: Shard) -> Shard:
 
 def _search(replica: Shard, *arguments: Any) -> Answer:
     block = Block.check(*arguments)
-    distances, rows, tally = replica.search(block.queries, block.call.k, block.first_row)
-    block.report(distances, tally, {get_worker().address})
+    distances, rows, counts = replica.search(block.queries, block.call.k, block.first_row)
+    block.report(distances, counts, {get_worker().address})
     return distances, rows

@@ -1,8 +1,10 @@
 """The tasks of a sharded search.
 
-A query first goes to its home, the shard with the nearest box. It then goes on to every other whose
-box key is at most its k-th key so far. Replies merge by (key, row), and the root is taken last.
-No task changes its inputs, so any may be retried.
+1. Each query goes to its home shard, the one with the nearest bounding box.
+2. It then goes to every other shard whose box is no farther than its k-th neighbour so far.
+3. The replies are merged by (key, row), and the square root is taken last.
+
+No task changes its inputs, so Dask may retry any of them.
 """
 
 import re
@@ -15,7 +17,7 @@ from distributed import get_worker
 
 from .._arrays import FLOAT32, INT64, Array
 from ._boxes import Boxes
-from ._counting import VISITS, Tally, cluster_time, timing
+from ._counting import VISITS, Counts, cluster_time, timing
 from ._query import Answer, Block, Call
 from ._shard import Shard
 
@@ -26,7 +28,7 @@ class Request:
 
     call: Call
     first_row: int
-    # Their places in the block.
+    # Their positions in the block.
     chosen: Array
     queries: Array
     bounds: Array | None
@@ -37,12 +39,12 @@ class Request:
 
 @dataclass(frozen=True)
 class Reply:
-    """Neighbours in order, for the queries that found any. Rows are the whole array's."""
+    """Neighbours in order, for the queries that found any. Rows count in the whole array."""
 
     chosen: Array
     keys: Array
     rows: Array
-    tally: Tally
+    counts: Counts
     worker: str
 
     def __sizeof__(self) -> int:
@@ -50,14 +52,14 @@ class Reply:
 
 
 @dataclass(frozen=True)
-class Tour:
-    """What a block keeps while its requests are out."""
+class BlockState:
+    """A block's state while it waits for the shards' replies."""
 
     block: Block
     homes: Array
     # The best keys and rows; None until the homes have replied.
     best: Answer | None
-    tally: Tally
+    counts: Counts
     workers: frozenset[str]
     sent: int
 
@@ -66,43 +68,43 @@ class Tour:
         return self.block.__sizeof__() + sum(array.nbytes for array in arrays)
 
 
-# A tour, and then a request or None for each shard.
-Sent = list[Tour | Request | None]
+# A block's state, and then a request or None for each shard.
+Requests = list[BlockState | Request | None]
 
 
-def send_home(boxes: Boxes, *arguments: Any) -> Sent:
+def send_to_nearest(boxes: Boxes, *arguments: Any) -> Requests:
     block = Block.check(*arguments)
-    tally: Tally = Counter()
-    with timing(tally, "batch_indexing"):
+    counts: Counts = Counter()
+    with timing(counts, "batch_indexing"):
         homes = boxes.nearest(block.queries)
         ends = np.bincount(homes, minlength=len(boxes.shards)).cumsum()
         groups = np.split(np.argsort(homes, kind="stable"), ends[:-1])
         requests = [_request(block, chosen, None) for chosen in groups]
-    return [Tour(block, homes, None, tally, frozenset(), cluster_time()), *requests]
+    return [BlockState(block, homes, None, counts, frozenset(), cluster_time()), *requests]
 
 
-def send_onward(boxes: Boxes, tour: Tour, replies: list[Reply | None]) -> Sent:
-    tour, (keys, _) = _collect(tour, replies)
-    block, bounds = tour.block, keys[:, -1].copy()
-    with timing(tour.tally, "batch_indexing"):
+def send_to_others(boxes: Boxes, state: BlockState, replies: list[Reply | None]) -> Requests:
+    state, (keys, _) = _collect(state, replies)
+    block, bounds = state.block, keys[:, -1].copy()
+    with timing(state.counts, "batch_indexing"):
         requests = [
-            _request(block, chosen[tour.homes[chosen] != shard], bounds)
+            _request(block, chosen[state.homes[chosen] != shard], bounds)
             for shard, chosen, _ in boxes.within(block.queries, bounds, np.arange(len(bounds)))
         ]
-    return [replace(tour, sent=cluster_time()), *requests]
+    return [replace(state, sent=cluster_time()), *requests]
 
 
-def finish(tour: Tour, replies: list[Reply | None]) -> Answer:
-    tour, (keys, rows) = _collect(tour, replies)
+def finish(state: BlockState, replies: list[Reply | None]) -> Answer:
+    state, (keys, rows) = _collect(state, replies)
     if (overflowed := np.flatnonzero(np.isinf(keys[:, -1]))).size:
         advice = "rescale the data to fit f64"
         if keys.dtype == FLOAT32:
             advice = 'use f64 or rescale the data (dtype="float64")'
-        row = tour.block.first_row + overflowed[0]
+        row = state.block.first_row + overflowed[0]
         raise ValueError(f"query row {row}: a squared distance overflows; {advice}")
-    with timing(tour.tally, "merge"):
+    with timing(state.counts, "merge"):
         distances = np.sqrt(keys, out=keys)
-    tour.block.report(distances, tour.tally, tour.workers)
+    state.block.report(distances, state.counts, state.workers)
     return distances, rows
 
 
@@ -111,16 +113,16 @@ def visit(shard: Shard, request: Request | None) -> Reply | None:
         return None
     k = min(request.call.k, shard.index.points)
     try:
-        keys, own, tally = shard.search(request.queries, k, 0, True, request.bounds)
+        keys, local, counts = shard.search(request.queries, k, 0, True, request.bounds)
     except ValueError as error:
         # The library counts rows within the request.
         rows = request.first_row + request.chosen
         renamed = re.sub(r"(?<=query row )\d+", lambda row: str(rows[int(row[0])]), str(error))
         raise ValueError(renamed) from None
-    tally[VISITS] = len(request.chosen)
-    found = own[:, 0] < shard.index.points
-    rows = shard.whole_rows(own[found], request.call.points)
-    return Reply(request.chosen[found], keys[found], rows, tally, get_worker().address)
+    counts[VISITS] = len(request.chosen)
+    found = local[:, 0] < shard.index.points
+    rows = shard.global_rows(local[found], request.call.points)
+    return Reply(request.chosen[found], keys[found], rows, counts, get_worker().address)
 
 
 def _request(block: Block, chosen: Array, bounds: Array | None) -> Request | None:
@@ -130,26 +132,26 @@ def _request(block: Block, chosen: Array, bounds: Array | None) -> Request | Non
     return Request(block.call, block.first_row, chosen, block.queries[chosen], own_bounds)
 
 
-def _collect(tour: Tour, replies: list[Reply | None]) -> tuple[Tour, Answer]:
-    """A new tour that has taken in the replies, and its best keys and rows."""
+def _collect(state: BlockState, replies: list[Reply | None]) -> tuple[BlockState, Answer]:
+    """A new state that includes the replies, and its best keys and rows."""
     arrived = [reply for reply in replies if reply is not None]
-    tally = sum((reply.tally for reply in arrived), tour.tally.copy())
+    counts = sum((reply.counts for reply in arrived), state.counts.copy())
     if arrived:
-        slowest = max(reply.tally["worker_computing"] for reply in arrived)
-        tally["communication"] += max(cluster_time() - tour.sent - slowest, 0)
-    with timing(tally, "merge"):
-        best = _gather(tour.block, arrived) if tour.best is None else _merge(tour.best, arrived)
-    workers = tour.workers.union(reply.worker for reply in arrived)
-    return replace(tour, best=best, tally=tally, workers=workers), best
+        slowest = max(reply.counts["worker_computing"] for reply in arrived)
+        counts["communication"] += max(cluster_time() - state.sent - slowest, 0)
+    with timing(counts, "merge"):
+        best = _gather(state.block, arrived) if state.best is None else _merge(state.best, arrived)
+    workers = state.workers.union(reply.worker for reply in arrived)
+    return replace(state, best=best, counts=counts, workers=workers), best
 
 
 def _gather(block: Block, replies: list[Reply]) -> Answer:
-    """Each query is in one reply. A shard of fewer than k points leaves empty places."""
+    """Each query is in one reply. A shard of fewer than k points leaves slots padded."""
     shape = len(block.queries), block.call.k
     keys, rows = np.full(shape, np.inf, block.call.dtype), np.full(shape, block.call.points, INT64)
     for reply in replies:
-        places = reply.chosen, slice(reply.keys.shape[1])
-        keys[places], rows[places] = reply.keys, reply.rows
+        slots = reply.chosen, slice(reply.keys.shape[1])
+        keys[slots], rows[slots] = reply.keys, reply.rows
     return keys, rows
 
 

@@ -8,12 +8,12 @@ import numpy as np
 from .._arrays import Array
 
 SAMPLE_PER_SHARD = 1024
-# A column's width ignores this share at each end, where fill values lie.
+# A column's width ignores this fraction at each end, where fill values lie.
 _OUTLYING = 0.05
 
 
 @dataclass(frozen=True)
-class Piece:
+class Chunk:
     """Some points and their ascending rows in the whole array."""
 
     points: Array
@@ -25,7 +25,7 @@ class Piece:
 
 @dataclass(frozen=True)
 class Split:
-    """Divides by (value, row), so that even copies of one point spread evenly. None is a shard."""
+    """Divides by (value, row), so that duplicates spread evenly too. A side of None is a shard."""
 
     column: int
     value: float
@@ -34,13 +34,13 @@ class Split:
     above: "Split | None"
 
 
-def draw_sample(points: Array, first_row: int, size: int) -> Piece:
+def draw_sample(points: Array, first_row: int, size: int) -> Chunk:
     # Seeded, because a retried task must lead to the same shards.
     drawn = np.sort(np.random.default_rng(first_row).choice(len(points), size, replace=False))
-    return Piece(points[drawn], first_row + drawn)
+    return Chunk(points[drawn], first_row + drawn)
 
 
-def choose_splits(samples: list[Piece], shards: int) -> Split | None:
+def choose_splits(samples: list[Chunk], shards: int) -> Split | None:
     """Every shard gets some of the sample, which has at least `shards` points."""
     points = np.concatenate([sample.points for sample in samples])
     return _split(points, np.concatenate([sample.rows for sample in samples]), shards)
@@ -62,13 +62,13 @@ def _split(points: Array, rows: Array, shards: int) -> Split | None:
     )
 
 
-def cut(points: Array, first_row: int, splits: Split | None) -> list[Piece]:
-    """A block's piece of each shard."""
+def split_block(points: Array, first_row: int, splits: Split | None) -> list[Chunk]:
+    """A block's points, divided into one chunk for each shard."""
 
-    def divide(chosen: Array, split: Split | None) -> Iterator[Piece]:
+    def divide(chosen: Array, split: Split | None) -> Iterator[Chunk]:
         if split is None:
             row_type = np.min_scalar_type(first_row + len(points))
-            yield Piece(points[chosen], (first_row + chosen).astype(row_type))
+            yield Chunk(points[chosen], (first_row + chosen).astype(row_type))
             return
         values = points[chosen, split.column]
         below = (values < split.value) | (values == split.value) & (first_row + chosen < split.row)

@@ -18,7 +18,7 @@ from .._planning import CostSettings, Plan, estimate
 from .._shapes import neighbor_count
 from .._stats import Stats
 from ._building import Builder
-from ._counting import ClusterStats, Tally, timing
+from ._counting import ClusterStats, Counts, timing
 from ._graph import Graph
 from ._placement import StayWithIndex
 from ._query import Call, lazy_answers
@@ -29,9 +29,9 @@ from ._workers import Workers
 
 Mode = Literal["auto", "replicate", "shard"]
 
-# The share of a worker's memory that one shard may take. Building needs several times its size.
-_SHARD_SHARE = 1 / 16
-# The mode is chosen before any query is seen: as if for every point's 10 nearest.
+# The fraction of a worker's memory that one shard may take. Building takes several times more.
+_SHARD_FRACTION = 1 / 16
+# The mode is chosen before any query is seen, assuming one query for each point and this k.
 _ASSUMED_K = 10
 
 
@@ -82,7 +82,7 @@ class DistributedKDTree:
         self._client = get_client() if client is None else client
         table = as_table("data", data, Workers.of(self._client).count)
         no_points = np.empty((0, table.shape[1]), table.dtype)
-        self._dtype, self._columns = float_type(dtype, no_points), int(table.shape[1])
+        self._dtype, self._columns = float_type(dtype, table.dtype), int(table.shape[1])
         Index.build(no_points, Placement("cpu"))  # refuses the columns before any work is done
         lengths = block_lengths(self._client, table)
         self._points = int(sum(lengths))
@@ -136,13 +136,13 @@ class DistributedKDTree:
 
         They have the blocks of `x`. Compute both in one call, or the search runs twice.
         """
-        tally: Tally = Counter()
-        with timing(tally, "task_submission"):
+        counts: Counts = Counter()
+        with timing(counts, "task_submission"):
             k = neighbor_count(k, self.n, self.n)
             graph = Graph(self._queries(x, k))
             call = Call(self._stats._name, graph.token, k, self.n, self.m, self.dtype)
             answers = lazy_answers(graph, call, self._indexes.searcher(graph))
-        self._stats._absorb(tally)
+        self._stats._add_counts(counts)
         return answers
 
     def explain(self, x: Any, k: int = 1, settings: CostSettings | None = None) -> Plan:
@@ -183,5 +183,5 @@ class DistributedKDTree:
         point_bytes = self.m * self.dtype.itemsize + INT64.itemsize
         most_points = MAX_POINTS / 2  # halved, since a sample only estimates the sizes
         if workers.memory:
-            most_points = min(most_points, workers.memory * _SHARD_SHARE / point_bytes)
+            most_points = min(most_points, workers.memory * _SHARD_FRACTION / point_bytes)
         return min(workers.count * math.ceil(self.n / most_points / workers.count), self.n)

@@ -1,4 +1,4 @@
-"""What the cluster offers."""
+"""The size of the cluster."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from distributed import Client
 
 @dataclass(frozen=True)
 class Workers:
-    """How many there are, at least 1, and the least that any of them has."""
+    """The number of workers, at least 1, and the threads and memory of the smallest."""
 
     count: int
     threads: int

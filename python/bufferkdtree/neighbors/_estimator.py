@@ -1,6 +1,7 @@
 """What the estimators share: fitting an index, and scikit-learn's two kinds of search in it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -8,22 +9,29 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.neighbors._base import KNeighborsMixin, RadiusNeighborsMixin
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from .. import _shapes, _within
 from .._abi import LIST_NO_DISTANCES
-from .._arguments import Device, one_of, real_number
-from .._arrays import INT64, Array, real_array, refuse_masked_cells
+from .._arguments import Device, one_of
+from .._arrays import INT64, Array
+from .._containers import is_frame, refuse_other_types, unwrap
 from .._index import Index, Placement
-from .._nearest import Nearest
-from .._terms import Terms
+from .._nearest import NearestSearch
+from .._search import SearchParameters
+from .._table import Table
 from . import _parameters
 
+_FLOAT64_HINT = 'float_type="double"'
 GRAPH_MODES = ("connectivity", "distance")
 
 
 class IndexEstimator(BaseEstimator):  # type: ignore[misc]
-    """An estimator whose `fit` builds an index. The subclasses' constructors set these fields."""
+    """An estimator whose `fit` builds an index. The subclasses' constructors set these fields.
+
+    Existing pickles hold `_index` and `_norm`, so those names must stay.
+    """
 
     algorithm: str
     leaf_size: int | None
@@ -34,17 +42,46 @@ class IndexEstimator(BaseEstimator):  # type: ignore[misc]
     float_type: str | None
     device: Device
 
-    def _keep(self, arguments: Mapping[str, Any]) -> None:
+    def _store_parameters(self, arguments: Mapping[str, Any]) -> None:
         """Stores a constructor's arguments as they came, which is what `clone` requires."""
         for name in arguments.keys() - {"self"}:
             setattr(self, name, arguments[name])
 
-    def _table(self, X: ArrayLike, fitting: bool) -> Array:
-        """The library refuses what is not finite, and unlike scikit-learn names the row."""
-        refuse_masked_cells("X", X)
-        given = real_array("X", X) if isinstance(X, list | tuple) else X
-        checks = {"dtype": None, "ensure_all_finite": False, "ensure_min_samples": int(fitting)}
-        return real_array("X", validate_data(self, given, reset=fitting, **checks))
+    @contextmanager
+    def _restored_on_failure(self) -> Iterator[None]:
+        """Wraps a fit, so that a model that was fitted before still works if it fails."""
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def _table(self, X: Any, fitting: bool) -> Table:
+        """Checks the shape and the column names. The library checks the values, and names rows."""
+        checks = {
+            "accept_sparse": "csr",
+            "dtype": None,
+            "ensure_all_finite": False,
+            "ensure_min_samples": int(fitting),
+            "estimator": self,
+            "input_name": "X",
+        }
+        if sparse.issparse(X):
+            values = checked = check_array(X, **checks)
+        else:
+            values = unwrap("X", X, self.metric if fitting else self._index.metric)
+            if isinstance(X, list | tuple):
+                refuse_other_types("X", values)
+            # Given a whole DataFrame, scikit-learn would convert it all at once.
+            sample = values.iloc[:1] if is_frame(values) else np.asarray(values)
+            checked = check_array(sample, **checks)
+        validate_data(self, X, reset=fitting, skip_check_array=True)
+        table = Table("X", values, float64_hint=_FLOAT64_HINT)
+        if is_frame(values):
+            # Unlike NumPy, scikit-learn keeps float32 for float32 columns beside boolean ones.
+            table.dtype = checked.dtype
+        return table
 
     def _placement(self, points: int) -> Placement:
         return Placement(
@@ -56,13 +93,13 @@ class IndexEstimator(BaseEstimator):  # type: ignore[misc]
     def _check_parameters(self, points: int) -> None:
         """Refuses at `fit` what would otherwise fail at the first query."""
 
-    def _build(self, points: Array, splitting: str = "longest") -> None:
+    def _build(self, points: Table, splitting: str = "longest") -> None:
         self._check_parameters(len(points))
         metric, norm = _parameters.metric_and_norm(self.metric, self.p, self.metric_params)
         self._index = Index.build(
             points,
             self._placement(len(points)),
-            dtype=_parameters.index_type(self.float_type),
+            dtype=_parameters.index_type(self.float_type, metric),
             metric=metric,
             splitting=splitting,
             workers=_parameters.workers(self.n_jobs),
@@ -75,30 +112,47 @@ class IndexEstimator(BaseEstimator):  # type: ignore[misc]
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_index")
 
-    def _terms(self) -> Terms:
-        check_is_fitted(self)
-        return Terms(self._index, self._norm, _parameters.workers(self.n_jobs))
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
-    def _searched(self) -> None:
+    def __sizeof__(self) -> int:
+        """Includes the index, so that Dask can plan transfers and spills."""
+        return object.__sizeof__(self) + (self._index.saved_bytes if hasattr(self, "_index") else 0)
+
+    @property
+    def _fit_X(self) -> Array:
+        """The fitted points, under the name by which scikit-learn's graph functions read them."""
+        check_is_fitted(self)
+        return self._index.copy_points()
+
+    def _search_parameters(self) -> SearchParameters:
+        check_is_fitted(self)
+        workers = _parameters.workers(self.n_jobs)
+        return SearchParameters(self._index, self._norm, workers, float64_hint=_FLOAT64_HINT)
+
+    def _after_search(self) -> None:
         """Called after every search."""
 
     def _graph(self, offsets: Array, indices: Array, distances: Array | None) -> Any:
         """A row for each query and a column for each point. A distance of zero is stored."""
         arrays = get_config().get("sparse_interface") == "sparray"
-        cells = np.ones(indices.size) if distances is None else distances.ravel()
+        values = np.ones(indices.size) if distances is None else distances.ravel()
         shape = len(offsets) - 1, self.n_samples_fit_
-        graph = sparse.csr_matrix((cells, indices.ravel(), offsets), shape=shape)
+        graph = sparse.csr_matrix((values, indices.ravel(), offsets), shape=shape)
         return sparse.csr_array(graph) if arrays else graph
 
 
-class KNeighborsEstimator(IndexEstimator):
+# scikit-learn's graph functions accept an estimator only if it inherits from their mixins.
+class KNeighborsEstimator(KNeighborsMixin, IndexEstimator):  # type: ignore[misc]
     n_neighbors: int
 
     def _check_parameters(self, points: int) -> None:
         super()._check_parameters(points)
-        # A later call may ask for fewer, so too many are refused only then.
+        # More neighbours than points are refused only by a search, which may ask for fewer.
         if self.n_neighbors is not None:
-            _shapes.neighbor_count(self.n_neighbors, points, most=None)
+            _shapes.neighbor_count(self.n_neighbors, points, None, "n_neighbors")
 
     def kneighbors(
         self,
@@ -110,18 +164,29 @@ class KNeighborsEstimator(IndexEstimator):
 
         Without `X` the queries are the fitted points, and none is its own neighbour.
         """
-        terms, points = self._terms(), self.n_samples_fit_
-        wanted = self.n_neighbors if n_neighbors is None else n_neighbors
-        search = Nearest(terms, _shapes.neighbor_count(wanted, points, points - (X is None)))
+        search = self._nearest_search(n_neighbors, self_query=X is None)
         queries = None if X is None else self._table(X, fitting=False)
-        distances, indices = search.allocate(points if queries is None else len(queries))
-        outputs = distances if return_distance else None, indices
+        distances, indices = self._find(search, queries, return_distance)
+        return (distances, indices) if return_distance else indices
+
+    def _nearest_search(self, n_neighbors: int | None, self_query: bool) -> NearestSearch:
+        params, points = self._search_parameters(), self.n_samples_fit_
+        wanted = self.n_neighbors if n_neighbors is None else n_neighbors
+        k = _shapes.neighbor_count(wanted, points, points - self_query, "n_neighbors")
+        return NearestSearch(params, k)
+
+    def _find(
+        self, search: NearestSearch, queries: Table | None, return_distance: bool
+    ) -> tuple[Array | None, Array]:
+        shape = self.n_samples_fit_ if queries is None else len(queries), search.k
+        distances = np.empty(shape, self._index.dtype) if return_distance else None
+        outputs = distances, np.empty(shape, INT64)
         if queries is None:
-            search.write_own(outputs)
+            search.write_self(outputs)
         else:
             search.write(queries, outputs)
-        self._searched()
-        return outputs if return_distance else indices
+        self._after_search()
+        return outputs
 
     def kneighbors_graph(
         self, X: ArrayLike | None = None, n_neighbors: int | None = None, mode: str = "connectivity"
@@ -135,12 +200,14 @@ class KNeighborsEstimator(IndexEstimator):
         return self._graph(offsets, indices, distances)
 
 
-class RadiusEstimator(IndexEstimator):
+class RadiusEstimator(RadiusNeighborsMixin, IndexEstimator):  # type: ignore[misc]
     radius: float
 
     def _check_parameters(self, points: int) -> None:
         super()._check_parameters(points)
-        if self.radius is not None and not real_number("radius", self.radius) >= 0:
+        if self.radius is None:
+            return
+        if not _shapes.one_length("radius", self.radius, self.metric) >= 0:
             raise ValueError(f"radius must be at least 0, got {self.radius}")
 
     def radius_neighbors(
@@ -171,21 +238,21 @@ class RadiusEstimator(IndexEstimator):
         sort_results: bool = False,
     ) -> Any:
         """`radius_neighbors` as a sparse matrix of ones, or with `mode="distance"` of distances."""
-        measured = bool(one_of("mode", mode, GRAPH_MODES))
-        offsets, indices, distances = self._within(X, radius, measured)
-        return self._graph(offsets, indices, distances if measured else None)
+        with_distances = bool(one_of("mode", mode, GRAPH_MODES))
+        offsets, indices, distances = self._within(X, radius, with_distances)
+        return self._graph(offsets, indices, distances if with_distances else None)
 
     def _within(
-        self, X: ArrayLike | None, radius: ArrayLike | None, measured: bool
+        self, X: ArrayLike | None, radius: ArrayLike | None, with_distances: bool
     ) -> _within.RadiusNeighbors:
-        terms, listing = self._terms(), 0 if measured else LIST_NO_DISTANCES
-        reach = self.radius if radius is None else radius
+        params, listing = self._search_parameters(), 0 if with_distances else LIST_NO_DISTANCES
+        r = self.radius if radius is None else radius
         if X is None:
-            radii = _shapes.query_radii(reach, (self.n_samples_fit_,))
-            found = _within.list_within_own(terms, radii, listing)
+            radii = _shapes.query_radii("radius", r, (self.n_samples_fit_,), self._index.metric)
+            found = _within.list_within_self(params, radii, listing)
         else:
             queries = self._table(X, fitting=False)
-            radii = _shapes.query_radii(reach, (len(queries),))
-            found = _within.list_within(terms, queries, radii, listing)
-        self._searched()
+            radii = _shapes.query_radii("radius", r, (len(queries),), self._index.metric)
+            found = _within.list_within(params, queries, radii, listing)
+        self._after_search()
         return found

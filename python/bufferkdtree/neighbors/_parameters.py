@@ -8,7 +8,6 @@ import numpy as np
 
 from .._arguments import (
     Device,
-    available_threads,
     device_text,
     is_whole,
     one_of,
@@ -17,6 +16,7 @@ from .._arguments import (
 )
 from .._arrays import FLOAT32, FLOAT64, FloatType
 from .._devices import devices
+from .._threads import from_n_jobs
 
 _CPU_ALGORITHMS = ("kd_tree", "ball_tree")
 _ALGORITHMS = ("auto", "buffer_kd_tree", "brute", *_CPU_ALGORITHMS)
@@ -52,19 +52,29 @@ def effective_metric(metric: str, norm: float) -> tuple[str, dict[str, float]]:
     return name, {"p": norm} if name == "minkowski" else {}
 
 
-def index_type(float_type: str | None) -> FloatType | None:
+def index_type(float_type: str | None, metric: str) -> FloatType | None:
     if float_type is None:
         return None
-    return (FLOAT32, FLOAT64)[one_of("float_type", float_type, ("float", "double"))]
+    dtype = (FLOAT32, FLOAT64)[one_of("float_type", float_type, ("float", "double"))]
+    if dtype == FLOAT32 and metric in _SPHERICAL:
+        raise ValueError(f'float_type must be "double" or None under the {metric} metric')
+    return dtype
+
+
+def memory_fraction(name: str, value: float | None) -> float:
+    """0 leaves the choice to the library."""
+    fraction = real_number(name, value or 0)
+    if not 0 <= fraction <= 1:
+        raise ValueError(f"{name} takes fractions from 0 to 1, got {value}")
+    return fraction
 
 
 def workers(n_jobs: int | None) -> int | None:
-    """As in joblib, -1 means all cores and -2 all but one."""
     if n_jobs is None or n_jobs == -1:
         return n_jobs
     if not is_whole(n_jobs) or n_jobs == 0:
         raise ValueError(f"n_jobs must be None or an integer other than 0, got {n_jobs!r}")
-    return n_jobs if n_jobs > 0 else max(available_threads() + 1 + n_jobs, 1)
+    return from_n_jobs(n_jobs)
 
 
 def schedule(algorithm: str) -> str | None:
@@ -73,13 +83,16 @@ def schedule(algorithm: str) -> str | None:
 
 
 def chosen_device(device: Device, algorithm: str, plat_dev_ids: object = None) -> str | None:
-    """The first that applies. None leaves it to the environment or the planner."""
+    """The device named by the first argument that names one.
+
+    None leaves it to the environment or the planner.
+    """
     listed = None if plat_dev_ids is None else _listed_devices(plat_dev_ids)
     if (named := device_text(device)) is not None:
         return named
     if algorithm in _CPU_ALGORITHMS:
         return "cpu"
-    # Scripts pass the first device whether or not the machine has one.
+    # Scripts for the original pass {0: [0]} whether or not the machine has a device.
     return "cpu" if listed == "opencl:0:0" and not devices() else listed
 
 

@@ -1,7 +1,7 @@
 """Regression and classification by the targets of the nearest points."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,19 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length
 
 from .._arguments import Device, one_of
-from .._arrays import Array, refuse_masked_cells
+from .._arrays import Array
+from .._containers import refuse_masked, unwrap
+from .._table import Table
 from ._estimator import KNeighborsEstimator
 
 Weighting = str | Callable[[Array], ArrayLike] | None
+# Some query rows, their neighbours, and the neighbours' weights unless they are equal.
+Neighbors = tuple[slice, Array, Array | None]
+
+# A neighbour's index, distance, weight and target, and NumPy's temporaries.
+_BYTES_PER_NEIGHBOR = 64
+# The most votes, one for each query and class, that are held at once.
+_MAX_VOTES = 2**17
 
 
 class _Predictor(MultiOutputMixin, KNeighborsEstimator):  # type: ignore[misc]
@@ -35,7 +44,7 @@ class _Predictor(MultiOutputMixin, KNeighborsEstimator):  # type: ignore[misc]
         float_type: str | None = None,
         device: Device = "auto",
     ) -> None:
-        self._keep(locals())
+        self._store_parameters(locals())
 
     def _check_parameters(self, points: int) -> None:
         super()._check_parameters(points)
@@ -46,29 +55,47 @@ class _Predictor(MultiOutputMixin, KNeighborsEstimator):  # type: ignore[misc]
             return False
         return self.weights is None or not one_of("weights", self.weights, ("uniform", "distance"))
 
-    def _samples(self, X: ArrayLike, y: ArrayLike, dtype: str | None) -> tuple[Array, Array]:
+    def _samples(self, X: ArrayLike, y: ArrayLike, dtype: str | None) -> tuple[Table, Array]:
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
         points = self._table(X, fitting=True)
-        refuse_masked_cells("y", y)
+        if isinstance(y, np.ndarray | list | tuple):
+            refuse_masked("y", unwrap("y", y))
         targets = check_array(y, dtype=dtype, ensure_2d=False, copy=True, input_name="y")
-        check_consistent_length(points, targets)
+        check_consistent_length(points.values, targets)
         return points, targets
 
-    def _voters(self, X: ArrayLike | None) -> tuple[Array, Array | None]:
-        """Each query's neighbours, and their weights unless they are equal."""
-        if self._is_uniform():
-            return self.kneighbors(X, return_distance=False), None
-        distances, indices = self.kneighbors(X)
+    def _neighbors(self, X: ArrayLike | None) -> tuple[int, Iterator[Neighbors]]:
+        """The number of queries, and their neighbours a batch at a time."""
+        weighted = not self._is_uniform()
+        # A weight function, or a subclass's own search, may need all queries at once.
+        overridden = type(self).kneighbors is not KNeighborsEstimator.kneighbors
+        if X is None or callable(self.weights) or overridden:
+            found = (
+                self.kneighbors(X)
+                if weighted
+                else (None, self.kneighbors(X, return_distance=False))
+            )
+            return len(found[1]), iter([self._weigh(slice(0, len(found[1])), *found)])
+        search, queries = self._nearest_search(None, False), self._table(X, fitting=False)
+        return len(queries), (
+            self._weigh(rows, *self._find(search, queries.part(rows), weighted))
+            for rows in queries.slices(queries.batch_rows(search.k * _BYTES_PER_NEIGHBOR))
+        )
+
+    def _weigh(self, rows: slice, distances: Array | None, indices: Array) -> Neighbors:
+        if distances is None:
+            return rows, indices, None
         weigh = self.weights if callable(self.weights) else _inverse_distances
         weights = np.asarray(weigh(distances.astype(np.float64, copy=False)), np.float64)
         if weights.shape != indices.shape:
             raise ValueError(f"weights: expected shape {indices.shape}, received {weights.shape}")
         if (weightless := ~weights.any(axis=1)).any():
-            raise ValueError(f"all neighbours of query row {weightless.argmax()} have zero weights")
-        return indices, weights
+            row = rows.start + weightless.argmax()
+            raise ValueError(f"all neighbours of query row {row} have zero weights")
+        return rows, indices, weights
 
 
 def _inverse_distances(distances: Array) -> Array:
@@ -89,19 +116,24 @@ class KNeighborsRegressor(RegressorMixin, _Predictor):  # type: ignore[misc]
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> "KNeighborsRegressor":
         """`y` has a target for each row of `X`, or a row of several."""
-        points, targets = self._samples(X, y, "numeric")
-        self._build(points)
-        self._targets = targets
+        with self._restored_on_failure():
+            # Existing pickles hold `_targets`, so that name must stay.
+            points, self._targets = self._samples(X, y, "numeric")
+            self._build(points)
         return self
 
     def predict(self, X: ArrayLike | None) -> Array:
         """With None, each fitted point is predicted from the others."""
-        indices, weights = self._voters(X)
-        means = [
-            np.average(column[indices], axis=1, weights=weights) if len(indices) else np.empty(0)
-            for column in np.atleast_2d(self._targets.T)
-        ]
-        return np.column_stack(means) if self._targets.ndim == 2 else means[0]
+        count, batches = self._neighbors(X)
+        columns = np.atleast_2d(self._targets.T)
+        # As in scikit-learn, the plain mean of float32 targets is float32.
+        plain = columns.dtype.kind == "f" and self._is_uniform()
+        dtype = columns.dtype.type if plain else np.result_type(columns.dtype, np.float64)
+        means = np.empty((count, len(columns)), dtype)
+        for rows, indices, weights in batches if count else ():
+            for output, column in enumerate(columns):
+                means[rows, output] = np.average(column[indices], axis=1, weights=weights)
+        return means if self._targets.ndim == 2 else means[:, 0]
 
 
 class KNeighborsClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
@@ -112,43 +144,52 @@ class KNeighborsClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> "KNeighborsClassifier":
         """`y` has a label for each row of `X`, or a row of several."""
-        points, labels = self._samples(X, y, None)
-        if labels.shape[1:] == (1,):
-            message = "A column-vector y was passed when a 1d array was expected: use y.ravel()"
-            warnings.warn(message, DataConversionWarning, stacklevel=2)
-            labels = labels.ravel()
-        check_classification_targets(labels)
-        self._build(points)
-        # For each output, its classes and the place of each point's among them.
-        self._outputs = [np.unique(one, return_inverse=True) for one in np.atleast_2d(labels.T)]
+        with self._restored_on_failure():
+            points, labels = self._samples(X, y, None)
+            if labels.shape[1:] == (1,):
+                message = "A column-vector y was passed when a 1d array was expected: use y.ravel()"
+                warnings.warn(message, DataConversionWarning, stacklevel=2)
+                labels = labels.ravel()
+            check_classification_targets(labels)
+            self._build(points)
+            # For each output, its classes and each point's position among them. Existing pickles
+            # hold `_outputs`, so that name must stay.
+            self._outputs = [np.unique(one, return_inverse=True) for one in np.atleast_2d(labels.T)]
         self.outputs_2d_ = labels.ndim == 2
         self.classes_ = self._per_output([classes for classes, _ in self._outputs])
         return self
 
     def predict(self, X: ArrayLike | None) -> Array:
         """With None, each fitted point is predicted from the others."""
-        tallies = self._tallies(X)
-        winners = [classes[votes.argmax(axis=1)] for classes, votes in tallies]
-        return np.column_stack(winners) if self.outputs_2d_ else winners[0]
+        count, batches = self._neighbors(X)
+        winners = np.empty((count, len(self._outputs)), self._outputs[0][0].dtype)
+        for output, rows, votes in self._votes(batches):
+            winners[rows, output] = self._outputs[output][0][votes.argmax(axis=1)]
+        return winners if self.outputs_2d_ else winners[:, 0]
 
     def predict_proba(self, X: ArrayLike | None) -> Any:
         """Each class's share of the vote; for several outputs, a list of such arrays."""
-        tallies = self._tallies(X)
-        return self._per_output([votes / votes.sum(axis=1, keepdims=True) for _, votes in tallies])
+        count, batches = self._neighbors(X)
+        shares = [np.empty((count, len(classes))) for classes, _ in self._outputs]
+        for output, rows, votes in self._votes(batches):
+            shares[output][rows] = votes / votes.sum(axis=1, keepdims=True)
+        return self._per_output(shares)
 
     def _per_output(self, arrays: list[Array]) -> Any:
         return arrays if self.outputs_2d_ else arrays[0]
 
-    def _tallies(self, X: ArrayLike | None) -> list[tuple[Array, Array]]:
-        """For each output, its classes and each query's votes for them."""
-        indices, weights = self._voters(X)
-        queries, flat_weights = len(indices), None if weights is None else weights.ravel()
-        tallies = []
-        for classes, places in self._outputs:
-            cells = places[indices] + len(classes) * np.arange(queries)[:, None]
-            votes = np.bincount(cells.ravel(), flat_weights, queries * len(classes))
-            tallies.append((classes, votes.reshape(queries, len(classes))))
-        return tallies
+    def _votes(self, batches: Iterator[Neighbors]) -> Iterator[tuple[int, slice, Array]]:
+        """An output, some query rows, and their votes for each of that output's classes."""
+        for rows, indices, weights in batches:
+            for output, (classes, class_of_point) in enumerate(self._outputs):
+                step = max(_MAX_VOTES // max(len(classes), indices.shape[1]), 1)
+                for start in range(0, len(indices), step):
+                    chosen = class_of_point[indices[start : start + step]]
+                    own = None if weights is None else weights[start : start + step].ravel()
+                    count, first = len(chosen), rows.start + start
+                    slots = chosen + len(classes) * np.arange(count)[:, None]
+                    votes = np.bincount(slots.ravel(), own, count * len(classes))
+                    yield output, slice(first, first + count), votes.reshape(count, -1)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

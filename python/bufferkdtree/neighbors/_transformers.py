@@ -18,7 +18,8 @@ class _GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Index
     def fit(self: Fitted, X: ArrayLike, y: object = None) -> Fitted:
         """Builds an index over a copy of `X`. `y` is there for pipelines."""
         one_of("mode", self.mode, GRAPH_MODES)
-        self._build(self._table(X, fitting=True))
+        with self._restored_on_failure():
+            self._build(self._table(X, fitting=True))
         self._n_features_out = self.n_samples_fit_
         return self
 
@@ -43,7 +44,7 @@ class KNeighborsTransformer(_GraphTransformer, KNeighborsEstimator):
         float_type: str | None = None,
         device: Device = "auto",
     ) -> None:
-        self._keep(locals())
+        self._store_parameters(locals())
 
     def transform(self, X: ArrayLike) -> Any:
         """A distance graph has one neighbour more, since a fitted point finds itself."""
@@ -70,7 +71,7 @@ class RadiusNeighborsTransformer(_GraphTransformer, RadiusEstimator):
         float_type: str | None = None,
         device: Device = "auto",
     ) -> None:
-        self._keep(locals())
+        self._store_parameters(locals())
 
     def transform(self, X: ArrayLike) -> Any:
         """Each row holds its neighbours nearest first."""

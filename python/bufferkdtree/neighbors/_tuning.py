@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Iterable
+from typing import Any
 
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from .._arguments import one_of, whole_number
-from .._arrays import Array, real_array
+from .._containers import is_sparse, real_array
 from .base import NearestNeighbors
 
 # The default depths end at leaves of about 2^5 points.
@@ -27,10 +28,10 @@ def compute_optimal_tree_depth(
     `target` says what counts: "train" for `fit`, "test" for `kneighbors`, or "both".
     """
     one_of("target", target, ("train", "test", "both"))
-    points = real_array("Xtrain", Xtrain)
-    queries = None if target == "train" else real_array("Xtest", Xtest)
+    points = _rows("Xtrain", Xtrain, model)
+    queries = None if target == "train" else _rows("Xtest", Xtest, model)
     if tree_depths is None:
-        tree_depths = range(1, max(len(points).bit_length() - _LEAF_BITS, 2))
+        tree_depths = range(1, max(points.shape[0].bit_length() - _LEAF_BITS, 2))
     depths = [whole_number("a tree depth", depth, 0) for depth in tree_depths]
     if not depths:
         raise ValueError("tree_depths must hold at least one depth")
@@ -43,7 +44,12 @@ def compute_optimal_tree_depth(
     return min(seconds, key=seconds.__getitem__)
 
 
-def _time(model: NearestNeighbors, points: Array, queries: Array | None) -> tuple[float, float]:
+def _rows(name: str, X: Any, model: NearestNeighbors) -> Any:
+    """Converted once, to keep that out of the timings."""
+    return X.tocsr() if is_sparse(X) else real_array(name, X, model.metric)
+
+
+def _time(model: NearestNeighbors, points: Any, queries: Any) -> tuple[float, float]:
     started = time.perf_counter()
     model.fit(points)
     fitting = time.perf_counter() - started

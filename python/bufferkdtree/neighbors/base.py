@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .._arguments import Device, real_number, whole_number
+from .._arguments import Device, whole_number
 from .._index import Placement
 from . import _parameters
 from ._estimator import KNeighborsEstimator, RadiusEstimator
@@ -27,17 +27,17 @@ class NearestNeighbors(KNeighborsEstimator, RadiusEstimator):
     float_type
         "float" or "double". By default float32 data stays float32 and all other becomes float64.
     tree_depth, leaf_size
-        The splits of the top tree, or else the least points in its leaves. None means choose.
+        The depth of the top tree, or else the fewest points in its leaves. None means choose.
     splitting_type
-        How those splits pick their column: "cyclic" or "longest".
+        How its splits pick their column: "cyclic" or "longest".
     n_train_chunks
-        The least number of pieces in which the points pass through a device.
+        The smallest number of chunks in which the points pass through a device.
     plat_dev_ids
         The OpenCL devices of each platform: `{0: [0, 1]}` splits the queries over two.
     allowed_train_mem_percent_chunk, allowed_test_mem_percent
         The fractions of a device's memory for points and for queries. None means choose.
     n_jobs
-        Threads. -1 means all cores, and None all within `OMP_NUM_THREADS`.
+        Threads. -1 means all cores, and None is as for `KDTree.query`'s `workers`.
     verbose
         1 prints a summary of the index's counters after each search, and 2 all of them.
     metric, p, metric_params
@@ -75,12 +75,13 @@ class NearestNeighbors(KNeighborsEstimator, RadiusEstimator):
         metric_params: Mapping[str, Any] | None = None,
         device: Device = "auto",
     ) -> None:
-        self._keep(locals())
+        self._store_parameters(locals())
 
     def fit(self, X: ArrayLike, y: object = None) -> "NearestNeighbors":
         """Builds an index over a copy of `X`. `y` is there for pipelines."""
         whole_number("verbose", self.verbose, 0)
-        self._build(self._table(X, fitting=True), self.splitting_type)
+        with self._restored_on_failure():
+            self._build(self._table(X, fitting=True), self.splitting_type)
         return self
 
     def _placement(self, points: int) -> Placement:
@@ -89,11 +90,13 @@ class NearestNeighbors(KNeighborsEstimator, RadiusEstimator):
             _parameters.schedule(self.algorithm),
             _parameters.top_depth(self.tree_depth, self.leaf_size, points),
             whole_number("n_train_chunks", self.n_train_chunks, 0),
-            real_number("the fraction for points", self.allowed_train_mem_percent_chunk or 0),
-            real_number("the fraction for queries", self.allowed_test_mem_percent or 0),
+            _parameters.memory_fraction(
+                "allowed_train_mem_percent_chunk", self.allowed_train_mem_percent_chunk
+            ),
+            _parameters.memory_fraction("allowed_test_mem_percent", self.allowed_test_mem_percent),
         )
 
-    def _searched(self) -> None:
+    def _after_search(self) -> None:
         if self.verbose:
             stats = self._index.stats
             print((stats.report() if self.verbose > 1 else stats.summary()).rstrip())

@@ -1,4 +1,4 @@
-"""The terms that every kind of search takes."""
+"""The parameters that every kind of search takes."""
 
 import math
 
@@ -6,20 +6,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _abi, _long_calls
-from ._arguments import available_threads, one_of, real_number, thread_count
-from ._arrays import Array, address, byte_mask
+from ._arguments import one_of, real_number
+from ._arrays import FLOAT32, Array, address
+from ._calls import RangeError
+from ._containers import byte_mask
 from ._index import Index
 from ._long_calls import Job, Result
+from ._table import FLOAT64_HINT
+from ._threads import available_threads, thread_count
 
-# In the steps of `_long_calls`: a power of one difference, and ranking one result.
+# Costs in the steps of `_long_calls`: raising one difference to the power p, and ranking a result.
 _POWER_STEPS = 64
 _RESULT_STEPS = 64
 
 
-class Terms:
-    """The checked terms of a search in one index."""
+class SearchParameters:
+    """The checked parameters of a search in one index."""
 
-    __slots__ = ("first_row", "index", "mask", "p", "pad", "progress", "threads")
+    __slots__ = ("float64_hint", "index", "mask", "p", "pad", "progress", "threads")
 
     def __init__(
         self,
@@ -29,28 +33,27 @@ class Terms:
         mask: ArrayLike | None = None,
         progress: bool = False,
         invalid: str = "raise",
-        first_row: int = 0,
+        float64_hint: str = FLOAT64_HINT,
     ) -> None:
-        """`first_row` is added to the query rows that errors name."""
         self.index = index
         self.p = real_number("p", p)
-        # To the library a query's 0 means as many threads as built the index.
+        # The library reads 0 as the thread count of the build, which may have been limited.
         self.threads = thread_count(workers) or (index.threads and available_threads())
         self.mask: Array | None = None if mask is None else byte_mask(mask)
         self.progress = progress
         self.pad = bool(one_of("invalid", invalid, ("raise", "pad")))
-        self.first_row = first_row
+        self.float64_hint = float64_hint
         if not index.points:
             if self.mask is not None and self.mask.size:
                 raise ValueError(f"length of the mask: expected 0, received {self.mask.size}")
-            self.mask = np.ones(1, bool)
+            self.mask = np.ones(1, bool)  # hides the placeholder point of an empty index
 
     def fill(
-        self, options: _abi.QueryOptions | _abi.RadiusOptions, start: int, progress: int | None
+        self, options: _abi.QueryOptions | _abi.RadiusOptions, first_row: int, progress: int | None
     ) -> None:
-        """Sets the options for the queries from row `start` on."""
+        """`first_row` is added to the query rows that errors name."""
         options.threads, options.p = self.threads, self.p
-        options.first_row, options.progress = self.first_row + start, progress
+        options.first_row, options.progress = first_row, progress
         if self.mask is not None:
             options.mask, options.mask_length = address(self.mask), self.mask.size
 
@@ -60,4 +63,8 @@ class Terms:
         if self.p not in (2.0, 1.0, math.inf):
             scan *= _POWER_STEPS
         work = queries * (scan + (results + 1) * _RESULT_STEPS)
-        return _long_calls.run(job, work, queries if self.progress else None, passes)
+        try:
+            return _long_calls.run(job, work, queries if self.progress else None, passes)
+        except RangeError as error:
+            hint = f" ({self.float64_hint})" if self.index.dtype == FLOAT32 else ""
+            raise ValueError(f"{error}{hint}") from None

@@ -1,0 +1,15 @@
+"""Warnings that input was changed on its way to the library."""
+
+import sys
+import warnings
+from pathlib import Path
+from types import FrameType
+
+
+def warn(message: str) -> None:
+    """Attributes the warning to the nearest caller outside the package."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and Path(frame.f_code.co_filename).is_relative_to(Path(__file__).parent):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
