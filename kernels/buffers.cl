@@ -1,43 +1,58 @@
-// Starts a slab of queries, and groups queries into buffers by a counting sort.
+// Initializes a batch of queries, and groups queries into buffers by a counting sort.
 //
-// A query is a row of the slab and never moves. A list holds queries, buffer after buffer.
-// Whichever kernel reads list[i] writes tickets[i]; `sum_counts` and `group_queries` then make the
-// next list from the tickets.
+// A buffer holds the queries that need the same subtree next. A list is an array of query indices,
+// one buffer after another. The queries' coordinates and top-k never move.
+//
+//     for i, query in list:                                // find_homes, or a kernel of traverse.cl
+//         buffer = the subtree that the query needs next, if any
+//         assignments[i] = (buffer, counts[buffer]++)
+//     starts = exclusive prefix sums of counts             // sum_counts
+//     for i, query in list:                                // group_queries
+//         (buffer, rank) = assignments[i]
+//         grouped[starts[buffer] + rank] = query
+//
+// 1. The kernel that finds a query's buffer also counts it, and the atomic increment gives its rank.
+//    So the sort needs no counting pass of its own, and `group_queries` needs no atomics.
+// 2. `sum_counts` clears the counts for the next round, and puts their total where the host can read
+//    it as one word.
 
-// Fills each best list with its query's limit. One work-item a place; a stride of 0 shares a limit.
-kernel void reset_best(uint items, uint k, global const real *limits, uint limit_stride,
-                       global real *keys, global uint *rows) {
+// Fills each top-k with placeholders whose key is the query's limit. One work-item writes one slot.
+// `limit_stride` is 1 if each query has its own limit, and 0 if all use the first.
+kernel void reset_top_k(uint items, uint k, global const real *limits, uint limit_stride,
+                        global real *keys, global uint *rows) {
     uint item = get_global_id(0);
     if (item >= items) return;
     keys[item] = limits[item / k * limit_stride];
     rows[item] = NO_ROW;
 }
 
-// Follows the splits, which are in heap order from 1, to each query's home leaf.
+// Descends to each query's home leaf, the one whose cell contains it, and assigns the query to the
+// buffer of that leaf. The splits are in heap order, from 1. Also resets the cursors and the list.
 kernel void find_homes(uint items, uint columns, global const real *queries, uint depth,
                        global const real *split_values, global const ushort *split_columns,
                        global uint *homes, global uint *cursors, global uint *list,
-                       uint leaves_per_buffer_bits, global uint *counts, global uint2 *tickets) {
+                       uint leaves_per_buffer_bits, global uint *counts,
+                       global uint2 *assignments) {
     uint query = get_global_id(0);
     if (query >= items) return;
-    global const real *cells = queries + (size_t)query * columns;
+    global const real *coordinates = queries + (size_t)query * columns;
     uint split = 1;
     for (uint level = 0; level < depth; level++)
-        split = 2 * split + (cells[split_columns[split]] > split_values[split]);
+        split = 2 * split + (coordinates[split_columns[split]] > split_values[split]);
     uint home = split - (1u << depth);
     homes[query] = home;
     cursors[query] = 0;
     list[query] = query;
-    tickets[query] = draw_ticket(counts, home >> leaves_per_buffer_bits);
+    assignments[query] = assign_to_buffer(counts, home >> leaves_per_buffer_bits);
 }
 
-// starts[0] is the sum of the counts and starts[1 + b] that of those before buffer b. The counts
-// return to zero. It runs as one work-group, of at most 256.
+// Sets starts[0] to the sum of all counts and starts[1 + b] to the sum of those before buffer b, and
+// clears the counts. It must run as a single work-group of at most 256 work-items.
 kernel void sum_counts(uint buffers, global uint *counts, global uint *starts) {
     local uint sums[256];
     uint item = get_local_id(0), items = get_local_size(0);
-    uint share = (buffers + items - 1) / items;
-    uint first = min(item * share, buffers), end = min(first + share, buffers);
+    uint per_item = (buffers + items - 1) / items;
+    uint first = min(item * per_item, buffers), end = min(first + per_item, buffers);
     uint sum = 0;
     for (uint buffer = first; buffer < end; buffer++) sum += counts[buffer];
     sums[item] = sum;
@@ -53,10 +68,11 @@ kernel void sum_counts(uint buffers, global uint *counts, global uint *starts) {
     if (item == items - 1) starts[0] = start;
 }
 
-kernel void group_queries(uint items, global const uint *list, global const uint2 *tickets,
+// Copies each query of `list` that has an assignment to its position in `grouped`.
+kernel void group_queries(uint items, global const uint *list, global const uint2 *assignments,
                           global const uint *starts, global uint *grouped) {
     uint item = get_global_id(0);
     if (item >= items) return;
-    uint2 ticket = tickets[item];
-    if (ticket.x != NONE) grouped[starts[1 + ticket.x] + ticket.y] = list[item];
+    uint2 assignment = assignments[item];
+    if (assignment.x != NONE) grouped[starts[1 + assignment.x] + assignment.y] = list[item];
 }

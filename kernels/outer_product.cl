@@ -1,4 +1,4 @@
-// product[i * width + j] = a[i] * b[j], one work-item an element.
+// product[i * width + j] = a[i] * b[j], with one work-item for each element.
 
 kernel void outer_product(uint items, uint width, global const real *a, global const real *b,
                           global real *product) {

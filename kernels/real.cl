@@ -1,4 +1,7 @@
-// The float type, chosen by DOUBLE. Every program starts with this file.
+// The float type, and the constants and helpers that all kernels share. Every program starts with
+// this file. The host defines DOUBLE, COLUMNS, K_REGISTERS and COUNTER_STRIPES before it.
+//
+// A key is a squared distance. A row is a point's index in the caller's array.
 
 // A key must round exactly as on the host, so the only fused operations are those written as fma.
 #pragma OPENCL FP_CONTRACT OFF
@@ -18,11 +21,12 @@ typedef float16 real16;
 #define WIDTH 16          // children of a node
 #define NODE_SPLITS 4     // binary splits that a node spans
 #define NO_ROW 0x7fffffff // the row of padding, which sorts after every real one
-#define NONE 0xffffffffu  // no place in a buffer, or nothing left to visit
+#define NONE 0xffffffffu  // as a buffer: not assigned; as a cursor: nothing left to visit
 
-INLINE uint lowest_bit(uint bits) { return 31 - clz(bits & -bits); }
+INLINE uint trailing_zeros(uint bits) { return 31 - clz(bits & -bits); }
 
-// A query's place in a buffer: (buffer, rank in it). `group_queries` turns tickets into a list.
-INLINE uint2 draw_ticket(global uint *counts, uint buffer) {
+// Reserves the next position in a buffer, and returns the assignment (buffer, rank in that buffer).
+// `group_queries` in buffers.cl moves the query there.
+INLINE uint2 assign_to_buffer(global uint *counts, uint buffer) {
     return (uint2)(buffer, atomic_inc(&counts[buffer]));
 }

@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result, expect_size};
 use crate::float::Float;
-use crate::opencl::{self, Kind};
+use crate::opencl::{self, DeviceKind};
 use crate::options::{self, Device, DeviceId};
 use crate::parallel;
 use crate::stats::Stats;
@@ -50,7 +50,9 @@ pub fn outer_product<T: Float>(
 
 fn best_device() -> Option<DeviceId> {
     let devices = opencl::list().ok()?;
-    let best = devices.iter().min_by_key(|facts| facts.kind != Kind::Gpu);
+    let best = devices
+        .iter()
+        .min_by_key(|facts| facts.kind != DeviceKind::Gpu);
     best.map(|facts| facts.id)
 }
 

@@ -8,7 +8,7 @@ use crate::answers::Answers;
 use crate::cpu;
 use crate::error::{Error, Result};
 use crate::float::Real;
-use crate::opencl::{self, Allowance, Facts, Layout, Unfinished};
+use crate::opencl::{self, DeviceInfo, Layout, MemoryFractions, Unfinished};
 use crate::options::{self, Device, DeviceId, Options, Schedule};
 use crate::parallel::Threads;
 use crate::plan::{Overrides, Plan, Planner, Route, Wishes};
@@ -21,7 +21,7 @@ pub(crate) struct Engines<T> {
     /// Whether the library may choose a device, and leave it again if it fails.
     automatic: bool,
     /// The devices that the caller named.
-    named: Vec<Facts>,
+    named: Vec<DeviceInfo>,
     wishes: Wishes,
     pub(crate) opencl: opencl::Engine,
     has_used_a_device: AtomicBool,
@@ -64,12 +64,12 @@ impl<T: Real> Engines<T> {
         let mut named = vec![];
         if device != Device::Auto {
             for id in opencl::locate(&device)? {
-                let facts = Facts::of(id)?;
+                let facts = DeviceInfo::of(id)?;
                 facts.check_float::<T>()?;
                 named.push(facts);
             }
         }
-        let allowance = Allowance {
+        let allowance = MemoryFractions {
             points: options.point_memory,
             queries: options.query_memory,
         };
@@ -89,7 +89,7 @@ impl<T: Real> Engines<T> {
     }
 
     /// The named devices, which a forked child has lost.
-    fn named(&self) -> &[Facts] {
+    fn named(&self) -> &[DeviceInfo] {
         match self.named.is_empty() || opencl::forked() {
             true => &[],
             false => &self.named,
@@ -148,7 +148,7 @@ impl<T: Real> Engines<T> {
         &self,
         search: &Search<T>,
         answers: &Answers<T>,
-        plan: &opencl::Plan,
+        plan: &opencl::Config,
     ) -> Result<Choice> {
         match self.opencl.nearest(search, answers, plan) {
             Ok(layout) => {
@@ -177,14 +177,15 @@ impl<T: Real> Engines<T> {
     pub fn cpu_only(&self, job: &str) -> Result<Schedule> {
         match self.named().first() {
             None => Ok(self.wishes.schedule),
-            Some(Facts { id, .. }) => Err(Error::Device(format!(
+            Some(DeviceInfo { id, .. }) => Err(Error::Device(format!(
                 "{id}: only the CPU engine can do {job}; use the device \"cpu\" or \"auto\""
             ))),
         }
     }
 
     pub fn describe(&self, token: Token, threads: Threads) -> String {
-        let device = |facts: &Facts| format!("{} ({}, {})", facts.id, facts.name, facts.platform);
+        let device =
+            |facts: &DeviceInfo| format!("{} ({}, {})", facts.id, facts.name, facts.platform);
         let devices: Vec<_> = self.named().iter().map(device).collect();
         match devices.is_empty() {
             true => format!("cpu, {}, {} threads", token.set(), threads.count()),
@@ -197,14 +198,14 @@ impl<T: Real> Engines<T> {
         if self.named().is_empty() {
             return Ok(cpu::SLAB);
         }
-        let plan = opencl::Plan {
+        let plan = opencl::Config {
             devices: self.named().iter().map(|facts| facts.id).collect(),
             schedule: self.wishes.schedule,
             top_depth: self.wishes.top_depth,
             chunks: self.wishes.least_chunks,
         };
         let layouts = self.opencl.layouts(&plan, tree, k)?;
-        Ok(layouts.iter().map(|layout| layout.slab_capacity(1)).sum())
+        Ok(layouts.iter().map(|layout| layout.batch_capacity(1)).sum())
     }
 
     pub fn release_query_memory(&self) {

@@ -1,12 +1,14 @@
-//! Runs a plan: fits it to each device, and lets the devices share the slabs.
+//! The entry point: fits a configuration to each device, and shares the batches among the devices.
 
 use std::sync::Arc;
 
-use super::batch::{Batch, Cut, Unfinished};
-use super::devices::{Facts, forked};
-use super::layout::{Allowance, Layout, Plan, Shape};
-use super::runtime::{Cache, Runtime};
-use super::tenancy::Tenancy;
+use super::batch_queue::{BatchQueue, Batching, Unfinished};
+use super::cache::Cache;
+use super::driver::{DeviceInfo, forked};
+use super::layout::{Config, Layout, MemoryFractions, Shape};
+use super::nearest::search_batches;
+use super::resident_index::ResidentIndex;
+use super::runtime::Runtime;
 use crate::answers::Answers;
 use crate::error::Result;
 use crate::float::Real;
@@ -18,72 +20,82 @@ use crate::tree::Tree;
 
 /// The OpenCL side of one index. Making it touches no device.
 pub(crate) struct Engine {
-    allowance: Allowance,
-    tenancies: Cache<DeviceId, Arc<Tenancy>>,
+    fractions: MemoryFractions,
+    residents: Cache<DeviceId, Arc<ResidentIndex>>,
 }
 
 impl Engine {
-    pub fn new(allowance: Allowance) -> Self {
+    pub fn new(fractions: MemoryFractions) -> Self {
         Self {
-            allowance,
-            tenancies: Cache::new(),
+            fractions,
+            residents: Cache::new(),
         }
     }
 
-    /// The plan as each of its devices would run it. This starts no device.
-    pub fn layouts<T: Real>(&self, plan: &Plan, tree: &Tree<T>, k: usize) -> Result<Vec<Layout>> {
+    /// The layout of the search on each device of `config`. This starts no device.
+    pub fn layouts<T: Real>(
+        &self,
+        config: &Config,
+        tree: &Tree<T>,
+        k: usize,
+    ) -> Result<Vec<Layout>> {
         let fit = |&id| {
-            let facts = Facts::of(id)?;
-            facts.check_float::<T>()?;
-            Layout::new(plan, Shape::of(tree, k), &facts, self.allowance)
+            let info = DeviceInfo::of(id)?;
+            info.check_float::<T>()?;
+            Layout::new(config, Shape::of(tree, k), &info, self.fractions)
         };
-        plan.devices.iter().map(fit).collect()
+        config.devices.iter().map(fit).collect()
     }
 
-    pub(super) fn tenancy(&self, id: DeviceId) -> Result<Arc<Tenancy>> {
-        (self.tenancies).get(id, || Ok(Arc::new(Tenancy::new(Runtime::start(id)?))))
+    pub(super) fn resident(&self, id: DeviceId) -> Result<Arc<ResidentIndex>> {
+        (self.residents).get(id, || Ok(Arc::new(ResidentIndex::new(Runtime::start(id)?))))
     }
 
-    /// Answers a Euclidean search, and returns the layout on the plan's first device. The caller
-    /// makes sure that the process has not forked.
+    /// Answers a Euclidean k-nearest search, and returns the layout on the first device. It must
+    /// not be called in a forked child.
     pub fn nearest<T: Real>(
         &self,
         search: &Search<T>,
         answers: &Answers<T>,
-        plan: &Plan,
+        config: &Config,
     ) -> std::result::Result<Layout, Unfinished> {
-        let (all, mut timer) = (search.queries.rows, LapTimer::start());
+        debug_assert!(!forked() && !config.devices.is_empty());
+        debug_assert!(search.is_euclidean());
+        let (total, mut timer) = (search.queries.rows, LapTimer::start());
         let unstarted = |error| Unfinished {
             error,
-            queries: std::iter::once(0..all).collect(),
+            queries: std::iter::once(0..total).collect(),
         };
-        let layouts = (self.layouts(plan, search.tree, answers.k)).map_err(unstarted)?;
-        if all == 0 {
+        let layouts = (self.layouts(config, search.tree, answers.k)).map_err(unstarted)?;
+        if total == 0 {
             return Ok(layouts[0]);
         }
-        let tenancies = plan.devices.iter().map(|&id| self.tenancy(id));
-        let tenancies: Vec<_> = tenancies.collect::<Result<_>>().map_err(unstarted)?;
+        let residents = config.devices.iter().map(|&id| self.resident(id));
+        let residents: Vec<_> = residents.collect::<Result<_>>().map_err(unstarted)?;
         timer.lap(search.stats, Counter::Setup);
 
-        let batch = Batch::new(all, Cut::new(all, &layouts, search.threads.count()));
-        // A device that would get no slab is left alone.
-        let devices = tenancies.iter().zip(&layouts);
-        let dealt: Vec<_> = devices.zip(std::iter::from_fn(|| batch.take())).collect();
-        search.stats.add(Counter::Workers, dealt.len() as u64);
+        let batches = BatchQueue::new(
+            total,
+            Batching::new(total, &layouts, search.threads.count()),
+        );
+        // Reserve a first batch for each device, so that a device with no work allocates nothing.
+        let devices = residents.iter().zip(&layouts);
+        let active: Vec<_> = devices.zip(std::iter::from_fn(|| batches.take())).collect();
+        search.stats.add(Counter::Workers, active.len() as u64);
         parallel::map(
-            dealt.len(),
-            dealt.into_iter(),
-            |((tenancy, &layout), first)| {
-                tenancy.serve((search, answers), layout, &batch, first);
+            active.len(),
+            active.into_iter(),
+            |((resident, &layout), first)| {
+                search_batches(resident, (search, answers), layout, &batches, first);
             },
         );
-        batch.outcome().map(|()| layouts[0])
+        batches.outcome().map(|()| layouts[0])
     }
 
     pub fn release_query_memory(&self) {
         if !forked() {
-            for tenancy in self.tenancies.values() {
-                tenancy.release_query_memory();
+            for resident in self.residents.values() {
+                resident.release_query_memory();
             }
         }
     }

@@ -1,18 +1,18 @@
-//! What a plan takes of a device's memory. Pure arithmetic: nothing here calls OpenCL.
+//! How a search uses a device's memory. This is pure arithmetic: nothing here calls OpenCL.
 
 use std::ops::Range;
 
-use super::devices::Facts;
-use super::runtime::TALLIES;
+use super::driver::DeviceInfo;
+use super::kernels::COUNTER_STRIPES;
 use crate::error::{Error, Result};
 use crate::float::Real;
 use crate::options::{DeviceId, Schedule};
 use crate::tree::{LEAF, NODE_SPLITS, Tree, WIDTH};
 
-/// The most buffers, as a power of two, that one counting sort fills.
+/// The counting sort groups queries into at most 2^this buffers.
 const BUFFER_BITS: usize = 18;
-/// The fractions of memory that stand for "choose".
-const CHOSEN: Allowance = Allowance {
+/// The fractions that are used where the caller gives 0.
+const DEFAULT_FRACTIONS: MemoryFractions = MemoryFractions {
     points: 0.6,
     queries: 0.3,
 };
@@ -20,38 +20,40 @@ const WORD: usize = size_of::<u32>();
 
 /// How to run one call on OpenCL.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Plan {
-    /// At least one, each once.
+pub(crate) struct Config {
+    /// Not empty, and without duplicates.
     pub devices: Vec<DeviceId>,
     /// `Auto` is direct if the points fit, and buffered if not.
     pub schedule: Schedule,
-    /// Binary splits of the top tree. 0, or too many, is the deepest: a top leaf of 512 points.
+    /// The depth of the top tree, in binary splits. 0, or a value that is too large, selects the
+    /// deepest one, whose leaves have 512 points.
     pub top_depth: usize,
-    /// The least number of chunks; raised as memory requires.
+    /// The min_chunks number of chunks; raised as memory requires.
     pub chunks: usize,
 }
 
-/// The fractions of a device's memory that an index may take; 0 means choose.
+/// The fractions of a device's memory that an index may take. 0 selects the default, or what the
+/// other fraction leaves if that is less.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Allowance {
+pub(crate) struct MemoryFractions {
     pub points: f64,
     pub queries: f64,
 }
 
-impl Allowance {
+impl MemoryFractions {
     fn bytes(self, memory: usize) -> (usize, usize) {
-        let share = |given: f64, chosen: f64, other: f64| match given > 0.0 {
+        let budget = |given: f64, default: f64, other: f64| match given > 0.0 {
             true => (given * memory as f64) as usize,
-            false => (chosen.min(1.0 - other) * memory as f64) as usize,
+            false => (default.min(1.0 - other) * memory as f64) as usize,
         };
         (
-            share(self.points, CHOSEN.points, self.queries),
-            share(self.queries, CHOSEN.queries, self.points),
+            budget(self.points, DEFAULT_FRACTIONS.points, self.queries),
+            budget(self.queries, DEFAULT_FRACTIONS.queries, self.points),
         )
     }
 }
 
-/// The sizes of a job.
+/// The sizes that determine a search's memory needs, apart from the number of queries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Shape {
     pub points: usize,
@@ -70,7 +72,7 @@ impl Shape {
         }
     }
 
-    /// Bottom nodes: those whose children are leaves.
+    /// The number of bottom nodes: those whose children are leaves.
     pub fn nodes(self) -> usize {
         self.points.div_ceil(LEAF * WIDTH)
     }
@@ -84,18 +86,18 @@ impl Shape {
         self.leaf_depth().saturating_sub(NODE_SPLITS)
     }
 
-    /// The depth down to which queries are ordered, and the deepest that has buffers.
+    /// Queries are ordered by their subtree at this depth. No top tree is deeper.
     pub fn order_depth(self) -> usize {
         self.leaf_depth().min(BUFFER_BITS)
     }
 
-    /// A bottom node's boxes, lowest rows, cells and rows.
+    /// The bytes of a bottom node's boxes, lowest rows, point coordinates and point rows.
     pub fn node_bytes(self) -> [usize; 4] {
         let point = self.columns * self.float_bytes;
         [2 * point, WORD, LEAF * point, LEAF * WORD].map(|child| WIDTH * child)
     }
 
-    /// The splits, and the nodes above the bottom ones with the table of their levels.
+    /// The bytes of the splits, the nodes above the bottom ones, and the table of their levels.
     fn upper_bytes(self) -> usize {
         let above = |&nodes: &usize| (nodes > 1).then(|| nodes.div_ceil(WIDTH));
         let levels = std::iter::successors(Some(self.nodes()), above).skip(1);
@@ -106,20 +108,35 @@ impl Shape {
         nodes + ((self.float_bytes + size_of::<u16>()) << self.leaf_depth())
     }
 
-    /// A query's cells, limit, keys, rows, home, cursor, ticket and places in three lists.
+    /// The bytes of a query's coordinates, limit, keys, rows, home, cursor, assignment and entries
+    /// in three lists. The order is that of the fields of `QueryBuffers`.
     pub fn query_bytes(self) -> [usize; 10] {
         let Self { columns, k, .. } = self;
         let float = self.float_bytes;
-        let (cells, keys, rows, ticket) = (columns * float, k * float, k * WORD, 2 * WORD);
+        let (coordinates, keys, rows, assignment) =
+            (columns * float, k * float, k * WORD, 2 * WORD);
         [
-            cells, float, keys, rows, WORD, WORD, ticket, WORD, WORD, WORD,
+            coordinates,
+            float,
+            keys,
+            rows,
+            WORD,
+            WORD,
+            assignment,
+            WORD,
+            WORD,
+            WORD,
         ]
     }
 
-    /// A slab's counts, starts and tallies.
-    pub fn slab_bytes(self) -> [usize; 3] {
+    /// The bytes of a stream's counts, starts and counters, which do not depend on its capacity.
+    pub fn fixed_stream_bytes(self) -> [usize; 3] {
         let buffers = 1 << self.order_depth();
-        [buffers * WORD, (buffers + 1) * WORD, 4 * TALLIES * WORD]
+        [
+            buffers * WORD,
+            (buffers + 1) * WORD,
+            4 * COUNTER_STRIPES * WORD,
+        ]
     }
 
     pub fn mask_words(self) -> usize {
@@ -127,7 +144,7 @@ impl Shape {
     }
 }
 
-/// A plan, fitted to one device.
+/// A [`Config`], fitted to one device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Layout {
     pub shape: Shape,
@@ -135,62 +152,73 @@ pub(crate) struct Layout {
     pub schedule: Schedule,
     pub top_depth: usize,
     pub chunks: usize,
-    /// What the points take: the upper tree, and all the rest or two chunks of it.
+    /// The bytes of the resident tree: its upper part, and either all points or two chunks.
     pub point_bytes: usize,
-    /// What the slabs may take together.
-    query_room: usize,
+    /// The bytes that all streams together may take.
+    query_budget: usize,
     largest_buffer: usize,
 }
 
 impl Layout {
-    /// Fails, stating the need and the limit, if the device cannot run the plan.
-    pub fn new(plan: &Plan, shape: Shape, facts: &Facts, allowance: Allowance) -> Result<Self> {
-        let (point_room, query_room) = allowance.bytes(facts.memory);
-        let refuse = |what: &str, needed: usize, room: usize| {
+    /// Fails if the search does not fit the device. The error gives the bytes needed and allowed.
+    pub fn new(
+        config: &Config,
+        shape: Shape,
+        info: &DeviceInfo,
+        fractions: MemoryFractions,
+    ) -> Result<Self> {
+        let (point_budget, query_budget) = fractions.bytes(info.memory);
+        let too_large = |what: &str, needed: usize, budget: usize| {
             Error::Device(format!(
-                "{}: {what} needs {needed} bytes of device memory, but {room} are allowed, \
+                "{}: {what} needs {needed} bytes of device memory, but {budget} are allowed, \
                  in buffers of at most {}",
-                facts.id, facts.largest_buffer
+                info.id, info.largest_buffer
             ))
         };
         let (nodes, upper) = (shape.nodes(), shape.upper_bytes());
         let node: usize = shape.node_bytes().iter().sum();
-        let in_one_buffer = facts.largest_buffer / largest(&shape.node_bytes());
-        let fitting = point_room.saturating_sub(upper) / node;
-        let chunks = match plan.chunks.clamp(1, nodes) {
+        let in_one_buffer = info.largest_buffer / largest(&shape.node_bytes());
+        let fitting = point_budget.saturating_sub(upper) / node;
+        let chunks = match config.chunks.clamp(1, nodes) {
             1 if nodes <= fitting.min(in_one_buffer) => 1,
-            _ if plan.schedule == Schedule::Direct => {
+            _ if config.schedule == Schedule::Direct => {
                 let what = "the direct schedule, which takes the points in one chunk,";
-                return Err(refuse(what, upper + nodes * node, point_room));
+                return Err(too_large(what, upper + nodes * node, point_budget));
             }
-            least => match (fitting / 2).min(in_one_buffer) {
+            min_chunks => match (fitting / 2).min(in_one_buffer) {
                 0 => {
                     let needed = upper + nodes.min(2) * node;
-                    return Err(refuse("the finest chunking", needed, point_room));
+                    return Err(too_large("the finest chunking", needed, point_budget));
                 }
-                most_nodes => least.max(nodes.div_ceil(most_nodes)),
+                max_nodes => min_chunks.max(nodes.div_ceil(max_nodes)),
             },
         };
         let deepest = shape.node_depth().min(BUFFER_BITS);
         let mask = shape.mask_words() * WORD;
         let layout = Self {
             shape,
-            schedule: match plan.schedule {
+            schedule: match config.schedule {
                 Schedule::Auto if chunks == 1 => Schedule::Direct,
                 Schedule::Auto => Schedule::Buffered,
                 forced => forced,
             },
-            top_depth: match plan.top_depth {
+            top_depth: match config.top_depth {
                 0 => deepest,
                 depth => depth.min(deepest),
             },
             chunks,
             point_bytes: upper + chunks.min(2) * nodes.div_ceil(chunks) * node,
-            query_room: query_room.saturating_sub(mask),
-            largest_buffer: facts.largest_buffer,
+            query_budget: query_budget.saturating_sub(mask),
+            largest_buffer: info.largest_buffer,
         };
-        match layout.slab_capacity(1) {
-            0 => Err(refuse("one query", mask + layout.slab_bytes(1), query_room)),
+        debug_assert!(layout.schedule != Schedule::Auto && (1..=nodes).contains(&chunks));
+        debug_assert!(layout.top_depth <= shape.order_depth());
+        match layout.batch_capacity(1) {
+            0 => Err(too_large(
+                "one query",
+                mask + layout.batch_bytes(1),
+                query_budget,
+            )),
             _ => Ok(layout),
         }
     }
@@ -210,17 +238,18 @@ impl Layout {
         )
     }
 
-    /// What a slab of this many queries takes.
-    pub fn slab_bytes(&self, queries: usize) -> usize {
+    /// The bytes of a stream that holds a batch of this many queries.
+    pub fn batch_bytes(&self, queries: usize) -> usize {
         let sum = |parts: &[usize]| parts.iter().sum::<usize>();
-        sum(&self.shape.slab_bytes()) + queries * sum(&self.shape.query_bytes())
+        sum(&self.shape.fixed_stream_bytes()) + queries * sum(&self.shape.query_bytes())
     }
 
-    /// The most queries in a slab, if `slabs` of them are on the device at once.
-    pub fn slab_capacity(&self, slabs: usize) -> usize {
-        let (fixed, parts) = (self.slab_bytes(0), self.shape.query_bytes());
-        let fitting = (self.query_room / slabs).saturating_sub(fixed) / parts.iter().sum::<usize>();
-        // The kernels number a slab's neighbours in 32 bits.
+    /// The most queries in a batch, if the device has this many streams.
+    pub fn batch_capacity(&self, streams: usize) -> usize {
+        let (fixed, parts) = (self.batch_bytes(0), self.shape.query_bytes());
+        let fitting =
+            (self.query_budget / streams).saturating_sub(fixed) / parts.iter().sum::<usize>();
+        // The kernels index all top-k slots of a batch with 32 bits.
         let countable = i32::MAX as usize / self.shape.k;
         fitting
             .min(self.largest_buffer / largest(&parts))
@@ -229,6 +258,7 @@ impl Layout {
 
     /// The bottom nodes of a chunk.
     pub fn chunk(&self, chunk: usize) -> Range<usize> {
+        debug_assert!(chunk < self.chunks);
         let start = |chunk| chunk * self.shape.nodes() / self.chunks;
         start(chunk)..start(chunk + 1)
     }

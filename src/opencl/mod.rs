@@ -1,33 +1,26 @@
-//! The OpenCL engine. `docs/opencl.md` describes it.
+//! The OpenCL engine. `docs/opencl.md` describes it, and says what each file does.
 
-mod api;
-mod batch;
-mod call;
-mod devices;
+mod batch_queue;
+mod cache;
+mod driver;
 mod engine;
+mod kernels;
+mod launch_sizer;
 mod layout;
-mod outer;
-mod pace;
-mod points;
-mod rounds;
+mod nearest;
+mod outer_product;
+mod resident_index;
+mod resident_tree;
 mod runtime;
-mod scan;
-mod slab;
-mod tenancy;
+mod stream;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use batch::Unfinished;
-pub(crate) use devices::{Facts, Kind, Missing, any_device, forked, is_loaded, list, locate};
+pub(crate) use batch_queue::Unfinished;
+pub(crate) use cache::Cache;
+pub(crate) use driver::{
+    DeviceInfo, DeviceKind, Missing, any_device, forked, is_loaded, list, locate,
+};
 pub(crate) use engine::Engine;
-pub(crate) use layout::{Allowance, Layout, Plan, Shape};
-pub(crate) use outer::outer_product;
-pub(crate) use runtime::Cache;
-
-/// A kernel's arguments, from counts, flags and buffers.
-macro_rules! arguments {
-    ($($value:expr),* $(,)?) => {
-        [$($crate::opencl::api::Argument::from($value)),*]
-    };
-}
-use arguments;
+pub(crate) use layout::{Config, Layout, MemoryFractions, Shape};
+pub(crate) use outer_product::outer_product;

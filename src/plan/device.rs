@@ -6,7 +6,7 @@ use super::host::repeat;
 use super::job::{FLOPS_IN_A_CELL, Job};
 use super::rates::DeviceRates;
 use crate::error::Result;
-use crate::opencl::{Kind, Layout};
+use crate::opencl::{DeviceKind, Layout};
 use crate::options::Schedule;
 use crate::tree::{LEAF, WIDTH};
 
@@ -22,7 +22,7 @@ const SHARING: [f64; 2] = [4.0, 64.0];
 
 /// The devices of one candidate.
 pub(super) struct Crew {
-    pub kind: Kind,
+    pub kind: DeviceKind,
     pub count: usize,
     pub rates: DeviceRates,
     /// Whether an earlier call has left the points there.
@@ -45,14 +45,14 @@ pub(super) fn estimate(
 ) -> Result<Estimate> {
     let slab = job
         .queries
-        .clamp(1.0, (layout.slab_capacity(1) * crew.count) as f64);
+        .clamp(1.0, (layout.batch_capacity(1) * crew.count) as f64);
     let work = job.work(layout.schedule);
     // How finely the top tree cuts, from 0 to 1: finer means more rounds, of queries closer together.
     let fineness = layout.top_depth as f64 / layout.shape.node_depth().max(1) as f64;
     let nodes_visited = (work.boxes / WIDTH as f64).max(1.0);
     let sharing = match (crew.kind, layout.schedule) {
-        (Kind::Gpu, Schedule::Direct) => SHARING[0],
-        (Kind::Gpu, Schedule::Buffered) => {
+        (DeviceKind::Gpu, Schedule::Direct) => SHARING[0],
+        (DeviceKind::Gpu, Schedule::Buffered) => {
             let waiting = slab / (1u64 << layout.top_depth) as f64;
             (SHARING[0] * (SHARING[1] / SHARING[0]).powf(fineness)).min(SHARING[0] + waiting)
         }

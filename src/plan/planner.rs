@@ -8,7 +8,7 @@ use super::table::{Candidate, Plan, Route};
 use super::{host, probes, workers};
 use crate::error::{Error, Result};
 use crate::float::Real;
-use crate::opencl::{self, Allowance, Facts, Kind, Layout, Shape};
+use crate::opencl::{self, DeviceInfo, DeviceKind, Layout, MemoryFractions, Shape};
 use crate::options::{self, Schedule};
 use crate::parallel::Threads;
 use crate::search::Search;
@@ -30,13 +30,13 @@ pub(crate) struct Wishes {
     /// 0 leaves it open.
     pub top_depth: usize,
     pub least_chunks: usize,
-    pub allowance: Allowance,
+    pub allowance: MemoryFractions,
 }
 
 pub(crate) struct Planner<'a> {
     pub wishes: Wishes,
     /// The devices that must be used. Without any, the CPU is a candidate.
-    pub named: &'a [Facts],
+    pub named: &'a [DeviceInfo],
     /// Whether other devices are candidates too.
     pub may_look: bool,
     /// Whether an earlier call has left the points on a device.
@@ -75,7 +75,7 @@ impl Planner<'_> {
         if is_explaining || !found.is_empty() {
             settings = overrides.on_host(probes::host_rate(search.token), threads);
         }
-        let probed = |facts: &Facts| probes::device_rates::<T>(facts, &job, search.token);
+        let probed = |facts: &DeviceInfo| probes::device_rates::<T>(facts, &job, search.token);
 
         let mut candidates = vec![];
         if !self.named.is_empty() {
@@ -148,7 +148,7 @@ impl Planner<'_> {
     fn on_optional_devices(
         &self,
         job: &Job,
-        devices: &[(Facts, DeviceRates)],
+        devices: &[(DeviceInfo, DeviceRates)],
         settings: &Settings,
     ) -> Result<Vec<Candidate>> {
         match self.on_devices(job, devices, settings) {
@@ -161,7 +161,7 @@ impl Planner<'_> {
     fn on_devices(
         &self,
         job: &Job,
-        devices: &[(Facts, DeviceRates)],
+        devices: &[(DeviceInfo, DeviceRates)],
         settings: &Settings,
     ) -> Result<Vec<Candidate>> {
         let shape = Shape {
@@ -186,7 +186,7 @@ impl Planner<'_> {
                 .map(move |depth| (schedule, depth))
         }) {
             let ids = devices.iter().map(|(facts, _)| facts.id).collect();
-            let plan = opencl::Plan {
+            let plan = opencl::Config {
                 devices: ids,
                 schedule,
                 top_depth,
@@ -228,13 +228,13 @@ impl Planner<'_> {
 }
 
 /// The devices worth considering. OpenCL on the processor itself never beats the CPU engine.
-fn accelerators<T: Real>(job: &Job, is_large: bool) -> Vec<Facts> {
+fn accelerators<T: Real>(job: &Job, is_large: bool) -> Vec<DeviceInfo> {
     if !is_large && !opencl::is_loaded() {
         return vec![];
     }
     let mut devices = opencl::list().unwrap_or_default();
     devices.retain(|facts| {
-        facts.kind != Kind::Cpu
+        facts.kind != DeviceKind::Cpu
             && facts.check_float::<T>().is_ok()
             && (is_large || probes::is_probed::<T>(facts.id, job))
     });
@@ -305,7 +305,7 @@ pub(crate) fn estimate(
             schedule: Schedule::Auto,
             top_depth: 0,
             least_chunks: 1,
-            allowance: Allowance {
+            allowance: MemoryFractions {
                 points: 0.0,
                 queries: 0.0,
             },

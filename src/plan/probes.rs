@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::float::Real;
 use crate::matrix::Matrix;
 use crate::metric::{Limits, Norm};
-use crate::opencl::{self, Allowance, Cache, Facts};
+use crate::opencl::{self, Cache, DeviceInfo, MemoryFractions};
 use crate::options::{DeviceId, Schedule, Splitting};
 use crate::parallel::Threads;
 use crate::progress::Progress;
@@ -139,7 +139,11 @@ pub(super) fn is_probed<T: Real>(id: DeviceId, job: &Job) -> bool {
 }
 
 /// The rates of a device, which the probe leaves started and with the job's program compiled.
-pub(super) fn device_rates<T: Real>(facts: &Facts, job: &Job, token: Token) -> Option<DeviceRates> {
+pub(super) fn device_rates<T: Real>(
+    facts: &DeviceInfo,
+    job: &Job,
+    token: Token,
+) -> Option<DeviceRates> {
     let variant = variant::<T>(facts.id, job);
     let probed = DEVICES.get(variant, || {
         Ok((variant, probe_device::<T>(variant, token).ok()))
@@ -172,12 +176,12 @@ fn probe_device<T: Real>((id, _, columns, k): Variant, token: Token) -> Result<D
     let most = 1 << 18;
     let (bench, engine) = (
         Bench::<T>::new(4_096, most, columns, token)?,
-        opencl::Engine::new(Allowance {
+        opencl::Engine::new(MemoryFractions {
             points: 0.0,
             queries: 0.0,
         }),
     );
-    let plan = opencl::Plan {
+    let plan = opencl::Config {
         devices: vec![id],
         schedule: Schedule::Direct,
         top_depth: 0,

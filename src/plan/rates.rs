@@ -1,7 +1,7 @@
 //! The speeds that a plan rests on: typical, probed, or given by the caller.
 
 use super::cost::{Settings, Site};
-use crate::opencl::{Facts, Kind};
+use crate::opencl::{DeviceInfo, DeviceKind};
 use crate::options::DeviceId;
 use crate::simd::InstructionSet;
 
@@ -64,9 +64,13 @@ impl Overrides {
         [a, b, c, d].iter().any(|figure| figure.is_some())
     }
 
-    pub(super) fn on_device(&self, facts: &Facts, rates: DeviceRates) -> (Facts, DeviceRates) {
+    pub(super) fn on_device(
+        &self,
+        facts: &DeviceInfo,
+        rates: DeviceRates,
+    ) -> (DeviceInfo, DeviceRates) {
         let memory = self.device_memory.map(|bytes| bytes as usize);
-        let facts = Facts {
+        let facts = DeviceInfo {
             memory: memory.unwrap_or(facts.memory),
             largest_buffer: memory.map_or(facts.largest_buffer, |bytes| bytes / 4),
             ..facts.clone()
@@ -107,10 +111,10 @@ pub(super) struct DeviceRates {
 
 impl DeviceRates {
     /// A guess from what a device says about itself, for jobs too small to repay a probe.
-    pub fn typical(facts: &Facts) -> Self {
+    pub fn typical(facts: &DeviceInfo) -> Self {
         let units = facts.compute_units as f64;
         let (compute, read) = match facts.kind {
-            Kind::Gpu => (4e10, 1e10),
+            DeviceKind::Gpu => (4e10, 1e10),
             _ => (2e10, 5e9),
         };
         Self {
@@ -134,13 +138,13 @@ impl DeviceRates {
 }
 
 /// The device that settings describe when no real one is named.
-pub(super) fn imagined_gpu() -> Facts {
-    Facts {
+pub(super) fn imagined_gpu() -> DeviceInfo {
+    DeviceInfo {
         id: DeviceId {
             platform: 0,
             device: 0,
         },
-        kind: Kind::Gpu,
+        kind: DeviceKind::Gpu,
         memory: 16 << 30,
         largest_buffer: 4 << 30,
         compute_units: 64,

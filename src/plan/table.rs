@@ -12,7 +12,7 @@ use crate::options::Schedule;
 #[derive(Clone)]
 pub(crate) enum Route {
     Cpu(Schedule),
-    OpenCl(opencl::Plan),
+    OpenCl(opencl::Config),
     /// Over workers, which the caller drives.
     Cluster,
 }

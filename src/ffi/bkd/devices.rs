@@ -8,7 +8,7 @@ use crate::error::expect_size;
 use crate::ffi::guard::{Outcome, status};
 use crate::ffi::pointers::{addresses, c_string, check_apart, slice, slice_mut};
 use crate::float::Float;
-use crate::opencl::{self, Facts};
+use crate::opencl::{self, DeviceInfo};
 use crate::options::Device;
 use crate::outer_product::outer_product;
 
@@ -17,7 +17,7 @@ use crate::outer_product::outer_product;
 /// device's name. With no device it fails with `BKD_ERROR_DEVICE`, and says what to install.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bkd_devices(text: *mut *mut c_char) -> i32 {
-    let line = |facts: &Facts| {
+    let line = |facts: &DeviceInfo| {
         let (id, kind, fp64) = (facts.id, facts.kind.name(), u8::from(facts.fp64));
         let (memory, platform, name) = (facts.memory, &facts.platform, &facts.name);
         format!("{id}\t{kind}\t{memory}\t{fp64}\t{platform}\t{name}\n")

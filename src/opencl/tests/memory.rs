@@ -1,9 +1,9 @@
-//! Chunks, slabs and the allowed memory.
+//! Chunks, batches and the allowed memory.
 
 use super::*;
 use crate::Error;
-use crate::opencl::layout::Shape;
-use crate::opencl::{Allowance, Kind, Layout, Plan};
+use crate::opencl::driver::DeviceKind;
+use crate::opencl::layout::{Config, Layout, MemoryFractions, Shape};
 use crate::stats::Counter::{BytesToDevice, DistancesComputed};
 use crate::tests::Table;
 
@@ -26,7 +26,7 @@ fn a_tenth_of_the_points_is_memory_enough() {
         let index = question.index(&options);
         let found = index.ask(&question.request(), &Nearest::new(K)).unwrap();
         assert_same(&found, &expected, &options);
-        assert!((tenth / 2..=tenth).contains(&watch(&index).peak_bytes()));
+        assert!((tenth / 2..=tenth).contains(&faults_of(&index).peak_bytes()));
     }
 }
 
@@ -35,15 +35,15 @@ fn a_layout_states_exactly_what_is_allocated() {
     for chunks in [1, 2, 5] {
         let question = uniform(20_000, 700);
         let index = question.index(&on_device(Schedule::Buffered, chunks));
-        let (engines, memory) = (&index.engines, watch(&index));
-        let layouts = engines.opencl.layouts(&plan(chunks), &index.tree, K);
+        let (engines, memory) = (&index.engines, faults_of(&index));
+        let layouts = engines.opencl.layouts(&config(chunks), &index.tree, K);
         let layout = layouts.unwrap()[0];
         assert_eq!(layout.chunks, chunks);
         // The query buffers go and come back, the points stay, and nothing outlives the index.
         for _ in 0..2 {
             index.ask(&question.request(), &Nearest::new(K)).unwrap();
-            let slab = layout.slab_bytes(700);
-            assert_eq!(memory.held_bytes(), layout.point_bytes + slab);
+            let batch = layout.batch_bytes(700);
+            assert_eq!(memory.held_bytes(), layout.point_bytes + batch);
             engines.release_query_memory();
             assert_eq!(memory.held_bytes(), layout.point_bytes);
         }
@@ -73,21 +73,21 @@ fn a_chunk_that_no_query_waits_for_is_not_sent() {
         assert!(stats.get(DistancesComputed) < 500 * 300);
         stats.get(BytesToDevice) as usize / (65_536 * 17 / 16)
     };
-    // Once for the queries at home in it, and at most once more for visitors.
+    // Once for the queries whose home is in it, and at most once more for the others.
     assert!((16..=32).contains(&sent(&question)));
     question.queries = Some(Table::from_fn(500, 3, |_, _| 0.999));
     assert_eq!(sent(&question), 1);
 }
 
 #[test]
-fn a_pass_holds_what_the_query_memory_allows_and_larger_batches_take_several() {
+fn a_batch_holds_what_the_query_memory_allows_and_larger_calls_take_several() {
     let question = uniform(5000, 3000);
     let passes = [50_000, 100_000].map(|bytes| {
         let options = limited(Schedule::Auto, 1 << 20, bytes);
         assert_cpu_bits(&question, &Nearest::new(K), std::slice::from_ref(&options));
         let index = question.index(&options);
         index.ask(&question.request(), &Nearest::new(K)).unwrap();
-        let memory = watch(&index);
+        let memory = faults_of(&index);
         let peak = memory.peak_bytes();
         index.engines.release_query_memory();
         assert!((bytes - 1000..=bytes).contains(&(peak - memory.held_bytes())));
@@ -98,10 +98,10 @@ fn a_pass_holds_what_the_query_memory_allows_and_larger_batches_take_several() {
 }
 
 #[test]
-fn slabs_under_way_together_report_the_first_bad_row() {
+fn concurrent_batches_report_the_first_bad_row() {
     let mut question = uniform(1000, 800_000);
-    let (terms, settings) = (Nearest::new(1), [on_device(Schedule::Direct, 1)]);
-    assert_cpu_bits(&question, &terms, &settings);
+    let (parameters, settings) = (Nearest::new(1), [on_device(Schedule::Direct, 1)]);
+    assert_cpu_bits(&question, &parameters, &settings);
     for row in [199_999, 200_000, 799_999] {
         question.queries.as_mut().unwrap().cells[3 * row] = f32::NAN;
     }
@@ -122,8 +122,8 @@ fn too_little_memory_is_refused_with_the_need() {
     }
 }
 
-fn plan(chunks: usize) -> Plan {
-    Plan {
+fn config(chunks: usize) -> Config {
+    Config {
         devices: vec![DEVICE],
         schedule: Schedule::Auto,
         top_depth: 0,
@@ -131,10 +131,10 @@ fn plan(chunks: usize) -> Plan {
     }
 }
 
-fn gpu_without_fp64() -> Facts {
-    Facts {
+fn gpu_without_fp64() -> DeviceInfo {
+    DeviceInfo {
         id: DEVICE,
-        kind: Kind::Gpu,
+        kind: DeviceKind::Gpu,
         memory: 64 << 30,
         largest_buffer: 16 << 30,
         compute_units: 100,
@@ -146,7 +146,7 @@ fn gpu_without_fp64() -> Facts {
 
 #[test]
 fn the_largest_jobs_are_laid_out_without_overflow() {
-    let choose = Allowance {
+    let defaults = MemoryFractions {
         points: 0.0,
         queries: 0.0,
     };
@@ -158,9 +158,9 @@ fn the_largest_jobs_are_laid_out_without_overflow() {
             float_bytes: 4,
             k,
         };
-        let layout = Layout::new(&plan(0), shape, &gpu_without_fp64(), choose).unwrap();
-        let queries = layout.slab_capacity(1);
-        assert!(layout.point_bytes + layout.slab_bytes(queries) <= 64 << 30);
+        let layout = Layout::new(&config(0), shape, &gpu_without_fp64(), defaults).unwrap();
+        let queries = layout.batch_capacity(1);
+        assert!(layout.point_bytes + layout.batch_bytes(queries) <= 64 << 30);
         assert!(layout.chunk(0).len() * 512 * 4 * columns <= 16 << 30);
         assert!(queries * k <= most);
         assert_eq!(layout.chunk(layout.chunks - 1).end, 1 << 22);

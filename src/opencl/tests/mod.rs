@@ -3,14 +3,14 @@
 //! Each float type, column count and size of k costs a compilation, so the tests share a few.
 
 mod faults;
+mod kernels;
 mod memory;
-mod outer;
+mod outer_product;
 mod schedules;
 
 use std::sync::Arc;
 
-use super::Facts;
-use super::api::faults::Faults;
+use super::driver::{DeviceInfo, Faults};
 use crate::index::Nearest;
 use crate::stats::Stats;
 use crate::tests::{Engine, Question, Random, Scalar, assert_same, cpu};
@@ -50,26 +50,26 @@ fn uniform(points: usize, queries: usize) -> Question<f32> {
 
 /// The fraction of the device's memory that is this many bytes.
 fn fraction(bytes: usize) -> f64 {
-    (bytes as f64 + 0.5) / Facts::of(DEVICE).unwrap().memory as f64
+    (bytes as f64 + 0.5) / DeviceInfo::of(DEVICE).unwrap().memory as f64
 }
 
-fn watch<T: Scalar>(index: &Index<T>) -> Arc<Faults> {
-    let tenancy = index.engines.opencl.tenancy(DEVICE).unwrap();
-    tenancy.runtime.link.faults.clone()
+fn faults_of<T: Scalar>(index: &Index<T>) -> Arc<Faults> {
+    let resident = index.engines.opencl.resident(DEVICE).unwrap();
+    resident.runtime.connection.faults.clone()
 }
 
 /// Each of `settings` gives the CPU engine's answer. Returns the counters of each.
 #[track_caller]
 fn assert_cpu_bits<T: Scalar>(
     question: &Question<T>,
-    terms: &Nearest,
+    parameters: &Nearest,
     settings: &[Options],
 ) -> Vec<Arc<Stats>> {
-    let expected = question.index(&cpu()).ask(&question.request(), terms);
+    let expected = question.index(&cpu()).ask(&question.request(), parameters);
     let (expected, mut counters) = (expected.unwrap(), vec![]);
     for options in settings {
         let index = question.index(options);
-        let found = index.ask(&question.request(), terms).unwrap();
+        let found = index.ask(&question.request(), parameters).unwrap();
         assert_same(&found, &expected, options);
         counters.push(index.stats.clone());
     }

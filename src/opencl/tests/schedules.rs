@@ -30,13 +30,13 @@ fn awkward_data_agrees<T: Scalar>(points: usize, columns: usize, k: usize) {
 }
 
 #[test]
-fn queries_and_best_lists_in_registers() {
+fn queries_and_top_k_in_registers() {
     awkward_data_agrees::<f32>(20_001, 3, K);
     awkward_data_agrees::<f64>(3000, 16, 32);
 }
 
 #[test]
-fn queries_and_best_lists_in_global_memory() {
+fn queries_and_top_k_in_global_memory() {
     awkward_data_agrees::<f32>(3000, 17, 33);
     awkward_data_agrees::<f64>(2000, 65, 100);
 }
@@ -53,8 +53,8 @@ fn sizes_either_side_of_a_node_a_level_and_a_work_group() {
     let points = [1, 33, 511, 512, 513, 1025, 8192, 8193, 131_073];
     let queries = [1, 127, 128, 129].into_iter().cycle();
     for (points, queries) in points.into_iter().zip(queries) {
-        let terms = Nearest::new(points.min(K));
-        assert_cpu_bits(&uniform(points, queries), &terms, &every_schedule());
+        let parameters = Nearest::new(points.min(K));
+        assert_cpu_bits(&uniform(points, queries), &parameters, &every_schedule());
     }
 }
 
@@ -66,28 +66,28 @@ fn masks_bounds_and_self_exclusion() {
     let mut each: Vec<_> = (0..5000).map(|_| random.between(-0.002, 0.02)).collect();
     each[..3].copy_from_slice(&[0.0, -0.0, f64::INFINITY]);
     for (bound, key_bounds) in [(0.08, None), (0.0, None), (f64::INFINITY, Some(&each[..]))] {
-        let terms = Nearest {
+        let parameters = Nearest {
             bound,
             key_bounds,
             ..Nearest::new(K)
         };
-        let in_slabs = every_schedule().map(|options| Options {
+        let in_batches = every_schedule().map(|options| Options {
             query_memory: fraction(200_000),
             ..options
         });
-        assert_cpu_bits(&question, &terms, &in_slabs);
+        assert_cpu_bits(&question, &parameters, &in_batches);
     }
 }
 
 #[test]
 fn a_bound_prunes_on_the_device() {
     let distances = |bound| {
-        let terms = Nearest {
+        let parameters = Nearest {
             bound,
             ..Nearest::new(K)
         };
         let settings = [on_device(Schedule::Direct, 1)];
-        assert_cpu_bits(&uniform(20_000, 500), &terms, &settings)[0].get(DistancesComputed)
+        assert_cpu_bits(&uniform(20_000, 500), &parameters, &settings)[0].get(DistancesComputed)
     };
     assert!(3 * distances(1e-4) < distances(f64::INFINITY));
 }
@@ -126,7 +126,7 @@ fn a_scan_measures_every_pair_and_tests_no_box() {
 
 #[test]
 fn a_query_too_long_for_one_launch_goes_on_in_the_next() {
-    // Nothing prunes in so many columns, and a launch allows a query under 10 million cells.
+    // Nothing prunes in so many columns, and a launch allows a query under 10 million coordinates.
     let mut random = Random(3);
     let question = Question::<f32>::new(random.table(20_000, 500), random.table(5, 500));
     let settings = [Schedule::Direct, Schedule::Scan].map(|schedule| on_device(schedule, 1));

@@ -1,29 +1,29 @@
 //! The outer product and the self-test.
 
 use super::*;
-use crate::opencl::outer::{compare, multiply};
+use crate::opencl::outer_product::{compare, multiply};
 use crate::opencl::runtime::Runtime;
 use crate::{Device, outer_product};
 
-fn bands_of_any_size_give_the_same_product<T: Scalar>() {
+fn batches_of_any_size_give_the_same_product<T: Scalar>() {
     let mut random = Random(1);
     let (a, b) = (random.table::<T>(1, 23).cells, random.table(1, 37).cells);
     let mut expected = vec![T::ZERO; 23 * 37];
     outer_product(&a, &b, Some(Device::Cpu), &mut expected).unwrap();
     // Parts of a row, one row, several rows and all.
-    for cells in [10, 36, 37, 200, 23 * 37] {
-        let (runtime, bytes) = (Runtime::start(DEVICE).unwrap(), cells * size_of::<T>());
+    for elements in [10, 36, 37, 200, 23 * 37] {
+        let (runtime, bytes) = (Runtime::start(DEVICE).unwrap(), elements * size_of::<T>());
         let mut product = vec![T::ZERO; 23 * 37];
         multiply(&runtime, (&a, &b), &mut product, bytes, &Stats::default()).unwrap();
         assert_eq!(product, expected);
-        assert!(runtime.link.faults.peak_bytes() <= 3 * bytes);
+        assert!(runtime.connection.faults.peak_bytes() <= 3 * bytes);
     }
 }
 
 #[test]
-fn bands() {
-    bands_of_any_size_give_the_same_product::<f32>();
-    bands_of_any_size_give_the_same_product::<f64>();
+fn batches() {
+    batches_of_any_size_give_the_same_product::<f32>();
+    batches_of_any_size_give_the_same_product::<f64>();
 }
 
 #[test]

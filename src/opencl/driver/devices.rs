@@ -38,14 +38,14 @@ impl From<Missing> for Error {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum DeviceKind {
     Gpu,
     Cpu,
     Accelerator,
     Other,
 }
 
-impl Kind {
+impl DeviceKind {
     fn of(device: &ClDevice) -> Self {
         match device.dev_type().unwrap_or(0) {
             bits if bits & CL_DEVICE_TYPE_GPU != 0 => Self::Gpu,
@@ -60,11 +60,11 @@ impl Kind {
     }
 }
 
-/// What a device says about itself. Asking does not start it.
+/// What a device reports about itself. Reading this creates no context.
 #[derive(Clone, Debug)]
-pub(crate) struct Facts {
+pub(crate) struct DeviceInfo {
     pub id: DeviceId,
-    pub kind: Kind,
+    pub kind: DeviceKind,
     pub memory: usize,
     pub largest_buffer: usize,
     pub compute_units: usize,
@@ -73,14 +73,14 @@ pub(crate) struct Facts {
     pub name: String,
 }
 
-impl Facts {
+impl DeviceInfo {
     pub fn of(id: DeviceId) -> Result<Self, Missing> {
         let device = find(id)?;
         let platform = device.platform().and_then(|id| Platform::new(id).name());
         let one_line = |text: String| text.trim().replace(char::is_control, " ");
         Ok(Self {
             id,
-            kind: Kind::of(&device),
+            kind: DeviceKind::of(&device),
             memory: device.global_mem_size().unwrap_or(0) as usize,
             largest_buffer: device.max_mem_alloc_size().unwrap_or(0) as usize,
             compute_units: device.max_compute_units().unwrap_or(1).max(1) as usize,
@@ -90,7 +90,7 @@ impl Facts {
         })
     }
 
-    /// Refuses a float type that the device lacks.
+    /// Fails if the device does not support this float type.
     pub fn check_float<T: Real>(&self) -> Result<(), Error> {
         if self.fp64 || size_of::<T>() == size_of::<f32>() {
             return Ok(());
@@ -160,18 +160,18 @@ fn all() -> Result<impl Iterator<Item = (DeviceId, &'static ClDevice)>, Missing>
 }
 
 fn first_gpu() -> Result<DeviceId, Missing> {
-    let found = all()?.find(|(_, device)| Kind::of(device) == Kind::Gpu);
+    let found = all()?.find(|(_, device)| DeviceKind::of(device) == DeviceKind::Gpu);
     found.map(|(id, _)| id).ok_or(Missing::Gpu)
 }
 
 /// Every device. If there is none, the error says why and what to install.
-pub(crate) fn list() -> Result<Vec<Facts>, Error> {
+pub(crate) fn list() -> Result<Vec<DeviceInfo>, Error> {
     const DRIVER: &str = "install the OpenCL driver of your GPU, or PoCL (Debian: pocl-opencl-icd)";
     if forked() {
         let cause = "no OpenCL device: drivers do not survive fork; start a fresh process";
         return Err(Error::Device(cause.into()));
     }
-    let found = all().and_then(|devices| devices.map(|(id, _)| Facts::of(id)).collect());
+    let found = all().and_then(|devices| devices.map(|(id, _)| DeviceInfo::of(id)).collect());
     Err(Error::Device(match found {
         Ok::<Vec<_>, _>(devices) if !devices.is_empty() => return Ok(devices),
         Ok(_) => format!("no OpenCL device: the installed platforms show none; {DRIVER}"),
@@ -186,7 +186,7 @@ pub(crate) fn any_device() -> bool {
     !forked() && all().is_ok_and(|mut devices| devices.next().is_some())
 }
 
-/// The devices to search on, each once. None means the CPU engine.
+/// The devices to search on, without duplicates. An empty list means the CPU engine.
 pub(crate) fn locate(choice: &Device) -> Result<Vec<DeviceId>, Missing> {
     match choice {
         Device::Cpu => Ok(vec![]),

@@ -1,0 +1,31 @@
+//! A thin wrapper over opencl3. Every call to OpenCL is made here.
+//!
+//! It uses opencl3's plain functions, because that crate's own types panic when a release fails.
+//! Every transfer blocks, so the driver never keeps a pointer to host memory.
+#![allow(unsafe_code)]
+
+mod arguments;
+mod connection;
+mod context;
+mod devices;
+#[cfg(test)]
+mod faults;
+mod handle;
+mod lock;
+mod program;
+mod queue;
+mod status;
+
+#[cfg(test)]
+pub(super) use arguments::ParameterKind;
+pub(super) use arguments::{Argument, Arguments, KernelArguments};
+pub(super) use connection::{Buffer, Connection};
+pub(super) use context::ClContext;
+pub(crate) use devices::{
+    DeviceInfo, DeviceKind, Missing, any_device, forked, is_loaded, list, locate,
+};
+#[cfg(test)]
+pub(super) use faults::Faults;
+pub(super) use program::{ClProgram, Kernel};
+pub(super) use queue::{Pinned, Queue};
+pub(super) use status::DriverCall;

@@ -1,0 +1,108 @@
+//! Compiled programs and their kernels.
+
+use std::ffi::{CStr, c_void};
+use std::ptr::null_mut;
+
+use opencl3::kernel::{
+    CL_KERNEL_WORK_GROUP_SIZE, create_kernel, get_kernel_work_group_info, release_kernel,
+    set_kernel_arg,
+};
+use opencl3::program::{
+    CL_PROGRAM_BUILD_LOG, build_program, create_program_with_source, get_program_build_info,
+    release_program,
+};
+
+use super::arguments::{Argument, KernelArguments};
+use super::context::ClContext;
+use super::handle::Handle;
+use super::status::{Status, failure};
+use crate::error::{Error, Result};
+
+/// The work-group size, unless a kernel allows less. It is fixed because PoCL recompiles a kernel
+/// for each size.
+const GROUP_SIZE: usize = 128;
+
+pub(in crate::opencl) struct ClProgram {
+    context: &'static ClContext,
+    handle: Handle,
+}
+
+impl ClProgram {
+    pub fn build(context: &'static ClContext, source: &str) -> Result<Self> {
+        let failed = |code| failure(context.id, "compile the kernels", code);
+        let create = || create_program_with_source(context.handle.raw(), &[source]);
+        // SAFETY: `create` returns a new program.
+        let handle =
+            unsafe { Handle::create(context.lock, release_program, create) }.map_err(failed)?;
+        let (device, raw) = (context.device.id(), handle.raw());
+        // Without -w some drivers print their warnings to the caller's stderr.
+        let build = || build_program(raw, &[device], c"-cl-std=CL1.2 -w", None, null_mut());
+        if let Err(code) = context.lock.call(build) {
+            let log = get_program_build_info(raw, device, CL_PROGRAM_BUILD_LOG);
+            let log = log.map(String::from).unwrap_or_default();
+            let log = match log.trim() {
+                "" => "empty (with NVIDIA's driver, libnvidia-nvvm may be missing)",
+                log => log,
+            };
+            return Err(Error::Device(format!("{}; build log: {log}", failed(code))));
+        }
+        Ok(Self { context, handle })
+    }
+
+    /// The kernel that takes the arguments `A`.
+    pub fn kernel<A: KernelArguments>(&self) -> Result<Kernel> {
+        let name = A::KERNEL;
+        let failed = |code| failure(self.context.id, &format!("load kernel {name:?}"), code);
+        let create = || create_kernel(self.handle.raw(), name);
+        // SAFETY: `create` returns a new kernel.
+        let handle =
+            unsafe { Handle::create(self.context.lock, release_kernel, create) }.map_err(failed)?;
+        let (device, raw) = (self.context.device, handle.raw());
+        let limit = get_kernel_work_group_info(raw, device.id(), CL_KERNEL_WORK_GROUP_SIZE);
+        let along_one_axis = device.max_work_item_sizes().unwrap_or_default();
+        let group_size = GROUP_SIZE
+            .min(limit.map_err(failed)?.into())
+            .min(along_one_axis.first().copied().unwrap_or(GROUP_SIZE));
+        Ok(Kernel {
+            handle,
+            name,
+            group_size: group_size.max(1),
+        })
+    }
+}
+
+pub(in crate::opencl) struct Kernel {
+    pub(super) handle: Handle,
+    pub(super) name: &'static CStr,
+    group_size: usize,
+}
+
+impl Kernel {
+    /// The number of work-items in each of its work-groups.
+    pub fn group_size(&self) -> usize {
+        self.group_size
+    }
+
+    /// # Safety
+    ///
+    /// The fields of `A` must match the kernel's parameters in order and kind. The driver checks
+    /// only their sizes.
+    pub(super) unsafe fn set_arguments<A: KernelArguments>(&mut self, arguments: &A) -> Status<()> {
+        let mut list = vec![];
+        arguments.append_to(&mut list);
+        for (position, argument) in (0..).zip(&list) {
+            let memory: *mut c_void;
+            let (size, value) = match argument {
+                Argument::Uint(number) => (size_of::<u32>(), std::ptr::from_ref(number).cast()),
+                Argument::Pointer(buffer) => {
+                    memory = buffer.map_or(null_mut(), |buffer| buffer.handle.raw());
+                    (size_of_val(&memory), (&raw const memory).cast())
+                }
+            };
+            // SAFETY: `value` points to `size` bytes, which the call copies. By the caller's promise
+            // the driver reads them as a buffer only if they are one.
+            unsafe { set_kernel_arg(self.handle.raw(), position, size, value) }?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,252 @@
+//! An in-order queue whose commands are timed by the device, and pinned host memory.
+
+use std::ffi::c_void;
+use std::ptr::{null, null_mut};
+use std::time::Duration;
+
+use opencl3::command_queue::{
+    CL_QUEUE_PROFILING_ENABLE, create_command_queue, enqueue_map_buffer, enqueue_nd_range_kernel,
+    enqueue_read_buffer, enqueue_unmap_mem_object, enqueue_write_buffer, finish,
+    release_command_queue,
+};
+use opencl3::event::{
+    CL_PROFILING_COMMAND_END, CL_PROFILING_COMMAND_START, get_event_profiling_info, release_event,
+    wait_for_events,
+};
+use opencl3::memory::{CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, CL_MEM_READ_WRITE};
+use opencl3::types::CL_BLOCKING;
+
+use super::arguments::KernelArguments;
+use super::connection::{Buffer, Connection};
+use super::devices::forked;
+use super::handle::Handle;
+use super::program::Kernel;
+use super::status::{DriverCall, Status, failure};
+use crate::error::Result;
+use crate::memory::Plain;
+use crate::stats::{Counter, Stats};
+
+pub(in crate::opencl) struct Queue {
+    connection: Connection,
+    /// The events of commands not yet waited for, each with the counter that gets its time.
+    pending: Vec<(Handle, Counter)>,
+    handle: Handle,
+}
+
+impl Queue {
+    pub fn new(connection: &Connection) -> Result<Self> {
+        let (context, device) = (
+            connection.context.handle.raw(),
+            connection.context.device.id(),
+        );
+        let action = || "create a queue".into();
+        // SAFETY: the context is live and is this device's, and the result is a new queue.
+        let handle = unsafe {
+            let create = || create_command_queue(context, device, CL_QUEUE_PROFILING_ENABLE);
+            connection.create(
+                DriverCall::Allocation,
+                action,
+                release_command_queue,
+                create,
+            )
+        }?;
+        Ok(Self {
+            connection: connection.clone(),
+            pending: vec![],
+            handle,
+        })
+    }
+
+    /// Waits for every command. Errors are left for `wait`, which gets them from the events.
+    fn finish(&self) {
+        let _ = self
+            .connection
+            .context
+            .lock
+            .call(|| finish(self.handle.raw()));
+    }
+
+    /// Starts `items` work-items, rounded up to whole work-groups. The driver keeps the buffers alive
+    /// until the kernel ends.
+    ///
+    /// # Safety
+    ///
+    /// The fields of `A` must match the kernel's parameters, which a test checks for every struct in
+    /// `kernels.rs`. With these arguments, and with what the buffers hold after the earlier commands
+    /// of this queue, the kernel must stay within its buffers. No other queue may write to them
+    /// meanwhile. Nothing checks this, and a CPU device shares this process's memory.
+    pub unsafe fn launch<A: KernelArguments>(
+        &mut self,
+        kernel: &mut Kernel,
+        items: usize,
+        arguments: &A,
+        counter: Counter,
+    ) -> Result<()> {
+        let (name, group) = (kernel.name, kernel.group_size());
+        assert_eq!(name, A::KERNEL, "these are another kernel's arguments");
+        let items = items.max(1).next_multiple_of(group);
+        let action = || format!("launch kernel {name:?}");
+        // SAFETY: the caller vouches for the arguments, and the result is a new event.
+        let start = || unsafe {
+            self.connection
+                .create(DriverCall::Launch, action, release_event, || {
+                    kernel.set_arguments(arguments)?;
+                    let (queue, kernel) = (self.handle.raw(), kernel.handle.raw());
+                    enqueue_nd_range_kernel(queue, kernel, 1, null(), &items, &group, 0, null())
+                })
+        };
+        let event = self
+            .connection
+            .context
+            .lock
+            .launch(start, || self.finish())?;
+        self.pending.push((event, counter));
+        Ok(())
+    }
+
+    /// Copies `values` into `buffer`, from its element `first` on, and waits.
+    pub fn write<V: Plain>(
+        &mut self,
+        buffer: &Buffer,
+        first: usize,
+        values: &[V],
+        (stats, counter): (&Stats, Counter),
+    ) -> Result<()> {
+        let (offset, bytes) = (first * size_of::<V>(), size_of_val(values));
+        let (memory, host) = (buffer.handle.raw(), values.as_ptr().cast());
+        // SAFETY: the call blocks and returns a new event. `host` has `bytes` bytes, and the driver
+        // checks the range in the buffer.
+        unsafe {
+            self.transfer("upload", bytes, stats, counter, |queue| {
+                enqueue_write_buffer(queue, memory, CL_BLOCKING, offset, bytes, host, 0, null())
+            })
+        }?;
+        stats.add(Counter::BytesToDevice, bytes as u64);
+        Ok(())
+    }
+
+    /// Fills `values` from `buffer`, from its element `first` on, after all earlier commands.
+    pub fn read<V: Plain>(
+        &mut self,
+        buffer: &Buffer,
+        first: usize,
+        values: &mut [V],
+        stats: &Stats,
+    ) -> Result<()> {
+        let (offset, bytes) = (first * size_of::<V>(), size_of_val(values));
+        let (memory, host) = (buffer.handle.raw(), values.as_mut_ptr().cast());
+        let counter = Counter::TransferFromDevice;
+        // SAFETY: as in `write`, and any bytes are a valid plain value.
+        unsafe {
+            self.transfer("download", bytes, stats, counter, |queue| {
+                enqueue_read_buffer(queue, memory, CL_BLOCKING, offset, bytes, host, 0, null())
+            })
+        }?;
+        stats.add(Counter::BytesFromDevice, bytes as u64);
+        Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// On success `call`, which is given the queue, must return a new event.
+    unsafe fn transfer(
+        &mut self,
+        verb: &str,
+        bytes: usize,
+        stats: &Stats,
+        counter: Counter,
+        call: impl FnOnce(*mut c_void) -> Status<*mut c_void>,
+    ) -> Result<()> {
+        if bytes > 0 {
+            let action = || format!("{verb} {bytes} bytes");
+            let enqueue = || call(self.handle.raw());
+            // SAFETY: the caller promises a new event.
+            let event = unsafe {
+                self.connection
+                    .create(DriverCall::Transfer, action, release_event, enqueue)
+            }?;
+            self.pending.push((event, counter));
+        }
+        self.wait(stats).map(drop)
+    }
+
+    /// Waits for every command so far and adds its time to `stats`. Returns the last one's time.
+    pub fn wait(&mut self, stats: &Stats) -> Result<Duration> {
+        let context = self.connection.context;
+        let failed = |code| failure(context.id, "finish a command", code);
+        let mut nanoseconds = 0;
+        for (event, counter) in self.pending.drain(..) {
+            let wait = || wait_for_events(&[event.raw()]);
+            context.lock.call(wait).map_err(failed)?;
+            let clock = |moment| get_event_profiling_info(event.raw(), moment).map(u64::from);
+            let start = clock(CL_PROFILING_COMMAND_START).map_err(failed)?;
+            let end = clock(CL_PROFILING_COMMAND_END).map_err(failed)?;
+            nanoseconds = end.saturating_sub(start);
+            stats.add(counter, nanoseconds);
+        }
+        Ok(Duration::from_nanos(nanoseconds))
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        if !forked() {
+            self.finish();
+        }
+    }
+}
+
+/// Host memory that the device can reach without a copy by the driver.
+pub(in crate::opencl) struct Pinned {
+    start: *mut c_void,
+    bytes: usize,
+    /// Declared before `memory`, so that dropping it waits for the unmapping before the release.
+    queue: Queue,
+    memory: Handle,
+}
+
+// SAFETY: the mapping belongs to this value alone, and only `&mut self` reaches it.
+unsafe impl Send for Pinned {}
+
+impl Pinned {
+    pub fn new(connection: &Connection, bytes: usize) -> Result<Self> {
+        let queue = Queue::new(connection)?;
+        let memory = connection.allocate(CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes)?;
+        let (mut start, access) = (null_mut(), CL_MAP_READ | CL_MAP_WRITE);
+        let action = || format!("pin {bytes} bytes");
+        // SAFETY: the call blocks, maps exactly the buffer, and returns a new event.
+        drop(unsafe {
+            connection.create(DriverCall::Allocation, action, release_event, || {
+                let (queue, memory, at) = (queue.handle.raw(), memory.raw(), &mut start);
+                enqueue_map_buffer(queue, memory, CL_BLOCKING, access, 0, bytes, at, 0, null())
+            })
+        }?);
+        // SAFETY: these are the mapped bytes.
+        unsafe { start.cast::<u8>().write_bytes(0, bytes) };
+        Ok(Self {
+            start,
+            bytes,
+            queue,
+            memory,
+        })
+    }
+
+    pub fn bytes(&mut self) -> &mut [u8] {
+        // SAFETY: the bytes are initialised, and mapped until `self` is dropped.
+        unsafe { std::slice::from_raw_parts_mut(self.start.cast(), self.bytes) }
+    }
+}
+
+impl Drop for Pinned {
+    fn drop(&mut self) {
+        if !forked() {
+            let (queue, memory) = (self.queue.handle.raw(), self.memory.raw());
+            // SAFETY: `start` is this buffer's mapping, no borrow of it is left, and the call returns
+            // a new event.
+            drop(unsafe {
+                let unmap = || enqueue_unmap_mem_object(queue, memory, self.start, 0, null());
+                Handle::create(self.queue.connection.context.lock, release_event, unmap)
+            });
+        }
+    }
+}

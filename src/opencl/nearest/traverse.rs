@@ -1,0 +1,322 @@
+//! The direct and the buffered schedule: the host's side of `kernels/traverse.cl`.
+//!
+//! ```text
+//! order the queries by home leaf
+//! for at_home in [true, false]:           // one pass, with all queries, if there is one chunk
+//!     for each chunk that a query needs:
+//!         waiting = the queries that need it, and whose home is (or is not) in it
+//!         while any query is waiting:     // a round
+//!             resume the traversal of each waiting query
+//!             waiting = those that have not finished, grouped by the top leaf they need next
+//! ```
+//!
+//! 1. A buffered round stops each query at the end of its top leaf, and a direct round only at the
+//!    end of the chunk or at its leaf limit. The last few queries always run direct rounds.
+//! 2. Searching the home chunks first gives tight thresholds, so few queries need another chunk.
+//! 3. The lists of queries stay on the device. The host reads only their length.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+
+use super::setup::SearchSetup;
+use crate::error::Result;
+use crate::float::Real;
+use crate::opencl::driver::{Buffer, Kernel, Queue};
+use crate::opencl::kernels::{
+    AssignBuffersArgs, FindHomesArgs, GroupQueriesArgs, SharedTraversalArgs, SumCountsArgs,
+    TraverseArgs,
+};
+use crate::opencl::launch_sizer::LaunchSizer;
+use crate::opencl::resident_tree::{Chunk, ResidentTree, UpperTree};
+use crate::opencl::stream::{QueryBuffers, Stream};
+use crate::options::Schedule;
+use crate::search::Search;
+use crate::stats::Counter;
+
+/// Buffering ends once at most one query in this many is waiting, because such a round would not
+/// fill the device.
+const STRAGGLER_RATIO: usize = 16;
+/// It also ends once at most this many are waiting, however small the batch.
+const MIN_STRAGGLERS: usize = 32;
+
+/// Traverses the tree for each query of a batch. The stream must hold the queries, each with a
+/// reset top-k.
+pub(super) fn traverse<T: Real>(
+    setup: &SearchSetup,
+    search: &Search<T>,
+    stream: &mut Stream,
+    tree: &mut ResidentTree,
+    sizers: &mut [LaunchSizer; 2],
+) -> Result<()> {
+    let (layout, queries) = (&setup.layout, search.queries.rows);
+    setup.assert_fits(queries, stream, tree);
+    let buffers = &stream.buffers;
+    let mut rounds = Rounds {
+        setup,
+        search,
+        buffers,
+        upper: &tree.upper,
+        queue: &mut stream.queue,
+        sizers,
+        traverse: setup.search_program.kernel::<TraverseArgs>()?,
+        assign_buffers: setup.search_program.kernel::<AssignBuffersArgs>()?,
+        sum_counts: setup.common_program.kernel::<SumCountsArgs>()?,
+        group_queries: setup.common_program.kernel::<GroupQueriesArgs>()?,
+    };
+    rounds.order_by_home()?;
+    if layout.chunks == 1 {
+        let only_chunk = vec![layout.chunk(0)];
+        tree.chunks.for_each(only_chunk, search, layout, |chunk| {
+            // SAFETY: `order_by_home` listed every query, with its cursor at its home node, which is
+            // in the only chunk.
+            unsafe { rounds.search_chunk(chunk, &buffers.ordered, queries) }
+        })?;
+        return stream.collect_counters(search.stats);
+    }
+    for at_home in [true, false] {
+        let mut needed = vec![];
+        for nodes in (0..layout.chunks).map(|chunk| layout.chunk(chunk)) {
+            // SAFETY: `order_by_home` has run.
+            if unsafe { rounds.assign_buffers(&nodes, at_home) }? > 0 {
+                needed.push(nodes);
+            }
+        }
+        tree.chunks.for_each(needed, search, layout, |chunk| {
+            // SAFETY: `order_by_home` has run. `assign_buffers` writes an assignment for each entry
+            // of `ordered`, and moves the cursors of the `waiting` assigned queries into this chunk.
+            unsafe {
+                let waiting = rounds.assign_buffers(&chunk.nodes, at_home)?;
+                rounds.group(&buffers.ordered, queries, &buffers.waiting[1])?;
+                rounds.search_chunk(chunk, &buffers.waiting[1], waiting)
+            }
+        })?;
+    }
+    stream.collect_counters(search.stats)
+}
+
+/// The launches for one batch. `buffers` and `upper` have passed `SearchSetup::assert_fits`. Every
+/// `list` parameter is one of the three lists in `buffers`.
+struct Rounds<'a, T: Real> {
+    setup: &'a SearchSetup,
+    search: &'a Search<'a, T>,
+    buffers: &'a QueryBuffers,
+    upper: &'a UpperTree,
+    queue: &'a mut Queue,
+    /// For direct launches, and for buffered ones.
+    sizers: &'a mut [LaunchSizer; 2],
+    traverse: Kernel,
+    assign_buffers: Kernel,
+    sum_counts: Kernel,
+    group_queries: Kernel,
+}
+
+impl<'a, T: Real> Rounds<'a, T> {
+    /// Finds each query's home leaf, and lists the queries in that order in `buffers.ordered`.
+    fn order_by_home(&mut self) -> Result<()> {
+        let (items, depth) = (self.search.queries.rows, self.search.tree.depth());
+        let (shape, buffers, upper) = (self.setup.layout.shape, self.buffers, self.upper);
+        let order_depth = shape.order_depth().min(items.ilog2() as usize + 1);
+        let arguments = FindHomesArgs {
+            items,
+            columns: shape.columns,
+            queries: &buffers.queries,
+            depth,
+            split_values: &upper.split_values,
+            split_columns: &upper.split_columns,
+            homes: &buffers.homes,
+            cursors: &buffers.cursors,
+            list: &buffers.waiting[0],
+            leaves_per_buffer_bits: depth - order_depth,
+            counts: &buffers.counts,
+            assignments: &buffers.assignments,
+        };
+        let mut kernel = self.setup.common_program.kernel::<FindHomesArgs>()?;
+        // SAFETY: the batch fits the stream, which has at least 2^order_depth counts. The splits
+        // are those of a tree of this depth and these columns.
+        unsafe {
+            self.queue
+                .launch(&mut kernel, items, &arguments, Counter::BatchIndexing)
+        }?;
+        self.sum_counts(order_depth)?;
+        // SAFETY: `find_homes` wrote the list and its assignments, and their counts are summed.
+        unsafe { self.group(&buffers.waiting[0], items, &buffers.ordered) }
+    }
+
+    /// Turns the counts of the 2^depth buffers into their start positions.
+    fn sum_counts(&mut self, depth: usize) -> Result<()> {
+        assert!(depth <= self.setup.layout.shape.order_depth());
+        let arguments = SumCountsArgs {
+            buffers: 1 << depth,
+            counts: &self.buffers.counts,
+            starts: &self.buffers.starts,
+        };
+        let kernel = &mut self.sum_counts;
+        assert!(kernel.group_size() <= 256);
+        // SAFETY: a stream has counts and starts for 2^order_depth buffers. One item makes one
+        // work-group, which fits the kernel's local array.
+        unsafe {
+            self.queue
+                .launch(kernel, 1, &arguments, Counter::BatchIndexing)
+        }
+    }
+
+    /// Sums the counts of the top leaves' buffers, and returns how many queries are in them.
+    fn count_waiting(&mut self) -> Result<usize> {
+        self.sum_counts(self.setup.layout.top_depth)?;
+        let mut total = [0u32];
+        (self.queue).read(&self.buffers.starts, 0, &mut total, self.search.stats)?;
+        debug_assert!(total[0] as usize <= self.search.queries.rows);
+        Ok(total[0] as usize)
+    }
+
+    /// Copies the assigned queries among the first `items` of `list` to `grouped`, buffer by buffer.
+    ///
+    /// # Safety
+    ///
+    /// The latest assignments must be those of these `items` entries, with their counts summed.
+    unsafe fn group(&mut self, list: &Buffer, items: usize, grouped: &Buffer) -> Result<()> {
+        debug_assert!(items <= self.search.queries.rows && !std::ptr::eq(list, grouped));
+        let arguments = GroupQueriesArgs {
+            items,
+            list,
+            assignments: &self.buffers.assignments,
+            starts: &self.buffers.starts,
+            grouped,
+        };
+        let kernel = &mut self.group_queries;
+        // SAFETY: by the caller's promise, each start plus rank is less than `items`.
+        unsafe {
+            self.queue
+                .launch(kernel, items, &arguments, Counter::BatchIndexing)
+        }
+    }
+
+    fn shared_arguments(
+        &self,
+        list: &'a Buffer,
+        items: Range<usize>,
+        nodes: &Range<usize>,
+    ) -> SharedTraversalArgs<'a> {
+        let (layout, buffers, upper) = (&self.setup.layout, self.buffers, self.upper);
+        debug_assert!(items.end <= self.search.queries.rows && nodes.end <= layout.shape.nodes());
+        let depth = layout.shape.node_depth();
+        SharedTraversalArgs {
+            first: items.start,
+            end: items.end,
+            list,
+            columns: layout.shape.columns,
+            queries: &buffers.queries,
+            k: layout.shape.k,
+            keys: &buffers.keys,
+            rows: &buffers.rows,
+            homes: &buffers.homes,
+            cursors: &buffers.cursors,
+            counts: &buffers.counts,
+            assignments: &buffers.assignments,
+            counters: &buffers.counters,
+            upper_boxes: &upper.boxes,
+            upper_lowest_rows: &upper.lowest_rows,
+            level_starts: &upper.level_starts,
+            depth,
+            top_leaf_bits: depth - layout.top_depth,
+            first_node: nodes.start,
+            end_node: nodes.end,
+        }
+    }
+
+    /// Assigns each query that needs one of these bottom nodes to a buffer, and returns their number.
+    ///
+    /// # Safety
+    ///
+    /// `order_by_home` must have run, and `nodes` must be a chunk of the layout.
+    unsafe fn assign_buffers(&mut self, nodes: &Range<usize>, at_home: bool) -> Result<usize> {
+        // A query tests only some dozens of boxes here, so its cost is proportional to its columns.
+        const COORDINATES_PER_LAUNCH: usize = 1 << 22;
+        let queries = self.search.queries.rows;
+        let max_items = COORDINATES_PER_LAUNCH / self.search.queries.columns;
+        for first in (0..queries).step_by(max_items) {
+            self.queue.wait(self.search.stats)?;
+            self.search.progress.check()?;
+            let items = max_items.min(queries - first);
+            let shared = self.shared_arguments(&self.buffers.ordered, first..first + items, nodes);
+            let arguments = AssignBuffersArgs { shared, at_home };
+            let kernel = &mut self.assign_buffers;
+            // SAFETY: by the caller's promise, `ordered` and `homes` are written for the whole
+            // batch, and the kernel tests only subtrees that exist in the upper tree.
+            unsafe {
+                self.queue
+                    .launch(kernel, items, &arguments, Counter::Search)
+            }?;
+        }
+        self.count_waiting()
+    }
+
+    /// Runs rounds until none of the listed queries needs more of the chunk.
+    ///
+    /// # Safety
+    ///
+    /// The first `waiting` entries of `list` must be distinct queries of the batch, each with its
+    /// home found and its cursor at a node of `chunk`.
+    unsafe fn search_chunk(
+        &mut self,
+        chunk: &Chunk,
+        mut list: &'a Buffer,
+        mut waiting: usize,
+    ) -> Result<()> {
+        let stragglers = MIN_STRAGGLERS.max(self.search.queries.rows / STRAGGLER_RATIO);
+        let mut buffered = self.setup.layout.schedule == Schedule::Buffered;
+        let [mut next, mut after] = self.buffers.waiting.each_ref();
+        while waiting > 0 {
+            // SAFETY: the caller's promise covers the first list. A later one has only the queries
+            // that the previous round left at a node of this chunk.
+            unsafe { self.round(chunk, list, waiting, buffered) }?;
+            let listed = std::mem::replace(&mut waiting, self.count_waiting()?);
+            if waiting > 0 {
+                // SAFETY: the round wrote these assignments, and `count_waiting` summed the counts.
+                unsafe { self.group(list, listed, next) }?;
+            }
+            (list, next, after) = (next, after, next);
+            buffered &= waiting > stragglers;
+        }
+        Ok(())
+    }
+
+    /// Resumes each of the first `count` queries of `list` once, in as many launches as that takes.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::search_chunk`].
+    unsafe fn round(
+        &mut self,
+        chunk: &Chunk,
+        list: &'a Buffer,
+        count: usize,
+        buffered: bool,
+    ) -> Result<()> {
+        let (stats, mut first) = (self.search.stats, 0);
+        while first < count {
+            self.search.progress.check()?;
+            let (items, leaf_limit) = self.sizers[usize::from(buffered)].traversal(count - first);
+            let arguments = TraverseArgs {
+                shared: self.shared_arguments(list, first..first + items, &chunk.nodes),
+                buffered,
+                leaf_limit,
+                mask: self.setup.mask.as_ref(),
+                boxes: &chunk.boxes,
+                lowest_rows: &chunk.lowest_rows,
+                coordinates: &chunk.coordinates,
+                point_rows: &chunk.rows,
+            };
+            // SAFETY: by the caller's promise each cursor starts in the chunk, and the kernel moves
+            // it only within the chunk. The mask has a bit for every row of the tree.
+            unsafe {
+                self.queue
+                    .launch(&mut self.traverse, items, &arguments, Counter::Search)
+            }?;
+            self.sizers[usize::from(buffered)].record(items, self.queue.wait(stats)?);
+            first += items;
+        }
+        stats.add(Counter::BufferRounds, buffered.into());
+        Ok(())
+    }
+}

@@ -1,0 +1,253 @@
+//! A stream: the command queue and the memory that take one batch of queries at a time to a device,
+//! and its results back.
+
+use zerocopy::IntoBytes;
+
+use super::driver::{Buffer, Pinned, Queue};
+use super::kernels::{COUNTER_STRIPES, k_registers};
+use super::layout::Shape;
+use super::runtime::Runtime;
+use crate::answers::Answers;
+use crate::error::Result;
+use crate::float::Real;
+use crate::matrix::check_finite;
+use crate::memory::{Array, cast_mut};
+use crate::metric::Limits;
+use crate::parallel;
+use crate::search::Search;
+use crate::stats::{Counter, LapTimer, Stats};
+use crate::tree::LEAF;
+
+/// The size of the pinned memory that transfers pass through, unless one query needs more.
+const STAGING_BYTES: usize = 16 << 20;
+/// The fewest coordinates to copy, or results to write, that are worth a thread.
+const MIN_TILE: usize = 1 << 16;
+
+/// The device's state of a batch. `kernels/buffers.cl` and `kernels/traverse.cl` show its use.
+pub(super) struct QueryBuffers {
+    pub queries: Buffer,
+    /// The largest key that counts: one for all queries, or one for each.
+    pub limits: Buffer,
+    /// With `rows`, the top-k of each query.
+    pub keys: Buffer,
+    pub rows: Buffer,
+    /// The leaf whose cell contains each query.
+    pub homes: Buffer,
+    /// Each query's position in its traversal.
+    pub cursors: Buffer,
+    /// For each entry of the current list, its next buffer and its rank there.
+    pub assignments: Buffer,
+    /// The list of all queries, by home leaf.
+    pub ordered: Buffer,
+    /// The lists of waiting queries, for one round and for the next.
+    pub waiting: [Buffer; 2],
+    /// The number of queries in each buffer of the counting sort. All zero between sorts.
+    pub counts: Buffer,
+    /// The total of the counts, and then the position of each buffer in the next list.
+    pub starts: Buffer,
+    /// The numbers of boxes tested and of leaves scanned.
+    pub counters: Buffer,
+}
+
+pub(super) struct Stream {
+    shape: Shape,
+    /// The most queries in a batch.
+    capacity: usize,
+    pub queue: Queue,
+    pub buffers: QueryBuffers,
+    staging: Pinned,
+}
+
+impl Stream {
+    pub fn new(runtime: &Runtime, shape: Shape, capacity: usize, stats: &Stats) -> Result<Self> {
+        let connection = &runtime.connection;
+        let [
+            queries,
+            limits,
+            keys,
+            rows,
+            homes,
+            cursors,
+            assignments,
+            ordered,
+            this,
+            next,
+        ] = (shape.query_bytes()).map(|bytes| connection.buffer(capacity * bytes));
+        let [counts, starts, counters] = shape
+            .fixed_stream_bytes()
+            .map(|bytes| connection.buffer(bytes));
+        let buffers = QueryBuffers {
+            queries: queries?,
+            limits: limits?,
+            keys: keys?,
+            rows: rows?,
+            homes: homes?,
+            cursors: cursors?,
+            assignments: assignments?,
+            ordered: ordered?,
+            waiting: [this?, next?],
+            counts: counts?,
+            starts: starts?,
+            counters: counters?,
+        };
+        let mut queue = Queue::new(connection)?;
+        let [counts, _, counters] = shape.fixed_stream_bytes();
+        for (buffer, bytes) in [(&buffers.counts, counts), (&buffers.counters, counters)] {
+            queue.write(buffer, 0, &vec![0u8; bytes], as_upload(stats))?;
+        }
+        let [coordinates, _, keys, rows, ..] = shape.query_bytes();
+        let staged = coordinates.max(keys + rows);
+        let max_bytes = STAGING_BYTES.min(runtime.info().largest_buffer);
+        Ok(Self {
+            shape,
+            capacity,
+            queue,
+            buffers,
+            staging: Pinned::new(connection, staged * (max_bytes / staged).clamp(1, capacity))?,
+        })
+    }
+
+    /// Whether the buffers can hold a batch of this many queries.
+    pub fn fits(&self, shape: Shape, queries: usize) -> bool {
+        self.shape == shape && queries <= self.capacity
+    }
+
+    /// Checks that the queries are finite, and uploads them and their limits. They pass through the
+    /// staging memory in parts, and each host thread copies one tile of a part.
+    pub fn upload_queries<T: Real>(&mut self, search: &Search<T>, threads: usize) -> Result<()> {
+        debug_assert!(search.queries.rows <= self.capacity);
+        let (stats, columns) = (search.stats, search.queries.columns);
+        let staging = self.staging.bytes();
+        let part_rows = staging.len() / (columns * size_of::<T>());
+        let staging: &mut [T] = cast_mut(&mut staging[..part_rows * columns * size_of::<T>()]);
+        for first in (0..search.queries.rows).step_by(part_rows) {
+            search.progress.check()?;
+            let (part, mut timer) = (search.band(first, part_rows), LapTimer::start());
+            let coordinates = &mut staging[..part.queries.cells.len()];
+            let tile_rows = parallel::share(part.queries.rows, threads, MIN_TILE / columns);
+            let tiles = coordinates.chunks_mut(tile_rows * columns).enumerate();
+            let checks = parallel::map(threads, tiles, |(number, into)| {
+                let tile = part.band(number * tile_rows, tile_rows);
+                into.copy_from_slice(tile.queries.cells);
+                check_finite(tile.queries, "queries", tile.row_offset + tile.first)
+            });
+            checks.into_iter().collect::<Result<()>>()?;
+            timer.lap(stats, Counter::BatchIndexing);
+            (self.queue).write(
+                &self.buffers.queries,
+                first * columns,
+                coordinates,
+                as_upload(stats),
+            )?;
+
+            let count = match search.limits {
+                Limits::Shared(_) => usize::from(first == 0),
+                Limits::Each { .. } => part.queries.rows,
+            };
+            // The device compares keys by their bits, which is wrong for a negative number. Such a
+            // limit is sent as zero, and the true one is applied when the results are written.
+            for (query, limit) in staging[..count].iter_mut().enumerate() {
+                *limit = T::ZERO.greater(part.limit(query));
+            }
+            (self.queue).write(
+                &self.buffers.limits,
+                first,
+                &staging[..count],
+                as_upload(stats),
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Downloads each query's top-k and writes it to `answers`. That is done in parts that fit the
+    /// staging memory, and `on_written` gets the number of queries in each.
+    pub fn download_results<T: Real>(
+        &mut self,
+        search: &Search<T>,
+        answers: &Answers<T>,
+        threads: usize,
+        on_written: impl Fn(usize),
+    ) -> Result<()> {
+        debug_assert!(search.queries.rows <= self.capacity && answers.k == self.shape.k);
+        let (stats, k) = (search.stats, answers.k);
+        let staging = self.staging.bytes();
+        let part_rows = staging.len() / (k * (size_of::<T>() + size_of::<u32>()));
+        for first in (0..search.queries.rows).step_by(part_rows) {
+            search.progress.check()?;
+            let part = search.band(first, part_rows);
+            let slots = part.queries.rows * k;
+            let (keys, rest) = staging.split_at_mut(slots * size_of::<T>());
+            let keys: &mut [T] = cast_mut(keys);
+            let rows: &mut [u32] = cast_mut(&mut rest[..slots * size_of::<u32>()]);
+            (self.queue).read(&self.buffers.keys, first * k, keys, stats)?;
+            (self.queue).read(&self.buffers.rows, first * k, rows, stats)?;
+
+            let tile_rows = parallel::share(part.queries.rows, threads, MIN_TILE / k);
+            let tiles = keys
+                .chunks_mut(tile_rows * k)
+                .zip(rows.chunks_mut(tile_rows * k));
+            let outcomes = parallel::map(threads, tiles.enumerate(), |(number, (keys, rows))| {
+                write_results(
+                    &part.band(number * tile_rows, tile_rows),
+                    answers,
+                    keys,
+                    rows,
+                )
+            });
+            outcomes.into_iter().collect::<Result<()>>()?;
+            search.progress.advance(part.queries.rows);
+            on_written(part.queries.rows);
+        }
+        Ok(())
+    }
+
+    /// Adds the kernels' counters to `stats`, and clears them.
+    pub fn collect_counters(&mut self, stats: &Stats) -> Result<()> {
+        let mut counters = [[[0u32; COUNTER_STRIPES]; 2]; 2];
+        let buffer = &self.buffers.counters;
+        self.queue.read(buffer, 0, counters.as_mut_bytes(), stats)?;
+        let sum = |words: [u32; COUNTER_STRIPES]| words.into_iter().map(u64::from).sum::<u64>();
+        let [boxes, leaves] = counters.map(|[low, high]| sum(low) + (sum(high) << u32::BITS));
+        stats.add(Counter::BoxesTested, boxes);
+        stats.add(Counter::DistancesComputed, leaves * LEAF as u64);
+        (self.queue).write(buffer, 0, &[0u32; 4 * COUNTER_STRIPES], as_upload(stats))
+    }
+}
+
+/// Tells `Queue::write` to count its time as a transfer to the device.
+pub(super) fn as_upload(stats: &Stats) -> (&Stats, Counter) {
+    (stats, Counter::TransferToDevice)
+}
+
+fn write_results<T: Real>(
+    search: &Search<T>,
+    answers: &Answers<T>,
+    keys: &mut [T],
+    rows: &mut [u32],
+) -> Result<()> {
+    let (k, mut timer) = (answers.k, LapTimer::start());
+    let mut scratch = k_registers(k)
+        .is_none()
+        .then(|| Array::zeroed(k))
+        .transpose()?;
+    let lists = keys.chunks_exact_mut(k).zip(rows.chunks_exact_mut(k));
+    for (query, (keys, rows)) in lists.enumerate() {
+        if let Some(scratch) = &mut scratch {
+            sort(keys, rows, scratch);
+        }
+        answers.deliver(search, query, keys, rows);
+    }
+    timer.lap(search.stats, Counter::Aggregation);
+    Ok(())
+}
+
+/// Sorts a top-k that the device kept as a heap. `pairs` is scratch space.
+fn sort<T: Real>(keys: &mut [T], rows: &mut [u32], pairs: &mut [T::Candidate]) {
+    for ((pair, key), &row) in pairs.iter_mut().zip(&*keys).zip(&*rows) {
+        *pair = key.candidate(row);
+    }
+    pairs.sort_unstable();
+    for ((&pair, key), row) in pairs.iter().zip(keys).zip(rows) {
+        (*key, *row) = (T::key(pair), T::row(pair));
+    }
+}
