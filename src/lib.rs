@@ -1,47 +1,57 @@
-//! Exact k-nearest-neighbour search for massive batches, with the same bits on every engine.
+//! Exact nearest-neighbour search for massive batches, with the same bits on every engine.
 //!
 //! ```
-//! use bufferkdtree::{Index, Matrix, Options};
+//! use bufferkdtree::Index;
 //!
-//! let points = [0.0f32, 0.0, 3.0, 4.0, 6.0, 8.0];
-//! let index = Index::build(Matrix::new(&points, 3, 2)?, &Options::default())?;
-//! let (mut distances, mut indices) = ([0.0; 2], [0; 2]);
-//! index.query(Matrix::new(&[6.0, 8.0], 1, 2)?, 2, &mut distances, &mut indices)?;
-//! assert_eq!((distances, indices), ([0.0, 5.0], [2, 1]));
+//! let index = Index::new(&[[0.0f32, 0.0], [3.0, 4.0], [6.0, 8.0]])?;
+//! let found = index.nearest(&[[6.0, 8.0]], 2).run()?;
+//! assert_eq!(Vec::from_iter(found.neighbors(0)), [(2, 0.0), (1, 5.0)]);
 //! # Ok::<(), bufferkdtree::Error>(())
 //! ```
+//!
+//! Start at [`Index`]. Each search returns a [`Query`], which takes options and then runs.
+//!
+//! | Feature | Default | Gives |
+//! |---|---|---|
+//! | `capi` | on | the C interfaces, which the Python package also needs |
+//! | `opencl` | on | the OpenCL engine |
+//! | `ndarray` | off | ndarray's arrays and views as points and queries |
 
-mod answers;
+// A folder imports only from those that `docs/architecture.md` lists below it.
+mod analysis;
 mod cpu;
-mod error;
+#[cfg(feature = "capi")]
 mod ffi;
-mod float;
 mod index;
-mod matrix;
-mod memory;
 mod metric;
 mod opencl;
-mod options;
-mod outer_product;
-mod parallel;
 mod plan;
-mod progress;
-mod search;
-mod simd;
-mod space;
-mod stats;
+mod query;
+mod support;
 #[cfg(test)]
 mod tests;
 mod tree;
 
-pub use error::Error;
-pub use float::Float;
-pub use index::Index;
-pub use matrix::Matrix;
-pub use options::{Device, DeviceId, Options, Schedule, Splitting};
-pub use outer_product::outer_product;
-pub use plan::cost;
-pub use simd::InstructionSet;
+pub use analysis::PairBin;
+pub use index::{
+    Index, IndexBuilder, Nearest, NearestNeighbors, Options, Pairs, Queries, Query,
+    RadiusNeighbors, Report, Within, devices, outer_product,
+};
+pub use metric::{Metric, Radii};
+pub use opencl::{DeviceInfo, DeviceKind, MissingDevice};
+pub use plan::{Candidate, CostSettings, JobSize, Plan, cost};
+pub use query::{Device, DeviceId, KeyedNeighbors, Outputs, RowIndex, Schedule};
+pub use support::error::{Error, MAX_COLUMNS, MAX_POINTS, Result};
+pub use support::float::Float;
+pub use support::matrix::Matrix;
+pub use support::parallel::available_threads;
+pub use support::progress::Progress;
+pub use support::rows::{RowSource, Rows};
+pub use support::simd::InstructionSet;
+pub use support::stats::{Counter, Stats};
+pub use tree::{SavedIndex, Splitting};
 
-const MAX_POINTS: usize = i32::MAX as usize;
-const MAX_COLUMNS: usize = 4096;
+/// The Rust listings of the manual run as doc tests.
+#[cfg(doctest)]
+#[doc = concat!(include_str!("../README.md"), include_str!("../docs/rust.md"))]
+struct Manual;

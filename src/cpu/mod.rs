@@ -1,28 +1,23 @@
-//! The CPU engine: order the queries, cut them into tiles, and give the tiles to threads.
+//! The CPU engine: it orders the queries, cuts them into tiles, and gives the tiles to threads.
 
-mod batch;
-mod best;
-mod buffers;
-mod codes;
-mod finds;
-mod general;
-mod hits;
-mod list;
-mod lone;
-mod measure;
-mod nearest;
-mod nodes;
-mod pairs;
-mod pool;
-mod ranks;
-mod seed;
-mod sieve;
-mod tile;
-mod walk;
-mod within;
+mod backend;
+mod collect;
+mod cost;
+mod distance;
+mod flat;
+mod order_statistics;
+mod prefilter;
+mod tile_search;
+mod tiles;
+mod traverse;
+mod worker;
 
-pub(crate) use batch::{SLAB, is_small, tile_for};
-pub(crate) use finds::Partners;
-pub(crate) use nearest::{nearest, unplanned_schedule};
-pub(crate) use pairs::{PairCounter, Weights};
-pub(crate) use within::{Lists, count_within, list_within};
+#[cfg(test)]
+pub(crate) use backend::collect_from;
+pub(crate) use backend::{CpuBackend, unplanned_schedule};
+#[cfg(test)]
+pub(crate) use collect::TopK;
+pub(crate) use collect::{RadiusCount, RadiusList};
+pub(crate) use cost::TileCost;
+pub(crate) use distance::Minkowski;
+pub(crate) use tiles::{MAX_BATCH, is_small};

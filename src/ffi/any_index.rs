@@ -1,8 +1,12 @@
 //! An index whose float type is known only at run time.
 
 use super::guard::{Failure, Outcome};
-use crate::float::Float;
-use crate::index::Index;
+use crate::{Float, Index};
+
+/// A float type: `float`.
+pub const BKD_F32: i32 = 1;
+/// A float type: `double`.
+pub const BKD_F64: i32 = 2;
 
 pub(super) enum AnyIndex {
     F32(Index<f32>),
@@ -21,9 +25,10 @@ macro_rules! with_index {
 pub(super) use with_index;
 
 /// A float type of the C interface.
-pub(super) trait CFloat: Float {
+pub(super) trait CFloat: Float + Into<f64> {
     /// Its `BKD_F32` or `BKD_F64`.
     const CODE: i32;
+    const NAN: Self;
     fn wrap(index: Index<Self>) -> AnyIndex;
     fn unwrap(index: &AnyIndex) -> Outcome<&Index<Self>>;
 }
@@ -31,7 +36,8 @@ pub(super) trait CFloat: Float {
 macro_rules! c_float {
     ($float:ty, $variant:ident, $code:ident, $mismatch:literal) => {
         impl CFloat for $float {
-            const CODE: i32 = super::bkd::$code;
+            const CODE: i32 = $code;
+            const NAN: Self = <$float>::NAN;
             fn wrap(index: Index<Self>) -> AnyIndex {
                 AnyIndex::$variant(index)
             }

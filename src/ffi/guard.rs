@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use libc::c_char;
 
-use crate::error::Error;
+use crate::Error;
 
 /// The status of a call that succeeded.
 pub const BKD_OK: i32 = 0;
@@ -35,6 +35,7 @@ pub const BKD_ERROR_INTERNAL: i32 = 9;
 pub(super) struct Failure {
     status: i32,
     errno: i32,
+    row: Option<usize>,
     pub message: String,
 }
 
@@ -45,9 +46,34 @@ impl Failure {
         Self {
             status: BKD_ERROR_ARGUMENT,
             errno: 0,
+            row: None,
             message: message.into(),
         }
     }
+}
+
+/// An argument that is not one of the `expected` values.
+pub(super) fn invalid(
+    name: &'static str,
+    expected: &'static str,
+    received: impl ToString,
+) -> Failure {
+    let received = received.to_string();
+    Failure::from(Error::Argument {
+        name,
+        expected,
+        received,
+    })
+}
+
+/// A size that is not the expected one.
+pub(super) fn wrong_size(what: &'static str, expected: u128, received: usize) -> Failure {
+    let received = received as u128;
+    Failure::from(Error::Shape {
+        what,
+        expected,
+        received,
+    })
 }
 
 impl From<Error> for Failure {
@@ -65,13 +91,14 @@ impl From<Error> for Failure {
         Self {
             status,
             errno,
+            row: error.row(),
             message: error.to_string(),
         }
     }
 }
 
 thread_local! {
-    static LAST_ERROR: RefCell<Option<(CString, i32)>> = const { RefCell::new(None) };
+    static LAST_ERROR: RefCell<Option<(CString, Failure)>> = const { RefCell::new(None) };
 }
 
 /// The cause of the calling thread's last failure, or an empty string if its last call succeeded.
@@ -87,8 +114,16 @@ pub extern "C" fn bkd_last_error() -> *const c_char {
 /// The system's error number behind the calling thread's last failure, or 0.
 #[unsafe(no_mangle)]
 pub extern "C" fn bkd_last_errno() -> i32 {
-    let errno = LAST_ERROR.try_with(|last| last.borrow().as_ref().map(|&(_, errno)| errno));
+    let errno =
+        LAST_ERROR.try_with(|last| last.borrow().as_ref().map(|(_, failure)| failure.errno));
     errno.ok().flatten().unwrap_or(0)
+}
+
+/// The row of the points or the queries behind the calling thread's last failure, or -1.
+#[unsafe(no_mangle)]
+pub extern "C" fn bkd_last_error_row() -> i64 {
+    let row = LAST_ERROR.try_with(|last| last.borrow().as_ref()?.1.row);
+    row.ok().flatten().map_or(-1, |row| row as i64)
 }
 
 /// Keeps a panic from unwinding into C.
@@ -100,6 +135,7 @@ pub(super) fn contain<T>(call: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
         Err(Failure {
             status: BKD_ERROR_INTERNAL,
             errno: 0,
+            row: None,
             message,
         })
     })
@@ -112,10 +148,10 @@ pub(super) fn record<T>(call: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
         failure.message = failure.message.replace(['\n', '\r', '\0'], " ");
         last = CString::new(&*failure.message)
             .ok()
-            .map(|text| (text, failure.errno));
+            .map(|text| (text, failure.clone()));
     }
     // The thread's storage is gone when the caller is a destructor that runs at its exit.
-    let _ = LAST_ERROR.try_with(|place| place.replace(last));
+    let _ = LAST_ERROR.try_with(|slot| slot.replace(last));
     outcome
 }
 

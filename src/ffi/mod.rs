@@ -1,4 +1,6 @@
-//! The C boundary. cbindgen copies the doc comments of the exports into the header.
+//! The C interfaces. They use only the crate's public Rust API.
+//!
+//! cbindgen copies the doc comments of the exports into the header.
 #![allow(unsafe_code, non_camel_case_types, clippy::too_many_arguments)]
 #![allow(
     clippy::missing_safety_doc,

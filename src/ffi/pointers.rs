@@ -95,11 +95,11 @@ pub(super) unsafe fn borrow<'a, T>(name: &str, pointer: *const T) -> Outcome<&'a
 }
 
 /// # Safety
-/// A non-null `place` has room for the value.
-pub(super) unsafe fn put<T>(name: &str, place: *mut T, value: T) -> Outcome<()> {
-    not_null(name, place)?;
+/// A non-null `slot` has room for the value.
+pub(super) unsafe fn put<T>(name: &str, slot: *mut T, value: T) -> Outcome<()> {
+    not_null(name, slot)?;
     // SAFETY: passed on to the caller.
-    unsafe { place.write_unaligned(value) };
+    unsafe { slot.write_unaligned(value) };
     Ok(())
 }
 
@@ -117,13 +117,13 @@ pub(super) unsafe fn c_string<'a>(name: &str, start: *const c_char) -> Outcome<&
 /// That of [`put`].
 pub(super) unsafe fn hand_over<T>(
     name: &str,
-    place: *mut *mut T,
+    slot: *mut *mut T,
     make: impl FnOnce() -> Outcome<T>,
 ) -> Outcome<()> {
     // SAFETY: passed on to the caller.
     unsafe {
-        put(name, place, std::ptr::null_mut())?;
-        put(name, place, Box::into_raw(Box::new(make()?)))
+        put(name, slot, std::ptr::null_mut())?;
+        put(name, slot, Box::into_raw(Box::new(make()?)))
     }
 }
 

@@ -1,41 +1,65 @@
-//! Plans a k-nearest query without running it.
+//! Plans a k-nearest search without running it.
 
-use super::{Index, Nearest, Queries, Request};
-use crate::error::Result;
-use crate::float::Float;
-use crate::metric::Radii;
-use crate::plan::{Overrides, Plan};
-use crate::stats::Stats;
+use super::nearest::Nearest;
+use super::query::{Query, Source};
+use crate::metric::Limits;
+use crate::plan::{CostSettings, Plan};
+use crate::query::Batch;
+use crate::support::error::Result;
+use crate::support::float::Float;
+use crate::support::matrix::Matrix;
+use crate::support::stats::Stats;
 
-/// The planner samples far fewer; the rest need not be converted.
-const CONVERTED_QUERIES: usize = 256;
+/// How many queries are converted for the planner, which samples no more.
+const SAMPLE: usize = 32;
 
-impl<T: Float> Index<T> {
-    /// The plan for `total` queries like those of the request.
-    pub(crate) fn explain(
-        &self,
-        request: &Request<T>,
-        terms: &Nearest,
-        total: usize,
-        overrides: Overrides,
-    ) -> Result<Plan> {
-        self.check(request)?;
-        let mut request = *request;
-        if let Queries::Given(queries) = &mut request.queries {
-            let step = (queries.rows / CONVERTED_QUERIES).max(1);
-            (queries.rows, queries.row_stride) =
-                (queries.rows / step, queries.row_stride * step as isize);
-        }
-        let scale = self.tree.space.scale(request.norm)?;
-        let limits = self.limits(Radii::Shared(terms.bound), total, scale, true)?;
-        let mut plan = None;
-        self.in_slabs(&request, limits, &Stats::default(), &mut |slab| {
-            plan = Some(
-                self.engines
-                    .plan(slab, terms.k, total, &self.stats, Some(overrides))?,
-            );
-            Ok(())
-        })?;
-        Ok(plan.expect("even no queries make a slab"))
+impl<'a, T: Float> Query<'a, T, Nearest<'a>> {
+    /// How the search would run, and the other candidates with their predicted times.
+    ///
+    /// ```
+    /// use bufferkdtree::{CostSettings, Device, Index};
+    ///
+    /// let index = Index::builder().device(Device::Cpu).build(&[[0.0], [1.0], [5.0]])?;
+    /// let plan = index.nearest_self(1).explain(&CostSettings::default())?;
+    /// assert!(plan.chosen().name.starts_with("cpu"));
+    /// # Ok::<(), bufferkdtree::Error>(())
+    /// ```
+    pub fn explain(&self, settings: &CostSettings) -> Result<Plan> {
+        self.explain_for(self.queries(), settings)
+    }
+
+    /// [`explain`](Self::explain) for a call of `total` queries, of which these are a sample.
+    pub fn explain_for(&self, total: usize, settings: &CostSettings) -> Result<Plan> {
+        let (common, index) = (&self.common, self.common.index);
+        let (k, metric) = (self.neighbors_to_find()?, common.check()?);
+        let (limits, columns) = (
+            Limits::below(self.kind.bound, metric.formula())?,
+            index.tree.columns,
+        );
+        common.with_context(&metric, limits, &Stats::default(), |context| {
+            let tree = match common.source {
+                Source::PointsOf(other) => &other.tree,
+                _ => &index.tree,
+            };
+            let available = match common.source {
+                Source::Rows(rows) => rows.rows(),
+                _ => tree.points,
+            };
+            let (count, mut values) = (SAMPLE.min(available), vec![]);
+            for which in 0..count {
+                let row =
+                    ((2 * which + 1) as u128 * available as u128 / (2 * count) as u128) as usize;
+                let Source::Rows(rows) = common.source else {
+                    values.extend(tree.point(row));
+                    continue;
+                };
+                let mut query = vec![T::ZERO; columns];
+                if !common.convert(context, &rows, row, &mut query)? {
+                    values.extend(query);
+                }
+            }
+            let queries = Matrix::new(&values, values.len() / columns, columns)?;
+            (index.planner).explain(&Batch::new(context, queries, 0), k, total, settings)
+        })
     }
 }

@@ -1,98 +1,194 @@
-//! The k-nearest query.
+//! The k-nearest search.
 
-use super::engines::Choice;
-use super::{Index, Queries, Request, validate};
-use crate::answers::{Answers, Outputs};
-use crate::error::{Error, Result};
-use crate::float::Float;
-use crate::metric::{Radii, Scale};
-use crate::stats::Stats;
+use super::batches::Pass;
+use super::handle::Index;
+use super::query::{Queries, Query, Source};
+use super::results::{NearestNeighbors, Report};
+use super::validate;
+use crate::metric::{Limits, Metric};
+use crate::query::{NearestWriter, Outputs, Task};
+use crate::support::error::{Error, Result};
+use crate::support::float::Float;
+use crate::support::matrix::Matrix;
 
-/// The terms that only a k-nearest query has. The index's own points leave out their own rows.
-#[derive(Clone, Copy)]
-pub(crate) struct Nearest<'a> {
-    pub k: usize,
-    /// Only distances strictly below it count.
-    pub bound: f64,
-    /// For each query, the largest key that counts. It takes the place of `bound`.
-    pub key_bounds: Option<&'a [f64]>,
-    /// Return keys, for a caller that merges answers and then refuses infinite ones itself.
-    pub keys: bool,
-    /// The index of an empty place.
-    pub missing: i64,
-    /// How many queries to check again by brute force.
-    pub validate: usize,
+/// The kind of a [`Query`] for the k nearest points.
+#[derive(Clone, Copy, Debug)]
+pub struct Nearest<'a> {
+    pub(super) k: usize,
+    pub(super) bound: f64,
+    key_bounds: Option<&'a [f64]>,
+    returns_keys: bool,
+    pads_large_k: bool,
+    missing_index: i64,
+    validated: usize,
 }
 
 impl Nearest<'_> {
-    pub fn new(k: usize) -> Self {
+    fn new(k: usize) -> Self {
         Self {
             k,
             bound: f64::INFINITY,
             key_bounds: None,
-            keys: false,
-            missing: -1,
-            validate: 0,
+            returns_keys: false,
+            pads_large_k: false,
+            missing_index: -1,
+            validated: 0,
         }
     }
-}
-
-/// What one call did.
-pub(crate) struct Run {
-    /// None if there was nothing to do.
-    pub choice: Option<Choice>,
-    pub stats: Stats,
 }
 
 impl<T: Float> Index<T> {
-    pub(crate) fn check_k(&self, k: i128) -> Result<usize> {
-        let points = self.points();
-        let valid = usize::try_from(k).ok().filter(|k| (1..=points).contains(k));
-        valid.ok_or(Error::NeighborCount { k, points })
+    /// The `k` nearest points of each query, nearest first. Of equally near points the lowest rows
+    /// win.
+    ///
+    /// ```
+    /// let index = bufferkdtree::Index::new(&[[0.0, 0.0], [3.0, 4.0], [1.0, 0.0]])?;
+    /// let found = index.nearest(&[[3.0, 0.0]], 2).run()?;
+    /// assert_eq!((found.indices(), found.distances()), (&[2, 0][..], &[2.0, 3.0][..]));
+    /// # Ok::<(), bufferkdtree::Error>(())
+    /// ```
+    pub fn nearest<'a>(
+        &'a self,
+        queries: impl Into<Queries<'a, T>>,
+        k: usize,
+    ) -> Query<'a, T, Nearest<'a>> {
+        Query::new(self, queries.into().0, Nearest::new(k))
     }
 
-    pub(crate) fn nearest(
+    /// Each point's `k` nearest others. A point is left out by its row, so its duplicates are found.
+    ///
+    /// ```
+    /// let index = bufferkdtree::Index::new(&[[0.0], [0.0], [5.0]])?;
+    /// assert_eq!(index.nearest_self(1).run()?.indices(), [1, 0, 0]);
+    /// # Ok::<(), bufferkdtree::Error>(())
+    /// ```
+    pub fn nearest_self(&self, k: usize) -> Query<'_, T, Nearest<'_>> {
+        Query::new(self, Source::Own, Nearest::new(k))
+    }
+
+    /// [`nearest`](Self::nearest) into the caller's arrays, which hold `k` values for each query.
+    /// After an error they hold no answer.
+    pub fn query(
         &self,
-        request: &Request<T>,
-        terms: &Nearest,
-        outputs: Outputs<T>,
-    ) -> Result<Run> {
-        let own = matches!(request.queries, Queries::Own);
-        let (k, points) = (terms.k, self.points());
-        if own && !(1..points).contains(&k) {
-            return Err(Error::OtherNeighborCount { k, points });
-        }
-        self.check_k(k as i128)?;
-        let queries = self.check(request)?;
-        outputs.expect_cells(queries as u128 * k as u128)?;
-        let scale = self.tree.space.scale(request.norm)?;
-        let limits = match terms.key_bounds {
-            None => self.limits(Radii::Shared(terms.bound), queries, scale, true)?,
-            Some(_) if terms.bound != f64::INFINITY => {
-                return Err(Error::argument(
-                    "the bound",
-                    "infinite beside key bounds",
-                    terms.bound,
-                ));
-            }
-            Some(bounds) => self.limits(Radii::Each(bounds), queries, Scale::Key, false)?,
-        };
-        let answers = Answers {
-            k: k + usize::from(own),
-            width: k,
+        queries: Matrix<T>,
+        k: usize,
+        distances: &mut [T],
+        indices: &mut [i32],
+    ) -> Result<()> {
+        let outputs = Outputs::new(distances, indices);
+        self.nearest(queries, k).run_into(outputs).map(drop)
+    }
+}
+
+impl<'a, T: Float> Query<'a, T, Nearest<'a>> {
+    /// Only distances strictly below `bound` count. A slot that stays empty holds infinity and the
+    /// [`missing_index`](Self::missing_index).
+    pub fn bound(mut self, bound: f64) -> Self {
+        self.kind.bound = bound;
+        self
+    }
+
+    /// For each query, the largest key that counts. It takes the place of the bound.
+    pub fn key_bounds(mut self, keys: &'a [f64]) -> Self {
+        self.kind.key_bounds = Some(keys);
+        self
+    }
+
+    /// Whether to return keys in place of distances, for [merging](crate::KeyedNeighbors) the
+    /// answers of several indexes. A key that overflowed is then returned as infinity.
+    pub fn return_keys(mut self, keys: bool) -> Self {
+        self.kind.returns_keys = keys;
+        self
+    }
+
+    /// Whether a k above the number of points gets empty slots, in place of an error.
+    pub fn pad_large_k(mut self, pad: bool) -> Self {
+        self.kind.pads_large_k = pad;
+        self
+    }
+
+    /// The index of an empty slot; -1 by default.
+    pub fn missing_index(mut self, index: i64) -> Self {
+        self.kind.missing_index = index;
+        self
+    }
+
+    /// How many queries, evenly spread, to check again by brute force. This catches a faulty driver.
+    pub fn validate(mut self, queries: usize) -> Self {
+        self.kind.validated = queries;
+        self
+    }
+
+    /// Runs the search, and returns its results.
+    pub fn run(&self) -> Result<NearestNeighbors<T>> {
+        self.neighbors_to_find()?;
+        let mut found = NearestNeighbors::allocate(self.queries(), self.kind.k)?;
+        self.run_into(found.outputs())?;
+        Ok(found)
+    }
+
+    /// Runs the search into the caller's arrays. After an error they hold no answer.
+    ///
+    /// ```
+    /// use bufferkdtree::{Index, Outputs};
+    ///
+    /// let (index, mut indices) = (Index::new(&[[0.0], [4.0], [9.0]])?, [0i32; 2]);
+    /// index.nearest(&[[8.0], [1.0]], 1).run_into(Outputs::default().indices(&mut indices))?;
+    /// assert_eq!(indices, [2, 0]);
+    /// # Ok::<(), bufferkdtree::Error>(())
+    /// ```
+    pub fn run_into(&self, outputs: Outputs<T>) -> Result<Report> {
+        let (Self { common, kind }, total) = (self, self.queries());
+        let (k, metric) = (self.neighbors_to_find()?, common.check()?);
+        outputs.check(total as u128 * kind.k as u128, kind.missing_index)?;
+        let writer = NearestWriter {
+            k,
+            width: kind.k,
+            drops_own_row: common.is_own(),
             outputs,
-            scale: if terms.keys { Scale::Key } else { scale },
-            missing: terms.missing,
-            keeps_overflow: terms.keys,
+            formula: (!kind.returns_keys).then_some(metric.formula()),
+            missing: kind.missing_index,
         };
-        let (choice, stats) = self.counted(queries, |stats| {
-            let mut choice = None;
-            self.in_slabs(request, limits, stats, &mut |slab| {
-                choice = Some(self.engines.nearest(slab, &answers, queries, &self.stats)?);
-                validate::sample(slab, &answers, terms.validate, queries)
-            })?;
-            Ok(choice)
+        let mut report = Report::default();
+        common.run(&metric, self.limits(&metric)?, &report.stats, |context| {
+            let pass = Pass {
+                search: &mut |batch| {
+                    report.backend =
+                        common
+                            .index
+                            .planner
+                            .run(batch, Task::Nearest(&writer), total)?;
+                    validate::sample(batch, &writer, kind.validated, total)
+                },
+                pad: &|row| writer.write_empty(row),
+                passes: 1,
+            };
+            common.for_each_batch(context, pass)
         })?;
-        Ok(Run { choice, stats })
+        Ok(report)
+    }
+
+    /// Checks k, and returns how many neighbours an engine must find for it.
+    pub(super) fn neighbors_to_find(&self) -> Result<usize> {
+        let (index, k, is_own) = (self.common.index, self.kind.k, self.common.is_own());
+        let points = index.points();
+        if !self.kind.pads_large_k || k == 0 {
+            if is_own && !(1..points).contains(&k) {
+                return Err(Error::OtherNeighborCount { k, points });
+            }
+            index.check_k(k)?;
+        }
+        Ok(k.saturating_add(usize::from(is_own)).min(index.tree.points))
+    }
+
+    fn limits(&self, metric: &Metric) -> Result<Limits<'a, T>> {
+        match (self.kind.key_bounds, self.kind.bound) {
+            (None, bound) => Limits::below(bound, metric.formula()),
+            (Some(keys), f64::INFINITY) => Limits::of_keys(keys, self.queries()),
+            (Some(_), bound) => {
+                let expected = "infinite beside key bounds";
+                Err(Error::argument("the bound", expected, bound))
+            }
+        }
     }
 }

@@ -4,65 +4,61 @@
 
 use std::collections::BinaryHeap;
 
-use crate::answers::Answers;
-use crate::error::{Error, Result};
-use crate::float::Real;
-use crate::parallel;
-use crate::search::Search;
-use crate::simd::dispatch;
-use crate::stats::{Counter, LapTimer};
+use crate::query::{Batch, NearestWriter};
+use crate::support::error::{Error, Result};
+use crate::support::float::Real;
+use crate::support::parallel;
+use crate::support::simd::dispatch;
+use crate::support::stats::{Counter, LapTimer};
 
-/// Checks the slab's share of `wanted` queries, spread evenly over a call of `total`.
+/// Of `wanted` queries spread evenly over a call of `total`, checks those that are in the batch.
 pub(super) fn sample<T: Real>(
-    slab: &Search<T>,
-    answers: &Answers<T>,
+    batch: &Batch<T>,
+    writer: &NearestWriter<T>,
     wanted: usize,
     total: usize,
 ) -> Result<()> {
     if wanted == 0 || total == 0 {
         return Ok(());
     }
-    slab.faults.check::<T>()?;
-    let mut timer = LapTimer::start();
+    let (context, mut timer) = (batch.context, LapTimer::start());
+    context.check_faults()?;
     let (wanted, total) = (wanted.min(total) as u128, total as u128);
-    let before = |place: usize| (place as u128 * wanted).div_ceil(total) as usize;
-    let samples = before(slab.first)..before(slab.first + slab.queries.rows);
-    let outcomes = parallel::map(slab.threads.count(), samples, |sample| {
-        let query = (sample as u128 * total / wanted) as usize - slab.first;
-        let expected = dispatch!(slab.token, _simd => brute_force(slab, query, answers.width))?;
-        let row = slab.caller_row(query);
-        match answers.holds(row, &expected) {
+    let samples_before = |query: usize| (query as u128 * wanted).div_ceil(total) as usize;
+    let samples = samples_before(batch.first)..samples_before(batch.first + batch.len());
+    let outcomes = parallel::map(context.threads.count(), samples, |sample| {
+        let query = (sample as u128 * total / wanted) as usize - batch.first;
+        let expected = dispatch!(context.token, _simd => brute_force(batch, query, writer.width))?;
+        let row = batch.caller_row(query);
+        match writer.holds(row, &expected) {
             true => Ok(()),
             false => Err(Error::Validation {
-                row: slab.row_offset + row,
+                row: context.row_offset + row,
             }),
         }
     });
-    timer.lap(slab.stats, Counter::Validation);
+    timer.lap(context.stats, Counter::Validation);
     outcomes.into_iter().collect()
 }
 
 #[inline(always)]
-fn brute_force<T: Real>(search: &Search<T>, query: usize, k: usize) -> Result<Vec<T::Candidate>> {
-    let (tree, limit) = (search.tree, search.limit(query));
-    let own_row = search.own.then(|| search.caller_row(query));
-    let query = search.queries.row(query);
-    let mut best = BinaryHeap::new();
+fn brute_force<T: Real>(batch: &Batch<T>, query: usize, k: usize) -> Result<Vec<T::Candidate>> {
+    let (context, limit) = (batch.context, batch.limit(query));
+    let own_row = batch.is_own.then(|| batch.caller_row(query));
+    let (tree, query) = (context.tree, batch.queries.row(query));
+    let mut nearest = BinaryHeap::new();
     for (position, &row) in tree.rows[..tree.points].iter().enumerate() {
-        search.progress.check()?;
-        let pairs = tree.point(position).zip(query).enumerate();
-        let key = search
-            .norm
-            .key(pairs.map(|(column, (a, &b))| tree.space.difference(column, a, b)));
+        context.progress.check()?;
+        let key = context.metric.key(tree.point(position), query);
         let counts = key <= limit
             && own_row != Some(row as usize)
-            && search.mask.is_none_or(|mask| mask[row as usize] == 0);
-        if counts && (best.len() < k || best.peek() > Some(&key.candidate(row))) {
-            best.push(key.candidate(row));
-            if best.len() > k {
-                best.pop();
+            && context.mask.is_none_or(|mask| mask[row as usize] == 0);
+        if counts && (nearest.len() < k || nearest.peek() > Some(&key.candidate(row))) {
+            nearest.push(key.candidate(row));
+            if nearest.len() > k {
+                nearest.pop();
             }
         }
     }
-    Ok(best.into_sorted_vec())
+    Ok(nearest.into_sorted_vec())
 }

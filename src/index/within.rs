@@ -1,181 +1,169 @@
-//! Radius queries: the neighbours, their counts, and pair counts over many radii.
+//! The radius search: the neighbours, or their number.
 
-use super::{Index, Queries, Request};
-use crate::answers::{Indices, Outputs};
-use crate::cpu::{self, Lists, PairCounter, Partners, Weights};
-use crate::error::{Error, Result, expect_size};
-use crate::float::Float;
-use crate::memory::{Array, cast_mut};
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+
+use super::batches::Pass;
+use super::handle::Index;
+use super::query::{Queries, Query, Source};
+use super::results::RadiusNeighbors;
+use crate::cpu::{RadiusCount, RadiusList};
 use crate::metric::{Limits, Radii};
+use crate::query::{Collect, Context, SelfJoin, Task};
+use crate::support::error::{Error, Result, expect_size};
+use crate::support::float::Float;
+use crate::support::memory::{Array, cast_mut, zeroed_vec};
+use crate::support::stats::Stats;
 
-/// How to list the neighbours. The index's own points leave out their own rows.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Listing {
-    /// Order each query's part by row, and not by (key, row).
-    pub by_row: bool,
-    pub skip_distances: bool,
-    /// Of the index's own points, list a pair only under its lower row.
-    pub pairs_once: bool,
+/// The kind of a [`Query`] for the points within a radius.
+#[derive(Clone, Copy, Debug)]
+pub struct Within<'a> {
+    radii: Radii<'a>,
+    by_row: bool,
+    has_distances: bool,
+    pairs_once: bool,
 }
 
-/// Each query's neighbours, one part after the other.
-pub(crate) struct Neighbors {
-    /// Where each query's part starts, and where the last ends.
-    pub offsets: Array<i64>,
-    /// The indices, then the distances: one allocation, so that the system sees the whole size.
-    pub cells: Array<i64>,
-    pub total: usize,
-    pub has_distances: bool,
+impl<'a> Within<'a> {
+    fn new(radii: Radii<'a>) -> Self {
+        Self {
+            radii,
+            by_row: false,
+            has_distances: true,
+            pairs_once: false,
+        }
+    }
 }
 
 impl<T: Float> Index<T> {
-    pub(crate) fn count_within(
-        &self,
-        request: &Request<T>,
-        radii: Radii,
-        counts: &mut [i64],
-    ) -> Result<()> {
-        let schedule = self.engines.cpu_only("a radius count")?;
-        let (queries, limits) = self.check_within(request, radii)?;
-        expect_size("length of the counts", queries as u128, counts.len())?;
-        let (partners, counts) = (partners(request, false)?, &*cast_mut(counts));
-        self.counted(queries, |stats| {
-            self.in_slabs(request, limits, stats, &mut |slab| {
-                cpu::count_within(slab, schedule, partners, counts, false)
-            })
-        })
-        .map(drop)
+    /// The points whose distance from each query is at most the radius, nearest first. `radii` is
+    /// one `f64`, or a slice with one for each query.
+    ///
+    /// ```
+    /// let index = bufferkdtree::Index::new(&[[0.0], [1.0], [5.0]])?;
+    /// let found = index.within(&[[0.75], [9.0]], &[1.0, 4.0]).run()?;
+    /// assert_eq!(found.neighbors(0), (&[1, 0][..], Some(&[0.25, 0.75][..])));
+    /// assert_eq!(index.within(&[[0.75], [9.0]], 1.0).count()?, [2, 0]);
+    /// # Ok::<(), bufferkdtree::Error>(())
+    /// ```
+    pub fn within<'a>(
+        &'a self,
+        queries: impl Into<Queries<'a, T>>,
+        radii: impl Into<Radii<'a>>,
+    ) -> Query<'a, T, Within<'a>> {
+        Query::new(self, queries.into().0, Within::new(radii.into()))
     }
 
-    /// Counts first, so a result too large for memory is refused before any of it is stored.
-    pub(crate) fn list_within(
-        &self,
-        request: &Request<T>,
-        radii: Radii,
-        listing: Listing,
-    ) -> Result<Neighbors> {
-        let schedule = self.engines.cpu_only("a radius search")?;
-        let (queries, limits) = self.check_within(request, radii)?;
-        let partners = partners(request, listing.pairs_once)?;
-        let (neighbors, _) = self.counted(queries, |stats| {
-            let mut offsets = Array::zeroed(queries.saturating_add(1))?;
-            let counts = &*cast_mut(&mut offsets[1..]);
-            self.in_slabs(request, limits, stats, &mut |slab| {
-                cpu::count_within(slab, schedule, partners, counts, true)
-            })?;
-            let mut neighbors = Neighbors::allocate::<T>(offsets, !listing.skip_distances)?;
-            let (indices, distances) = neighbors.cells.split_at_mut(neighbors.total);
-            let distances = neighbors
-                .has_distances
-                .then(|| &cast_mut(distances)[..neighbors.total]);
-            let lists = Lists {
-                offsets: &neighbors.offsets,
-                outputs: Outputs {
-                    distances,
-                    indices: Indices::Wide(cast_mut(indices)),
-                },
-                scale: self.tree.space.scale(request.norm)?,
-                by_row: listing.by_row,
+    /// [`within`](Self::within) for each of the index's own points, leaving out that row.
+    ///
+    /// ```
+    /// let index = bufferkdtree::Index::new(&[[0.0], [1.0], [5.0]])?;
+    /// let pairs = index.within_self(1.0).pairs_once(true).run()?;
+    /// assert_eq!((pairs.offsets(), pairs.indices()), (&[0, 1, 1, 1][..], &[1][..]));
+    /// # Ok::<(), bufferkdtree::Error>(())
+    /// ```
+    pub fn within_self<'a>(&'a self, radii: impl Into<Radii<'a>>) -> Query<'a, T, Within<'a>> {
+        Query::new(self, Source::Own, Within::new(radii.into()))
+    }
+}
+
+impl<'a, T: Float> Query<'a, T, Within<'a>> {
+    /// Whether to order each query's neighbours by row, and not by (distance, row).
+    pub fn by_row(mut self, by_row: bool) -> Self {
+        self.kind.by_row = by_row;
+        self
+    }
+
+    /// Whether to store the distances, which is the default.
+    pub fn distances(mut self, store: bool) -> Self {
+        self.kind.has_distances = store;
+        self
+    }
+
+    /// Whether [`Index::within_self`] finds each pair only under its lower row.
+    pub fn pairs_once(mut self, once: bool) -> Self {
+        self.kind.pairs_once = once;
+        self
+    }
+
+    /// Lists the neighbours. It counts them first, so a result that is too large for memory fails
+    /// before any of it is stored.
+    pub fn run(&self) -> Result<RadiusNeighbors<T>> {
+        self.with_limits(|context, self_join| {
+            let mut counts = Array::zeroed(self.queries().saturating_add(1))?;
+            self.count_in(context, self_join, cast_mut(&mut counts[1..]), true)?;
+            let mut found = RadiusNeighbors::allocate(counts, self.kind.has_distances)?;
+            let (offsets, outputs) = found.outputs();
+            let list = RadiusList {
+                offsets,
+                outputs,
+                self_join,
+                by_row: self.kind.by_row,
             };
-            self.in_slabs(request, limits, stats, &mut |slab| {
-                cpu::list_within(slab, schedule, partners, &lists)
-            })?;
-            Ok(neighbors)
-        })?;
-        Ok(neighbors)
-    }
-
-    /// For each of the ascending `radii`, the number and the weight of the pairs that lie within it
-    /// and beyond the one before.
-    pub(crate) fn count_pairs(
-        &self,
-        request: &Request<T>,
-        radii: &[f64],
-        weights: Weights,
-    ) -> Result<Vec<(u64, f64)>> {
-        self.engines.cpu_only("a pair count")?;
-        let queries = self.check(request)?;
-        if request.mask.is_some() {
-            return Err(Error::argument(
-                "the mask of a pair count",
-                "absent (use weights of 0)",
-                "one",
-            ));
-        }
-        for (what, weights, expected) in [
-            ("weights of the queries", weights.queries, queries),
-            ("weights of the points", weights.points, self.points()),
-        ] {
-            expect_size(
-                what,
-                expected as u128,
-                weights.map_or(expected, <[f64]>::len),
-            )?;
-        }
-        let scale = self.tree.space.scale(request.norm)?;
-        let each = Limits::new(Radii::Each(radii), scale, false)?;
-        if let Some(pair) = radii.windows(2).find(|pair| pair[0] > pair[1]) {
-            return Err(Error::argument(
-                "the radii",
-                "ascending",
-                format!("{pair:?}"),
-            ));
-        }
-        let limits: Vec<T> = (0..radii.len()).map(|place| each.get(place)).collect();
-        let mut counter = PairCounter::new(&self.tree, &limits, weights)?;
-        self.counted(queries, |stats| {
-            self.in_slabs(request, Limits::Shared(T::INF), stats, &mut |slab| {
-                counter.add(slab)
-            })
-        })?;
-        Ok(counter
-            .bins
-            .iter()
-            .map(|bin| (bin.pairs, bin.weight))
-            .collect())
-    }
-
-    fn check_within<'a>(
-        &self,
-        request: &Request<T>,
-        radii: Radii<'a>,
-    ) -> Result<(usize, Limits<'a, T>)> {
-        let queries = self.check(request)?;
-        let scale = self.tree.space.scale(request.norm)?;
-        Ok((queries, self.limits(radii, queries, scale, false)?))
-    }
-}
-
-fn partners<T: Float>(request: &Request<T>, pairs_once: bool) -> Result<Partners> {
-    match (&request.queries, pairs_once) {
-        (Queries::Own, true) => Ok(Partners::HigherRows),
-        (Queries::Own, false) => Ok(Partners::Others),
-        (_, false) => Ok(Partners::All),
-        (_, true) => Err(Error::argument(
-            "pairs_once",
-            "0 unless the index queries itself",
-            1,
-        )),
-    }
-}
-
-impl Neighbors {
-    /// Turns `counts`, which start at place 1, into offsets, and makes room for that many.
-    fn allocate<T>(mut counts: Array<i64>, has_distances: bool) -> Result<Self> {
-        let mut neighbors = 0u128;
-        for count in counts.iter_mut() {
-            neighbors += *count as u128;
-            *count = neighbors as i64;
-        }
-        let bytes =
-            neighbors * (size_of::<i64>() + usize::from(has_distances) * size_of::<T>()) as u128;
-        let words = usize::try_from(bytes.div_ceil(size_of::<i64>() as u128)).ok();
-        let cells = words.and_then(|words| Array::zeroed(words).ok());
-        Ok(Self {
-            offsets: counts,
-            cells: cells.ok_or(Error::ResultTooLarge { neighbors, bytes })?,
-            total: neighbors as usize,
-            has_distances,
+            self.collect(context, &list, &|_| {})?;
+            Ok(found)
         })
+    }
+
+    /// Counts each query's neighbours, and stores none.
+    pub fn count(&self) -> Result<Vec<i64>> {
+        let mut counts = zeroed_vec(self.queries())?;
+        self.count_into(&mut counts)?;
+        Ok(counts)
+    }
+
+    /// [`count`](Self::count) into the caller's array, which has a slot for each query.
+    pub fn count_into(&self, counts: &mut [i64]) -> Result<()> {
+        self.with_limits(|context, self_join| {
+            expect_size("length of the counts", self.queries() as u128, counts.len())?;
+            self.count_in(context, self_join, cast_mut(counts), false)
+        })
+    }
+
+    fn with_limits<R>(&self, call: impl FnOnce(&Context<T>, SelfJoin) -> Result<R>) -> Result<R> {
+        let metric = self.common.check()?;
+        let limits = Limits::within(self.kind.radii, metric.formula(), self.queries())?;
+        let self_join = match (self.common.is_own(), self.kind.pairs_once) {
+            (true, true) => SelfJoin::HigherRows,
+            (true, false) => SelfJoin::Others,
+            (false, false) => SelfJoin::All,
+            (false, true) => {
+                let expected = "off unless the index queries itself";
+                return Err(Error::argument("pairs_once", expected, "on"));
+            }
+        };
+        (self.common).run(&metric, limits, &Stats::default(), |context| {
+            call(context, self_join)
+        })
+    }
+
+    fn count_in(
+        &self,
+        context: &Context<T>,
+        self_join: SelfJoin,
+        counts: &[AtomicI64],
+        precedes_list: bool,
+    ) -> Result<()> {
+        let count = RadiusCount {
+            counts,
+            self_join,
+            precedes_list,
+        };
+        self.collect(context, &count, &|row| counts[row].store(0, Relaxed))
+    }
+
+    /// Runs one pass of a collector over all queries.
+    fn collect(
+        &self,
+        context: &Context<T>,
+        search: &dyn Collect<T>,
+        pad: &dyn Fn(usize),
+    ) -> Result<()> {
+        let (planner, total) = (&self.common.index.planner, self.queries());
+        let pass = Pass {
+            search: &mut |batch| planner.run(batch, Task::Collect(search), total).map(drop),
+            pad,
+            passes: search.requirements().passes,
+        };
+        self.common.for_each_batch(context, pass)
     }
 }

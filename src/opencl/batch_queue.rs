@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::layout::Layout;
-use crate::error::Error;
+use crate::query::Unfinished;
+use crate::support::error::Error;
 
 /// Three streams let a device upload one batch, search a second and download a third at once.
 const MAX_STREAMS: usize = 3;
@@ -46,13 +47,6 @@ impl Batching {
             threads: threads.div_ceil(devices * streams),
         }
     }
-}
-
-/// Why a search stopped, and the queries that have no answer.
-#[derive(Debug)]
-pub(crate) struct Unfinished {
-    pub error: Error,
-    pub queries: Vec<Range<usize>>,
 }
 
 pub(super) struct BatchQueue {

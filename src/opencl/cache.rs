@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use once_cell::sync::OnceCell;
 
-use crate::error::Result;
+use crate::support::error::Result;
 
 /// Makes the value for each key once. Making one blocks only the threads that want the same key.
 /// A failure is not cached, so the next caller tries again.

@@ -2,25 +2,26 @@
 
 use std::sync::Arc;
 
-use super::batch_queue::{BatchQueue, Batching, Unfinished};
+use super::batch_queue::{BatchQueue, Batching};
 use super::cache::Cache;
-use super::driver::{DeviceInfo, forked};
+use super::device_info::DeviceInfo;
+use super::driver::forked;
 use super::layout::{Config, Layout, MemoryFractions, Shape};
 use super::nearest::search_batches;
 use super::resident_index::ResidentIndex;
 use super::runtime::Runtime;
-use crate::answers::Answers;
-use crate::error::Result;
-use crate::float::Real;
-use crate::options::DeviceId;
-use crate::parallel;
-use crate::search::Search;
-use crate::stats::{Counter, LapTimer};
-use crate::tree::Tree;
+use crate::query::Batch;
+use crate::query::NearestWriter;
+use crate::query::{DeviceId, Unfinished};
+use crate::support::error::Result;
+use crate::support::float::Real;
+use crate::support::parallel;
+use crate::support::stats::{Counter, LapTimer};
+use crate::tree::KdTree;
 
 /// The OpenCL side of one index. Making it touches no device.
 pub(crate) struct Engine {
-    fractions: MemoryFractions,
+    pub fractions: MemoryFractions,
     residents: Cache<DeviceId, Arc<ResidentIndex>>,
 }
 
@@ -33,10 +34,10 @@ impl Engine {
     }
 
     /// The layout of the search on each device of `config`. This starts no device.
-    pub fn layouts<T: Real>(
+    pub(super) fn layouts<T: Real>(
         &self,
         config: &Config,
-        tree: &Tree<T>,
+        tree: &KdTree<T>,
         k: usize,
     ) -> Result<Vec<Layout>> {
         let fit = |&id| {
@@ -51,45 +52,52 @@ impl Engine {
         (self.residents).get(id, || Ok(Arc::new(ResidentIndex::new(Runtime::start(id)?))))
     }
 
-    /// Answers a Euclidean k-nearest search, and returns the layout on the first device. It must
-    /// not be called in a forked child.
+    /// Answers a Euclidean k-nearest search. It must not be called in a forked child.
     pub fn nearest<T: Real>(
         &self,
-        search: &Search<T>,
-        answers: &Answers<T>,
+        batch: &Batch<T>,
+        writer: &NearestWriter<T>,
         config: &Config,
-    ) -> std::result::Result<Layout, Unfinished> {
+    ) -> Result<(), Unfinished> {
         debug_assert!(!forked() && !config.devices.is_empty());
-        debug_assert!(search.is_euclidean());
-        let (total, mut timer) = (search.queries.rows, LapTimer::start());
+        debug_assert!(batch.context.metric.is_euclidean());
+        let (total, mut timer) = (batch.len(), LapTimer::start());
         let unstarted = |error| Unfinished {
             error,
             queries: std::iter::once(0..total).collect(),
         };
-        let layouts = (self.layouts(config, search.tree, answers.k)).map_err(unstarted)?;
+        let layouts = (self.layouts(config, batch.context.tree, writer.k)).map_err(unstarted)?;
         if total == 0 {
-            return Ok(layouts[0]);
+            return Ok(());
         }
         let residents = config.devices.iter().map(|&id| self.resident(id));
         let residents: Vec<_> = residents.collect::<Result<_>>().map_err(unstarted)?;
-        timer.lap(search.stats, Counter::Setup);
+        timer.lap(batch.context.stats, Counter::Setup);
 
         let batches = BatchQueue::new(
             total,
-            Batching::new(total, &layouts, search.threads.count()),
+            Batching::new(total, &layouts, batch.context.threads.count()),
         );
         // Reserve a first batch for each device, so that a device with no work allocates nothing.
         let devices = residents.iter().zip(&layouts);
         let active: Vec<_> = devices.zip(std::iter::from_fn(|| batches.take())).collect();
-        search.stats.add(Counter::Workers, active.len() as u64);
+        batch
+            .context
+            .stats
+            .add(Counter::Workers, active.len() as u64);
         parallel::map(
             active.len(),
             active.into_iter(),
             |((resident, &layout), first)| {
-                search_batches(resident, (search, answers), layout, &batches, first);
+                search_batches(resident, (batch, writer), layout, &batches, first);
             },
         );
-        batches.outcome().map(|()| layouts[0])
+        batches.outcome()
+    }
+
+    /// Whether an earlier call has left the tree on a device.
+    pub fn is_resident(&self) -> bool {
+        !forked() && !self.residents.values().is_empty()
     }
 
     pub fn release_query_memory(&self) {

@@ -5,10 +5,9 @@ use std::ffi::CStr;
 #[cfg(test)]
 use super::driver::ParameterKind;
 use super::driver::{Argument, Arguments, Buffer, KernelArguments};
-use crate::float::Real;
+use super::layout::COUNTER_STRIPES;
+use crate::support::float::Real;
 
-/// The kernels spread each counter over this many words, so that their atomics rarely contend.
-pub(super) const COUNTER_STRIPES: usize = 128;
 /// The most columns that a query keeps in registers. All wider queries share one program.
 const REGISTER_COLUMNS: usize = 16;
 /// The sizes of a top-k in registers. A larger one is a heap in global memory.

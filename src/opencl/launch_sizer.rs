@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::driver::{DeviceInfo, DeviceKind};
+use super::device_info::{DeviceInfo, DeviceKind};
 use super::kernels::k_registers;
 use super::layout::Shape;
 use crate::tree::LEAF;

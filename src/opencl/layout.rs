@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
-use super::driver::DeviceInfo;
-use super::kernels::COUNTER_STRIPES;
-use crate::error::{Error, Result};
-use crate::float::Real;
-use crate::options::{DeviceId, Schedule};
-use crate::tree::{LEAF, NODE_SPLITS, Tree, WIDTH};
+use super::device_info::DeviceInfo;
+use crate::query::{DeviceId, Schedule};
+use crate::support::error::{Error, Result};
+use crate::support::float::Real;
+use crate::tree::{KdTree, LEAF, NODE_SPLITS, WIDTH};
 
 /// The counting sort groups queries into at most 2^this buffers.
 const BUFFER_BITS: usize = 18;
@@ -16,6 +15,8 @@ const DEFAULT_FRACTIONS: MemoryFractions = MemoryFractions {
     points: 0.6,
     queries: 0.3,
 };
+/// Kernels spread each counter over this many words, so that their atomics rarely collide.
+pub(super) const COUNTER_STRIPES: usize = 128;
 const WORD: usize = size_of::<u32>();
 
 /// How to run one call on OpenCL.
@@ -28,13 +29,13 @@ pub(crate) struct Config {
     /// The depth of the top tree, in binary splits. 0, or a value that is too large, selects the
     /// deepest one, whose leaves have 512 points.
     pub top_depth: usize,
-    /// The min_chunks number of chunks; raised as memory requires.
+    /// The least number of chunks; raised as memory requires.
     pub chunks: usize,
 }
 
 /// The fractions of a device's memory that an index may take. 0 selects the default, or what the
 /// other fraction leaves if that is less.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct MemoryFractions {
     pub points: f64,
     pub queries: f64,
@@ -63,7 +64,7 @@ pub(crate) struct Shape {
 }
 
 impl Shape {
-    pub fn of<T: Real>(tree: &Tree<T>, k: usize) -> Self {
+    pub fn of<T: Real>(tree: &KdTree<T>, k: usize) -> Self {
         Self {
             points: tree.points,
             columns: tree.columns,

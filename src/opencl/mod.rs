@@ -1,26 +1,51 @@
 //! The OpenCL engine. `docs/opencl.md` describes it, and says what each file does.
+//!
+//! Without the feature `opencl`, only the parts that need no driver remain. They let the planner
+//! weigh an imagined GPU.
 
+#[cfg(not(feature = "opencl"))]
+mod absent;
+mod backend;
+#[cfg(feature = "opencl")]
 mod batch_queue;
 mod cache;
+mod cost;
+mod device_info;
+#[cfg(feature = "opencl")]
 mod driver;
+#[cfg(feature = "opencl")]
 mod engine;
+#[cfg(feature = "opencl")]
 mod kernels;
+#[cfg(feature = "opencl")]
 mod launch_sizer;
+#[cfg_attr(not(feature = "opencl"), allow(dead_code))]
 mod layout;
+#[cfg(feature = "opencl")]
 mod nearest;
+#[cfg(feature = "opencl")]
 mod outer_product;
+#[cfg(feature = "opencl")]
 mod resident_index;
+#[cfg(feature = "opencl")]
 mod resident_tree;
+#[cfg(feature = "opencl")]
 mod runtime;
+#[cfg(feature = "opencl")]
 mod stream;
-#[cfg(test)]
+#[cfg(all(test, feature = "opencl"))]
 mod tests;
 
-pub(crate) use batch_queue::Unfinished;
+#[cfg(not(feature = "opencl"))]
+pub(crate) use absent::{Engine, forked, is_loaded, list, locate, outer_product};
+pub(crate) use backend::{DeviceBackend, can_run};
 pub(crate) use cache::Cache;
-pub(crate) use driver::{
-    DeviceInfo, DeviceKind, Missing, any_device, forked, is_loaded, list, locate,
+pub(crate) use cost::{DEVICE_START, flops_per_query, typical_rates};
+pub use device_info::{DeviceInfo, DeviceKind, MissingDevice};
+pub(crate) use layout::{Config, MemoryFractions, Shape};
+#[cfg(feature = "opencl")]
+pub(crate) use {
+    driver::{forked, is_loaded, list, locate},
+    engine::Engine,
+    outer_product::outer_product,
 };
-pub(crate) use engine::Engine;
-pub(crate) use layout::{Config, Layout, MemoryFractions, Shape};
-pub(crate) use outer_product::outer_product;

@@ -4,10 +4,10 @@ use super::cache::Cache;
 use super::driver::Queue;
 use super::kernels::{OuterProductArgs, ProgramKey};
 use super::runtime::Runtime;
-use crate::error::{Error, Result};
-use crate::float::Real;
-use crate::options::DeviceId;
-use crate::stats::{Counter, LapTimer, Stats};
+use crate::query::DeviceId;
+use crate::support::error::{Error, Result};
+use crate::support::float::{FloatExt, Real};
+use crate::support::stats::{Counter, LapTimer, Stats};
 
 /// The most bytes of the product that are on the device at once.
 const BATCH_BYTES: usize = 256 << 20;
@@ -100,7 +100,7 @@ fn self_test<T: Real>(runtime: &Runtime) -> Result<()> {
 
 pub(super) fn compare<T: Real>(id: DeviceId, (a, b): (&[T], &[T]), product: &[T]) -> Result<()> {
     let pairs = a.iter().flat_map(|&x| b.iter().map(move |&y| (x, y)));
-    let wrong = |&((x, y), got): &((T, T), T)| (x * y).pattern() != got.pattern();
+    let wrong = |&((x, y), got): &((T, T), T)| (x * y).to_bits() != got.to_bits();
     match pairs.zip(product.iter().copied()).find(wrong) {
         None => Ok(()),
         Some(((x, y), got)) => Err(Error::Device(format!(

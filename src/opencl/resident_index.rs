@@ -8,9 +8,9 @@ use super::layout::Shape;
 use super::resident_tree::ResidentTree;
 use super::runtime::Runtime;
 use super::stream::Stream;
-use crate::error::Result;
-use crate::progress::Progress;
-use crate::stats::{Counter, LapTimer, Stats};
+use crate::support::error::Result;
+use crate::support::progress::Progress;
+use crate::support::stats::{Counter, LapTimer, Stats};
 
 pub(super) struct ResidentIndex {
     pub runtime: Runtime,

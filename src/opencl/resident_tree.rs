@@ -7,11 +7,11 @@ use zerocopy::IntoBytes;
 
 use super::driver::{Buffer, Connection, Queue};
 use super::layout::{Layout, Shape};
-use crate::error::Result;
-use crate::float::Real;
-use crate::parallel;
-use crate::search::Search;
-use crate::stats::Counter;
+use crate::query::Batch;
+use crate::support::error::Result;
+use crate::support::float::Real;
+use crate::support::parallel;
+use crate::support::stats::Counter;
 
 /// The most bytes that are uploaded between two checks for cancellation.
 const BYTES_PER_WRITE: usize = 64 << 20;
@@ -20,14 +20,19 @@ fn upload<T: Real>(
     queue: &mut Queue,
     buffer: &Buffer,
     bytes: &[u8],
-    search: &Search<T>,
+    batch: &Batch<T>,
 ) -> Result<()> {
     for (first, part) in (0..)
         .step_by(BYTES_PER_WRITE)
         .zip(bytes.chunks(BYTES_PER_WRITE))
     {
-        search.progress.check()?;
-        queue.write(buffer, first, part, (search.stats, Counter::Broadcast))?;
+        batch.context.progress.check()?;
+        queue.write(
+            buffer,
+            first,
+            part,
+            (batch.context.stats, Counter::Broadcast),
+        )?;
     }
     Ok(())
 }
@@ -57,23 +62,23 @@ impl Chunk {
         &mut self,
         nodes: &Range<usize>,
         queue: &mut Queue,
-        search: &Search<T>,
+        batch: &Batch<T>,
         layout: &Layout,
     ) -> Result<()> {
         if self.nodes == *nodes {
             return Ok(());
         }
         self.nodes = 0..0;
-        let tree = search.tree;
+        let tree = batch.context.tree;
         let parts = [
             (&self.boxes, tree.boxes.as_bytes()),
             (&self.lowest_rows, tree.lowest_rows.as_bytes()),
-            (&self.coordinates, tree.cells.as_bytes()),
+            (&self.coordinates, tree.coordinates.as_bytes()),
             (&self.rows, tree.rows.as_bytes()),
         ];
         for ((buffer, all), size) in parts.into_iter().zip(layout.shape.node_bytes()) {
             let bytes = &all[nodes.start * size..all.len().min(nodes.end * size)];
-            upload(queue, buffer, bytes, search)?;
+            upload(queue, buffer, bytes, batch)?;
         }
         self.nodes = nodes.clone();
         Ok(())
@@ -92,7 +97,7 @@ impl ChunkBuffers {
     pub fn for_each<T: Real>(
         &mut self,
         mut wanted: Vec<Range<usize>>,
-        search: &Search<T>,
+        batch: &Batch<T>,
         layout: &Layout,
         mut visit: impl FnMut(&Chunk) -> Result<()> + Send,
     ) -> Result<()> {
@@ -103,13 +108,13 @@ impl ChunkBuffers {
             let holder = buffers.iter().position(|held| held.nodes == *nodes);
             buffers.swap(0, holder.unwrap_or(0));
             let (current, spare) = buffers.split_at_mut(1);
-            current[0].load(nodes, queue, search, layout)?;
+            current[0].load(nodes, queue, batch, layout)?;
             let Some(next) = wanted.get(position + 1) else {
                 return visit(&current[0]);
             };
             let jobs: [&mut (dyn FnMut() -> Result<()> + Send); 2] =
                 [&mut || visit(&current[0]), &mut || {
-                    spare[0].load(next, queue, search, layout)
+                    spare[0].load(next, queue, batch, layout)
                 }];
             let outcomes = parallel::map(2, jobs.into_iter(), |job| job());
             outcomes.into_iter().collect::<Result<()>>()?;
@@ -136,14 +141,14 @@ impl ResidentTree {
     /// Uploads the upper tree, and allocates the chunk buffers.
     pub fn new<T: Real>(
         connection: &Connection,
-        search: &Search<T>,
+        batch: &Batch<T>,
         layout: &Layout,
     ) -> Result<Self> {
-        let (tree, nodes) = (search.tree, layout.shape.nodes());
+        let (tree, nodes) = (batch.context.tree, layout.shape.nodes());
         let mut queue = Queue::new(connection)?;
         let mut uploaded = |bytes: &[u8]| -> Result<Buffer> {
             let buffer = connection.buffer(bytes.len())?;
-            upload(&mut queue, &buffer, bytes, search)?;
+            upload(&mut queue, &buffer, bytes, batch)?;
             Ok(buffer)
         };
         let levels = tree.levels[1..].iter();

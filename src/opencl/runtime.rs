@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::cache::Cache;
-use super::driver::{ClContext, ClProgram, Connection, DeviceInfo, DriverCall};
+use super::device_info::DeviceInfo;
+use super::driver::{ClContext, ClProgram, Connection, DriverCall};
 use super::kernels::ProgramKey;
-use crate::error::Result;
-use crate::options::DeviceId;
+use crate::query::DeviceId;
+use crate::support::error::Result;
 
 struct SharedDevice {
     info: DeviceInfo,

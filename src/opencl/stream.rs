@@ -4,18 +4,18 @@
 use zerocopy::IntoBytes;
 
 use super::driver::{Buffer, Pinned, Queue};
-use super::kernels::{COUNTER_STRIPES, k_registers};
-use super::layout::Shape;
+use super::kernels::k_registers;
+use super::layout::{COUNTER_STRIPES, Shape};
 use super::runtime::Runtime;
-use crate::answers::Answers;
-use crate::error::Result;
-use crate::float::Real;
-use crate::matrix::check_finite;
-use crate::memory::{Array, cast_mut};
 use crate::metric::Limits;
-use crate::parallel;
-use crate::search::Search;
-use crate::stats::{Counter, LapTimer, Stats};
+use crate::query::Batch;
+use crate::query::NearestWriter;
+use crate::support::error::Result;
+use crate::support::float::{FloatExt, Real};
+use crate::support::matrix::check_finite;
+use crate::support::memory::{Array, cast_mut};
+use crate::support::parallel;
+use crate::support::stats::{Counter, LapTimer, Stats};
 use crate::tree::LEAF;
 
 /// The size of the pinned memory that transfers pass through, unless one query needs more.
@@ -114,22 +114,22 @@ impl Stream {
 
     /// Checks that the queries are finite, and uploads them and their limits. They pass through the
     /// staging memory in parts, and each host thread copies one tile of a part.
-    pub fn upload_queries<T: Real>(&mut self, search: &Search<T>, threads: usize) -> Result<()> {
-        debug_assert!(search.queries.rows <= self.capacity);
-        let (stats, columns) = (search.stats, search.queries.columns);
+    pub fn upload_queries<T: Real>(&mut self, batch: &Batch<T>, threads: usize) -> Result<()> {
+        debug_assert!(batch.len() <= self.capacity);
+        let (stats, columns) = (batch.context.stats, batch.queries.columns);
         let staging = self.staging.bytes();
         let part_rows = staging.len() / (columns * size_of::<T>());
         let staging: &mut [T] = cast_mut(&mut staging[..part_rows * columns * size_of::<T>()]);
-        for first in (0..search.queries.rows).step_by(part_rows) {
-            search.progress.check()?;
-            let (part, mut timer) = (search.band(first, part_rows), LapTimer::start());
-            let coordinates = &mut staging[..part.queries.cells.len()];
-            let tile_rows = parallel::share(part.queries.rows, threads, MIN_TILE / columns);
+        for first in (0..batch.len()).step_by(part_rows) {
+            batch.context.progress.check()?;
+            let (part, mut timer) = (batch.slice(first, part_rows), LapTimer::start());
+            let coordinates = &mut staging[..part.queries.values.len()];
+            let tile_rows = parallel::job_size(part.queries.rows, threads, MIN_TILE / columns);
             let tiles = coordinates.chunks_mut(tile_rows * columns).enumerate();
             let checks = parallel::map(threads, tiles, |(number, into)| {
-                let tile = part.band(number * tile_rows, tile_rows);
-                into.copy_from_slice(tile.queries.cells);
-                check_finite(tile.queries, "queries", tile.row_offset + tile.first)
+                let tile = part.slice(number * tile_rows, tile_rows);
+                into.copy_from_slice(tile.queries.values);
+                check_finite(tile.queries, "queries", tile.first_error_row())
             });
             checks.into_iter().collect::<Result<()>>()?;
             timer.lap(stats, Counter::BatchIndexing);
@@ -140,14 +140,14 @@ impl Stream {
                 as_upload(stats),
             )?;
 
-            let count = match search.limits {
+            let count = match batch.context.limits {
                 Limits::Shared(_) => usize::from(first == 0),
                 Limits::Each { .. } => part.queries.rows,
             };
             // The device compares keys by their bits, which is wrong for a negative number. Such a
             // limit is sent as zero, and the true one is applied when the results are written.
             for (query, limit) in staging[..count].iter_mut().enumerate() {
-                *limit = T::ZERO.greater(part.limit(query));
+                *limit = T::ZERO.max(part.limit(query));
             }
             (self.queue).write(
                 &self.buffers.limits,
@@ -159,22 +159,22 @@ impl Stream {
         Ok(())
     }
 
-    /// Downloads each query's top-k and writes it to `answers`. That is done in parts that fit the
+    /// Downloads each query's top-k and writes it to `writer`. That is done in parts that fit the
     /// staging memory, and `on_written` gets the number of queries in each.
     pub fn download_results<T: Real>(
         &mut self,
-        search: &Search<T>,
-        answers: &Answers<T>,
+        batch: &Batch<T>,
+        writer: &NearestWriter<T>,
         threads: usize,
         on_written: impl Fn(usize),
     ) -> Result<()> {
-        debug_assert!(search.queries.rows <= self.capacity && answers.k == self.shape.k);
-        let (stats, k) = (search.stats, answers.k);
+        debug_assert!(batch.len() <= self.capacity && writer.k == self.shape.k);
+        let (stats, k) = (batch.context.stats, writer.k);
         let staging = self.staging.bytes();
         let part_rows = staging.len() / (k * (size_of::<T>() + size_of::<u32>()));
-        for first in (0..search.queries.rows).step_by(part_rows) {
-            search.progress.check()?;
-            let part = search.band(first, part_rows);
+        for first in (0..batch.len()).step_by(part_rows) {
+            batch.context.progress.check()?;
+            let part = batch.slice(first, part_rows);
             let slots = part.queries.rows * k;
             let (keys, rest) = staging.split_at_mut(slots * size_of::<T>());
             let keys: &mut [T] = cast_mut(keys);
@@ -182,20 +182,20 @@ impl Stream {
             (self.queue).read(&self.buffers.keys, first * k, keys, stats)?;
             (self.queue).read(&self.buffers.rows, first * k, rows, stats)?;
 
-            let tile_rows = parallel::share(part.queries.rows, threads, MIN_TILE / k);
+            let tile_rows = parallel::job_size(part.queries.rows, threads, MIN_TILE / k);
             let tiles = keys
                 .chunks_mut(tile_rows * k)
                 .zip(rows.chunks_mut(tile_rows * k));
             let outcomes = parallel::map(threads, tiles.enumerate(), |(number, (keys, rows))| {
                 write_results(
-                    &part.band(number * tile_rows, tile_rows),
-                    answers,
+                    &part.slice(number * tile_rows, tile_rows),
+                    writer,
                     keys,
                     rows,
                 )
             });
             outcomes.into_iter().collect::<Result<()>>()?;
-            search.progress.advance(part.queries.rows);
+            batch.context.advance(part.len(), 1);
             on_written(part.queries.rows);
         }
         Ok(())
@@ -220,12 +220,12 @@ pub(super) fn as_upload(stats: &Stats) -> (&Stats, Counter) {
 }
 
 fn write_results<T: Real>(
-    search: &Search<T>,
-    answers: &Answers<T>,
+    batch: &Batch<T>,
+    writer: &NearestWriter<T>,
     keys: &mut [T],
     rows: &mut [u32],
 ) -> Result<()> {
-    let (k, mut timer) = (answers.k, LapTimer::start());
+    let (k, mut timer) = (writer.k, LapTimer::start());
     let mut scratch = k_registers(k)
         .is_none()
         .then(|| Array::zeroed(k))
@@ -235,9 +235,9 @@ fn write_results<T: Real>(
         if let Some(scratch) = &mut scratch {
             sort(keys, rows, scratch);
         }
-        answers.deliver(search, query, keys, rows);
+        writer.write(batch, query, keys, rows);
     }
-    timer.lap(search.stats, Counter::Aggregation);
+    timer.lap(batch.context.stats, Counter::Aggregation);
     Ok(())
 }
 

@@ -1,15 +1,17 @@
-//! Predicts what a search will cost, and chooses how to run it. `docs/planner.md` has the model.
+//! Predicts what a search will cost, and chooses its backend. `docs/planner.md` has the model.
 
+mod candidates;
+mod cluster;
 pub mod cost;
-mod device;
-mod host;
-mod job;
+mod from_sizes;
 mod planner;
+mod pricing;
 mod probes;
-mod rates;
+mod settings;
 mod table;
-mod workers;
 
-pub(crate) use planner::{Planner, Wishes, estimate};
-pub(crate) use rates::Overrides;
-pub(crate) use table::{Plan, Route};
+pub(crate) use candidates::Constraints;
+pub use from_sizes::JobSize;
+pub(crate) use planner::Planner;
+pub use settings::CostSettings;
+pub use table::{Candidate, Plan};

@@ -1,90 +1,106 @@
-//! Short measurements of this machine, each made once a process.
+//! Short measurements: of how the queries prune, and once a process of this machine's speed.
 
 use std::time::Instant;
 
 use once_cell::race::OnceBox;
 
-use super::job::{Job, Pruning, discarded};
-use super::rates::{DeviceRates, Overrides, typical_host_rate};
-use super::{device, host};
-use crate::answers::Answers;
-use crate::cpu;
-use crate::error::Result;
-use crate::float::Real;
-use crate::matrix::Matrix;
-use crate::metric::{Limits, Norm};
-use crate::opencl::{self, Cache, DeviceInfo, MemoryFractions};
-use crate::options::{DeviceId, Schedule, Splitting};
-use crate::parallel::Threads;
-use crate::progress::Progress;
-use crate::search::{FirstFault, Search};
-use crate::simd::Token;
-use crate::space::Space;
-use crate::stats::{Counter, Stats};
-use crate::tree::{Recipe, Tree};
+use super::pricing::price;
+use super::settings::{CostSettings, typical_host_rate};
+use crate::cpu::CpuBackend;
+use crate::metric::{Limits, Metric};
+use crate::opencl::{self, Cache, DeviceInfo};
+use crate::query::{
+    Backend, Batch, Context, DeviceId, DeviceRates, Job, NearestWriter, Pruning, Schedule, Task,
+    Unfinished,
+};
+use crate::support::error::Result;
+use crate::support::float::Real;
+use crate::support::matrix::Matrix;
+use crate::support::progress::Progress;
+use crate::support::simd::Token;
+use crate::support::stats::{Counter, Stats};
+use crate::tree::{BuildParameters, KdTree, Splitting};
 
-/// A device's probe grows until it lasts this long, which fills a GPU and spares a slow device.
+/// A device's probe grows until it lasts this long. That fills a GPU, and is brief on a slow device.
 const LONG_ENOUGH: f64 = 0.02;
+const BUFFERED: CpuBackend = CpuBackend(Schedule::Buffered);
 
-/// Random points, which are also the queries.
-struct Bench<T: Real> {
-    cells: Vec<T>,
-    tree: Tree<T>,
+/// Counts the work of up to `count` of the batch's queries, evenly spread. It gives `None` if they
+/// fail, as the search itself will then report the error.
+pub(super) fn sample<T: Real>(batch: &Batch<T>, k: usize, count: usize) -> Option<Pruning> {
+    let (real, count) = (batch.context, count.min(batch.len()));
+    if count == 0 {
+        return None;
+    }
+    let picked = (0..count).map(|i| batch.queries.row((2 * i + 1) * batch.len() / (2 * count)));
+    let (values, stats): (Vec<T>, _) = (picked.flatten().copied().collect(), Stats::default());
+    let context = Context {
+        metric: real.metric,
+        mask: real.mask,
+        limits: match real.limits {
+            Limits::Each(..) => Limits::NONE,
+            shared => shared,
+        },
+        ..Context::trial(real.tree, real.token, real.progress, &stats)
+    };
+    let queries = Matrix::new(&values, count, batch.queries.columns).ok()?;
+    let (trial, writer) = (
+        Batch::new(&context, queries, 0),
+        NearestWriter::discarding(k),
+    );
+    BUFFERED.run(&trial, Task::Nearest(&writer)).ok()?;
+    Some(Pruning::counted(&stats, count))
+}
+
+/// Random points and queries.
+struct Workload<T: Real> {
+    queries: Vec<T>,
+    tree: KdTree<T>,
     token: Token,
 }
 
-impl<T: Real> Bench<T> {
+impl<T: Real> Workload<T> {
     fn new(points: usize, queries: usize, columns: usize, token: Token) -> Result<Self> {
-        let random = |place: usize| {
-            let bits = (place as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let random = |index: usize| {
+            let bits = (index as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
             T::narrow(((bits ^ bits >> 31).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 40) as f64)
         };
-        let mut cells: Vec<T> = (0..(queries + points) * columns).map(random).collect();
-        let recipe = Recipe {
+        let mut values: Vec<T> = (0..(queries + points) * columns).map(random).collect();
+        let parameters = BuildParameters {
             top_depth: 0,
             splitting: Splitting::default(),
             threads: 1,
             token,
             progress: &Progress::default(),
         };
-        let tree = Tree::build(
-            Matrix::new(&cells[queries * columns..], points, columns)?.into(),
-            Space::Open,
-            recipe,
-        )?;
-        cells.truncate(queries * columns);
-        Ok(Self { cells, tree, token })
+        let points = Matrix::new(&values[queries * columns..], points, columns)?;
+        let tree = KdTree::build(points.into(), Metric::default(), parameters)?;
+        values.truncate(queries * columns);
+        Ok(Self {
+            queries: values,
+            tree,
+            token,
+        })
     }
 
-    /// Has `engine` answer some queries. Gives that job as it was counted, and its counters.
+    /// Has `engine` answer some of the queries. Returns that job as it was counted, and its counters.
     fn run(
         &self,
-        queries: usize,
+        count: usize,
         k: usize,
-        engine: impl FnOnce(&Search<T>, &Answers<T>) -> Result<()>,
+        engine: impl FnOnce(&Batch<T>, &NearestWriter<T>) -> Result<(), Unfinished>,
     ) -> Result<(Job, Stats)> {
-        let (stats, columns) = (Stats::default(), self.tree.columns);
-        let search = Search {
-            tree: &self.tree,
-            queries: Matrix::new(&self.cells[..queries * columns], queries, columns)?,
-            first: 0,
-            own: false,
-            rows: None,
-            row_offset: 0,
-            norm: Norm::Euclidean,
-            limits: Limits::Shared(T::INF),
-            mask: None,
-            threads: Threads(1),
-            token: self.token,
-            progress: &Progress::default(),
-            is_trial: true,
-            stats: &stats,
-            faults: &FirstFault::default(),
-        };
-        engine(&search, &discarded(k))?;
+        let (stats, progress, columns) = (Stats::default(), Progress::default(), self.tree.columns);
+        let context = Context::trial(&self.tree, self.token, &progress, &stats);
+        let queries = Matrix::new(&self.queries[..count * columns], count, columns)?;
+        engine(
+            &Batch::new(&context, queries, 0),
+            &NearestWriter::discarding(k),
+        )
+        .map_err(|unfinished| unfinished.error)?;
         let job = Job {
-            pruning: Pruning::counted(&stats, queries),
-            ..Job::of(&search, k, queries)
+            pruning: Pruning::counted(&stats, count),
+            ..Job::of(&context, k, count)
         };
         Ok((job, stats))
     }
@@ -92,22 +108,19 @@ impl<T: Real> Bench<T> {
 
 /// One thread's flops a second, as the model of the CPU engine counts them.
 pub(super) fn host_rate(token: Token) -> f64 {
-    // No lock, which a fork could leave held; of threads that race, the first to finish is kept.
+    // There is no lock, which a fork could leave held. If threads race, the first result is kept.
     static RATES: [OnceBox<f64>; 4] = [const { OnceBox::new() }; 4];
     let typical = typical_host_rate(token.set());
     let measure = || -> Result<f64> {
-        let (bench, mut best) = (Bench::<f32>::new(16_384, 2_048, 8, token)?, 0.0f64);
+        let (workload, mut best) = (Workload::<f32>::new(16_384, 2_048, 8, token)?, 0.0f64);
         for _ in 0..3 {
             let start = Instant::now();
-            let (job, _) = bench.run(2_048, 10, |search, answers| {
-                cpu::nearest(search, answers, Schedule::Buffered)
+            let (job, _) = workload.run(2_048, 10, |batch, writer| {
+                BUFFERED.run(batch, Task::Nearest(writer))
             })?;
             let seconds = start.elapsed().as_secs_f64();
-            let predicted = host::estimate(
-                &job,
-                Schedule::Buffered,
-                &Overrides::default().on_host(typical, 1),
-            )?;
+            let host = CostSettings::default().on_host(typical, 1);
+            let predicted = price(&Backend::<f32>::estimate(&BUFFERED, &job), &host)?;
             best = best.max(typical * predicted.seconds() / seconds);
         }
         Ok(best)
@@ -140,11 +153,11 @@ pub(super) fn is_probed<T: Real>(id: DeviceId, job: &Job) -> bool {
 
 /// The rates of a device, which the probe leaves started and with the job's program compiled.
 pub(super) fn device_rates<T: Real>(
-    facts: &DeviceInfo,
+    info: &DeviceInfo,
     job: &Job,
     token: Token,
 ) -> Option<DeviceRates> {
-    let variant = variant::<T>(facts.id, job);
+    let variant = variant::<T>(info.id, job);
     let probed = DEVICES.get(variant, || {
         Ok((variant, probe_device::<T>(variant, token).ok()))
     });
@@ -174,30 +187,22 @@ fn probe_device<T: Real>((id, _, columns, k): Variant, token: Token) -> Result<D
     let bytes = (side * side * size_of::<T>()) as f64;
 
     let most = 1 << 18;
-    let (bench, engine) = (
-        Bench::<T>::new(4_096, most, columns, token)?,
-        opencl::Engine::new(MemoryFractions {
-            points: 0.0,
-            queries: 0.0,
-        }),
-    );
-    let plan = opencl::Config {
+    let workload = Workload::<T>::new(4_096, most, columns, token)?;
+    let engine = opencl::Engine::new(Default::default());
+    let config = opencl::Config {
         devices: vec![id],
         schedule: Schedule::Direct,
         top_depth: 0,
         chunks: 1,
     };
     let search = |queries| {
-        let (job, stats) = bench.run(queries, k, |search, answers| {
-            engine
-                .nearest(search, answers, &plan)
-                .map(drop)
-                .map_err(|left| left.error)
+        let (job, stats) = workload.run(queries, k, |batch, writer| {
+            engine.nearest(batch, writer, &config)
         })?;
         let kernel = seconds(&stats, Counter::Search);
         Ok((
             kernel,
-            job.queries * device::flops_of_a_query(&job, Schedule::Direct) / kernel,
+            job.queries * opencl::flops_per_query(&job, Schedule::Direct) / kernel,
         ))
     };
     search(1)?;
@@ -210,16 +215,16 @@ fn probe_device<T: Real>((id, _, columns, k): Variant, token: Token) -> Result<D
     })
 }
 
-/// Runs `probe`, which gives its seconds and a finding, on growing sizes until it is long enough.
+/// Runs `probe`, which gives its seconds and a result, on growing sizes until it is long enough.
 fn grow<R>(
     sizes: std::ops::RangeInclusive<usize>,
     probe: impl Fn(usize) -> Result<(f64, R)>,
 ) -> Result<(usize, R)> {
     let mut size = *sizes.start();
     loop {
-        let (seconds, finding) = probe(size)?;
+        let (seconds, result) = probe(size)?;
         if seconds >= LONG_ENOUGH || size == *sizes.end() {
-            return Ok((size, finding));
+            return Ok((size, result));
         }
         size = (4 * size).min(*sizes.end());
     }

@@ -3,60 +3,61 @@
 use std::fmt;
 
 use super::cost::{Cost, Estimate};
-use super::job::Pruning;
-use crate::error::{Error, Result};
-use crate::opencl;
-use crate::options::Schedule;
+use crate::query::Pruning;
+use crate::support::error::{Error, Result};
 
-/// How a candidate would run.
-#[derive(Clone)]
-pub(crate) enum Route {
-    Cpu(Schedule),
-    OpenCl(opencl::Config),
-    /// Over workers, which the caller drives.
-    Cluster,
-}
-
-pub(crate) struct Candidate {
+/// One way to run a job.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Candidate {
+    /// Its first word is `cpu`, `gpu`, an OpenCL device, `replicate` or `shard`. The rest may change.
     pub name: String,
+    /// Its time and memory.
     pub estimate: Estimate,
-    pub route: Route,
 }
 
-pub(crate) struct Plan {
-    pub candidates: Vec<Candidate>,
-    /// The place of the fastest candidate that fits in memory.
-    pub choice: usize,
+/// The candidates for a job, and the fastest that fits in memory. It displays as a table.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    candidates: Vec<Candidate>,
+    choice: usize,
     pruning: Pruning,
 }
 
 impl Plan {
-    pub(super) fn choose(candidates: Vec<Candidate>, pruning: Pruning) -> Result<Self> {
-        let fitting = (0..candidates.len()).filter(|&place| candidates[place].estimate.fits);
-        let seconds = |&place: &usize| candidates[place].estimate.seconds();
-        if let Some(choice) = fitting.min_by(|a, b| seconds(a).total_cmp(&seconds(b))) {
-            return Ok(Self {
-                candidates,
-                choice,
-                pruning,
-            });
-        }
-        let need = |candidate: &Candidate| {
-            let Estimate {
-                local_memory,
-                remote_memory,
-                ..
-            } = candidate.estimate;
-            match candidate.route {
-                Route::Cluster => remote_memory,
-                _ => local_memory,
-            }
+    /// Fails if none fits. The error then states the least memory that `needs` gives for any.
+    pub(super) fn choose(
+        candidates: Vec<Candidate>,
+        pruning: Pruning,
+        needs: fn(&Estimate) -> f64,
+    ) -> Result<Self> {
+        let fitting = (0..candidates.len()).filter(|&which| candidates[which].estimate.fits);
+        let seconds = |&which: &usize| candidates[which].estimate.seconds();
+        let Some(choice) = fitting.min_by(|a, b| seconds(a).total_cmp(&seconds(b))) else {
+            let needed = candidates.iter().map(|one| needs(&one.estimate));
+            let least = needed.fold(f64::INFINITY, f64::min);
+            let less =
+                format!("less: no candidate fits, and the least needs over {least:.3e} bytes");
+            return Err(Error::argument("the memory", "enough for the job", less));
         };
-        let least = candidates.iter().map(need).fold(f64::INFINITY, f64::min);
-        let needs = format!("less: no candidate fits, and the least needs over {least:.3e} bytes");
-        Err(Error::argument("the memory", "enough for the job", needs))
+        Ok(Self {
+            candidates,
+            choice,
+            pruning,
+        })
     }
 
+    /// Every way that was considered.
+    pub fn candidates(&self) -> &[Candidate] {
+        &self.candidates
+    }
+
+    /// The position of the chosen one among the candidates.
+    pub fn choice(&self) -> usize {
+        self.choice
+    }
+
+    /// The fastest candidate that fits in memory.
     pub fn chosen(&self) -> &Candidate {
         &self.candidates[self.choice]
     }
@@ -64,21 +65,15 @@ impl Plan {
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let width = self
-            .candidates
-            .iter()
-            .map(|candidate| candidate.name.len())
-            .fold(9, usize::max);
+        let names = self.candidates.iter().map(|candidate| candidate.name.len());
+        let width = names.fold(9, usize::max);
         write!(f, "  {:width$}", "candidate")?;
         for title in Cost::NAMES.iter().chain(&["seconds"]) {
             write!(f, "  {title:>9}")?;
         }
-        for (place, Candidate { name, estimate, .. }) in self.candidates.iter().enumerate() {
-            write!(
-                f,
-                "\n{} {name:width$}",
-                if place == self.choice { '*' } else { ' ' }
-            )?;
+        for (which, Candidate { name, estimate }) in self.candidates.iter().enumerate() {
+            let mark = if which == self.choice { '*' } else { ' ' };
+            write!(f, "\n{mark} {name:width$}")?;
             for (title, seconds) in Cost::NAMES.iter().zip(estimate.cost.parts()) {
                 write!(f, "  {seconds:>0$.4}", title.len().max(9))?;
             }

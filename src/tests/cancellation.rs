@@ -1,31 +1,23 @@
 //! Progress is counted, and a cancelled call stops early and leaves the index usable.
 
 use super::support::*;
-use crate::cpu::Weights;
-use crate::error::Result;
-use crate::index::{Listing, Nearest, Request};
-use crate::metric::Radii;
-use crate::progress::Progress;
-use crate::space::Space;
+use crate::support::error::Result;
+use crate::support::progress::Progress;
 use crate::{Error, Index, Options};
 
 type Call = fn(&Index<f32>, &Request<f32>) -> Result<()>;
 
 const RADIUS: f64 = 0.01;
-const NEAREST: Call = |index, request| index.ask(request, &Nearest::new(1)).map(drop);
+const NEAREST: Call = |index, request| index.ask(request, &NearestOptions::new(1)).map(drop);
 const RADIUS_CALLS: [Call; 3] = [
     |index, request| index.ask_counts(request, Radii::Shared(RADIUS)).map(drop),
-    |index, request| {
-        index
-            .list_within(request, Radii::Shared(RADIUS), Listing::default())
-            .map(drop)
-    },
+    |index, request| request.within(index, RADIUS.into()).run().map(drop),
     |index, request| {
         let weights = Weights {
             queries: None,
             points: None,
         };
-        index.count_pairs(request, &[RADIUS], weights).map(drop)
+        index.ask_pairs(request, &[RADIUS], weights).map(drop)
     },
 ];
 
@@ -68,7 +60,7 @@ fn a_running_call_stops_early(engine: Engine) {
     const QUERIES: usize = 400_000;
     let mut random = Random(2);
     let mut points = Table::<f32>::from_fn(20_000, 3, |_, _| random.between(-1.0, 1.0));
-    for point in points.cells.chunks_mut(3) {
+    for point in points.values.chunks_mut(3) {
         let length = point.iter().copied().fold(0.0, f32::hypot) / RADIUS as f32;
         point.iter_mut().for_each(|x| *x /= length);
     }
@@ -95,7 +87,9 @@ fn a_running_call_stops_early(engine: Engine) {
         assert!(progress.queries_done() < QUERIES as u64);
     }
     question.queries = Some(random.table(50, 3));
-    let found = index.ask(&question.request(), &Nearest::new(1)).unwrap();
+    let found = index
+        .ask(&question.request(), &NearestOptions::new(1))
+        .unwrap();
     assert_same(&found, &question.assert_exact(1, engine), &options);
 }
 
@@ -103,6 +97,6 @@ fn a_running_call_stops_early(engine: Engine) {
 fn a_build_can_be_cancelled() {
     let (points, progress) = (Random(3).table::<f32>(1000, 3), Progress::default());
     progress.cancel();
-    let built = Index::build_in(Space::Open, points.matrix().into(), &cpu(), &progress);
+    let built = Index::builder().progress(&progress).build(points.matrix());
     assert_eq!(built.err(), Some(Error::Cancelled));
 }

@@ -7,8 +7,6 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::support::*;
-use crate::index::{Listing, Nearest};
-use crate::metric::Radii;
 use crate::{InstructionSet, Options, Schedule};
 
 const COLUMNS: &[usize] = &[
@@ -40,7 +38,7 @@ fn settings(data: &Dataset) -> Vec<Options> {
 /// Leaves out the queries that must be refused, since one would hide the answers of all others.
 fn check_nearest<T: Scalar>(data: &Dataset, k: usize) {
     let mut question = data.question::<T>();
-    let answers = oracle::nearest(&question, &Nearest::new(k));
+    let answers = oracle::nearest(&question, &NearestOptions::new(k));
     let answerable = (0..data.queries).filter(|&query| answers[query].is_ok());
     question.queries = Some(question.asking().select(answerable));
     let expected: Vec<_> = answers.into_iter().flatten().collect();
@@ -89,15 +87,15 @@ fn check_limits<T: Scalar>(data: &Dataset, k: usize) {
         question.queries = None;
     }
     question.mask = (data.seed % 2 == 1).then(|| Random(data.seed).mask(data.points));
-    let by_key = Nearest {
+    let by_key = NearestOptions {
         keys: true,
-        ..Nearest::new(k)
+        ..NearestOptions::new(k)
     };
     let answers = oracle::nearest(&question, &by_key).into_iter();
     let keys: Vec<_> = answers
         .map(|answer| answer.unwrap()[k / 2].distance)
         .collect();
-    let bounded = Nearest {
+    let bounded = NearestOptions {
         key_bounds: Some(&keys),
         ..by_key
     };

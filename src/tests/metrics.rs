@@ -7,9 +7,6 @@ use proptest::sample::select;
 
 use super::support::*;
 use crate::Error;
-use crate::index::{Listing, Nearest};
-use crate::metric::{Norm, Radii};
-use crate::space::Space;
 
 on_every_engine! {
     cosine_matches_its_formula,
@@ -17,23 +14,23 @@ on_every_engine! {
 }
 
 /// Random searches under the norms that have exact keys, half of them in a periodic box.
-pub fn exact_metrics() -> impl Strategy<Value = (Dataset, Norm, bool)> {
+pub fn exact_metrics() -> impl Strategy<Value = (Dataset, f64, bool)> {
     let datasets = Dataset::any(&Distortion::IN_RANGE, 2..=900, 1..=200, &[1, 2, 3, 5, 11]);
-    let norms = select(&[Norm::Euclidean, Norm::Manhattan, Norm::Chebyshev]);
+    let norms = select(&[2.0, 1.0, f64::INFINITY]);
     (datasets, norms, any::<bool>())
 }
 
 /// A periodic box takes the points in by wrapping them; the queries stay where they are.
-pub fn pose<T: Scalar>((data, norm, periodic): (Dataset, Norm, bool)) -> Question<T> {
+pub fn pose<T: Scalar>((data, p, periodic): (Dataset, f64, bool)) -> Question<T> {
     let (mut question, mut random) = (data.question::<T>(), Random(data.seed));
-    question.norm = norm;
+    question.p = p;
     if periodic {
         let side = |_| T::of([0.0, 0.7, 1.0, 2.0, 10.0][random.below(5)]);
         let sides: Vec<_> = (0..data.columns).map(side).collect();
-        for (x, &side) in question.points.cells.iter_mut().zip(sides.iter().cycle()) {
+        for (x, &side) in question.points.values.iter_mut().zip(sides.iter().cycle()) {
             *x = oracle::wrap(*x, side);
         }
-        question.space = Space::Periodic(sides);
+        question.metric = Metric::periodic(sides.iter().map(|side| side.wide()));
     }
     if random.below(4) == 0 {
         question.queries = None;
@@ -45,13 +42,13 @@ pub fn pose<T: Scalar>((data, norm, periodic): (Dataset, Norm, bool)) -> Questio
 #[test]
 fn norms_and_periodic_boxes_give_the_oracles_bits() {
     let cases = || (exact_metrics(), select(&[1, 3, 16, 30]));
-    let terms = |data: Dataset, k: usize| Nearest::new(k.min(data.points - 1));
+    let search = |data: Dataset, k: usize| NearestOptions::new(k.min(data.points - 1));
     let settings = Engine::Cpu.variants();
     for_all(48, 1, cases(), |(case, k)| {
-        pose::<f32>(case).assert_exact_with(&terms(case.0, k), &settings);
+        pose::<f32>(case).assert_exact_with(&search(case.0, k), &settings);
     });
     for_all(24, 2, cases(), |(case, k)| {
-        pose::<f64>(case).assert_exact_with(&terms(case.0, k), &settings);
+        pose::<f64>(case).assert_exact_with(&search(case.0, k), &settings);
     });
 }
 
@@ -59,7 +56,7 @@ fn norms_and_periodic_boxes_give_the_oracles_bits() {
 fn periodic_queries_are_wrapped_and_points_are_not() {
     let queries = Table::<f64>::new(1, &[-1e-20, 10.0, 20.0]);
     let mut question = Question::new(Table::new(1, &[0.5, 5.0, 9.75]), queries);
-    question.space = Space::Periodic(vec![10.0]);
+    question.metric = Metric::periodic(vec![10.0]);
     for found in question.assert_exact(2, Engine::Cpu) {
         assert_eq!(found, Neighbor::list(&[2, 0], &[0.25, 0.5]));
     }
@@ -117,9 +114,9 @@ fn assert_close<T: Scalar>(
 fn check_power<T: Scalar>(p: f64, side: f64) {
     let mut random = Random(p.to_bits());
     let mut question = Question::<T>::new(random.table(700, 3), random.table(40, 3));
-    question.norm = Norm::from_p(p).unwrap();
+    question.p = p;
     if side < f64::INFINITY {
-        question.space = Space::Periodic(vec![T::of(side); 3]);
+        question.metric = Metric::periodic([side; 3]);
     }
     assert_close(&question, Engine::Cpu, 4.0 * T::PRECISION, |a, b| {
         let direct = a.iter().zip(b).map(|(a, b)| (a.wide() - b.wide()).abs());
@@ -144,14 +141,14 @@ fn other_powers_match_their_formula() {
 fn high_powers_neither_overflow_nor_lose_points() {
     let origin = || Table::<f32>::new(2, &[0.0, 0.0]);
     let mut grid = Question::new(Table::grid(30), origin());
-    grid.norm = Norm::Power(15.0);
+    grid.p = 15.0;
     let counts = grid
         .index(&cpu())
         .ask_counts(&grid.request(), Radii::Shared(9.9));
     assert_eq!(counts, Ok(vec![100]));
 
     let mut single = Question::new(Table::new(2, &[3.0, 4.0]), origin());
-    single.norm = Norm::Power(1000.0);
+    single.p = 1000.0;
     assert_eq!(
         single.nearest(&cpu(), 1),
         Ok(vec![Neighbor::list(&[0], &[4.0])])
@@ -172,7 +169,7 @@ fn cosine_matches_its_formula(engine: Engine) {
         Table::from_fn(rows, 3, |row, _| random.between(-1.0, 1.0) * length(row))
     };
     let mut question = Question::new(table(900), table(100));
-    question.space = Space::Cosine;
+    question.metric = Metric::cosine();
     let length = |row: &[f64]| row.iter().copied().fold(0.0, f64::hypot);
     check_sphere(&question, engine, |a, b| {
         let products = a
@@ -192,8 +189,8 @@ fn haversine_matches_its_formula(engine: Engine) {
         })
     };
     let mut question = Question::new(table(900), table(100));
-    question.points.cells[..4].copy_from_slice(&[FRAC_PI_2, 1.0, -FRAC_PI_2, 2.0]);
-    question.space = Space::Haversine;
+    question.points.values[..4].copy_from_slice(&[FRAC_PI_2, 1.0, -FRAC_PI_2, 2.0]);
+    question.metric = Metric::haversine();
     let haversine = |angle: f64| (angle / 2.0).sin().powi(2);
     check_sphere(&question, engine, |a, b| {
         let sum = haversine(a[0] - b[0]) + a[0].cos() * b[0].cos() * haversine(a[1] - b[1]);
@@ -203,12 +200,12 @@ fn haversine_matches_its_formula(engine: Engine) {
 
 #[test]
 fn rows_that_are_not_on_the_sphere_are_named() {
-    for (space, odd) in [(Space::Cosine, 0.0), (Space::Haversine, 1.571)] {
+    for (metric, odd) in [(Metric::cosine(), 0.0), (Metric::haversine(), 1.571)] {
         let mut question = Question::<f64>::new(
             Table::new(2, &[1.0, 1.0]),
             Table::new(2, &[1.0, 0.5, odd, 0.0]),
         );
-        question.space = space;
+        question.metric = metric;
         let error = question.nearest(&cpu(), 1).err();
         assert!(
             matches!(
@@ -239,25 +236,31 @@ fn rows_that_are_not_on_the_sphere_are_named() {
 
 #[test]
 fn metrics_that_do_not_fit_are_refused() {
-    fn refusal<T: Scalar>(space: Space<T>, columns: usize, norm: Norm) -> String {
+    fn refusal<T: Scalar>(metric: Metric, columns: usize, p: f64) -> String {
         let question = Question {
-            space,
-            norm,
-            ..Question::own(Random(5).table(2, columns))
+            metric,
+            p,
+            ..Question::own(Random(5).table::<T>(2, columns))
         };
         let index = question.try_index(&cpu());
-        let outcome = index.and_then(|index| index.ask(&question.request(), &Nearest::new(1)));
+        let outcome =
+            index.and_then(|index| index.ask(&question.request(), &NearestOptions::new(1)));
         outcome.unwrap_err().to_string()
     }
-    let plain = Norm::Euclidean;
-    assert!(refusal::<f32>(Space::Cosine, 2, plain).contains("must be f64"));
-    assert!(refusal::<f64>(Space::Cosine, 2, Norm::Manhattan).contains("p must be 2"));
-    assert!(refusal::<f64>(Space::Haversine, 3, plain).contains("expected 2, received 3"));
-    assert!(refusal(Space::Periodic(vec![1.0]), 2, plain).contains("expected 2, received 1"));
+    let plain = 2.0;
+    assert!(refusal::<f32>(Metric::cosine(), 2, plain).contains("must be f64"));
+    assert!(refusal::<f64>(Metric::cosine(), 2, 1.0).contains("p must be 2"));
+    assert!(refusal::<f64>(Metric::haversine(), 3, plain).contains("expected 2, received 3"));
+    assert!(
+        refusal::<f64>(Metric::periodic(vec![1.0]), 2, plain).contains("expected 2, received 1")
+    );
     for side in [-1.0, f64::NAN, f64::INFINITY] {
-        assert!(refusal(Space::Periodic(vec![side]), 1, plain).contains("finite and at least 0"));
+        assert!(
+            refusal::<f64>(Metric::periodic(vec![side]), 1, plain)
+                .contains("finite and at least 0")
+        );
     }
     for p in [0.5, -1.0, f64::NAN] {
-        assert!(Norm::from_p(p).is_err());
+        assert!(refusal::<f32>(Metric::minkowski(), 1, p).contains("p must be from 1"));
     }
 }

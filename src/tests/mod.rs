@@ -1,22 +1,26 @@
-//! Tests of the whole index. They live in the crate because most kinds of query are private to it.
+//! Tests of the whole index. They live in the crate so that they can reach into a tree or a device.
 //!
 //! Random cases are seeded. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` run more or other ones, and
 //! `cargo test -- --skip opencl` leaves out the tests that need platform 0, device 0.
 
+mod batches;
 mod cancellation;
 mod cost;
 mod files;
 mod filter;
 mod hard_inputs;
+mod imports;
 mod layouts;
 mod metrics;
 mod nearest;
+mod padding;
 mod radius;
-mod slabs;
+mod several_trees;
 mod statistics;
 mod support;
 mod validation;
 
 pub(crate) use support::{
-    Dataset, Distortion, Engine, Pattern, Question, Random, Scalar, Table, assert_same, cpu,
+    Dataset, Distortion, Engine, NearestOptions, Pattern, Question, Random, Request, Scalar, Table,
+    assert_same, cpu,
 };

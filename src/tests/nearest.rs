@@ -4,7 +4,6 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::support::*;
-use crate::index::Nearest;
 use crate::{Options, Splitting};
 
 on_every_engine! {
@@ -52,7 +51,7 @@ fn for_all_searches(
 fn plain<T: Scalar>(engine: Engine, data: Dataset, k: usize) {
     let settings = shuffled_settings(engine, data.seed);
     data.question::<T>()
-        .assert_exact_with(&Nearest::new(k), &settings);
+        .assert_exact_with(&NearestOptions::new(k), &settings);
 }
 
 fn settings_change_nothing(engine: Engine) {
@@ -73,8 +72,8 @@ fn with_terms<T: Scalar>(engine: Engine, data: Dataset, k: usize) {
         question.queries = None;
     }
     question.mask = (random.below(2) == 0).then(|| random.mask(data.points));
-    let mut terms = Nearest::new(k);
-    (terms.keys, terms.missing) = (
+    let mut search = NearestOptions::new(k);
+    (search.keys, search.missing) = (
         random.below(2) == 0,
         [-1, data.points as i64][random.below(2)],
     );
@@ -83,19 +82,19 @@ fn with_terms<T: Scalar>(engine: Engine, data: Dataset, k: usize) {
     let by_key = random.below(2) == 0;
     let unbounded = oracle::nearest(
         &question,
-        &Nearest {
+        &NearestOptions {
             keys: by_key,
-            ..terms
+            ..search
         },
     );
     let pick = |answer: Result<Vec<Neighbor>, _>| answer.unwrap()[random.below(k)].distance;
     let bounds: Vec<_> = unbounded.into_iter().map(pick).collect();
     match random.below(3) {
         0 => {}
-        _ if by_key => terms.key_bounds = Some(&bounds),
-        _ => terms.bound = bounds[0],
+        _ if by_key => search.key_bounds = Some(&bounds),
+        _ => search.bound = bounds[0],
     }
-    question.assert_exact_with(&terms, &shuffled_settings(engine, data.seed));
+    question.assert_exact_with(&search, &shuffled_settings(engine, data.seed));
 }
 
 fn masks_bounds_and_self_queries_combine(engine: Engine) {

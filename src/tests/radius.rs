@@ -2,9 +2,6 @@
 
 use super::metrics::{exact_metrics, pose};
 use super::support::*;
-use crate::cpu::Weights;
-use crate::index::Listing;
-use crate::metric::Radii;
 use crate::{Error, Options};
 
 const UNWEIGHTED: Weights = Weights {
@@ -36,7 +33,6 @@ fn check_lists<T: Scalar>(question: Question<T>, seed: u64) {
     let listing = Listing {
         by_row: random.below(2) == 0,
         pairs_once: question.queries.is_none() && random.below(2) == 0,
-        skip_distances: false,
     };
     let mut expected = oracle::within(&question, |query| each[query]);
     let counts: Vec<_> = expected.iter().map(Vec::len).collect();
@@ -106,7 +102,7 @@ fn check_pairs<T: Scalar>(mut question: Question<T>, seed: u64) {
             instruction_set: Some(set),
             ..cpu()
         });
-        let found = index.count_pairs(&question.request(), &radii, weights);
+        let found = index.ask_pairs(&question.request(), &radii, weights);
         assert_eq!(found.unwrap(), expected, "{set}, radii {radii:?}");
     }
 }
@@ -125,7 +121,7 @@ fn pair_counts_match_the_oracle() {
 fn weighted_pair_counts_do_not_depend_on_the_threads() {
     let mut random = Random(5);
     let question = Question::<f32>::new(random.table(3000, 3), random.table(3000, 3));
-    let uneven = random.table::<f64>(3000, 1).cells;
+    let uneven = random.table::<f64>(3000, 1).values;
     let weights = Weights {
         queries: Some(&uneven),
         points: Some(&uneven),
@@ -133,7 +129,7 @@ fn weighted_pair_counts_do_not_depend_on_the_threads() {
     let [alone, shared] = [1, 5].map(|threads| {
         let index = question.index(&Options { threads, ..cpu() });
         index
-            .count_pairs(&question.request(), &[0.05, 0.1, 0.2], weights)
+            .ask_pairs(&question.request(), &[0.05, 0.1, 0.2], weights)
             .unwrap()
     });
     assert_eq!(alone, shared);
@@ -144,9 +140,9 @@ fn a_pair_count_takes_enclosed_boxes_whole() {
     let mut random = Random(6);
     let question = Question::<f32>::new(random.table(20_000, 3), random.table(100, 3));
     let index = question.index(&cpu());
-    let bins = index.count_pairs(&question.request(), &[2.0], UNWEIGHTED);
+    let bins = index.ask_pairs(&question.request(), &[2.0], UNWEIGHTED);
     assert_eq!(bins, Ok(vec![(2_000_000, 2e6)]));
-    assert_eq!(index.stats.get(crate::stats::Counter::DistancesComputed), 0);
+    assert_eq!(index.stats.get(crate::Counter::DistancesComputed), 0);
 }
 
 #[test]
@@ -182,12 +178,9 @@ fn lists_longer_than_a_thread_holds_at_once_come_whole() {
         let found = index.ask_within(&question.request(), radii, Listing::default());
         assert_same(&found.unwrap(), &expected, &cpu());
 
-        let bare = Listing {
-            skip_distances: true,
-            ..Listing::default()
-        };
-        let found = index.list_within(&question.request(), radii, bare).unwrap();
-        assert!(!found.has_distances && found.cells[..] == rows_of(&expected.concat()));
+        let bare = question.request().within(&index, radii).distances(false);
+        let found = bare.run().unwrap();
+        assert!(found.distances().is_none() && found.indices() == rows_of(&expected.concat()));
     }
 }
 
@@ -206,7 +199,7 @@ fn keys_out_of_range_fail_only_the_radii_that_they_could_mislead() {
                 .map(|lists| lists[0].len()),
             index.ask_counts(&request, radii).map(|counts| counts[0]),
             index
-                .count_pairs(&request, &[radius], UNWEIGHTED)
+                .ask_pairs(&request, &[radius], UNWEIGHTED)
                 .map(|bins| bins[0].0 as usize),
         ]
     };
@@ -236,7 +229,7 @@ fn bad_radii_and_weights_are_refused() {
     assert!(count(Radii::Each(&[1.0, 1.0])).contains("expected 1, received 2"));
     let pairs = |radii, weights| {
         index
-            .count_pairs(&request, radii, weights)
+            .ask_pairs(&request, radii, weights)
             .unwrap_err()
             .to_string()
     };
@@ -265,7 +258,7 @@ fn a_named_opencl_device_refuses_radius_queries() {
         index
             .ask_within(&request, Radii::Shared(1.0), Listing::default())
             .err(),
-        index.count_pairs(&request, &[1.0], UNWEIGHTED).err(),
+        index.ask_pairs(&request, &[1.0], UNWEIGHTED).err(),
     ] {
         assert!(matches!(error, Some(Error::Device(_))), "{error:?}");
     }

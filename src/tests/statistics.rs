@@ -1,8 +1,7 @@
 //! The counters measure what happened, and lose nothing between threads.
 
 use super::support::*;
-use crate::index::Nearest;
-use crate::stats::{Counter, Stats};
+use crate::support::stats::{Counter, Stats};
 use crate::{Options, Schedule};
 
 fn on_eight_threads(job: impl Fn(u64) + Sync) {
@@ -44,7 +43,13 @@ fn concurrent_queries_add_up() {
         schedule: Some(Schedule::Buffered),
         ..cpu()
     });
-    let ask = || drop(index.ask(&question.request(), &Nearest::new(4)).unwrap());
+    let ask = || {
+        drop(
+            index
+                .ask(&question.request(), &NearestOptions::new(4))
+                .unwrap(),
+        )
+    };
     let work = || {
         [
             Counter::Queries,
@@ -72,7 +77,9 @@ fn a_scan_counts_every_pair_and_the_tree_far_fewer() {
             schedule: Some(schedule),
             ..cpu()
         });
-        index.ask(&question.request(), &Nearest::new(4)).unwrap();
+        index
+            .ask(&question.request(), &NearestOptions::new(4))
+            .unwrap();
         index.stats.get(Counter::DistancesComputed)
     });
     assert!(scan >= 4096 * 500 && tree < scan / 8, "{scan} and {tree}");
@@ -87,9 +94,9 @@ fn reports_follow_the_run() {
     index
         .ask(
             &question.request(),
-            &Nearest {
+            &NearestOptions {
                 validate: 3,
-                ..Nearest::new(4)
+                ..NearestOptions::new(4)
             },
         )
         .unwrap();
@@ -112,12 +119,26 @@ fn reports_follow_the_run() {
     let listed = report.lines().filter_map(|line| line.split(' ').next());
     assert!(
         listed.eq(Counter::ALL
-            .map(Counter::name)
-            .into_iter()
+            .iter()
+            .map(|counter| counter.name())
             .chain(["encryption"]))
     );
     stats.add(WorkerComputing, 1);
     assert!(stats.summary().starts_with("sharded run"));
     stats.reset();
     assert!(stats.summary().is_empty() && stats.phases().is_empty());
+}
+
+#[test]
+fn short_calls_add_up_to_probing_a_device_however_often_the_counters_are_reset() {
+    let question = question();
+    let index = question.index(&cpu());
+    // The job that, with no history, is just too short.
+    let almost = 2.0 * crate::opencl::DEVICE_START;
+    assert!(!index.planner.is_worth_a_probe(almost));
+    index
+        .ask(&question.request(), &NearestOptions::new(4))
+        .unwrap();
+    index.stats.reset();
+    assert!(index.planner.is_worth_a_probe(almost));
 }

@@ -2,7 +2,6 @@
 
 use super::metrics::{exact_metrics, pose};
 use super::support::*;
-use crate::index::Nearest;
 use crate::{Error, Options, Schedule};
 
 on_every_engine! {
@@ -12,12 +11,12 @@ on_every_engine! {
 #[test]
 fn right_answers_pass() {
     for_all(24, 1, exact_metrics(), |case| {
-        let terms = Nearest {
+        let search = NearestOptions {
             validate: [1, 17, usize::MAX][case.0.queries % 3],
             bound: [f64::INFINITY, 0.5][case.0.points % 2],
-            ..Nearest::new(5.min(case.0.points - 1))
+            ..NearestOptions::new(5.min(case.0.points - 1))
         };
-        pose::<f32>(case).assert_exact_with(&terms, &[cpu()]);
+        pose::<f32>(case).assert_exact_with(&search, &[cpu()]);
     });
 }
 
@@ -32,14 +31,14 @@ fn a_planted_wrong_answer_is_caught(engine: Engine) {
     // This point moves next to query 7, and its box does not follow, so the engine misses it.
     let position = index.tree.rows.iter().position(|&row| row == 1995).unwrap();
     let (leaf, lane) = (position / crate::tree::LEAF, position % crate::tree::LEAF);
-    index.tree.cells[(3 * leaf + 2) * crate::tree::LEAF + lane] = 70.5;
+    index.tree.coordinates[(3 * leaf + 2) * crate::tree::LEAF + lane] = 70.5;
 
     let ask = |validate| {
         index.ask(
             &question.request(),
-            &Nearest {
+            &NearestOptions {
                 validate,
-                ..Nearest::new(2)
+                ..NearestOptions::new(2)
             },
         )
     };

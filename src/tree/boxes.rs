@@ -4,13 +4,14 @@ use std::ops::Range;
 
 use fearless_simd::Simd;
 
-use super::{BoxColumn, LEAF, Recipe, WIDTH};
-use crate::error::Result;
-use crate::float::{NO_ROW, Real};
-use crate::memory::Array;
-use crate::parallel;
-use crate::simd::{dispatch, extent};
+use super::layout::{BoxColumn, LEAF, WIDTH};
+use crate::support::error::Result;
+use crate::support::float::{NO_ROW, Real};
+use crate::support::memory::Array;
+use crate::support::parallel;
+use crate::support::simd::{Token, dispatch, extent};
 
+/// The levels, the boxes and the lowest rows.
 type Nodes<T> = (Vec<Range<usize>>, Array<BoxColumn<T>>, Array<[u32; WIDTH]>);
 
 /// Where each level of nodes lies, from the one over the leaves up to the root.
@@ -23,12 +24,13 @@ pub(super) fn levels(leaves: usize) -> Vec<Range<usize>> {
 
 /// Builds the nodes over finished leaves.
 pub(super) fn enclose<T: Real>(
-    cells: &[T],
+    coordinates: &[T],
     rows: &[u32],
     points: usize,
-    recipe: Recipe,
+    threads: usize,
+    token: Token,
 ) -> Result<Nodes<T>> {
-    let columns = cells.len() / rows.len();
+    let columns = coordinates.len() / rows.len();
     let levels = levels(rows.len() / LEAF);
     let nodes = levels[levels.len() - 1].end;
     let mut boxes = Array::zeroed(nodes * columns)?;
@@ -36,13 +38,13 @@ pub(super) fn enclose<T: Real>(
     boxes.fill([[T::INF; WIDTH], [T::ZERO - T::INF; WIDTH]]);
     lowest_rows.fill([NO_ROW; WIDTH]);
 
-    let share = parallel::share(levels[0].len(), recipe.threads, 512 / columns);
+    let job_size = parallel::job_size(levels[0].len(), threads, 512 / columns);
     let jobs = boxes[..levels[0].end * columns]
-        .chunks_mut(share * columns)
-        .zip(cells.chunks(share * WIDTH * LEAF * columns));
-    parallel::map(recipe.threads, jobs.enumerate(), |(job, (boxes, cells))| {
-        let points = points - job * share * WIDTH * LEAF;
-        dispatch!(recipe.token, simd => enclose_leaves(simd, cells, points, columns, boxes));
+        .chunks_mut(job_size * columns)
+        .zip(coordinates.chunks(job_size * WIDTH * LEAF * columns));
+    parallel::map(threads, jobs.enumerate(), |(job, (boxes, coordinates))| {
+        let points = points - job * job_size * WIDTH * LEAF;
+        dispatch!(token, simd => enclose_leaves(simd, coordinates, points, columns, boxes));
     });
     let (sides, lowest) = (&mut boxes[..], &mut lowest_rows[..]);
     for (leaf, rows) in rows.chunks(LEAF).enumerate() {
@@ -50,12 +52,12 @@ pub(super) fn enclose<T: Real>(
     }
 
     for (below, above) in levels.iter().zip(&levels[1..]) {
-        for (place, node) in below.clone().enumerate() {
-            let (parent, child) = (above.start + place / WIDTH, place % WIDTH);
+        for (position, node) in below.clone().enumerate() {
+            let (parent, child) = (above.start + position / WIDTH, position % WIDTH);
             lowest[parent][child] = lowest[node].into_iter().fold(NO_ROW, u32::min);
             for column in 0..columns {
                 let [lows, highs] = &sides[node * columns + column];
-                let (low, high) = dispatch!(recipe.token, simd => {
+                let (low, high) = dispatch!(token, simd => {
                     (extent(simd, lows).0, extent(simd, highs).1)
                 });
                 sides[parent * columns + column][0][child] = low;
@@ -66,19 +68,19 @@ pub(super) fn enclose<T: Real>(
     Ok((levels, boxes, lowest_rows))
 }
 
-/// `points` counts from the start of `cells` to the start of the padding.
+/// Computes the boxes of a run of leaves. `points` real points follow its start, then padding.
 #[inline(always)]
 fn enclose_leaves<T: Real>(
     simd: impl Simd,
-    cells: &[T],
+    coordinates: &[T],
     points: usize,
     columns: usize,
     boxes: &mut [BoxColumn<T>],
 ) {
-    for (leaf, cells) in cells.chunks_exact(LEAF * columns).enumerate() {
+    for (leaf, coordinates) in coordinates.chunks_exact(LEAF * columns).enumerate() {
         let filled = LEAF.min(points - leaf * LEAF);
         let node = &mut boxes[leaf / WIDTH * columns..];
-        for ([lows, highs], values) in node.iter_mut().zip(cells.chunks_exact(LEAF)) {
+        for ([lows, highs], values) in node.iter_mut().zip(coordinates.chunks_exact(LEAF)) {
             (lows[leaf % WIDTH], highs[leaf % WIDTH]) = extent(simd, &values[..filled]);
         }
     }

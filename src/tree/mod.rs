@@ -1,127 +1,13 @@
-//! The index that both engines search.
+//! The k-d tree that every engine searches: its layout, its build and its file format.
 
-mod audit;
 mod boxes;
 mod build;
-mod file;
-mod order;
-mod range;
-mod select;
-mod split;
+mod format;
+mod layout;
+mod view;
 
-use std::ops::Range;
-
-pub(crate) use build::Recipe;
-pub(crate) use file::Saved;
-pub(crate) use order::{Order, Placed, find_homes};
-pub(crate) use range::{KeyFault, NearCopies};
-
-use crate::float::Real;
-use crate::memory::Array;
-use crate::space::Space;
-
-/// Points in a leaf.
-pub(crate) const LEAF: usize = 32;
-/// Binary splits that one node spans.
-pub(crate) const NODE_SPLITS: usize = 4;
-/// Children of a node.
-pub(crate) const WIDTH: usize = 1 << NODE_SPLITS;
-
-/// One column of a leaf's points.
-pub(crate) type LeafColumn<T> = [T; LEAF];
-/// One column of a node's boxes: the children's low sides, then their high sides.
-pub(crate) type BoxColumn<T> = [[T; WIDTH]; 2];
-
-/// A k-d tree without pointers.
-///
-/// The leaves are the first ones of a perfect binary tree, so a leaf's number spells its path and
-/// every leaf but the last is full. Four binary levels make one level of 16-wide nodes:
-///
-/// ```text
-/// level 1   [ node 0                                    ]     child c of node i is
-/// level 0   [ node 0          ][ node 1         ][ 2 ]        node or leaf 16 i + c
-/// leaves     0  1  2  ...  15   16 17  ...  31    32 33
-///
-/// leaf      x0 x1 .. x31 | y0 y1 .. y31 | ...                 a lane is a point
-/// node      16 low x | 16 high x | 16 low y | 16 high y | ... a lane is a child
-/// ```
-///
-/// Padding points lie at infinity and absent children have empty boxes. Both have the row
-/// `NO_ROW`, so they lose against every real point.
-pub(crate) struct Tree<T: Real> {
-    pub points: usize,
-    pub columns: usize,
-    pub space: Space<T>,
-    /// The leaves, each `columns` times [`LeafColumn`].
-    pub cells: Array<T>,
-    /// The caller's row of each point, ascending within a leaf.
-    pub rows: Array<u32>,
-    /// The binary splits in heap order, from 1: a query above the value goes right.
-    pub split_values: Array<T>,
-    pub split_columns: Array<u16>,
-    /// The nodes, lowest level first, each `columns` times [`BoxColumn`].
-    pub boxes: Array<BoxColumn<T>>,
-    /// The lowest row under each child of each node, which settles ties without a visit.
-    pub lowest_rows: Array<[u32; WIDTH]>,
-    /// Where each level lies among the nodes. The last is the root alone.
-    pub levels: Vec<Range<usize>>,
-    /// Whether a coordinate is so close to zero that a key may underflow.
-    has_tiny: bool,
-}
-
-impl<T: Real> Tree<T> {
-    pub fn leaves(&self) -> usize {
-        self.points.div_ceil(LEAF)
-    }
-
-    /// The coordinates of the point at a position in the tree's order.
-    #[inline(always)]
-    pub fn point(&self, position: usize) -> impl Iterator<Item = T> + Clone {
-        let leaf = &self.cells[position / LEAF * LEAF * self.columns..][..LEAF * self.columns];
-        leaf.chunks_exact(LEAF)
-            .map(move |column| column[position % LEAF])
-    }
-
-    /// The least and the greatest coordinate in a column.
-    pub fn extent(&self, column: usize) -> (T, T) {
-        let [lows, highs] = &self.boxes[self.boxes.len() - self.columns + column];
-        (
-            lows.iter().copied().fold(T::INF, T::lesser),
-            highs.iter().copied().fold(-T::INF, T::greater),
-        )
-    }
-
-    /// The splits from the root down to the subtree `height` splits above a leaf, as (column, value,
-    /// whether the leaf is on the right). No point on the left is above the value, none on the right
-    /// below it.
-    #[inline(always)]
-    pub fn splits_above(
-        &self,
-        leaf: usize,
-        height: usize,
-    ) -> impl Iterator<Item = (usize, T, bool)> {
-        let (values, columns) = (&self.split_values[..], &self.split_columns[..]);
-        (height..self.depth()).rev().map(move |below| {
-            let child = (values.len() + leaf) >> below;
-            (
-                usize::from(columns[child / 2]),
-                values[child / 2],
-                child % 2 == 1,
-            )
-        })
-    }
-
-    /// Binary splits from the root to a leaf.
-    pub fn depth(&self) -> usize {
-        depth_for(self.leaves())
-    }
-}
-
-/// Where the split between a leaf and the one before lies in heap order.
-fn heap_place(leaf: usize, depth: usize) -> usize {
-    (1 << depth | leaf) >> (leaf.trailing_zeros() + 1)
-}
-
-fn depth_for(leaves: usize) -> usize {
-    leaves.next_power_of_two().ilog2() as usize
-}
+pub(crate) use build::BuildParameters;
+pub use build::Splitting;
+pub use format::SavedIndex;
+pub(crate) use layout::{BoxColumn, KdTree, LEAF, LeafColumn, NODE_SPLITS, WIDTH};
+pub(crate) use view::TreeView;

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use libc::c_int;
 
+use crate::Matrix;
 use crate::ffi::guard::{Failure, Outcome};
 use crate::ffi::pointers;
-use crate::matrix::Matrix;
 
 #[derive(Clone, Copy)]
 pub(super) struct CArray<T> {
@@ -55,11 +55,11 @@ impl<T: Copy> CArray<T> {
     /// The bytes that it covers, once the pointer is known to be fit for a slice.
     fn addresses(self) -> Outcome<Range<usize>> {
         let (rows, columns) = self.shape()?;
-        let cells = rows as u128 * columns as u128;
+        let values = rows as u128 * columns as u128;
         pointers::addresses(
             self.name,
             self.start,
-            cells,
+            values,
             format_args!("{rows} x {columns}"),
         )
     }
@@ -77,13 +77,13 @@ impl<T: Copy> CArray<T> {
         let (rows, columns) = self.shape()?;
         let len = self.addresses()?.len() / size_of::<T>();
         // SAFETY: passed on to the caller.
-        let cells = unsafe { pointers::slice(self.name, self.start, len) }?;
-        Ok(Matrix::new(cells, rows, columns)?)
+        let values = unsafe { pointers::slice(self.name, self.start, len) }?;
+        Ok(Matrix::new(values, rows, columns)?)
     }
 
     /// # Safety
     /// A non-null array has the stated size, and nobody else uses it during `'a`.
-    pub unsafe fn cells_mut<'a>(self) -> Outcome<&'a mut [T]> {
+    pub unsafe fn values_mut<'a>(self) -> Outcome<&'a mut [T]> {
         let len = self.addresses()?.len() / size_of::<T>();
         // SAFETY: passed on to the caller.
         unsafe { pointers::slice_mut(self.name, self.start, len) }

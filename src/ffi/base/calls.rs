@@ -7,12 +7,9 @@ use zerocopy::{FromBytes, IntoBytes};
 
 use super::arrays::CArray;
 use super::handles::{self, Entry};
-use crate::answers::Outputs;
-use crate::error::Error;
 use crate::ffi::any_index::{AnyIndex, CFloat};
-use crate::ffi::guard::{Failure, Outcome, print};
-use crate::index::{Index, Nearest, Queries, Request, check_shape};
-use crate::options::{self, Device, DeviceId, Options, Splitting};
+use crate::ffi::guard::{Failure, Outcome, invalid, print};
+use crate::{Device, DeviceId, Error, Index, Options, Outputs, Splitting};
 
 pub(super) const PARAMETERS_TAG: u64 = u64::from_le_bytes(*b"bkdPARAM");
 pub(super) const RECORD_TAG: u64 = u64::from_le_bytes(*b"bkdINDEX");
@@ -39,11 +36,11 @@ impl Parameters {
     /// Everything but the device, which depends on the machine.
     pub fn options(&self) -> Outcome<Options> {
         let count = |name, value: c_int| {
-            usize::try_from(value).map_err(|_| Error::argument(name, "at least 0", value))
+            usize::try_from(value).map_err(|_| invalid(name, "at least 0", value))
         };
         count("verbosity_level", self.verbosity)?;
         if self.platform < -2 {
-            Err(Error::argument("platform_id", "at least -2", self.platform))?;
+            Err(invalid("platform_id", "at least -2", self.platform))?;
         } else if self.platform >= 0 {
             count("device_id", self.device)?;
         }
@@ -54,7 +51,7 @@ impl Parameters {
             splitting: match self.splitting {
                 0 => Splitting::Cyclic,
                 1 => Splitting::LongestSide,
-                other => Err(Error::argument("splitting_type", "0 or 1", other))?,
+                other => Err(invalid("splitting_type", "0 or 1", other))?,
             },
             point_memory: self.point_memory,
             query_memory: self.query_memory,
@@ -68,13 +65,13 @@ impl Parameters {
 /// The device that a build with these ids would ask for. A negative id other than the two special
 /// platforms becomes one that no machine has.
 pub(super) fn device_for(platform: c_int, device: c_int) -> Result<Device, Error> {
-    if let Some(overriding) = options::or_variable(None, options::DEVICE_VARIABLE)? {
+    if let Some(overriding) = Device::from_environment()? {
         return Ok(overriding);
     }
     Ok(match (platform, device) {
         (-1, _) => Device::Auto,
         (-2, _) => Device::Cpu,
-        (0, 0) if !crate::opencl::any_device() => Device::Cpu,
+        (0, 0) if crate::devices().is_err() => Device::Cpu,
         _ => Device::OpenCl(vec![DeviceId {
             platform: platform as usize,
             device: device as usize,
@@ -95,19 +92,27 @@ pub(super) fn index_of(entry: &Entry) -> Outcome<&AnyIndex> {
     built.map_err(|cause| Failure::argument(format!("the build failed: {}", cause.message)))
 }
 
+/// It comes before the checks of the outputs, whose width is k.
+pub(super) fn check_k<T: CFloat>(index: &Index<T>, k: c_int) -> Result<usize, Error> {
+    let points = index.points();
+    let valid = usize::try_from(k).ok().filter(|k| (1..=points).contains(k));
+    let k = k.into();
+    valid.ok_or(Error::NeighborCount { k, points })
+}
+
 /// # Safety
 /// That of [`CArray::matrix`].
 pub(super) unsafe fn build<T: CFloat>(points: CArray<T>, params: Parameters) -> Outcome<AnyIndex> {
     let start = Instant::now();
     let mut options = params.options()?;
     let (rows, columns) = points.shape()?;
-    check_shape(rows, columns)?;
+    Index::<T>::check_shape(rows, columns)?;
     options.device = Some(device_for(params.platform, params.device)?);
     // SAFETY: passed on to the caller.
     let index = Index::build(unsafe { points.matrix() }?, &options)?;
     if params.verbosity > 0 {
         print(STDOUT_FILENO, &format!("engine: {}", index.engine()));
-        let (float, time) = (T::NAME, start.elapsed());
+        let (float, time) = (std::any::type_name::<T>(), start.elapsed());
         print(
             STDOUT_FILENO,
             &format!("build: {rows} x {columns} {float} in {time:.2?}"),
@@ -117,7 +122,7 @@ pub(super) unsafe fn build<T: CFloat>(points: CArray<T>, params: Parameters) -> 
 }
 
 /// # Safety
-/// That of [`CArray::matrix`] for the queries and of [`CArray::cells_mut`] for the outputs.
+/// That of [`CArray::matrix`] for the queries and of [`CArray::values_mut`] for the outputs.
 pub(super) unsafe fn query<T: CFloat>(
     queries: CArray<T>,
     distances: CArray<T>,
@@ -129,7 +134,7 @@ pub(super) unsafe fn query<T: CFloat>(
     params.options()?;
     let entry = entry(record)?;
     let index = T::unwrap(index_of(&entry)?)?;
-    let k = index.check_k(params.k.into())?;
+    let k = check_k(index, params.k)?;
     queries.shape()?;
     let distances = distances.output(queries.rows, params.k)?;
     let indices = indices.output(queries.rows, params.k)?;
@@ -137,31 +142,22 @@ pub(super) unsafe fn query<T: CFloat>(
     queries.check_apart(indices)?;
     distances.check_apart(indices)?;
     // SAFETY: the three arrays lie apart, and the rest is passed on to the caller.
-    let (queries, distances, indices) = unsafe {
-        (
-            queries.matrix()?,
-            distances.cells_mut()?,
-            indices.cells_mut()?,
-        )
+    let (matrix, outputs) = unsafe {
+        let outputs = Outputs::new(distances.values_mut()?, indices.values_mut()?);
+        (queries.matrix()?, outputs)
     };
-    let request = Request::new(Queries::Given(queries.into()));
-    let run = index.nearest(
-        &request,
-        &Nearest::new(k),
-        Outputs::narrow(distances, indices),
-    )?;
+    let report = index.nearest(matrix, k).run_into(outputs)?;
     if params.verbosity > 0 {
         let (rows, time) = (queries.rows, start.elapsed());
-        if let Some(choice) = run.choice {
-            print(STDOUT_FILENO, &format!("plan: {choice}"));
-        }
+        print(STDOUT_FILENO, &format!("plan: {}", report.backend()));
         print(
             STDOUT_FILENO,
             &format!("query: {rows} queries, k = {k}, in {time:.2?}"),
         );
     }
     if params.verbosity > 1 {
-        run.stats
+        report
+            .stats()
             .report()
             .lines()
             .for_each(|line| print(STDOUT_FILENO, line));

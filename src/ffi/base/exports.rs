@@ -6,12 +6,12 @@ use libc::{c_char, c_int, c_long};
 use super::arrays::CArray;
 use super::calls::{self, PARAMETERS_TAG, Parameters, RECORD_TAG};
 use super::handles;
+use crate::MissingDevice;
 use crate::ffi::any_index::{CFloat, with_index};
 use crate::ffi::guard::{Failure, Outcome, announce, contain, record};
 use crate::ffi::pointers::not_null;
-use crate::opencl::{self, Missing};
 
-/// The arguments of `init_extern`. It owns nothing and may serve several records.
+/// The arguments of `init_extern`. It owns nothing and may be used with several records.
 #[repr(C)]
 pub struct TREE_PARAMETERS {
     opaque: [u64; 7],
@@ -29,7 +29,7 @@ pub struct TREE_RECORD {
 /// - `n_neighbors`: k, from 1 to the number of points; a query checks it.
 /// - `tree_depth`: binary splits of the top tree. Too deep is clamped; 0 means choose.
 /// - `num_threads`: host threads; 0 means all.
-/// - `num_nXtrain_chunks`: the least number of pieces in which the points pass through a device.
+/// - `num_nXtrain_chunks`: the least number of chunks in which the points pass through a device.
 /// - `platform_id`, `device_id`: the OpenCL device. Platform -1 means choose, -2 the CPU engine.
 ///   (0, 0) on a machine with no OpenCL device uses the CPU engine.
 /// - `allowed_*`: fractions of device memory for points and for queries; 0 means choose.
@@ -176,7 +176,7 @@ pub unsafe extern "C" fn extern_free_query_buffers(
     let _ = contain(|| {
         // SAFETY: the caller keeps the header's conventions.
         let entry = calls::entry(unsafe { read_record(tree_record) }?)?;
-        with_index!(calls::index_of(&entry)?, index => index.engines.release_query_memory());
+        with_index!(calls::index_of(&entry)?, index => index.release_query_memory());
         Ok(())
     });
 }
@@ -192,9 +192,9 @@ pub unsafe extern "C" fn get_max_nXtest_extern(
         // SAFETY: the caller keeps the header's conventions.
         let (record, params) = unsafe { (read_record(tree_record)?, read_parameters(params)?) };
         params.options()?;
-        let (entry, k) = (calls::entry(record)?, params.k.into());
+        let (entry, k) = (calls::entry(record)?, params.k);
         with_index!(calls::index_of(&entry)?, index => {
-            Ok(index.engines.queries_per_pass(&index.tree, index.check_k(k)?)?)
+            Ok(index.queries_per_pass(calls::check_k(index, k)?)?)
         })
     });
     let queries = queries
@@ -209,13 +209,13 @@ pub unsafe extern "C" fn get_max_nXtest_extern(
 pub extern "C" fn extern_check_platform_device(platform_id: c_int, device_id: c_int) -> c_int {
     let mut code = -4;
     let outcome = record(|| {
-        let found = opencl::locate(&calls::device_for(platform_id, device_id)?);
+        let found = calls::device_for(platform_id, device_id)?.locate();
         found.map_err(|missing| {
             code = match missing {
-                Missing::Loader | Missing::Platforms => -1,
-                Missing::Platform { .. } => -2,
-                Missing::Devices { .. } => -3,
-                Missing::Device { .. } | Missing::Gpu => -4,
+                MissingDevice::Feature | MissingDevice::Loader | MissingDevice::Platforms => -1,
+                MissingDevice::Platform { .. } => -2,
+                MissingDevice::Devices { .. } => -3,
+                MissingDevice::Device { .. } | MissingDevice::Gpu => -4,
             };
             Failure::argument(missing.to_string())
         })
@@ -255,11 +255,8 @@ unsafe fn query<T: CFloat>(
     if outcome.is_err() {
         // SAFETY: as above, and each slice ends before the next begins.
         unsafe {
-            distances
-                .cells_mut()
-                .unwrap_or_default()
-                .fill(T::NOT_A_NUMBER);
-            indices.cells_mut().unwrap_or_default().fill(-1);
+            distances.values_mut().unwrap_or_default().fill(T::NAN);
+            indices.values_mut().unwrap_or_default().fill(-1);
         }
     }
 }

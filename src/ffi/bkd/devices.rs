@@ -2,27 +2,24 @@
 
 use libc::{c_char, c_void, size_t};
 
-use super::matrix::{BKD_F32, BKD_F64, unknown_float_type};
+use super::matrix::unknown_float_type;
 use super::text::give_text;
-use crate::error::expect_size;
-use crate::ffi::guard::{Outcome, status};
+use crate::ffi::any_index::{BKD_F32, BKD_F64};
+use crate::ffi::guard::{Outcome, status, wrong_size};
 use crate::ffi::pointers::{addresses, c_string, check_apart, slice, slice_mut};
-use crate::float::Float;
-use crate::opencl::{self, DeviceInfo};
-use crate::options::Device;
-use crate::outer_product::outer_product;
+use crate::{Device, DeviceInfo, Float, devices, outer_product};
 
 /// The OpenCL devices, a line each, with these fields between tabs: "opencl:P:D"; "gpu", "cpu",
 /// "accelerator" or "other"; memory in bytes; 1 if it has fp64, else 0; the platform's name; the
 /// device's name. With no device it fails with `BKD_ERROR_DEVICE`, and says what to install.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bkd_devices(text: *mut *mut c_char) -> i32 {
-    let line = |facts: &DeviceInfo| {
-        let (id, kind, fp64) = (facts.id, facts.kind.name(), u8::from(facts.fp64));
-        let (memory, platform, name) = (facts.memory, &facts.platform, &facts.name);
+    let line = |info: &DeviceInfo| {
+        let (id, kind, fp64) = (info.id, info.kind.name(), u8::from(info.fp64));
+        let (memory, platform, name) = (info.memory, &info.platform, &info.name);
         format!("{id}\t{kind}\t{memory}\t{fp64}\t{platform}\t{name}\n")
     };
-    let lines = || Ok(opencl::list()?.iter().map(line).collect());
+    let lines = || Ok(devices()?.iter().map(line).collect());
     // SAFETY: the caller keeps the header's conventions.
     status(|| unsafe { give_text(text, lines) })
 }
@@ -66,11 +63,11 @@ unsafe fn multiply<T: Float>(
     device: Option<Device>,
     (product, capacity): (*mut c_void, usize),
 ) -> Outcome<()> {
-    let cells = a.1 as u128 * b.1 as u128;
-    if cells > capacity as u128 {
-        expect_size("capacity of the product", cells, capacity)?;
+    let values = a.1 as u128 * b.1 as u128;
+    if values > capacity as u128 {
+        return Err(wrong_size("capacity of the product", values, capacity));
     }
-    let written = addresses("product", product.cast::<T>(), cells, cells)?;
+    let written = addresses("product", product.cast::<T>(), values, values)?;
     for (name, (start, length)) in [("a", a), ("b", b)] {
         let read = addresses(name, start.cast::<T>(), length as u128, length)?;
         check_apart((name, &read), ("product", &written))?;
@@ -80,7 +77,7 @@ unsafe fn multiply<T: Float>(
         (
             slice::<T>("a", a.0.cast(), a.1)?,
             slice("b", b.0.cast(), b.1)?,
-            slice_mut("product", product.cast(), cells as usize)?,
+            slice_mut("product", product.cast(), values as usize)?,
         )
     };
     Ok(outer_product(a, b, device, product)?)

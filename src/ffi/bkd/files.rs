@@ -8,12 +8,10 @@ use libc::{c_char, c_void, size_t};
 
 use super::index::{bkd_index, bkd_index_options};
 use super::options;
-use crate::error::expect_size;
+use crate::SavedIndex;
 use crate::ffi::any_index::{AnyIndex, with_index};
-use crate::ffi::guard::{Failure, Outcome, status};
+use crate::ffi::guard::{Failure, Outcome, status, wrong_size};
 use crate::ffi::pointers::{borrow, c_string, hand_over, slice, slice_mut};
-use crate::index::Index;
-use crate::tree::Saved;
 
 /// Writes the index to a file, which replaces the old one only when it is complete.
 #[unsafe(no_mangle)]
@@ -33,7 +31,7 @@ pub unsafe extern "C" fn bkd_index_load(
     index: *mut *mut bkd_index,
 ) -> i32 {
     // SAFETY: the caller keeps the header's conventions.
-    status(|| unsafe { restore(options, index, || Ok(Saved::read(c_path(path)?)?)) })
+    status(|| unsafe { restore(options, index, || Ok(SavedIndex::read(c_path(path)?)?)) })
 }
 
 /// `bkd_index_load` by memory map: the points stay in the file, and processes share them. Until the
@@ -45,7 +43,7 @@ pub unsafe extern "C" fn bkd_index_map(
     index: *mut *mut bkd_index,
 ) -> i32 {
     // SAFETY: the caller keeps the header's conventions.
-    status(|| unsafe { restore(options, index, || Ok(Saved::map(c_path(path)?)?)) })
+    status(|| unsafe { restore(options, index, || Ok(SavedIndex::map(c_path(path)?)?)) })
 }
 
 /// Writes the bytes of a saved file to memory. `length` is the info's `saved_bytes`.
@@ -58,9 +56,11 @@ pub unsafe extern "C" fn bkd_index_to_bytes(
     // SAFETY: the caller keeps the header's conventions.
     status(|| unsafe {
         with_index!(&borrow("index", index)?.0, index => {
-            expect_size("length of the bytes", index.tree.saved_size() as u128, length)?;
-            let mut into = slice_mut("bytes", bytes.cast::<u8>(), length)?;
-            index.tree.write(&mut into).expect("the bytes have the saved size");
+            if length != index.saved_bytes() {
+                return Err(wrong_size("length of the bytes", index.saved_bytes() as u128, length));
+            }
+            let into = slice_mut("bytes", bytes.cast::<u8>(), length)?;
+            index.write_to(into).expect("the bytes have the saved size");
             Ok(())
         })
     })
@@ -77,7 +77,11 @@ pub unsafe extern "C" fn bkd_index_from_bytes(
     // SAFETY: the caller keeps the header's conventions.
     status(|| unsafe {
         restore(options, index, || {
-            Ok(Saved::copy_of(slice("bytes", bytes.cast(), length)?)?)
+            Ok(SavedIndex::from_bytes(slice(
+                "bytes",
+                bytes.cast(),
+                length,
+            )?)?)
         })
     })
 }
@@ -90,7 +94,7 @@ unsafe fn c_path<'a>(path: *const c_char) -> Outcome<&'a Path> {
 unsafe fn restore(
     options: *const bkd_index_options,
     index: *mut *mut bkd_index,
-    open: impl FnOnce() -> Outcome<Saved>,
+    open: impl FnOnce() -> Outcome<SavedIndex>,
 ) -> Outcome<()> {
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
@@ -103,13 +107,12 @@ unsafe fn restore(
                     "a saved index keeps its metric, box_sides and splitting: leave them at their defaults",
                 ));
             }
-            given.apply(|options, progress| {
-                let saved = open()?;
-                Ok(bkd_index(match saved.holds::<f32>() {
-                    true => AnyIndex::F32(Index::restore(saved, options, progress)?),
-                    false => AnyIndex::F64(Index::restore(saved, options, progress)?),
-                }))
-            })
+            let (narrow, wide) = (given.builder()?, given.builder()?);
+            let saved = open()?;
+            Ok(bkd_index(match saved.holds::<f32>() {
+                true => AnyIndex::F32(narrow.open(saved)?),
+                false => AnyIndex::F64(wide.open(saved)?),
+            }))
         })
     }
 }

@@ -4,18 +4,13 @@ use std::ptr::null;
 
 use libc::{c_char, c_void, size_t};
 
-use super::matrix::{BKD_F32, BKD_F64, bkd_matrix, unknown_float_type};
+use super::matrix::{bkd_matrix, unknown_float_type};
 use super::options::{self, Growable};
 use super::progress::bkd_progress;
-use crate::error::{Error, expect_size};
-use crate::ffi::any_index::{AnyIndex, CFloat, with_index};
-use crate::ffi::guard::{Outcome, status};
+use crate::ffi::any_index::{AnyIndex, BKD_F32, BKD_F64, CFloat, with_index};
+use crate::ffi::guard::{Outcome, invalid, status, wrong_size};
 use crate::ffi::pointers::{borrow, c_string, free, hand_over, optional_slice, slice_mut};
-use crate::index::{Index, check_shape};
-use crate::options::{Options, Splitting};
-use crate::progress::Progress;
-use crate::space::Space;
-use crate::tree::LEAF;
+use crate::{Index, IndexBuilder, Metric, Options, Splitting};
 
 /// A metric: Euclidean, or the p-norm that a query names.
 pub const BKD_METRIC_MINKOWSKI: i32 = 0;
@@ -52,7 +47,7 @@ pub struct bkd_index_options {
     pub schedule: *const c_char,
     /// Binary splits of the top tree; 0 means choose.
     pub tree_depth: size_t,
-    /// The least number of pieces in which the points pass through a device.
+    /// The least number of chunks in which the points pass through a device.
     pub chunks: size_t,
     /// The fraction of a device's memory for points; 0 means choose.
     pub point_memory: f64,
@@ -62,7 +57,8 @@ pub struct bkd_index_options {
     pub progress: *const bkd_progress,
 }
 
-impl Growable for bkd_index_options {}
+// SAFETY: it is `repr(C)`, starts with its size, and has only numbers and pointers, without padding.
+unsafe impl Growable for bkd_index_options {}
 
 impl Default for bkd_index_options {
     fn default() -> Self {
@@ -84,14 +80,11 @@ impl Default for bkd_index_options {
 }
 
 impl bkd_index_options {
-    /// Calls `make` with the core's options and the progress handle.
+    /// A builder with all options but the metric.
     ///
     /// # Safety
-    /// The pointers keep the header's conventions.
-    pub(super) unsafe fn apply<R>(
-        &self,
-        make: impl FnOnce(&Options, &Progress) -> Outcome<R>,
-    ) -> Outcome<R> {
+    /// The pointers keep the header's conventions during `'a`.
+    pub(super) unsafe fn builder<'a, T: CFloat>(&self) -> Outcome<IndexBuilder<'a, T>> {
         let text = |start: *const c_char| {
             // SAFETY: passed on to the caller.
             let given = unsafe { c_string("", start) }.ok();
@@ -103,7 +96,7 @@ impl bkd_index_options {
             splitting: match self.splitting {
                 BKD_SPLIT_CYCLIC => Splitting::Cyclic,
                 BKD_SPLIT_LONGEST_SIDE => Splitting::LongestSide,
-                other => Err(Error::argument("splitting", "a BKD_SPLIT_ value", other))?,
+                other => Err(invalid("splitting", "a BKD_SPLIT_ value", other))?,
             },
             device: text(self.device).map(|text| text.parse()).transpose()?,
             schedule: text(self.schedule).map(|text| text.parse()).transpose()?,
@@ -112,11 +105,12 @@ impl bkd_index_options {
             query_memory: self.query_memory,
             ..Options::default()
         };
+        let builder = Index::builder().options(options);
         // SAFETY: passed on to the caller.
-        match unsafe { self.progress.as_ref() } {
-            Some(progress) => make(&options, &progress.0),
-            None => make(&options, &Progress::default()),
-        }
+        Ok(match unsafe { self.progress.as_ref() } {
+            Some(progress) => builder.progress(&progress.0),
+            None => builder,
+        })
     }
 }
 
@@ -151,7 +145,7 @@ pub unsafe extern "C" fn bkd_index_build(
 }
 
 unsafe fn build<T: CFloat>(points: &bkd_matrix, options: &bkd_index_options) -> Outcome<bkd_index> {
-    check_shape(points.rows, points.columns)?;
+    Index::<T>::check_shape(points.rows, points.columns)?;
     // SAFETY: the caller keeps the header's conventions.
     let (sides, points) = unsafe {
         (
@@ -159,34 +153,21 @@ unsafe fn build<T: CFloat>(points: &bkd_matrix, options: &bkd_index_options) -> 
             points.view::<T>("points")?,
         )
     };
-    let vanishes = |side: &&f64| **side != 0.0 && T::narrow(**side) == T::ZERO;
-    if let Some(side) = sides.unwrap_or_default().iter().find(vanishes) {
-        let expected = "0 or within the range of the float type";
-        Err(Error::argument(
-            "a side of the periodic box",
-            expected,
-            format!("{side:e}"),
-        ))?;
-    }
-    let space = match (options.metric, sides) {
-        (BKD_METRIC_MINKOWSKI, None) => Space::Open,
-        (BKD_METRIC_MINKOWSKI, Some(sides)) => {
-            Space::Periodic(sides.iter().copied().map(T::narrow).collect())
-        }
-        (BKD_METRIC_COSINE, None) => Space::Cosine,
-        (BKD_METRIC_HAVERSINE, None) => Space::Haversine,
-        (other, None) => Err(Error::argument("the metric", "a BKD_METRIC_ value", other))?,
-        (_, Some(_)) => Err(Error::argument(
+    let metric = match (options.metric, sides) {
+        (BKD_METRIC_MINKOWSKI, None) => Metric::minkowski(),
+        (BKD_METRIC_MINKOWSKI, Some(sides)) => Metric::periodic(sides.iter().copied()),
+        (BKD_METRIC_COSINE, None) => Metric::cosine(),
+        (BKD_METRIC_HAVERSINE, None) => Metric::haversine(),
+        (other, None) => Err(invalid("the metric", "a BKD_METRIC_ value", other))?,
+        (_, Some(_)) => Err(invalid(
             "the metric of a periodic box",
             "minkowski",
             "another",
         ))?,
     };
     // SAFETY: the caller keeps the header's conventions.
-    let index = unsafe {
-        options.apply(|options, progress| Ok(Index::build_in(space, points, options, progress)?))
-    };
-    Ok(bkd_index(T::wrap(index?)))
+    let builder = unsafe { options.builder() }?.metric(metric);
+    Ok(bkd_index(T::wrap(builder.build(points.rows())?)))
 }
 
 /// Frees the index. No call may still be using it.
@@ -196,7 +177,7 @@ pub unsafe extern "C" fn bkd_index_free(index: *mut bkd_index) {
     unsafe { free(index) }
 }
 
-/// The facts of an index.
+/// What an index says about itself.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct bkd_index_info {
@@ -213,7 +194,8 @@ pub struct bkd_index_info {
     pub saved_bytes: size_t,
 }
 
-impl Growable for bkd_index_info {}
+// SAFETY: it is `repr(C)`, starts with its size, and has only numbers and pointers, without padding.
+unsafe impl Growable for bkd_index_info {}
 
 /// Fills `info`; `size` is `sizeof *info`.
 #[unsafe(no_mangle)]
@@ -222,19 +204,19 @@ pub unsafe extern "C" fn bkd_index_get_info(
     info: *mut bkd_index_info,
     size: size_t,
 ) -> i32 {
-    fn facts<T: CFloat>(index: &Index<T>) -> bkd_index_info {
+    fn describe<T: CFloat>(index: &Index<T>) -> bkd_index_info {
         bkd_index_info {
             size: 0,
             points: index.points(),
             columns: index.columns(),
             float_type: T::CODE,
-            metric: match index.tree.space {
-                Space::Open | Space::Periodic(_) => BKD_METRIC_MINKOWSKI,
-                Space::Cosine => BKD_METRIC_COSINE,
-                Space::Haversine => BKD_METRIC_HAVERSINE,
+            metric: match index.metric() {
+                metric if *metric == Metric::cosine() => BKD_METRIC_COSINE,
+                metric if *metric == Metric::haversine() => BKD_METRIC_HAVERSINE,
+                _ => BKD_METRIC_MINKOWSKI,
             },
-            leaf_size: LEAF,
-            saved_bytes: index.tree.saved_size(),
+            leaf_size: index.leaf_size(),
+            saved_bytes: index.saved_bytes(),
         }
     }
     // SAFETY: the caller keeps the header's conventions.
@@ -242,23 +224,23 @@ pub unsafe extern "C" fn bkd_index_get_info(
         options::write(
             info,
             size,
-            with_index!(&borrow("index", index)?.0, index => facts(index)),
+            with_index!(&borrow("index", index)?.0, index => describe(index)),
         )
     })
 }
 
-/// Copies the points out as packed rows, in their first order and the index's float type. `cells`
+/// Copies the points out as packed rows, in their first order and the index's float type. `length`
 /// is points x columns. Cosine gives unit vectors, and haversine the angles to within rounding.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bkd_index_copy_points(
     index: *const bkd_index,
     points: *mut c_void,
-    cells: size_t,
+    length: size_t,
 ) -> i32 {
     // SAFETY: the caller keeps the header's conventions.
     status(|| unsafe {
         with_index!(&borrow("index", index)?.0, index => {
-            Ok(index.copy_points(slice_mut("points", points.cast(), cells)?)?)
+            Ok(index.copy_points(slice_mut("points", points.cast(), length)?)?)
         })
     })
 }
@@ -274,7 +256,9 @@ pub unsafe extern "C" fn bkd_index_copy_box(
     // SAFETY: the caller keeps the header's conventions.
     status(|| unsafe {
         with_index!(&borrow("index", index)?.0, index => {
-            expect_size("columns", index.columns() as u128, columns)?;
+            if columns != index.columns() {
+                return Err(wrong_size("columns", index.columns() as u128, columns));
+            }
             copy_box(index, slice_mut("rows", rows, 3 * columns)?);
             Ok(())
         })
@@ -282,10 +266,10 @@ pub unsafe extern "C" fn bkd_index_copy_box(
 }
 
 fn copy_box<T: CFloat>(index: &Index<T>, into: &mut [f64]) {
-    let (columns, sides) = (index.columns(), index.tree.space.sides());
+    let (columns, sides) = (index.columns(), index.metric().box_sides());
     for (column, (low, high)) in index.extents().into_iter().enumerate() {
-        into[column] = low.widen();
-        into[columns + column] = high.widen();
-        into[2 * columns + column] = sides.get(column).map_or(0.0, |side| side.widen());
+        into[column] = low.into();
+        into[columns + column] = high.into();
+        into[2 * columns + column] = sides.get(column).copied().unwrap_or(0.0);
     }
 }

@@ -5,13 +5,12 @@ mod devices;
 mod files;
 mod index;
 mod matrix;
+mod merge;
 mod nearest;
 mod options;
 mod plan;
 mod progress;
-mod request;
+mod query;
 mod stats;
 mod text;
 mod within;
-
-pub(super) use matrix::{BKD_F32, BKD_F64};

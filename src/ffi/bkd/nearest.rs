@@ -5,24 +5,21 @@ use std::ptr::null;
 use libc::{c_void, size_t};
 
 use super::index::bkd_index;
-use super::matrix::bkd_matrix;
+use super::matrix::{Table, bkd_matrix};
 use super::options::{self, Growable};
 use super::progress::bkd_progress;
-use super::request::{Claims, Source, Terms};
-use crate::answers::{Indices, Outputs};
-use crate::error::Error;
+use super::query::{Arrays, BKD_PAD_INVALID, BKD_PAD_LARGE_K, CommonOptions, check_bits};
 use crate::ffi::any_index::{CFloat, with_index};
-use crate::ffi::guard::{Outcome, status};
+use crate::ffi::guard::{Outcome, invalid, status, wrong_size};
 use crate::ffi::pointers::{borrow, optional_slice};
-use crate::index::{Index, Nearest, Request};
-use crate::memory::cast_mut;
+use crate::{Error, Index, Nearest, Outputs, Query};
 
 /// A type of result indices: `int32_t`.
 pub const BKD_I32: i32 = 3;
 /// A type of result indices: `int64_t`.
 pub const BKD_I64: i32 = 4;
 
-/// The terms of a k-nearest query.
+/// The options of a k-nearest query.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct bkd_query_options {
@@ -40,7 +37,7 @@ pub struct bkd_query_options {
     pub progress: *const bkd_progress,
     /// Only distances strictly below it count; infinity by default.
     pub bound: f64,
-    /// The index of an empty place; -1 by default. Its distance is infinity.
+    /// The index of an empty slot; -1 by default. Its distance is infinity.
     pub missing_index: i64,
     /// `BKD_I64`, the default, or `BKD_I32`.
     pub index_type: i32,
@@ -51,9 +48,12 @@ pub struct bkd_query_options {
     pub key_bounds: *const f64,
     /// How many queries, evenly spread, to check again by brute force.
     pub validate: size_t,
+    /// Any of the `BKD_PAD_` bits.
+    pub padding: u64,
 }
 
-impl Growable for bkd_query_options {}
+// SAFETY: it is `repr(C)`, starts with its size, and has only numbers and pointers, without padding.
+unsafe impl Growable for bkd_query_options {}
 
 impl Default for bkd_query_options {
     fn default() -> Self {
@@ -71,50 +71,57 @@ impl Default for bkd_query_options {
             return_keys: 0,
             key_bounds: null(),
             validate: 0,
+            padding: 0,
         }
     }
 }
 
 impl bkd_query_options {
-    /// The checked request, its terms and its number of queries.
+    /// The search with these options, for `queries` or without them for the index's own points.
     ///
     /// # Safety
     /// The pointers keep the header's conventions during `'a`.
-    pub(super) unsafe fn parse<'a, T: CFloat>(
+    pub(super) unsafe fn query<'a, T: CFloat>(
         &self,
-        index: &Index<T>,
-        source: Source,
+        index: &'a Index<T>,
+        queries: Option<&'a Table<T>>,
         k: size_t,
-    ) -> Outcome<(Request<'a, T>, Nearest<'a>, usize)> {
-        let Self {
-            threads,
-            p,
-            first_row,
-            progress,
-            ..
-        } = *self;
-        let terms = Terms {
-            threads,
-            p,
-            mask: (self.mask, self.mask_length),
-            first_row,
-            progress,
-        };
+        arrays: &mut Arrays,
+    ) -> Outcome<Query<'a, T, Nearest<'a>>> {
+        check_bits("padding", self.padding, BKD_PAD_INVALID | BKD_PAD_LARGE_K)?;
+        let (pads_large_k, points) = (self.padding & BKD_PAD_LARGE_K != 0, index.points());
         // A negative k arrives as a huge one, and is reported as it was meant.
-        let k = index.check_k(k as isize as i128)?;
-        // SAFETY: passed on to the caller.
-        let request = unsafe { terms.request(source) }?;
-        let queries = index.check(&request)?;
-        let nearest = Nearest {
-            k,
-            bound: self.bound,
-            // SAFETY: passed on to the caller.
-            key_bounds: unsafe { optional_slice("key_bounds", self.key_bounds, queries) }?,
-            keys: self.return_keys != 0,
-            missing: self.missing_index,
-            validate: self.validate,
+        if k as isize <= 0 || (k > points && !pads_large_k) {
+            let k = k as isize as i128;
+            return Err(Error::NeighborCount { k, points }.into());
+        }
+        let query = match queries {
+            Some(queries) => {
+                arrays.add("queries", queries.span.clone());
+                index.nearest(queries.rows(), k)
+            }
+            None => index.nearest_self(k),
         };
-        Ok((request, nearest, queries))
+        let query = (query.bound(self.bound).return_keys(self.return_keys != 0))
+            .missing_index(self.missing_index)
+            .validate(self.validate)
+            .pad_large_k(pads_large_k);
+        // SAFETY: passed on to the caller.
+        let query = match unsafe { optional_slice("key_bounds", self.key_bounds, query.queries()) }?
+        {
+            Some(keys) => query.key_bounds(arrays.input("key_bounds", keys)),
+            None => query,
+        };
+        let common = CommonOptions {
+            threads: self.threads,
+            p: self.p,
+            mask: (self.mask, self.mask_length),
+            first_row: self.first_row,
+            progress: self.progress,
+            padding: self.padding,
+        };
+        // SAFETY: passed on to the caller.
+        unsafe { common.apply(query, arrays) }
     }
 }
 
@@ -130,7 +137,7 @@ pub unsafe extern "C" fn bkd_query_options_init(
 
 /// Writes the `k` nearest points of each query as packed rows, nearest first; of equally near points
 /// the lowest rows win. `queries` and `distances` have the index's float type. Either output may be
-/// null; `capacity` is the cells that each has room for, at least queries x k.
+/// null; `capacity` is the slots that each has room for, at least queries x k.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bkd_index_query(
     index: *const bkd_index,
@@ -143,7 +150,7 @@ pub unsafe extern "C" fn bkd_index_query(
 ) -> i32 {
     // SAFETY: the caller keeps the header's conventions.
     status(|| unsafe {
-        with_index!(&borrow("index", index)?.0, index => query(index, Source::Given(queries), k, options, (distances, indices, capacity)))
+        with_index!(&borrow("index", index)?.0, index => query(index, Some(queries), k, options, (distances, indices, capacity)))
     })
 }
 
@@ -159,66 +166,45 @@ pub unsafe extern "C" fn bkd_index_query_self(
 ) -> i32 {
     // SAFETY: the caller keeps the header's conventions.
     status(|| unsafe {
-        with_index!(&borrow("index", index)?.0, index => query(index, Source::Own, k, options, (distances, indices, capacity)))
+        with_index!(&borrow("index", index)?.0, index => query(index, None, k, options, (distances, indices, capacity)))
     })
 }
 
+/// # Safety
+/// The pointers keep the header's conventions.
 unsafe fn query<T: CFloat>(
     index: &Index<T>,
-    source: Source,
+    queries: Option<*const bkd_matrix>,
     k: size_t,
     options: *const bkd_query_options,
     (distances, indices, capacity): (*mut c_void, *mut c_void, size_t),
 ) -> Outcome<()> {
-    // SAFETY: the caller keeps the header's conventions.
-    let options = unsafe { options::read(options) }?;
-    // SAFETY: as above.
-    let (request, terms, queries) = unsafe { options.parse(index, source, k) }?;
-    let (expected, received) = (queries as u128 * k as u128, capacity as u128);
-    if expected > received {
-        Err(Error::Shape {
-            what: "capacity of the outputs",
-            expected,
-            received,
-        })?;
-    }
-    if options.index_type == BKD_I32 && i32::try_from(terms.missing).is_err() {
-        Err(Error::argument(
-            "missing_index",
-            "a 32-bit number",
-            terms.missing,
-        ))?;
-    }
-    let (cells, mut claims) = (
-        expected as usize,
-        Claims::new(&request, terms.key_bounds.unwrap_or_default()),
-    );
-    // SAFETY: as above.
-    let outputs = unsafe {
-        Outputs {
-            distances: match distances.is_null() {
-                true => None,
-                false => Some(&*cast_mut(claims.output(
-                    "distances",
-                    distances.cast::<T>(),
-                    cells,
-                )?)),
-            },
-            indices: match options.index_type {
-                BKD_I32 | BKD_I64 if indices.is_null() => Indices::None,
-                BKD_I32 => Indices::Narrow(cast_mut(claims.output(
-                    "indices",
-                    indices.cast::<i32>(),
-                    cells,
-                )?)),
-                BKD_I64 => Indices::Wide(cast_mut(claims.output(
-                    "indices",
-                    indices.cast::<i64>(),
-                    cells,
-                )?)),
-                other => Err(Error::argument("index_type", "BKD_I32 or BKD_I64", other))?,
-            },
+    // SAFETY: passed on to the caller.
+    unsafe {
+        let (options, mut arrays) = (options::read(options)?, Arrays::default());
+        let view = |queries| borrow::<bkd_matrix>("queries", queries)?.view("queries");
+        let queries = queries.map(view).transpose()?;
+        let query = options.query(index, queries.as_ref(), k, &mut arrays)?;
+        let slots = query.queries() as u128 * k as u128;
+        if slots > capacity as u128 {
+            return Err(wrong_size("capacity of the outputs", slots, capacity));
+        } else if options.index_type == BKD_I32 && i32::try_from(options.missing_index).is_err() {
+            return Err(invalid(
+                "missing_index",
+                "a 32-bit number",
+                options.missing_index,
+            ));
         }
-    };
-    Ok(index.nearest(&request, &terms, outputs).map(drop)?)
+        let (slots, mut outputs) = (slots as usize, Outputs::default());
+        if !distances.is_null() {
+            outputs = outputs.distances(arrays.output("distances", distances.cast(), slots)?);
+        }
+        outputs = match options.index_type {
+            BKD_I32 | BKD_I64 if indices.is_null() => outputs,
+            BKD_I32 => outputs.indices(arrays.output::<i32>("indices", indices.cast(), slots)?),
+            BKD_I64 => outputs.indices(arrays.output::<i64>("indices", indices.cast(), slots)?),
+            other => return Err(invalid("index_type", "BKD_I32 or BKD_I64", other)),
+        };
+        Ok(query.run_into(outputs).map(drop)?)
+    }
 }

@@ -3,8 +3,12 @@
 use crate::ffi::guard::{Failure, Outcome};
 use crate::ffi::pointers::not_null;
 
-/// A `repr(C)` struct of plain fields whose first is its size, and that ends without padding.
-pub(super) trait Growable: Copy {}
+/// A struct that is copied to and from the caller as bytes.
+///
+/// # Safety
+/// It is `repr(C)`, its first field is its size as a `usize`, it has no padding, and any bytes are a
+/// valid value of each field.
+pub(super) unsafe trait Growable: Copy {}
 
 fn check_size<O>(size: usize) -> Outcome<()> {
     let (word, ours) = (size_of::<usize>(), size_of::<O>());
@@ -20,16 +24,14 @@ fn check_size<O>(size: usize) -> Outcome<()> {
 /// Writes the fields of `value` that a struct of `size` bytes has.
 ///
 /// # Safety
-/// A non-null `place` has room for `size` bytes.
-pub(super) unsafe fn write<O: Growable>(place: *mut O, size: usize, value: O) -> Outcome<()> {
-    not_null("the struct", place)?;
+/// A non-null `slot` has room for `size` bytes.
+pub(super) unsafe fn write<O: Growable>(slot: *mut O, size: usize, value: O) -> Outcome<()> {
+    not_null("the struct", slot)?;
     check_size::<O>(size)?;
     // SAFETY: both have `size` bytes, and start with the size.
     unsafe {
-        place
-            .cast::<u8>()
-            .copy_from((&raw const value).cast(), size);
-        place.cast::<usize>().write_unaligned(size);
+        slot.cast::<u8>().copy_from((&raw const value).cast(), size);
+        slot.cast::<usize>().write_unaligned(size);
     }
     Ok(())
 }
@@ -44,7 +46,7 @@ pub(super) unsafe fn read<O: Growable + Default>(given: *const O) -> Outcome<O> 
         // SAFETY: passed on to the caller.
         let size = unsafe { given.cast::<usize>().read_unaligned() };
         check_size::<O>(size)?;
-        // SAFETY: both have `size` bytes, and any bytes are a valid plain field.
+        // SAFETY: both have `size` bytes, and `Growable` promises that any bytes are valid.
         unsafe {
             (&raw mut options)
                 .cast::<u8>()

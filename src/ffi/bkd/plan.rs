@@ -8,13 +8,12 @@ use super::index::bkd_index;
 use super::matrix::bkd_matrix;
 use super::nearest::bkd_query_options;
 use super::options::{self, Growable};
-use super::request::Source;
+use super::query::Arrays;
 use super::text::give_text;
-use crate::error::Error;
 use crate::ffi::any_index::with_index;
-use crate::ffi::guard::{Outcome, status};
+use crate::ffi::guard::{invalid, status};
 use crate::ffi::pointers::{borrow, free, hand_over};
-use crate::plan::{self, Overrides, Plan};
+use crate::{CostSettings, JobSize, Plan};
 
 /// Figures that replace the planner's own. NaN, the default of each, leaves it to the planner.
 /// Any `device_` figure changes a named device, or else adds an imagined GPU to the candidates.
@@ -48,7 +47,8 @@ pub struct bkd_cost_settings {
     pub print_operations: u64,
 }
 
-impl Growable for bkd_cost_settings {}
+// SAFETY: it is `repr(C)`, starts with its size, and has only numbers and pointers, without padding.
+unsafe impl Growable for bkd_cost_settings {}
 
 impl Default for bkd_cost_settings {
     fn default() -> Self {
@@ -71,32 +71,24 @@ impl Default for bkd_cost_settings {
     }
 }
 
-impl bkd_cost_settings {
-    fn overrides(&self) -> Outcome<Overrides> {
-        let amount = |name, value: f64| match value < 0.0 {
-            true => Err(Error::argument(name, "at least 0", value)),
-            false => Ok((!value.is_nan()).then_some(value)),
-        };
-        let positive = |name, value: f64| match value <= 0.0 {
-            true => Err(Error::argument(name, "above 0", value)),
-            false => amount(name, value),
-        };
-        Ok(Overrides {
-            bytes_per_cell: positive("bytes_per_cell", self.bytes_per_cell)?
-                .map(|bytes| bytes.min(1e6)),
-            loop_trips: positive("loop_trips", self.loop_trips)?,
-            compute_rate: positive("compute_rate", self.compute_rate)?,
-            threads: (self.threads > 0).then_some(self.threads),
-            read_bandwidth: positive("read_bandwidth", self.read_bandwidth)?,
-            memory: positive("memory", self.memory)?,
-            network_bandwidth: positive("network_bandwidth", self.network_bandwidth)?,
-            latency: amount("latency", self.latency)?,
-            device_compute_rate: positive("device_compute_rate", self.device_compute_rate)?,
-            device_read_bandwidth: positive("device_read_bandwidth", self.device_read_bandwidth)?,
-            device_memory: positive("device_memory", self.device_memory)?,
-            device_setup: amount("device_setup", self.device_setup)?,
-            print_operations: self.print_operations != 0,
-        })
+impl From<bkd_cost_settings> for CostSettings {
+    fn from(given: bkd_cost_settings) -> Self {
+        let set = |value: f64| (!value.is_nan()).then_some(value);
+        Self {
+            bytes_per_cell: set(given.bytes_per_cell),
+            loop_trips: set(given.loop_trips),
+            compute_rate: set(given.compute_rate),
+            threads: (given.threads > 0).then_some(given.threads),
+            read_bandwidth: set(given.read_bandwidth),
+            memory: set(given.memory),
+            network_bandwidth: set(given.network_bandwidth),
+            latency: set(given.latency),
+            device_compute_rate: set(given.device_compute_rate),
+            device_read_bandwidth: set(given.device_read_bandwidth),
+            device_memory: set(given.device_memory),
+            device_setup: set(given.device_setup),
+            print_operations: given.print_operations != 0,
+        }
     }
 }
 
@@ -109,7 +101,7 @@ pub struct bkd_plan {
 impl From<Plan> for bkd_plan {
     fn from(plan: Plan) -> Self {
         let names = plan
-            .candidates
+            .candidates()
             .iter()
             .map(|candidate| CString::new(&*candidate.name).unwrap_or_default());
         Self {
@@ -139,7 +131,8 @@ pub struct bkd_candidate {
     pub chosen: i32,
 }
 
-impl Growable for bkd_candidate {}
+// SAFETY: it is `repr(C)`, starts with its size, and has only numbers and pointers, without padding.
+unsafe impl Growable for bkd_candidate {}
 
 /// Fills `settings` with the defaults; `size` is `sizeof *settings`.
 #[unsafe(no_mangle)]
@@ -166,13 +159,11 @@ pub unsafe extern "C" fn bkd_index_explain(
     // SAFETY: the caller keeps the header's conventions.
     status(|| unsafe {
         hand_over("plan", plan, || {
-            let (options, overrides) = (
-                options::read(options)?,
-                options::read(settings)?.overrides()?,
-            );
+            let (options, settings) = (options::read(options)?, options::read(settings)?.into());
             with_index!(&borrow("index", index)?.0, index => {
-                let (request, terms, rows) = options.parse(index, Source::Given(queries), k)?;
-                Ok(index.explain(&request, &terms, rows.max(query_count), overrides)?.into())
+                let queries = borrow("queries", queries)?.view("queries")?;
+                let query = options.query(index, Some(&queries), k, &mut Arrays::default())?;
+                Ok(query.explain_for(query.queries().max(query_count), &settings)?.into())
             })
         })
     })
@@ -190,11 +181,17 @@ pub unsafe extern "C" fn bkd_plan_estimate(
     settings: *const bkd_cost_settings,
     plan: *mut *mut bkd_plan,
 ) -> i32 {
-    let sizes = [points, queries, columns as u64, k as u64, workers as u64];
+    let size = JobSize {
+        points,
+        queries,
+        columns,
+        k,
+        workers,
+    };
     // SAFETY: the caller keeps the header's conventions.
     status(|| unsafe {
         hand_over("plan", plan, || {
-            Ok(plan::estimate(sizes, &options::read(settings)?.overrides()?)?.into())
+            Ok(Plan::estimate(size, &options::read(settings)?.into())?.into())
         })
     })
 }
@@ -206,25 +203,25 @@ pub unsafe extern "C" fn bkd_plan_count(plan: *const bkd_plan) -> size_t {
     unsafe { plan.as_ref() }.map_or(0, |plan| plan.names.len())
 }
 
-/// Fills `candidate` with the one at `place`; `size` is `sizeof *candidate`.
+/// Fills `candidate` with the one at `position`; `size` is `sizeof *candidate`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bkd_plan_get_candidate(
     plan: *const bkd_plan,
-    place: size_t,
+    position: size_t,
     candidate: *mut bkd_candidate,
     size: size_t,
 ) -> i32 {
     status(|| {
         // SAFETY: the caller keeps the header's conventions.
         let bkd_plan { plan, names } = unsafe { borrow("plan", plan) }?;
-        let found = plan.candidates.get(place);
+        let found = plan.candidates().get(position);
         let estimate = found
-            .ok_or_else(|| Error::argument("the place", "below bkd_plan_count", place))?
+            .ok_or_else(|| invalid("the position", "below bkd_plan_count", position))?
             .estimate;
         let [compute, read, input_transfer, output_transfer, inputs] = estimate.cost.parts();
         let value = bkd_candidate {
             size,
-            name: names[place].as_ptr(),
+            name: names[position].as_ptr(),
             seconds: estimate.seconds(),
             compute,
             read,
@@ -232,7 +229,7 @@ pub unsafe extern "C" fn bkd_plan_get_candidate(
             output_transfer,
             inputs,
             fits: estimate.fits.into(),
-            chosen: (place == plan.choice).into(),
+            chosen: (position == plan.choice()).into(),
         };
         // SAFETY: as above.
         unsafe { options::write(candidate, size, value) }

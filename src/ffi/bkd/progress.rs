@@ -1,11 +1,12 @@
 //! Watching and cancelling a call from another thread.
 
+use crate::Progress;
 use crate::ffi::guard::status;
 use crate::ffi::pointers::{free, hand_over};
-use crate::progress::Progress;
 
-/// Pass it in a call's options; any thread may then read or cancel it. It may serve several calls,
-/// whose queries add up, and must outlive them. A cancelled one stays cancelled.
+/// Pass it in a call's options; any thread may then read or cancel it. It may be used by several
+/// calls, whose queries add up, and must outlive them.
+/// A cancelled one stays cancelled.
 pub struct bkd_progress(pub(super) Progress);
 
 /// Makes a handle with no queries done.

@@ -6,11 +6,10 @@ use libc::c_char;
 
 use super::index::bkd_index;
 use super::text::give_text;
-use crate::error::Error;
 use crate::ffi::any_index::with_index;
-use crate::ffi::guard::status;
+use crate::ffi::guard::{Failure, invalid, status};
 use crate::ffi::pointers::{borrow, c_string, free, hand_over, put};
-use crate::stats::{Counter, Stats};
+use crate::{Counter, Stats};
 
 /// Live counters that any thread may read or add to. Times are nanoseconds.
 pub struct bkd_stats(Arc<Stats>);
@@ -25,7 +24,7 @@ pub unsafe extern "C" fn bkd_index_get_stats(
     status(|| unsafe {
         hand_over("stats", stats, || {
             Ok(bkd_stats(
-                with_index!(&borrow("index", index)?.0, index => index.stats.clone()),
+                with_index!(&borrow("index", index)?.0, index => index.stats().clone()),
             ))
         })
     })
@@ -45,9 +44,7 @@ pub unsafe extern "C" fn bkd_stats_names(stats: *const bkd_stats, text: *mut *mu
     status(|| unsafe {
         give_text(text, || {
             let phases = borrow("stats", stats)?.0.phases().into_keys();
-            let counters = Counter::ALL
-                .into_iter()
-                .map(|counter| counter.name().to_owned());
+            let counters = Counter::ALL.iter().map(|counter| counter.name().to_owned());
             Ok(counters.chain(phases).map(|name| name + "\n").collect())
         })
     })
@@ -132,6 +129,6 @@ pub unsafe extern "C" fn bkd_stats_free(stats: *mut bkd_stats) {
     unsafe { free(stats) }
 }
 
-fn unknown(name: &str) -> Error {
-    Error::argument("the name", "a counter's", format!("{name:?}"))
+fn unknown(name: &str) -> Failure {
+    invalid("the name", "a counter's", format!("{name:?}"))
 }

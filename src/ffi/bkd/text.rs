@@ -19,13 +19,13 @@ pub unsafe extern "C" fn bkd_text_free(text: *mut c_char) {
 /// # Safety
 /// That of [`put`].
 pub(super) unsafe fn give_text(
-    place: *mut *mut c_char,
+    slot: *mut *mut c_char,
     make: impl FnOnce() -> Outcome<String>,
 ) -> Outcome<()> {
     // SAFETY: passed on to the caller.
     unsafe {
-        put("text", place, std::ptr::null_mut())?;
+        put("text", slot, std::ptr::null_mut())?;
         let text = CString::new(make()?.replace('\0', " ")).unwrap_or_default();
-        put("text", place, text.into_raw())
+        put("text", slot, text.into_raw())
     }
 }

@@ -1,22 +1,20 @@
 //! Radius queries. They run on the CPU engine; an index on a named device refuses them.
 
-use std::ptr::null;
+use std::ptr::{null, null_mut};
 
 use libc::{c_void, size_t};
 
 use super::index::bkd_index;
-use super::matrix::bkd_matrix;
+use super::matrix::{Table, bkd_matrix, bkd_row_reader};
 use super::options::{self, Growable};
 use super::progress::bkd_progress;
-use super::request::{Claims, Source, Terms};
-use crate::cpu::Weights;
-use crate::ffi::any_index::with_index;
-use crate::ffi::guard::{Failure, Outcome, status};
+use super::query::{Arrays, BKD_PAD_INVALID, CommonOptions, check_bits};
+use crate::ffi::any_index::{AnyIndex, CFloat, with_index};
+use crate::ffi::guard::{Failure, Outcome, invalid, status};
 use crate::ffi::pointers::{borrow, free, hand_over, optional_slice, slice, slice_mut};
-use crate::index::{Listing, Neighbors};
-use crate::metric::Radii;
+use crate::{Index, Queries, Query, Radii, RadiusNeighbors};
 
-/// The terms of a radius query or count.
+/// The options of a radius query or count.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct bkd_radius_options {
@@ -38,6 +36,13 @@ pub struct bkd_radius_options {
     /// Null, or an index of the same metric, box and float type whose points are the queries, exactly
     /// as it holds them. `queries` must then be null.
     pub query_index: *const bkd_index,
+    /// 0 or `BKD_PAD_INVALID`.
+    pub padding: u64,
+    /// Null, or a function that makes the queries on demand, such as from another number type.
+    /// `queries` then gives only their shape and float type, and its `data` must be null.
+    pub reader: bkd_row_reader,
+    /// Passed to `reader`.
+    pub reader_context: *mut c_void,
 }
 
 /// Order each query's neighbours by row, and not by (distance, row).
@@ -47,7 +52,8 @@ pub const BKD_LIST_NO_DISTANCES: u64 = 2;
 /// For `bkd_index_query_radius_self`: list each pair once, under its lower row.
 pub const BKD_LIST_PAIRS_ONCE: u64 = 4;
 
-impl Growable for bkd_radius_options {}
+// SAFETY: it is `repr(C)`, starts with its size, and has only numbers and pointers, without padding.
+unsafe impl Growable for bkd_radius_options {}
 
 impl Default for bkd_radius_options {
     fn default() -> Self {
@@ -61,48 +67,109 @@ impl Default for bkd_radius_options {
             progress: null(),
             listing: 0,
             query_index: null(),
+            padding: 0,
+            reader: None,
+            reader_context: null_mut(),
+        }
+    }
+}
+
+/// The checked queries of a call.
+enum Input<'a, T: CFloat> {
+    Table(Table<'a, T>),
+    PointsOf(&'a Index<T>),
+}
+
+impl<T: CFloat> Input<'_, T> {
+    /// Also notes their memory among the `arrays`.
+    fn queries(&self, arrays: &mut Arrays) -> Queries<'_, T> {
+        match self {
+            Self::Table(table) => {
+                arrays.add("queries", table.span.clone());
+                table.rows().into()
+            }
+            Self::PointsOf(index) => (*index).into(),
         }
     }
 }
 
 impl bkd_radius_options {
-    fn source(&self, named: Source) -> Outcome<Source> {
-        match named {
-            _ if self.query_index.is_null() => Ok(named),
-            Source::Given(queries) if queries.is_null() => Ok(Source::PointsOf(self.query_index)),
-            _ => Err(Failure::argument(
-                "query_index: expected null beside other queries",
-            )),
+    /// # Safety
+    /// The pointers keep the header's conventions during `'a`.
+    unsafe fn input<'a, T: CFloat>(&self, queries: *const bkd_matrix) -> Outcome<Input<'a, T>> {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            if let Some(other) = self.query_index.as_ref() {
+                self.expect_one_source(!queries.is_null() || self.reader.is_some())?;
+                let differs = |_| invalid("the float type of both indexes", "the same", "two");
+                return T::unwrap(&other.0).map(Input::PointsOf).map_err(differs);
+            }
+            let queries = borrow("queries", queries)?;
+            Ok(Input::Table(match self.reader {
+                Some(_) => queries.read_by(self.reader, self.reader_context)?,
+                None => queries.view("queries")?,
+            }))
         }
     }
 
-    /// Refuses any `listing` bit that is not `allowed`.
-    fn terms(&self, allowed: u64) -> Outcome<Terms> {
-        let Self {
-            threads,
-            p,
-            first_row,
-            progress,
-            listing,
-            ..
-        } = *self;
-        if listing & !allowed != 0 {
-            return Err(Failure::argument(format!(
-                "listing: expected no bits but {allowed}, received {listing}"
-            )));
+    fn expect_one_source(&self, has_two: bool) -> Outcome<()> {
+        let name = if self.query_index.is_null() {
+            "reader"
+        } else {
+            "query_index"
+        };
+        match has_two {
+            true => Err(Failure::argument(format!(
+                "{name}: expected null beside other queries"
+            ))),
+            false => Ok(()),
         }
-        Ok(Terms {
-            threads,
-            p,
+    }
+
+    /// Sets the common options, and refuses any `listing` bit that is not `allowed`.
+    ///
+    /// # Safety
+    /// The pointers keep the header's conventions during `'a`.
+    unsafe fn apply<'a, T: CFloat, K>(
+        &self,
+        query: Query<'a, T, K>,
+        allowed: u64,
+        arrays: &mut Arrays,
+    ) -> Outcome<Query<'a, T, K>> {
+        check_bits("listing", self.listing, allowed)?;
+        check_bits("padding", self.padding, BKD_PAD_INVALID)?;
+        let common = CommonOptions {
+            threads: self.threads,
+            p: self.p,
             mask: (self.mask, self.mask_length),
-            first_row,
-            progress,
-        })
+            first_row: self.first_row,
+            progress: self.progress,
+            padding: self.padding,
+        };
+        // SAFETY: passed on to the caller.
+        unsafe { common.apply(query, arrays) }
     }
 }
 
 /// The result of a radius query. Its arrays last until it is freed.
-pub struct bkd_neighbors(Neighbors);
+pub struct bkd_neighbors(AnyNeighbors);
+
+enum AnyNeighbors {
+    F32(RadiusNeighbors<f32>),
+    F64(RadiusNeighbors<f64>),
+}
+
+/// One of a result's arrays, or null for a null handle.
+macro_rules! array_of {
+    ($handle:expr, $found:ident => $array:expr) => {
+        // SAFETY: the caller keeps the header's conventions.
+        match unsafe { $handle.as_ref() } {
+            Some(bkd_neighbors(AnyNeighbors::F32($found))) => $array,
+            Some(bkd_neighbors(AnyNeighbors::F64($found))) => $array,
+            None => null(),
+        }
+    };
+}
 
 /// Fills `options` with the defaults; `size` is `sizeof *options`.
 #[unsafe(no_mangle)]
@@ -130,7 +197,7 @@ pub unsafe extern "C" fn bkd_index_query_radius(
         hand_over("neighbors", neighbors, || {
             list(
                 index,
-                Source::Given(queries),
+                Some(queries),
                 slice("radii", radii, radius_count)?,
                 options,
             )
@@ -150,35 +217,56 @@ pub unsafe extern "C" fn bkd_index_query_radius_self(
     // SAFETY: the caller keeps the header's conventions.
     status(|| unsafe {
         hand_over("neighbors", neighbors, || {
-            list(
-                index,
-                Source::Own,
-                slice("radii", radii, radius_count)?,
-                options,
-            )
+            list(index, None, slice("radii", radii, radius_count)?, options)
         })
     })
 }
 
+/// Without `queries`, the index's own points are the queries.
+///
+/// # Safety
+/// The pointers keep the header's conventions.
 unsafe fn list(
     index: *const bkd_index,
-    source: Source,
+    queries: Option<*const bkd_matrix>,
     radii: &[f64],
     options: *const bkd_radius_options,
 ) -> Outcome<bkd_neighbors> {
-    // SAFETY: the caller keeps the header's conventions.
-    let (index, options) = unsafe { (borrow("index", index)?, options::read(options)?) };
-    let terms = options.terms(BKD_LIST_BY_ROW | BKD_LIST_NO_DISTANCES | BKD_LIST_PAIRS_ONCE)?;
-    let listing = Listing {
-        by_row: options.listing & BKD_LIST_BY_ROW != 0,
-        skip_distances: options.listing & BKD_LIST_NO_DISTANCES != 0,
-        pairs_once: options.listing & BKD_LIST_PAIRS_ONCE != 0,
+    // SAFETY: passed on to the caller.
+    unsafe {
+        let (index, options) = (borrow("index", index)?, options::read(options)?);
+        Ok(bkd_neighbors(match &index.0 {
+            AnyIndex::F32(index) => AnyNeighbors::F32(list_in(index, queries, radii, &options)?),
+            AnyIndex::F64(index) => AnyNeighbors::F64(list_in(index, queries, radii, &options)?),
+        }))
+    }
+}
+
+/// # Safety
+/// The pointers keep the header's conventions.
+unsafe fn list_in<T: CFloat>(
+    index: &Index<T>,
+    queries: Option<*const bkd_matrix>,
+    radii: &[f64],
+    options: &bkd_radius_options,
+) -> Outcome<RadiusNeighbors<T>> {
+    let (arrays, has) = (&mut Arrays::default(), |bit| options.listing & bit != 0);
+    // SAFETY: passed on to the caller.
+    let input = (queries.map(|queries| unsafe { options.input(queries) })).transpose()?;
+    let query = match &input {
+        Some(input) => index.within(input.queries(arrays), as_radii(radii)),
+        None => {
+            options
+                .expect_one_source(!options.query_index.is_null() || options.reader.is_some())?;
+            index.within_self(as_radii(radii))
+        }
     };
-    with_index!(&index.0, index => {
-        // SAFETY: as above.
-        let request = unsafe { terms.request(options.source(source)?) }?;
-        Ok(bkd_neighbors(index.list_within(&request, as_radii(radii), listing)?))
-    })
+    let query = (query.by_row(has(BKD_LIST_BY_ROW)))
+        .distances(!has(BKD_LIST_NO_DISTANCES))
+        .pairs_once(has(BKD_LIST_PAIRS_ONCE));
+    let allowed = BKD_LIST_BY_ROW | BKD_LIST_NO_DISTANCES | BKD_LIST_PAIRS_ONCE;
+    // SAFETY: passed on to the caller.
+    Ok(unsafe { options.apply(query, allowed, arrays) }?.run()?)
 }
 
 fn as_radii(radii: &[f64]) -> Radii<'_> {
@@ -188,28 +276,22 @@ fn as_radii(radii: &[f64]) -> Radii<'_> {
     }
 }
 
-/// The neighbours of query i are cells `offsets[i]` up to `offsets[i + 1]` of the other two arrays.
+/// The neighbours of query i are slots `offsets[i]` up to `offsets[i + 1]` of the other two arrays.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bkd_neighbors_offsets(neighbors: *const bkd_neighbors) -> *const i64 {
-    // SAFETY: the caller keeps the header's conventions.
-    unsafe { neighbors.as_ref() }.map_or(null(), |found| found.0.offsets.as_ptr())
+    array_of!(neighbors, found => found.offsets().as_ptr())
 }
 
 /// The rows of the neighbours.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bkd_neighbors_indices(neighbors: *const bkd_neighbors) -> *const i64 {
-    // SAFETY: the caller keeps the header's conventions.
-    unsafe { neighbors.as_ref() }.map_or(null(), |found| found.0.cells.as_ptr())
+    array_of!(neighbors, found => found.indices().as_ptr())
 }
 
 /// Their distances, in the index's float type; null under `BKD_LIST_NO_DISTANCES`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bkd_neighbors_distances(neighbors: *const bkd_neighbors) -> *const c_void {
-    // SAFETY: the caller keeps the header's conventions.
-    let found = unsafe { neighbors.as_ref() }.filter(|found| found.0.has_distances);
-    found.map_or(null(), |found| {
-        found.0.cells[found.0.total..].as_ptr().cast()
-    })
+    array_of!(neighbors, found => found.distances().map_or(null(), |array| array.as_ptr().cast()))
 }
 
 /// Frees the result and its arrays.
@@ -233,13 +315,12 @@ pub unsafe extern "C" fn bkd_index_count_radius(
 ) -> i32 {
     // SAFETY: the caller keeps the header's conventions.
     status(|| unsafe {
-        let options = options::read(options)?;
-        let (terms, radii) = (options.terms(0)?, slice("radii", radii, radius_count)?);
+        let (options, arrays) = (options::read(options)?, &mut Arrays::default());
+        let radii = arrays.input("radii", slice("radii", radii, radius_count)?);
         with_index!(&borrow("index", index)?.0, index => {
-            let request = terms.request(options.source(Source::Given(queries))?)?;
-            let room = capacity.min(index.check(&request)?);
-            let counts = Claims::new(&request, radii).output("counts", counts, room)?;
-            Ok(index.count_within(&request, as_radii(radii), counts)?)
+            let input = options.input(queries)?;
+            let query = options.apply(index.within(input.queries(arrays), as_radii(radii)), 0, arrays)?;
+            Ok(query.count_into(arrays.output("counts", counts, capacity.min(query.queries()))?)?)
         })
     })
 }
@@ -261,22 +342,25 @@ pub unsafe extern "C" fn bkd_index_count_pairs(
 ) -> i32 {
     // SAFETY: the caller keeps the header's conventions. Each output is borrowed alone, and last.
     status(|| unsafe {
-        let options = options::read(options)?;
-        let terms = options.terms(0)?;
+        let (options, arrays) = (options::read(options)?, &mut Arrays::default());
         let bins = with_index!(&borrow("index", index)?.0, index => {
-            let request = terms.request(options.source(Source::Given(queries))?)?;
-            let weights = Weights {
-                queries: optional_slice("query_weights", query_weights, index.check(&request)?)?,
-                points: optional_slice("point_weights", point_weights, index.points())?,
-            };
-            index.count_pairs(&request, slice("radii", radii, radius_count)?, weights)?
+            let (input, radii) = (options.input(queries)?, slice("radii", radii, radius_count)?);
+            let mut query = options.apply(index.count_pairs(input.queries(arrays), radii), 0, arrays)?;
+            if let Some(weights) = optional_slice("query_weights", query_weights, query.queries())? {
+                query = query.query_weights(weights);
+            }
+            if let Some(weights) = optional_slice("point_weights", point_weights, index.points())? {
+                query = query.point_weights(weights);
+            }
+            query.run()?
         });
-        let (pairs, weights): (Vec<_>, Vec<_>) = bins.into_iter().unzip();
         if !counts.is_null() {
-            slice_mut("counts", counts, radius_count)?.copy_from_slice(&pairs);
+            let slots = slice_mut("counts", counts, radius_count)?.iter_mut();
+            slots.zip(&bins).for_each(|(slot, bin)| *slot = bin.pairs);
         }
         if !sums.is_null() {
-            slice_mut("sums", sums, radius_count)?.copy_from_slice(&weights);
+            let slots = slice_mut("sums", sums, radius_count)?.iter_mut();
+            slots.zip(&bins).for_each(|(slot, bin)| *slot = bin.weight);
         }
         Ok(())
     })

@@ -11,7 +11,7 @@ use super::context::ClContext;
 use super::faults::{Faults, TrackedBytes};
 use super::handle::{Handle, Release};
 use super::status::{DriverCall, Status, failure};
-use crate::error::Result;
+use crate::support::error::Result;
 
 /// The whole process shares a device's context, but each index has its own connection to it. So a
 /// test can measure one index's memory, or make its calls fail, without disturbing other tests.

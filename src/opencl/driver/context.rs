@@ -5,12 +5,13 @@ use std::ptr::{null, null_mut};
 use opencl3::context::context::{create_context, release_context};
 use opencl3::device::Device as ClDevice;
 
-use super::devices::{self, DeviceInfo};
+use super::devices::{self};
 use super::handle::Handle;
 use super::lock::DriverLock;
 use super::status::failure;
-use crate::error::Result;
-use crate::options::DeviceId;
+use crate::opencl::device_info::DeviceInfo;
+use crate::query::DeviceId;
+use crate::support::error::Result;
 
 /// A device that is ready for use.
 pub(in crate::opencl) struct ClContext {

@@ -10,77 +10,18 @@ use opencl3::device::{
 use opencl3::error_codes::DLOPEN_RUNTIME_LOAD_FAILED;
 use opencl3::platform::{Platform, get_platforms};
 
-use crate::error::Error;
-use crate::float::Real;
-use crate::options::{Device, DeviceId};
-
-/// Why a named device is not there.
-#[derive(Clone, Copy, Debug, thiserror::Error)]
-pub(crate) enum Missing {
-    #[error("no OpenCL device: the loader, libOpenCL.so.1, is not installed")]
-    Loader,
-    #[error("no OpenCL device: no platform (driver) is installed")]
-    Platforms,
-    #[error("no OpenCL platform {}: this machine has {count}", id.platform as isize)]
-    Platform { id: DeviceId, count: usize },
-    #[error("OpenCL platform {} has no devices", id.platform)]
-    Devices { id: DeviceId },
-    #[error("no OpenCL device {} on platform {}: it has {count}", id.device as isize, id.platform)]
-    Device { id: DeviceId, count: usize },
-    #[error("no OpenCL device is a GPU")]
-    Gpu,
-}
-
-impl From<Missing> for Error {
-    fn from(missing: Missing) -> Self {
-        Self::Device(missing.to_string())
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum DeviceKind {
-    Gpu,
-    Cpu,
-    Accelerator,
-    Other,
-}
-
-impl DeviceKind {
-    fn of(device: &ClDevice) -> Self {
-        match device.dev_type().unwrap_or(0) {
-            bits if bits & CL_DEVICE_TYPE_GPU != 0 => Self::Gpu,
-            bits if bits & CL_DEVICE_TYPE_CPU != 0 => Self::Cpu,
-            bits if bits & CL_DEVICE_TYPE_ACCELERATOR != 0 => Self::Accelerator,
-            _ => Self::Other,
-        }
-    }
-
-    pub fn name(self) -> &'static str {
-        ["gpu", "cpu", "accelerator", "other"][self as usize]
-    }
-}
-
-/// What a device reports about itself. Reading this creates no context.
-#[derive(Clone, Debug)]
-pub(crate) struct DeviceInfo {
-    pub id: DeviceId,
-    pub kind: DeviceKind,
-    pub memory: usize,
-    pub largest_buffer: usize,
-    pub compute_units: usize,
-    pub fp64: bool,
-    pub platform: String,
-    pub name: String,
-}
+use crate::opencl::device_info::{DeviceInfo, DeviceKind, MissingDevice};
+use crate::query::{Device, DeviceId};
+use crate::support::error::Error;
 
 impl DeviceInfo {
-    pub fn of(id: DeviceId) -> Result<Self, Missing> {
+    pub(crate) fn of(id: DeviceId) -> Result<Self, MissingDevice> {
         let device = find(id)?;
         let platform = device.platform().and_then(|id| Platform::new(id).name());
         let one_line = |text: String| text.trim().replace(char::is_control, " ");
         Ok(Self {
             id,
-            kind: DeviceKind::of(&device),
+            kind: kind_of(&device),
             memory: device.global_mem_size().unwrap_or(0) as usize,
             largest_buffer: device.max_mem_alloc_size().unwrap_or(0) as usize,
             compute_units: device.max_compute_units().unwrap_or(1).max(1) as usize,
@@ -89,16 +30,14 @@ impl DeviceInfo {
             name: one_line(device.name().unwrap_or_default()),
         })
     }
+}
 
-    /// Fails if the device does not support this float type.
-    pub fn check_float<T: Real>(&self) -> Result<(), Error> {
-        if self.fp64 || size_of::<T>() == size_of::<f32>() {
-            return Ok(());
-        }
-        let Self { id, name, .. } = self;
-        Err(Error::Device(format!(
-            "{id} ({name}) has no fp64: use f32 or the CPU engine"
-        )))
+fn kind_of(device: &ClDevice) -> DeviceKind {
+    match device.dev_type().unwrap_or(0) {
+        bits if bits & CL_DEVICE_TYPE_GPU != 0 => DeviceKind::Gpu,
+        bits if bits & CL_DEVICE_TYPE_CPU != 0 => DeviceKind::Cpu,
+        bits if bits & CL_DEVICE_TYPE_ACCELERATOR != 0 => DeviceKind::Accelerator,
+        _ => DeviceKind::Other,
     }
 }
 
@@ -118,38 +57,38 @@ pub(crate) fn is_loaded() -> bool {
 }
 
 /// Each platform's devices. A broken platform has none, and does not hide the others.
-fn platforms() -> Result<&'static [Vec<ClDevice>], Missing> {
-    static PLATFORMS: Lazy<Result<Vec<Vec<ClDevice>>, Missing>> = Lazy::new(|| {
+fn platforms() -> Result<&'static [Vec<ClDevice>], MissingDevice> {
+    static PLATFORMS: Lazy<Result<Vec<Vec<ClDevice>>, MissingDevice>> = Lazy::new(|| {
         let devices = |platform: &Platform| {
             let ids = platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default();
             ids.into_iter().map(ClDevice::new).collect()
         };
         match get_platforms() {
             Ok(platforms) if !platforms.is_empty() => Ok(platforms.iter().map(devices).collect()),
-            Err(error) if error.0 == DLOPEN_RUNTIME_LOAD_FAILED => Err(Missing::Loader),
-            _ => Err(Missing::Platforms),
+            Err(error) if error.0 == DLOPEN_RUNTIME_LOAD_FAILED => Err(MissingDevice::Loader),
+            _ => Err(MissingDevice::Platforms),
         }
     });
     OWNER.store(std::process::id(), SeqCst);
     PLATFORMS.as_deref().map_err(|&missing| missing)
 }
 
-pub(super) fn find(id: DeviceId) -> Result<ClDevice, Missing> {
+pub(super) fn find(id: DeviceId) -> Result<ClDevice, MissingDevice> {
     let platforms = platforms()?;
     let count = platforms.len();
     let devices = platforms
         .get(id.platform)
-        .ok_or(Missing::Platform { id, count })?;
+        .ok_or(MissingDevice::Platform { id, count })?;
     match devices.len() {
-        0 => Err(Missing::Devices { id }),
+        0 => Err(MissingDevice::Devices { id }),
         count => devices
             .get(id.device)
             .copied()
-            .ok_or(Missing::Device { id, count }),
+            .ok_or(MissingDevice::Device { id, count }),
     }
 }
 
-fn all() -> Result<impl Iterator<Item = (DeviceId, &'static ClDevice)>, Missing> {
+fn all() -> Result<impl Iterator<Item = (DeviceId, &'static ClDevice)>, MissingDevice> {
     Ok(platforms()?
         .iter()
         .enumerate()
@@ -159,9 +98,9 @@ fn all() -> Result<impl Iterator<Item = (DeviceId, &'static ClDevice)>, Missing>
         }))
 }
 
-fn first_gpu() -> Result<DeviceId, Missing> {
-    let found = all()?.find(|(_, device)| DeviceKind::of(device) == DeviceKind::Gpu);
-    found.map(|(id, _)| id).ok_or(Missing::Gpu)
+fn first_gpu() -> Result<DeviceId, MissingDevice> {
+    let found = all()?.find(|(_, device)| kind_of(device) == DeviceKind::Gpu);
+    found.map(|(id, _)| id).ok_or(MissingDevice::Gpu)
 }
 
 /// Every device. If there is none, the error says why and what to install.
@@ -175,19 +114,15 @@ pub(crate) fn list() -> Result<Vec<DeviceInfo>, Error> {
     Err(Error::Device(match found {
         Ok::<Vec<_>, _>(devices) if !devices.is_empty() => return Ok(devices),
         Ok(_) => format!("no OpenCL device: the installed platforms show none; {DRIVER}"),
-        Err(missing @ Missing::Loader) => {
+        Err(missing @ MissingDevice::Loader) => {
             format!("{missing}; install it (Debian: ocl-icd-libopencl1), and {DRIVER}")
         }
         Err(missing) => format!("{missing}; {DRIVER}"),
     }))
 }
 
-pub(crate) fn any_device() -> bool {
-    !forked() && all().is_ok_and(|mut devices| devices.next().is_some())
-}
-
 /// The devices to search on, without duplicates. An empty list means the CPU engine.
-pub(crate) fn locate(choice: &Device) -> Result<Vec<DeviceId>, Missing> {
+pub(crate) fn locate(choice: &Device) -> Result<Vec<DeviceId>, MissingDevice> {
     match choice {
         Device::Cpu => Ok(vec![]),
         _ if forked() => Ok(vec![]),

@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use super::devices::{DeviceInfo, DeviceKind};
+use crate::opencl::device_info::{DeviceInfo, DeviceKind};
 
 /// The locking that a driver needs. Every call that creates, uses or releases an object goes
 /// through it.

@@ -21,9 +21,7 @@ pub(super) use arguments::ParameterKind;
 pub(super) use arguments::{Argument, Arguments, KernelArguments};
 pub(super) use connection::{Buffer, Connection};
 pub(super) use context::ClContext;
-pub(crate) use devices::{
-    DeviceInfo, DeviceKind, Missing, any_device, forked, is_loaded, list, locate,
-};
+pub(crate) use devices::{forked, is_loaded, list, locate};
 #[cfg(test)]
 pub(super) use faults::Faults;
 pub(super) use program::{ClProgram, Kernel};

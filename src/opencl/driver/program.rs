@@ -16,7 +16,7 @@ use super::arguments::{Argument, KernelArguments};
 use super::context::ClContext;
 use super::handle::Handle;
 use super::status::{Status, failure};
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 
 /// The work-group size, unless a kernel allows less. It is fixed because PoCL recompiles a kernel
 /// for each size.

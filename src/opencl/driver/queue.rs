@@ -22,9 +22,9 @@ use super::devices::forked;
 use super::handle::Handle;
 use super::program::Kernel;
 use super::status::{DriverCall, Status, failure};
-use crate::error::Result;
-use crate::memory::Plain;
-use crate::stats::{Counter, Stats};
+use crate::support::error::Result;
+use crate::support::memory::Plain;
+use crate::support::stats::{Counter, Stats};
 
 pub(in crate::opencl) struct Queue {
     connection: Connection,

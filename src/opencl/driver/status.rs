@@ -2,8 +2,8 @@
 
 use opencl3::error_codes::error_text;
 
-use crate::error::Error;
-use crate::options::DeviceId;
+use crate::query::DeviceId;
+use crate::support::error::Error;
 
 /// What an OpenCL call returns: a value or an error code.
 pub(super) type Status<T> = Result<T, i32>;

@@ -2,9 +2,6 @@
 
 use std::sync::Arc;
 
-use crate::error::Result;
-use crate::float::Real;
-use crate::memory::Array;
 use crate::metric::Limits;
 use crate::opencl::driver::{Buffer, ClProgram, Queue};
 use crate::opencl::kernels::{ProgramKey, ProgramKind, ResetTopKArgs};
@@ -13,9 +10,12 @@ use crate::opencl::outer_product::ensure_self_tested;
 use crate::opencl::resident_tree::ResidentTree;
 use crate::opencl::runtime::Runtime;
 use crate::opencl::stream::{Stream, as_upload};
-use crate::options::Schedule;
-use crate::search::Search;
-use crate::stats::{Counter, LapTimer};
+use crate::query::Batch;
+use crate::query::Schedule;
+use crate::support::error::Result;
+use crate::support::float::Real;
+use crate::support::memory::Array;
+use crate::support::stats::{Counter, LapTimer};
 
 pub(super) struct SearchSetup {
     pub layout: Layout,
@@ -27,9 +27,9 @@ pub(super) struct SearchSetup {
 }
 
 impl SearchSetup {
-    pub fn new<T: Real>(runtime: &Runtime, search: &Search<T>, layout: Layout) -> Result<Self> {
+    pub fn new<T: Real>(runtime: &Runtime, batch: &Batch<T>, layout: Layout) -> Result<Self> {
         let (shape, mut timer) = (layout.shape, LapTimer::start());
-        assert_eq!(shape, Shape::of(search.tree, shape.k));
+        assert_eq!(shape, Shape::of(batch.context.tree, shape.k));
         ensure_self_tested::<T>(runtime)?;
         let kind = match layout.schedule {
             Schedule::Scan => ProgramKind::Scan,
@@ -37,7 +37,7 @@ impl SearchSetup {
         };
         let common_program = runtime.program(ProgramKey::common::<T>())?;
         let search_program = runtime.program(ProgramKey::new::<T>(kind, shape.columns, shape.k))?;
-        timer.lap(search.stats, Counter::Setup);
+        timer.lap(batch.context.stats, Counter::Setup);
 
         let upload_mask = |mask: &[u8]| -> Result<Buffer> {
             let mut words = Array::<u32>::zeroed(shape.mask_words())?;
@@ -45,14 +45,19 @@ impl SearchSetup {
                 *word = (bytes.iter()).rfold(0, |word, &byte| word << 1 | u32::from(byte != 0));
             }
             let buffer = runtime.connection.buffer(size_of_val(&words[..]))?;
-            Queue::new(&runtime.connection)?.write(&buffer, 0, &words, as_upload(search.stats))?;
+            Queue::new(&runtime.connection)?.write(
+                &buffer,
+                0,
+                &words,
+                as_upload(batch.context.stats),
+            )?;
             Ok(buffer)
         };
         Ok(Self {
             layout,
             common_program,
             search_program,
-            mask: search.mask.map(upload_mask).transpose()?,
+            mask: batch.context.mask.map(upload_mask).transpose()?,
         })
     }
 
@@ -64,15 +69,15 @@ impl SearchSetup {
 
     /// Empties the top-k of each query in the batch, and sets its threshold to the query's limit.
     #[allow(unsafe_code)]
-    pub fn reset_top_k<T: Real>(&self, search: &Search<T>, stream: &mut Stream) -> Result<()> {
-        assert!(stream.fits(self.layout.shape, search.queries.rows));
+    pub fn reset_top_k<T: Real>(&self, batch: &Batch<T>, stream: &mut Stream) -> Result<()> {
+        assert!(stream.fits(self.layout.shape, batch.len()));
         let (k, buffers) = (self.layout.shape.k, &stream.buffers);
-        let items = search.queries.rows * k;
+        let items = batch.len() * k;
         let arguments = ResetTopKArgs {
             items,
             k,
             limits: &buffers.limits,
-            limit_stride: matches!(search.limits, Limits::Each { .. }).into(),
+            limit_stride: matches!(batch.context.limits, Limits::Each { .. }).into(),
             keys: &buffers.keys,
             rows: &buffers.rows,
         };

@@ -19,8 +19,6 @@
 use std::ops::Range;
 
 use super::setup::SearchSetup;
-use crate::error::Result;
-use crate::float::Real;
 use crate::opencl::driver::{Buffer, Kernel, Queue};
 use crate::opencl::kernels::{
     AssignBuffersArgs, FindHomesArgs, GroupQueriesArgs, SharedTraversalArgs, SumCountsArgs,
@@ -29,9 +27,11 @@ use crate::opencl::kernels::{
 use crate::opencl::launch_sizer::LaunchSizer;
 use crate::opencl::resident_tree::{Chunk, ResidentTree, UpperTree};
 use crate::opencl::stream::{QueryBuffers, Stream};
-use crate::options::Schedule;
-use crate::search::Search;
-use crate::stats::Counter;
+use crate::query::Batch;
+use crate::query::Schedule;
+use crate::support::error::Result;
+use crate::support::float::Real;
+use crate::support::stats::Counter;
 
 /// Buffering ends once at most one query in this many is waiting, because such a round would not
 /// fill the device.
@@ -43,17 +43,17 @@ const MIN_STRAGGLERS: usize = 32;
 /// reset top-k.
 pub(super) fn traverse<T: Real>(
     setup: &SearchSetup,
-    search: &Search<T>,
+    batch: &Batch<T>,
     stream: &mut Stream,
     tree: &mut ResidentTree,
     sizers: &mut [LaunchSizer; 2],
 ) -> Result<()> {
-    let (layout, queries) = (&setup.layout, search.queries.rows);
+    let (layout, queries) = (&setup.layout, batch.len());
     setup.assert_fits(queries, stream, tree);
     let buffers = &stream.buffers;
     let mut rounds = Rounds {
         setup,
-        search,
+        batch,
         buffers,
         upper: &tree.upper,
         queue: &mut stream.queue,
@@ -66,12 +66,12 @@ pub(super) fn traverse<T: Real>(
     rounds.order_by_home()?;
     if layout.chunks == 1 {
         let only_chunk = vec![layout.chunk(0)];
-        tree.chunks.for_each(only_chunk, search, layout, |chunk| {
+        tree.chunks.for_each(only_chunk, batch, layout, |chunk| {
             // SAFETY: `order_by_home` listed every query, with its cursor at its home node, which is
             // in the only chunk.
             unsafe { rounds.search_chunk(chunk, &buffers.ordered, queries) }
         })?;
-        return stream.collect_counters(search.stats);
+        return stream.collect_counters(batch.context.stats);
     }
     for at_home in [true, false] {
         let mut needed = vec![];
@@ -81,7 +81,7 @@ pub(super) fn traverse<T: Real>(
                 needed.push(nodes);
             }
         }
-        tree.chunks.for_each(needed, search, layout, |chunk| {
+        tree.chunks.for_each(needed, batch, layout, |chunk| {
             // SAFETY: `order_by_home` has run. `assign_buffers` writes an assignment for each entry
             // of `ordered`, and moves the cursors of the `waiting` assigned queries into this chunk.
             unsafe {
@@ -91,14 +91,14 @@ pub(super) fn traverse<T: Real>(
             }
         })?;
     }
-    stream.collect_counters(search.stats)
+    stream.collect_counters(batch.context.stats)
 }
 
 /// The launches for one batch. `buffers` and `upper` have passed `SearchSetup::assert_fits`. Every
 /// `list` parameter is one of the three lists in `buffers`.
 struct Rounds<'a, T: Real> {
     setup: &'a SearchSetup,
-    search: &'a Search<'a, T>,
+    batch: &'a Batch<'a, T>,
     buffers: &'a QueryBuffers,
     upper: &'a UpperTree,
     queue: &'a mut Queue,
@@ -113,7 +113,7 @@ struct Rounds<'a, T: Real> {
 impl<'a, T: Real> Rounds<'a, T> {
     /// Finds each query's home leaf, and lists the queries in that order in `buffers.ordered`.
     fn order_by_home(&mut self) -> Result<()> {
-        let (items, depth) = (self.search.queries.rows, self.search.tree.depth());
+        let (items, depth) = (self.batch.len(), self.batch.context.tree.depth());
         let (shape, buffers, upper) = (self.setup.layout.shape, self.buffers, self.upper);
         let order_depth = shape.order_depth().min(items.ilog2() as usize + 1);
         let arguments = FindHomesArgs {
@@ -164,8 +164,13 @@ impl<'a, T: Real> Rounds<'a, T> {
     fn count_waiting(&mut self) -> Result<usize> {
         self.sum_counts(self.setup.layout.top_depth)?;
         let mut total = [0u32];
-        (self.queue).read(&self.buffers.starts, 0, &mut total, self.search.stats)?;
-        debug_assert!(total[0] as usize <= self.search.queries.rows);
+        (self.queue).read(
+            &self.buffers.starts,
+            0,
+            &mut total,
+            self.batch.context.stats,
+        )?;
+        debug_assert!(total[0] as usize <= self.batch.len());
         Ok(total[0] as usize)
     }
 
@@ -175,7 +180,7 @@ impl<'a, T: Real> Rounds<'a, T> {
     ///
     /// The latest assignments must be those of these `items` entries, with their counts summed.
     unsafe fn group(&mut self, list: &Buffer, items: usize, grouped: &Buffer) -> Result<()> {
-        debug_assert!(items <= self.search.queries.rows && !std::ptr::eq(list, grouped));
+        debug_assert!(items <= self.batch.len() && !std::ptr::eq(list, grouped));
         let arguments = GroupQueriesArgs {
             items,
             list,
@@ -198,7 +203,7 @@ impl<'a, T: Real> Rounds<'a, T> {
         nodes: &Range<usize>,
     ) -> SharedTraversalArgs<'a> {
         let (layout, buffers, upper) = (&self.setup.layout, self.buffers, self.upper);
-        debug_assert!(items.end <= self.search.queries.rows && nodes.end <= layout.shape.nodes());
+        debug_assert!(items.end <= self.batch.len() && nodes.end <= layout.shape.nodes());
         let depth = layout.shape.node_depth();
         SharedTraversalArgs {
             first: items.start,
@@ -232,11 +237,11 @@ impl<'a, T: Real> Rounds<'a, T> {
     unsafe fn assign_buffers(&mut self, nodes: &Range<usize>, at_home: bool) -> Result<usize> {
         // A query tests only some dozens of boxes here, so its cost is proportional to its columns.
         const COORDINATES_PER_LAUNCH: usize = 1 << 22;
-        let queries = self.search.queries.rows;
-        let max_items = COORDINATES_PER_LAUNCH / self.search.queries.columns;
+        let queries = self.batch.len();
+        let max_items = COORDINATES_PER_LAUNCH / self.batch.queries.columns;
         for first in (0..queries).step_by(max_items) {
-            self.queue.wait(self.search.stats)?;
-            self.search.progress.check()?;
+            self.queue.wait(self.batch.context.stats)?;
+            self.batch.context.progress.check()?;
             let items = max_items.min(queries - first);
             let shared = self.shared_arguments(&self.buffers.ordered, first..first + items, nodes);
             let arguments = AssignBuffersArgs { shared, at_home };
@@ -263,7 +268,7 @@ impl<'a, T: Real> Rounds<'a, T> {
         mut list: &'a Buffer,
         mut waiting: usize,
     ) -> Result<()> {
-        let stragglers = MIN_STRAGGLERS.max(self.search.queries.rows / STRAGGLER_RATIO);
+        let stragglers = MIN_STRAGGLERS.max(self.batch.len() / STRAGGLER_RATIO);
         let mut buffered = self.setup.layout.schedule == Schedule::Buffered;
         let [mut next, mut after] = self.buffers.waiting.each_ref();
         while waiting > 0 {
@@ -293,9 +298,9 @@ impl<'a, T: Real> Rounds<'a, T> {
         count: usize,
         buffered: bool,
     ) -> Result<()> {
-        let (stats, mut first) = (self.search.stats, 0);
+        let (stats, mut first) = (self.batch.context.stats, 0);
         while first < count {
-            self.search.progress.check()?;
+            self.batch.context.progress.check()?;
             let (items, leaf_limit) = self.sizers[usize::from(buffered)].traversal(count - first);
             let arguments = TraverseArgs {
                 shared: self.shared_arguments(list, first..first + items, &chunk.nodes),

@@ -2,9 +2,9 @@
 
 use super::*;
 use crate::Error;
-use crate::index::Request;
 use crate::opencl::driver::DriverCall;
-use crate::progress::Progress;
+use crate::support::progress::Progress;
+use crate::tests::Request;
 
 const QUERIES: usize = 300;
 
@@ -32,7 +32,7 @@ const CALLS: [(DriverCall, &str); 4] = [
 
 #[test]
 fn a_named_device_reports_the_fault_leaks_nothing_and_works_again() {
-    let (question, parameters) = (uniform(4000, QUERIES), Nearest::new(K));
+    let (question, parameters) = (uniform(4000, QUERIES), NearestOptions::new(K));
     let expected = question.nearest(&cpu(), K).unwrap();
     let options = &in_batches_and_chunks();
     for (kind, cause) in CALLS {
@@ -66,13 +66,13 @@ fn the_automatic_choice_finishes_on_the_cpu() {
     for (kind, _) in CALLS {
         fail_in_turn(kind, |inject| {
             let (mut index, progress) = (question.index(&options), Progress::default());
-            index.engines.pretend_automatic();
+            index.planner.is_automatic = true;
             inject(&faults_of(&index));
             let request = Request {
                 progress: Some(&progress),
                 ..question.request()
             };
-            let found = index.ask(&request, &Nearest::new(K)).unwrap();
+            let found = index.ask(&request, &NearestOptions::new(K)).unwrap();
             assert_same(&found, &expected, &options);
             // No query is answered twice.
             assert_eq!(progress.queries_done(), QUERIES as u64);

@@ -2,9 +2,9 @@
 
 use super::*;
 use crate::Error;
-use crate::opencl::driver::DeviceKind;
+use crate::opencl::device_info::DeviceKind;
 use crate::opencl::layout::{Config, Layout, MemoryFractions, Shape};
-use crate::stats::Counter::{BytesToDevice, DistancesComputed};
+use crate::support::stats::Counter::{BytesToDevice, DistancesComputed};
 use crate::tests::Table;
 
 fn limited(schedule: Schedule, point_bytes: usize, query_bytes: usize) -> Options {
@@ -20,11 +20,13 @@ fn a_tenth_of_the_points_is_memory_enough() {
     let mut question = uniform(200_000, 1500);
     question.mask = Some(Random(1).mask(200_000));
     let expected = question.nearest(&cpu(), K).unwrap();
-    let tenth = size_of_val(&question.points.cells[..]) / 10;
+    let tenth = size_of_val(&question.points.values[..]) / 10;
     for schedule in [Schedule::Auto, Schedule::Scan] {
         let options = limited(schedule, tenth / 2, tenth / 2);
         let index = question.index(&options);
-        let found = index.ask(&question.request(), &Nearest::new(K)).unwrap();
+        let found = index
+            .ask(&question.request(), &NearestOptions::new(K))
+            .unwrap();
         assert_same(&found, &expected, &options);
         assert!((tenth / 2..=tenth).contains(&faults_of(&index).peak_bytes()));
     }
@@ -35,16 +37,18 @@ fn a_layout_states_exactly_what_is_allocated() {
     for chunks in [1, 2, 5] {
         let question = uniform(20_000, 700);
         let index = question.index(&on_device(Schedule::Buffered, chunks));
-        let (engines, memory) = (&index.engines, faults_of(&index));
+        let (engines, memory) = (&index.planner, faults_of(&index));
         let layouts = engines.opencl.layouts(&config(chunks), &index.tree, K);
         let layout = layouts.unwrap()[0];
         assert_eq!(layout.chunks, chunks);
         // The query buffers go and come back, the points stay, and nothing outlives the index.
         for _ in 0..2 {
-            index.ask(&question.request(), &Nearest::new(K)).unwrap();
+            index
+                .ask(&question.request(), &NearestOptions::new(K))
+                .unwrap();
             let batch = layout.batch_bytes(700);
             assert_eq!(memory.held_bytes(), layout.point_bytes + batch);
-            engines.release_query_memory();
+            index.release_query_memory();
             assert_eq!(memory.held_bytes(), layout.point_bytes);
         }
         drop(index);
@@ -58,7 +62,9 @@ fn points_that_fit_are_sent_once() {
     let index = question.index(&Engine::OpenCl.options());
     let sent = [(); 2].map(|()| {
         index.stats.reset();
-        index.ask(&question.request(), &Nearest::new(K)).unwrap();
+        index
+            .ask(&question.request(), &NearestOptions::new(K))
+            .unwrap();
         index.stats.get(BytesToDevice)
     });
     assert!(sent[0] > 800_000 && sent[1] < 4000, "{sent:?}");
@@ -69,7 +75,7 @@ fn a_chunk_that_no_query_waits_for_is_not_sent() {
     let mut question = uniform(65_536, 500);
     let settings = [on_device(Schedule::Buffered, 16)];
     let sent = |question: &Question<f32>| {
-        let stats = &assert_cpu_bits(question, &Nearest::new(K), &settings)[0];
+        let stats = &assert_cpu_bits(question, &NearestOptions::new(K), &settings)[0];
         assert!(stats.get(DistancesComputed) < 500 * 300);
         stats.get(BytesToDevice) as usize / (65_536 * 17 / 16)
     };
@@ -84,14 +90,20 @@ fn a_batch_holds_what_the_query_memory_allows_and_larger_calls_take_several() {
     let question = uniform(5000, 3000);
     let passes = [50_000, 100_000].map(|bytes| {
         let options = limited(Schedule::Auto, 1 << 20, bytes);
-        assert_cpu_bits(&question, &Nearest::new(K), std::slice::from_ref(&options));
+        assert_cpu_bits(
+            &question,
+            &NearestOptions::new(K),
+            std::slice::from_ref(&options),
+        );
         let index = question.index(&options);
-        index.ask(&question.request(), &Nearest::new(K)).unwrap();
+        index
+            .ask(&question.request(), &NearestOptions::new(K))
+            .unwrap();
         let memory = faults_of(&index);
         let peak = memory.peak_bytes();
-        index.engines.release_query_memory();
+        index.release_query_memory();
         assert!((bytes - 1000..=bytes).contains(&(peak - memory.held_bytes())));
-        index.engines.queries_per_pass(&index.tree, K).unwrap()
+        index.queries_per_pass(K).unwrap()
     });
     // A query of 3 columns and 10 neighbours takes 124 bytes.
     assert!((passes[1] - passes[0]).abs_diff(50_000 / 124) <= 1);
@@ -100,10 +112,10 @@ fn a_batch_holds_what_the_query_memory_allows_and_larger_calls_take_several() {
 #[test]
 fn concurrent_batches_report_the_first_bad_row() {
     let mut question = uniform(1000, 800_000);
-    let (parameters, settings) = (Nearest::new(1), [on_device(Schedule::Direct, 1)]);
+    let (parameters, settings) = (NearestOptions::new(1), [on_device(Schedule::Direct, 1)]);
     assert_cpu_bits(&question, &parameters, &settings);
     for row in [199_999, 200_000, 799_999] {
-        question.queries.as_mut().unwrap().cells[3 * row] = f32::NAN;
+        question.queries.as_mut().unwrap().values[3 * row] = f32::NAN;
     }
     let (array, row) = ("queries", 199_999);
     let refusal = question.nearest(&settings[0], 1).err();

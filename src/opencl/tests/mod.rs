@@ -10,10 +10,10 @@ mod schedules;
 
 use std::sync::Arc;
 
-use super::driver::{DeviceInfo, Faults};
-use crate::index::Nearest;
-use crate::stats::Stats;
-use crate::tests::{Engine, Question, Random, Scalar, assert_same, cpu};
+use super::device_info::DeviceInfo;
+use super::driver::Faults;
+use crate::support::stats::Stats;
+use crate::tests::{Engine, NearestOptions, Question, Random, Scalar, assert_same, cpu};
 use crate::{DeviceId, Index, Options, Schedule};
 
 const DEVICE: DeviceId = DeviceId {
@@ -54,7 +54,7 @@ fn fraction(bytes: usize) -> f64 {
 }
 
 fn faults_of<T: Scalar>(index: &Index<T>) -> Arc<Faults> {
-    let resident = index.engines.opencl.resident(DEVICE).unwrap();
+    let resident = index.planner.opencl.resident(DEVICE).unwrap();
     resident.runtime.connection.faults.clone()
 }
 
@@ -62,7 +62,7 @@ fn faults_of<T: Scalar>(index: &Index<T>) -> Arc<Faults> {
 #[track_caller]
 fn assert_cpu_bits<T: Scalar>(
     question: &Question<T>,
-    parameters: &Nearest,
+    parameters: &NearestOptions,
     settings: &[Options],
 ) -> Vec<Arc<Stats>> {
     let expected = question.index(&cpu()).ask(&question.request(), parameters);

@@ -7,7 +7,7 @@ use crate::{Device, outer_product};
 
 fn batches_of_any_size_give_the_same_product<T: Scalar>() {
     let mut random = Random(1);
-    let (a, b) = (random.table::<T>(1, 23).cells, random.table(1, 37).cells);
+    let (a, b) = (random.table::<T>(1, 23).values, random.table(1, 37).values);
     let mut expected = vec![T::ZERO; 23 * 37];
     outer_product(&a, &b, Some(Device::Cpu), &mut expected).unwrap();
     // Parts of a row, one row, several rows and all.

@@ -2,8 +2,7 @@
 
 use super::*;
 use crate::Error;
-use crate::metric::Norm;
-use crate::stats::Counter::{self, *};
+use crate::support::stats::Counter::{self, *};
 use crate::tests::{Dataset, Distortion, Pattern, Table};
 
 fn counts(counters: &[Arc<Stats>], counter: Counter) -> Vec<u64> {
@@ -23,7 +22,7 @@ fn awkward_data_agrees<T: Scalar>(points: usize, columns: usize, k: usize) {
         };
         assert_cpu_bits(
             &dataset.question::<T>(),
-            &Nearest::new(k),
+            &NearestOptions::new(k),
             &every_schedule(),
         );
     }
@@ -45,7 +44,7 @@ fn queries_and_top_k_in_global_memory() {
 fn the_most_columns_and_every_point_as_a_neighbour() {
     let mut random = Random(1);
     let question = Question::<f64>::new(random.table(1030, 4096), random.table(3, 4096));
-    assert_cpu_bits(&question, &Nearest::new(1030), &every_schedule());
+    assert_cpu_bits(&question, &NearestOptions::new(1030), &every_schedule());
 }
 
 #[test]
@@ -53,7 +52,7 @@ fn sizes_either_side_of_a_node_a_level_and_a_work_group() {
     let points = [1, 33, 511, 512, 513, 1025, 8192, 8193, 131_073];
     let queries = [1, 127, 128, 129].into_iter().cycle();
     for (points, queries) in points.into_iter().zip(queries) {
-        let parameters = Nearest::new(points.min(K));
+        let parameters = NearestOptions::new(points.min(K));
         assert_cpu_bits(&uniform(points, queries), &parameters, &every_schedule());
     }
 }
@@ -66,10 +65,10 @@ fn masks_bounds_and_self_exclusion() {
     let mut each: Vec<_> = (0..5000).map(|_| random.between(-0.002, 0.02)).collect();
     each[..3].copy_from_slice(&[0.0, -0.0, f64::INFINITY]);
     for (bound, key_bounds) in [(0.08, None), (0.0, None), (f64::INFINITY, Some(&each[..]))] {
-        let parameters = Nearest {
+        let parameters = NearestOptions {
             bound,
             key_bounds,
-            ..Nearest::new(K)
+            ..NearestOptions::new(K)
         };
         let in_batches = every_schedule().map(|options| Options {
             query_memory: fraction(200_000),
@@ -82,9 +81,9 @@ fn masks_bounds_and_self_exclusion() {
 #[test]
 fn a_bound_prunes_on_the_device() {
     let distances = |bound| {
-        let parameters = Nearest {
+        let parameters = NearestOptions {
             bound,
-            ..Nearest::new(K)
+            ..NearestOptions::new(K)
         };
         let settings = [on_device(Schedule::Direct, 1)];
         assert_cpu_bits(&uniform(20_000, 500), &parameters, &settings)[0].get(DistancesComputed)
@@ -100,7 +99,7 @@ fn buffers_regroup_the_work_and_add_none() {
     };
     let settings = [1, 7, 99].map(at_depth);
     let question = uniform(50_000, 4000);
-    let buffered = assert_cpu_bits(&question, &Nearest::new(K), &settings);
+    let buffered = assert_cpu_bits(&question, &NearestOptions::new(K), &settings);
     let rounds = counts(&buffered, BufferRounds);
     assert!(0 < rounds[0] && rounds[0] < rounds[1], "{rounds:?}");
 
@@ -108,7 +107,7 @@ fn buffers_regroup_the_work_and_add_none() {
         schedule: Some(Schedule::Direct),
         ..at_depth(7)
     };
-    let direct = &assert_cpu_bits(&question, &Nearest::new(K), &[direct])[0];
+    let direct = &assert_cpu_bits(&question, &NearestOptions::new(K), &[direct])[0];
     assert_eq!(direct.get(BufferRounds), 0);
     for counter in [BoxesTested, DistancesComputed] {
         assert_eq!(direct.get(counter), buffered[1].get(counter));
@@ -119,7 +118,7 @@ fn buffers_regroup_the_work_and_add_none() {
 #[test]
 fn a_scan_measures_every_pair_and_tests_no_box() {
     let settings = [1, 3].map(|chunks| on_device(Schedule::Scan, chunks));
-    let counters = assert_cpu_bits(&uniform(3200, 100), &Nearest::new(K), &settings);
+    let counters = assert_cpu_bits(&uniform(3200, 100), &NearestOptions::new(K), &settings);
     assert_eq!(counts(&counters, DistancesComputed), [320_000; 2]);
     assert_eq!(counts(&counters, BoxesTested), [0; 2]);
 }
@@ -130,7 +129,7 @@ fn a_query_too_long_for_one_launch_goes_on_in_the_next() {
     let mut random = Random(3);
     let question = Question::<f32>::new(random.table(20_000, 500), random.table(5, 500));
     let settings = [Schedule::Direct, Schedule::Scan].map(|schedule| on_device(schedule, 1));
-    let counters = assert_cpu_bits(&question, &Nearest::new(40), &settings);
+    let counters = assert_cpu_bits(&question, &NearestOptions::new(40), &settings);
     assert_eq!(counts(&counters, DistancesComputed), [5 * 20_000; 2]);
 }
 
@@ -139,14 +138,18 @@ fn copies_of_a_point_cost_little_from_either_side() {
     let points = Table::<f32>::from_fn(100_000, 3, |_, _| 1.0);
     let queries = Table::from_fn(3, 3, |row, _| row as f64);
     let settings = [on_device(Schedule::Direct, 1)];
-    let counters = assert_cpu_bits(&Question::new(points, queries), &Nearest::new(K), &settings);
+    let counters = assert_cpu_bits(
+        &Question::new(points, queries),
+        &NearestOptions::new(K),
+        &settings,
+    );
     assert!(counters[0].get(DistancesComputed) < 2000);
 }
 
 #[test]
 fn every_counter_of_a_device_counts() {
     let settings = [on_device(Schedule::Buffered, 1)];
-    let stats = &assert_cpu_bits(&uniform(20_000, 1000), &Nearest::new(K), &settings)[0];
+    let stats = &assert_cpu_bits(&uniform(20_000, 1000), &NearestOptions::new(K), &settings)[0];
     let times = [Setup, BatchIndexing, Search, Aggregation, Broadcast];
     for counter in times
         .into_iter()
@@ -162,7 +165,7 @@ fn every_counter_of_a_device_counts() {
 #[test]
 fn a_named_device_refuses_other_norms() {
     let mut question = uniform(100, 10);
-    question.norm = Norm::Manhattan;
+    question.p = 1.0;
     let refusal = question.nearest(&Engine::OpenCl.options(), K).unwrap_err();
     assert!(matches!(refusal, Error::Device(cause) if cause.contains("only the CPU")));
 }

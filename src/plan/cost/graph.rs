@@ -4,7 +4,7 @@ use std::io::Write;
 
 use super::operation::Input;
 use super::{Cost, Estimate, Execution, Location, Operation, Settings};
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 
 /// An operation of the [`Graph`] that gave it out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

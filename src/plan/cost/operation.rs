@@ -2,7 +2,7 @@
 
 use super::settings::{check_amount, check_positive};
 use super::{OperationId, Settings};
-use crate::error::Result;
+use crate::support::error::Result;
 
 /// Where an operation runs or its output lies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

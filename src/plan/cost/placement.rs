@@ -7,7 +7,7 @@
 use super::graph::Readers;
 use super::operation::Input;
 use super::{Estimate, Execution, Graph, Location, OperationId, Settings};
-use crate::error::Result;
+use crate::support::error::Result;
 
 const LOCATIONS: [Location; 2] = [Location::Local, Location::Remote];
 /// Shared outputs whose locations are tried in every combination.

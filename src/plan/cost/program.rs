@@ -2,7 +2,7 @@
 
 use super::settings::check_amount;
 use super::{Estimate, Graph, OperationId, Settings};
-use crate::error::Result;
+use crate::support::error::Result;
 
 /// Control flow. Each root pays for all that it depends on, each time that it is reached.
 #[derive(Clone, Debug)]

@@ -1,7 +1,7 @@
 //! The rates of the machines, and the guesses that stand in for unknown sizes.
 
 use super::Location;
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 
 const GIB: f64 = (1u64 << 30) as f64;
 

@@ -4,8 +4,6 @@ use std::path::{Path, PathBuf};
 
 use super::sample;
 use crate::Index;
-use crate::index::Nearest;
-use crate::space::Space;
 use crate::tests::support::*;
 
 fn path(name: &str) -> PathBuf {
@@ -13,28 +11,30 @@ fn path(name: &str) -> PathBuf {
 }
 
 fn wide_samples() -> [(&'static str, Question<f64>); 3] {
-    let in_space = |space| {
+    let in_space = |metric| {
         let question = sample();
         Question {
-            space,
+            metric,
             points: question.points.select(0..70),
             ..question
         }
     };
     [
-        ("f64", in_space(Space::Open)),
+        ("f64", in_space(Metric::minkowski())),
         (
             "f64-periodic",
-            in_space(Space::Periodic(vec![1.0, 0.0, 1.25])),
+            in_space(Metric::periodic(vec![1.0, 0.0, 1.25])),
         ),
-        ("f64-cosine", in_space(Space::Cosine)),
+        ("f64-cosine", in_space(Metric::cosine())),
     ]
 }
 
 fn check<T: Scalar>(name: &str, question: &Question<T>) {
     let loaded = Index::load(path(name), &cpu()).unwrap();
     let k = question.points.rows();
-    let found = loaded.ask(&question.request(), &Nearest::new(k)).unwrap();
+    let found = loaded
+        .ask(&question.request(), &NearestOptions::new(k))
+        .unwrap();
     assert_same(&found, &question.nearest(&cpu(), k).unwrap(), &cpu());
 }
 

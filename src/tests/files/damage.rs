@@ -3,12 +3,9 @@
 use std::cell::Cell;
 
 use super::forgery::{load_and_search, reseal};
-use super::{restore, sample, to_bytes};
-use crate::index::{Listing, Nearest};
-use crate::metric::Radii;
-use crate::space::Space;
+use super::{map, restore, sample, to_bytes};
 use crate::tests::support::*;
-use crate::tree::Saved;
+use crate::tree::SavedIndex;
 use crate::{Error, Index};
 
 /// Where the sections of [`small_file`] start.
@@ -20,7 +17,7 @@ const SPLIT_COLUMNS: usize = 960;
 /// 40 points in two periodic columns: a full leaf, and one of 8 points.
 fn small_file() -> Vec<u8> {
     let mut question = Question::<f32>::own(Random(1).table(40, 2));
-    question.space = Space::Periodic(vec![1.0, 0.0]);
+    question.metric = Metric::periodic(vec![1.0, 0.0]);
     to_bytes(&question.index(&cpu()))
 }
 
@@ -38,9 +35,9 @@ fn every_truncation_and_any_addition_is_refused() {
     for length in 0..bytes.len() {
         std::fs::write(&file, &bytes[..length]).unwrap();
         for saved in [
-            Saved::read(file.path()),
-            Saved::map(file.path()),
-            Saved::copy_of(&bytes[..length]),
+            SavedIndex::read(file.path()),
+            map(file.path()),
+            SavedIndex::from_bytes(&bytes[..length]),
         ] {
             assert!(
                 refusal(restore(saved)).contains("truncated"),
@@ -49,7 +46,7 @@ fn every_truncation_and_any_addition_is_refused() {
         }
     }
     bytes.push(0);
-    assert!(refusal(restore(Saved::copy_of(&bytes))).contains("altered"));
+    assert!(refusal(restore(SavedIndex::from_bytes(&bytes))).contains("altered"));
 }
 
 #[test]
@@ -57,7 +54,7 @@ fn every_flipped_bit_is_refused() {
     let mut bytes = small_file();
     for bit in 0..8 * bytes.len() {
         bytes[bit / 8] ^= 1 << (bit % 8);
-        let cause = refusal(restore(Saved::copy_of(&bytes)));
+        let cause = refusal(restore(SavedIndex::from_bytes(&bytes)));
         let is_newer = (65..96).contains(&bit);
         assert!(
             cause.contains(if is_newer { "newer" } else { "altered" }),
@@ -70,7 +67,7 @@ fn every_flipped_bit_is_refused() {
 #[test]
 fn the_other_float_type_is_refused() {
     let bytes = to_bytes(&sample::<f64>().index(&cpu()));
-    assert!(refusal(restore(Saved::copy_of(&bytes))).contains("not f32"));
+    assert!(refusal(restore(SavedIndex::from_bytes(&bytes))).contains("not f32"));
 }
 
 #[test]
@@ -102,18 +99,18 @@ fn forged_files_are_refused_with_their_cause() {
         let mut bytes = sound.clone();
         bytes[place..][..patch.len()].copy_from_slice(patch);
         reseal(&mut bytes);
-        let cause = refusal(restore(Saved::copy_of(&bytes)));
+        let cause = refusal(restore(SavedIndex::from_bytes(&bytes)));
         assert!(cause.contains(expected), "at {place}: {cause}");
     }
 }
 
-/// Overwrites a few cells, mostly among the splits at the end, which are accepted as they come.
+/// Overwrites a few values, mostly among the splits at the end, which are accepted as they come.
 fn mutate<T: Scalar>(bytes: &mut [u8], random: &mut Random) {
-    let cells = bytes.len() / size_of::<T>();
+    let values = bytes.len() / size_of::<T>();
     for _ in 0..1 + random.below(6) {
         let place = [
-            random.below(cells),
-            cells - 1 - random.below(45),
+            random.below(values),
+            values - 1 - random.below(45),
             random.below(24),
         ];
         let odd = [
@@ -137,18 +134,18 @@ fn mutate<T: Scalar>(bytes: &mut [u8], random: &mut Random) {
 
 /// Whatever points a forged file holds, its answers are exact for them.
 fn check_against_its_points<T: Scalar>(mut question: Question<T>, index: &Index<T>) {
-    question.space = index.tree.space.clone();
+    question.metric = index.tree.metric.clone();
     question
         .points
-        .cells
+        .values
         .resize(index.points() * index.columns(), T::of(0.0));
-    index.copy_points(&mut question.points.cells).unwrap();
-    if matches!(question.space, Space::Cosine | Space::Haversine) {
+    index.copy_points(&mut question.points.values).unwrap();
+    if question.metric.formula().is_spherical() {
         return;
     }
-    let (request, terms) = (question.request(), Nearest::new(4));
-    let expected: Result<Vec<_>, _> = oracle::nearest(&question, &terms).into_iter().collect();
-    assert!(index.ask(&request, &terms) == expected);
+    let (request, search) = (question.request(), NearestOptions::new(4));
+    let expected: Result<Vec<_>, _> = oracle::nearest(&question, &search).into_iter().collect();
+    assert!(index.ask(&request, &search) == expected);
     let found = index.ask_within(&request, Radii::Shared(0.2), Listing::default());
     assert_same(&found.unwrap(), &oracle::within(&question, |_| 0.2), &cpu());
 }
@@ -176,7 +173,7 @@ fn fuzz<T: Scalar>(question: &Question<T>) {
 fn random_forgeries_are_refused_or_answered_exactly() {
     fuzz(&sample::<f32>());
     fuzz(&Question {
-        space: Space::Periodic(vec![1.0, 0.0, 2.0]),
+        metric: Metric::periodic(vec![1.0, 0.0, 2.0]),
         ..sample::<f64>()
     });
 }

@@ -1,4 +1,4 @@
-//! Saved indexes.
+//! SavedIndex indexes.
 
 mod compatibility;
 mod damage;
@@ -8,8 +8,8 @@ mod round_trip;
 
 use super::support::{Question, Random, Scalar, cpu};
 use crate::Index;
-use crate::error::Result;
-use crate::tree::Saved;
+use crate::support::error::Result;
+use crate::tree::SavedIndex;
 
 /// Two levels of nodes, and a last leaf that is partly padding.
 fn sample<T: Scalar>() -> Question<T> {
@@ -19,11 +19,17 @@ fn sample<T: Scalar>() -> Question<T> {
 
 fn to_bytes<T: Scalar>(index: &Index<T>) -> Vec<u8> {
     let mut bytes = vec![];
-    index.tree.write(&mut bytes).unwrap();
-    assert_eq!(bytes.len(), index.tree.saved_size());
+    index.write_to(&mut bytes).unwrap();
+    assert_eq!(bytes.len(), index.saved_bytes());
     bytes
 }
 
-fn restore<T: Scalar>(saved: Result<Saved>) -> Result<Index<T>> {
-    Index::restore(saved?, &cpu(), &Default::default())
+#[allow(unsafe_code)]
+fn map(path: &std::path::Path) -> Result<SavedIndex> {
+    // SAFETY: no test changes a file in place while an index of it lives.
+    unsafe { SavedIndex::map(path) }
+}
+
+fn restore<T: Scalar>(saved: Result<SavedIndex>) -> Result<Index<T>> {
+    Index::builder().options(cpu()).open(saved?)
 }

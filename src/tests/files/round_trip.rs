@@ -1,12 +1,10 @@
 //! A loaded index answers as the saved one did, however it is loaded.
 
-use super::{restore, sample, to_bytes};
-use crate::index::Nearest;
-use crate::progress::Progress;
-use crate::space::Space;
+use super::{map, restore, sample, to_bytes};
+use crate::support::progress::Progress;
 use crate::tests::metrics::{exact_metrics, pose};
 use crate::tests::support::*;
-use crate::tree::Saved;
+use crate::tree::SavedIndex;
 use crate::{Error, Index, Options};
 
 on_every_engine! {
@@ -18,15 +16,15 @@ fn check_round_trip<T: Scalar>(question: Question<T>) {
     let (path, bytes) = (folder.path().join("index"), to_bytes(&index));
     index.save(&path).unwrap();
     assert!(std::fs::read(&path).unwrap() == bytes);
-    let terms = Nearest::new(3.min(index.points() - 1).max(1));
-    let expected = index.ask(&question.request(), &terms);
+    let search = NearestOptions::new(3.min(index.points() - 1).max(1));
+    let expected = index.ask(&question.request(), &search);
     for saved in [
-        Saved::read(&path),
-        Saved::map(&path),
-        Saved::copy_of(&bytes),
+        SavedIndex::read(&path),
+        map(&path),
+        SavedIndex::from_bytes(&bytes),
     ] {
         let loaded = restore::<T>(saved).unwrap();
-        assert!(loaded.ask(&question.request(), &terms) == expected);
+        assert!(loaded.ask(&question.request(), &search) == expected);
         assert!(to_bytes(&loaded) == bytes);
     }
 }
@@ -40,13 +38,13 @@ fn reading_mapping_and_copying_give_the_same_answers() {
         check_round_trip(pose::<f64>(case))
     });
     let mut random = Random(1);
-    for (space, points) in [
-        (Space::Open, 1),
-        (Space::Cosine, 64),
-        (Space::Haversine, 513),
+    for (metric, points) in [
+        (Metric::minkowski(), 1),
+        (Metric::cosine(), 64),
+        (Metric::haversine(), 513),
     ] {
         let question = Question::<f64>::new(random.table(points, 2), random.table(20, 2));
-        check_round_trip(Question { space, ..question });
+        check_round_trip(Question { metric, ..question });
     }
 }
 
@@ -78,14 +76,18 @@ fn a_mapped_index_outlives_its_file(engine: Engine) {
     let (question, folder) = (sample::<f32>(), tempfile::tempdir().unwrap());
     let (path, options) = (folder.path().join("index"), engine.options());
     question.index(&cpu()).save(&path).unwrap();
-    let mapped = Index::restore(Saved::map(&path).unwrap(), &options, &Default::default()).unwrap();
+    let mapped = (Index::builder().options(options.clone()))
+        .open(map(&path).unwrap())
+        .unwrap();
     mapped.save(&path).unwrap();
     Question::<f64>::own(Table::grid(2))
         .index(&cpu())
         .save(&path)
         .unwrap();
     drop(folder);
-    let found = mapped.ask(&question.request(), &Nearest::new(4)).unwrap();
+    let found = mapped
+        .ask(&question.request(), &NearestOptions::new(4))
+        .unwrap();
     assert_same(&found, &question.assert_exact(4, engine), &options);
 }
 
@@ -96,6 +98,7 @@ fn loading_can_be_cancelled() {
         Progress::default(),
     );
     progress.cancel();
-    let loaded = Index::<f32>::restore(Saved::copy_of(&bytes).unwrap(), &cpu(), &progress);
+    let loaded =
+        (Index::<f32>::builder().progress(&progress)).open(SavedIndex::from_bytes(&bytes).unwrap());
     assert_eq!(loaded.err(), Some(Error::Cancelled));
 }

@@ -1,6 +1,5 @@
 //! An answer depends on nothing but its query and the points as they were at the build.
 
-use crate::index::Nearest;
 use crate::tests::support::*;
 
 on_every_engine! {
@@ -25,7 +24,7 @@ fn grouping_and_order_of_the_queries_change_nothing(engine: Engine) {
         .flat_map(|size| in_order.chunks(size));
     for rows in groups.chain([&Random(2).permutation(600)[..]]) {
         part.queries = Some(question.asking().select(rows.iter().copied()));
-        let found = index.ask(&part.request(), &Nearest::new(4)).unwrap();
+        let found = index.ask(&part.request(), &NearestOptions::new(4)).unwrap();
         let expected: Vec<_> = rows.iter().map(|&row| expected[row].clone()).collect();
         assert_same(&found, &expected, &options);
     }
@@ -35,8 +34,8 @@ fn the_index_owns_its_points(engine: Engine) {
     let (mut question, options) = (tied_question(), engine.options());
     let expected = question.assert_exact(4, engine);
     let index = question.index(&options);
-    question.points.cells.fill(f32::NAN);
-    let found = index.ask(&question.request(), &Nearest::new(4));
+    question.points.values.fill(f32::NAN);
+    let found = index.ask(&question.request(), &NearestOptions::new(4));
     assert_same(&found.unwrap(), &expected, &options);
 }
 
@@ -49,7 +48,7 @@ fn eight_threads_query_one_index(engine: Engine) {
         let expected: Vec<_> = longest.iter().map(|answer| answer[..k].to_vec()).collect();
         start.wait();
         for _ in 0..3 {
-            let found = index.ask(&question.request(), &Nearest::new(k));
+            let found = index.ask(&question.request(), &NearestOptions::new(k));
             assert_same(&found.unwrap(), &expected, &options);
         }
     };

@@ -3,8 +3,6 @@
 use std::f64::consts::PI;
 
 use super::on_a_line;
-use crate::index::Nearest;
-use crate::space::Space;
 use crate::tests::support::*;
 
 on_every_engine! {
@@ -28,8 +26,8 @@ fn a_line_a_lattice_and_a_constant_column(engine: Engine) {
     for points in [line, lattice, flat] {
         let mut queries = Table::from_fn(200, 3, |_, _| random.below(26) as f64 / 2.0);
         queries
-            .cells
-            .extend(points.select((0..2000).step_by(10)).cells);
+            .values
+            .extend(points.select((0..2000).step_by(10)).values);
         Question::<f32>::new(points, queries).assert_exact(4, engine);
     }
 }
@@ -52,9 +50,9 @@ fn sentinels_and_fill_values_do_not_disturb_ordinary_queries(engine: Engine) {
     for odd in [-9999.0, 9.97e36] {
         let mut points = random.table::<f32>(3000, 3);
         for row in [0, 1, 1234, 2999] {
-            points.cells[3 * row..][..3].fill(odd);
+            points.values[3 * row..][..3].fill(odd);
         }
-        points.cells[3 * 77 + 1] = odd;
+        points.values[3 * 77 + 1] = odd;
         Question::new(points, random.table(1000, 3)).assert_exact(4, engine);
     }
 }
@@ -66,7 +64,7 @@ fn ties_on_a_grid_go_to_the_lowest_rows(engine: Engine) {
 
     let shuffled = Table::<f32>::grid(60).select(Random(3).permutation(3600));
     let mut between = Table::grid(40);
-    between.cells.iter_mut().for_each(|x| *x *= 1.5);
+    between.values.iter_mut().for_each(|x| *x *= 1.5);
     let question = Question::new(shuffled.padded_to(3), between.padded_to(3));
     for k in [1, 2, 17] {
         question.assert_exact(k, engine);
@@ -97,12 +95,12 @@ fn a_bound_is_strict(engine: Engine) {
         (0.125, [1, -1, -1], [0.0, none, none]),
         (0.0, [-1, -1, -1], [none, none, none]),
     ] {
-        let terms = Nearest {
+        let search = NearestOptions {
             bound,
-            ..Nearest::new(3)
+            ..NearestOptions::new(3)
         };
         for options in engine.variants() {
-            let found = question.index(&options).ask(&question.request(), &terms);
+            let found = question.index(&options).ask(&question.request(), &search);
             assert_eq!(found.unwrap(), [Neighbor::list(&rows, &distances)]);
         }
     }
@@ -111,7 +109,7 @@ fn a_bound_is_strict(engine: Engine) {
 fn haversine_reaches_across_the_date_line(engine: Engine) {
     let points = Table::<f64>::new(2, &[0.0, 0.0, 0.0, PI, 0.0, -3.1]);
     let mut question = Question::new(points, Table::new(2, &[0.0, PI]));
-    question.space = Space::Haversine;
+    question.metric = Metric::haversine();
     for options in engine.variants() {
         let found = &question.nearest(&options, 3).unwrap()[0];
         assert_eq!(rows_of(found), [1, 2, 0]);

@@ -1,11 +1,8 @@
 //! Input that has no right answer gets an error that names the cause, and the index survives.
 
 use super::on_a_line;
-use crate::answers::Outputs;
-use crate::index::{Nearest, Queries, Request};
-use crate::matrix::Strided;
 use crate::tests::support::*;
-use crate::{Error, Index, Matrix};
+use crate::{Error, Index, Matrix, Outputs, Rows};
 
 on_every_engine! {
     nan_and_infinity_are_named_by_array_and_row,
@@ -14,28 +11,28 @@ on_every_engine! {
     an_index_needs_points_and_columns,
     wrong_shapes_state_expected_and_received,
     sizes_beyond_32_bits_do_not_wrap,
-    terms_that_make_no_sense_are_refused,
+    options_that_make_no_sense_are_refused,
 }
 
 fn nan_and_infinity_are_named_by_array_and_row(engine: Engine) {
     let mut random = Random(1);
     let good = Question::<f32>::new(random.table(9000, 3), random.table(9000, 3));
     let index = good.index(&engine.options());
-    let expected = index.ask(&good.request(), &Nearest::new(1)).unwrap();
+    let expected = index.ask(&good.request(), &NearestOptions::new(1)).unwrap();
     for value in [f32::NAN, f32::INFINITY, f32::NEG_INFINITY] {
         for (row, column) in [(0, 0), (4567, 1), (8999, 2)] {
             let mut bad = good.clone();
-            bad.points.cells[3 * row + column] = value;
+            bad.points.values[3 * row + column] = value;
             bad.queries = Some(bad.points.clone());
             let refusal = |array| Some(Error::NotFinite { array, row });
             assert_eq!(bad.try_index(&engine.options()).err(), refusal("points"));
             assert_eq!(
-                index.ask(&bad.request(), &Nearest::new(1)).err(),
+                index.ask(&bad.request(), &NearestOptions::new(1)).err(),
                 refusal("queries")
             );
         }
     }
-    assert!(index.ask(&good.request(), &Nearest::new(1)) == Ok(expected));
+    assert!(index.ask(&good.request(), &NearestOptions::new(1)) == Ok(expected));
 }
 
 fn keys_that_overflow_or_vanish_advise_f64(engine: Engine) {
@@ -71,8 +68,6 @@ fn k_must_fit_the_points(engine: Engine) {
             "{message}"
         );
     }
-    let negative = question.index(&engine.options()).check_k(-1);
-    assert_eq!(negative, Err(Error::NeighborCount { k: -1, points: 3 }));
     question.queries = None;
     let refusal = Error::OtherNeighborCount { k: 3, points: 3 };
     assert_eq!(question.nearest(&engine.options(), 3), Err(refusal));
@@ -80,8 +75,8 @@ fn k_must_fit_the_points(engine: Engine) {
 
 fn an_index_needs_points_and_columns(engine: Engine) {
     let build = |rows, columns| {
-        let cells = vec![0.0f32; rows * columns];
-        Index::build(Matrix::new(&cells, rows, columns)?, &engine.options()).map(drop)
+        let values = vec![0.0f32; rows * columns];
+        Index::build(Matrix::new(&values, rows, columns)?, &engine.options()).map(drop)
     };
     assert_eq!(build(0, 3), Err(Error::PointCount { points: 0 }));
     assert_eq!(build(3, 0), Err(Error::ColumnCount { columns: 0 }));
@@ -115,50 +110,38 @@ fn wrong_shapes_state_expected_and_received(engine: Engine) {
         sizes(index.query(queries, 2, &mut [0.0; 4], &mut [0; 2])),
         (4, 2)
     );
-    let bounded = Nearest {
+    let bounded = NearestOptions {
         key_bounds: Some(&[1.0]),
-        ..Nearest::new(1)
+        ..NearestOptions::new(1)
     };
     assert_eq!(sizes(index.ask(&question.request(), &bounded)), (2, 1));
     question.mask = Some(vec![0; 4]);
     assert_eq!(
-        sizes(index.ask(&question.request(), &Nearest::new(1))),
+        sizes(index.ask(&question.request(), &NearestOptions::new(1))),
         (3, 4)
     );
 }
 
 fn sizes_beyond_32_bits_do_not_wrap(engine: Engine) {
     let index = on_a_line(&[1.0, 2.0, 3.0, 4.0], &[]).index(&engine.options());
-    // With strides of zero, one cell stands for a table of any size.
-    let repeated = |rows| Strided {
-        cells: &[0.0f32],
-        origin: 0,
-        rows,
-        columns: 3,
-        row_stride: 0,
-        column_stride: 0,
-    };
+    // With strides of zero, one value stands for a table of any size.
+    let repeated = |rows| Rows::strided(&[0.0f32], 0, [rows, 3], [0, 0]).unwrap();
     for rows in [(1 << 29) + 1, (1 << 30) + 1, (1 << 32) + 1, (1 << 62) + 1] {
-        let (request, cells) = (
-            Request::new(Queries::Given(repeated(rows))),
-            4 * rows as u128,
-        );
-        let (mut distances, mut indices) = ([0.0; 4], [0; 4]);
-        let outputs = Outputs::narrow(&mut distances, &mut indices);
+        let (mut distances, mut indices, values) = ([0.0; 4], [0i32; 4], 4 * rows as u128);
+        let outputs = Outputs::new(&mut distances, &mut indices);
         assert_eq!(
-            sizes(index.nearest(&request, &Nearest::new(4), outputs)),
-            (cells, 4)
+            sizes(index.nearest(repeated(rows), 4).run_into(outputs)),
+            (values, 4)
         );
-        assert_eq!(sizes(Matrix::new(&[0.0f32; 4], rows, 4)), (cells, 4));
+        assert_eq!(sizes(Matrix::new(&[0.0f32; 4], rows, 4)), (values, 4));
     }
     for points in [1 << 31, (1 << 32) + 1] {
-        let (space, progress) = (crate::space::Space::Open, Default::default());
-        let built = Index::build_in(space, repeated(points), &engine.options(), &progress);
+        let built = (Index::builder().options(engine.options())).build(repeated(points));
         assert_eq!(built.err(), Some(Error::PointCount { points }));
     }
 }
 
-fn terms_that_make_no_sense_are_refused(engine: Engine) {
+fn options_that_make_no_sense_are_refused(engine: Engine) {
     let question = on_a_line(&[1.0, 2.0], &[0.0]);
     let index = question.index(&engine.options());
     for (bound, key_bounds) in [
@@ -166,12 +149,12 @@ fn terms_that_make_no_sense_are_refused(engine: Engine) {
         (f64::INFINITY, Some(&[f64::NAN][..])),
         (1.0, Some(&[1.0][..])),
     ] {
-        let terms = Nearest {
+        let search = NearestOptions {
             bound,
             key_bounds,
-            ..Nearest::new(1)
+            ..NearestOptions::new(1)
         };
-        let outcome = index.ask(&question.request(), &terms);
+        let outcome = index.ask(&question.request(), &search);
         assert!(
             matches!(outcome, Err(Error::Argument { .. })),
             "{outcome:?}"

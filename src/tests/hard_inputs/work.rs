@@ -1,7 +1,6 @@
 //! Inputs that make a careless tree quadratic. Work is counted, never timed.
 
-use crate::index::Nearest;
-use crate::stats::Counter;
+use crate::Counter;
 use crate::tests::support::*;
 
 on_every_engine! {
@@ -61,6 +60,6 @@ fn distant_or_coinciding_queries_cost_at_most_a_scan(engine: Engine) {
             queries.row(0)
         );
         Question::new(points.clone(), queries)
-            .assert_exact_with(&Nearest::new(K), &[engine.options()]);
+            .assert_exact_with(&NearestOptions::new(K), &[engine.options()]);
     }
 }

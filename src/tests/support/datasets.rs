@@ -35,9 +35,9 @@ pub enum Distortion {
     Offset,
     /// Each column has its own scale.
     MixedScales,
-    /// A few cells and rows of -9999.
+    /// A few values and rows of -9999.
     Sentinels,
-    /// A few cells and rows of 9.97e36.
+    /// A few values and rows of 9.97e36.
     FillValues,
     /// A few distant rows, which stretch a quantisation step to about the neighbours' distance.
     Stretched,
@@ -110,9 +110,9 @@ impl Dataset {
 
     pub fn question<T: Scalar>(&self) -> Question<T> {
         let mut random = Random(self.seed);
-        let mut cells = self.draw(&mut random);
-        self.distort::<T>(&mut cells, &mut random);
-        let (points, queries) = cells.split_at(self.points * self.columns);
+        let mut values = self.draw(&mut random);
+        self.distort::<T>(&mut values, &mut random);
+        let (points, queries) = values.split_at(self.points * self.columns);
         Question::new(
             Table::new(self.columns, points),
             Table::new(self.columns, queries),
@@ -127,12 +127,12 @@ impl Dataset {
             .map(|_| random.magnitude(1e-6, 0.3))
             .collect();
         let (levels, jitter) = (2 + random.below(4), random.magnitude(1e-8, 1e-2));
-        let mut cells = vec![];
+        let mut values = vec![];
         for row in 0..self.points + self.queries {
             let (is_query, group) = (row >= self.points, random.below(centres.rows()));
             let noise: Vec<_> = (0..columns).map(|_| random.between(-1.0, 1.0)).collect();
             let length = noise.iter().map(|x| x * x).sum::<f64>().sqrt();
-            cells.extend((0..columns).map(|column| {
+            values.extend((0..columns).map(|column| {
                 let (centre, x) = (centres.row(group)[column], noise[column]);
                 match self.pattern {
                     Pattern::Uniform => x,
@@ -142,21 +142,21 @@ impl Dataset {
                     Pattern::Duplicates if is_query && row % 2 == 0 => x,
                     Pattern::Duplicates => centre,
                     Pattern::Diagonal => {
-                        noise[0].copysign(noise[0] * (centres.cells[column] - 0.3))
+                        noise[0].copysign(noise[0] * (centres.values[column] - 0.3))
                     }
                     Pattern::Shells if is_query => centre + jitter * x * (row % 2) as f64,
                     Pattern::Shells => centre + 0.25 * x / length,
                     Pattern::Corners => x.signum() + jitter * x,
                     Pattern::HeavyTails => (1.57 * x).tan(),
                     Pattern::Plane if column == 0 || column == columns - 1 => x,
-                    Pattern::Plane => centres.cells[column],
+                    Pattern::Plane => centres.values[column],
                 }
             }));
         }
-        cells
+        values
     }
 
-    fn distort<T: Scalar>(&self, cells: &mut [f64], random: &mut Random) {
+    fn distort<T: Scalar>(&self, values: &mut [f64], random: &mut Random) {
         let (least, greatest) = (T::LEAST_NORMAL.sqrt(), T::GREATEST.sqrt());
         let shared = match self.distortion {
             Distortion::Offset => random.magnitude(1e-5, 1e-1) / T::PRECISION,
@@ -169,9 +169,9 @@ impl Dataset {
         let of_column: Vec<_> = (0..self.columns)
             .map(|_| random.sign() * random.magnitude(1e-5, 1e5))
             .collect();
-        for (row, cells) in cells.chunks_mut(self.columns).enumerate() {
+        for (row, values) in values.chunks_mut(self.columns).enumerate() {
             let (is_outlier, sign) = (random.below(200) == 0, random.sign());
-            for (x, &own) in cells.iter_mut().zip(&of_column) {
+            for (x, &own) in values.iter_mut().zip(&of_column) {
                 let is_missing = is_outlier || random.below(100 * self.columns) == 0;
                 *x = match self.distortion {
                     Distortion::Offset => *x + shared.copysign(own),

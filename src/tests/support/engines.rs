@@ -1,6 +1,6 @@
 //! The ways to run a search, none of which may change its answer.
 
-use crate::simd::Token;
+use crate::support::simd::Token;
 use crate::{Device, InstructionSet, Options, Schedule};
 
 #[derive(Clone, Copy, PartialEq)]

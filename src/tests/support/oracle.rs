@@ -2,48 +2,48 @@
 
 use fearless_simd::{Level, dispatch};
 
-use super::{Neighbor, Question, Scalar};
-use crate::error::{Error, Result};
-use crate::index::Nearest;
-use crate::metric::Norm;
-use crate::space::Space;
+use super::{NearestOptions, Neighbor, Question, Scalar};
+use crate::support::error::{Error, Result};
 
 /// Each query's k nearest, or the reason that it has no trustworthy answer.
-pub fn nearest<T: Scalar>(question: &Question<T>, terms: &Nearest) -> Vec<Result<Vec<Neighbor>>> {
+pub fn nearest<T: Scalar>(
+    question: &Question<T>,
+    search: &NearestOptions,
+) -> Vec<Result<Vec<Neighbor>>> {
     let float = std::any::type_name::<T>();
     for_each_query(question, |row, query, mut found| {
-        if found.len() > terms.k {
-            found.select_nth_unstable(terms.k);
-            found.truncate(terms.k);
+        if found.len() > search.k {
+            found.select_nth_unstable(search.k);
+            found.truncate(search.k);
         }
         found.sort_unstable();
         let mut answer = vec![];
         for (key, point) in found.into_iter().map(unpack) {
             let distance = distance(question, key);
-            let counts = match terms.key_bounds {
+            let counts = match search.key_bounds {
                 Some(bounds) => key <= bounds[row],
-                None => distance < terms.bound || terms.bound == f64::INFINITY,
+                None => distance < search.bound || search.bound == f64::INFINITY,
             };
             if !counts {
                 break;
-            } else if key == f64::INFINITY && !terms.keys {
+            } else if key == f64::INFINITY && !search.keys {
                 return Err(Error::Overflow { row, float });
             } else if key < T::LEAST_NORMAL
-                && question.norm == Norm::Euclidean
+                && question.p == 2.0
                 && question.points.row(point as usize) != query
             {
                 return Err(Error::Underflow { row, float });
             }
             answer.push(Neighbor {
                 row: point,
-                distance: if terms.keys { key } else { distance },
+                distance: if search.keys { key } else { distance },
             });
         }
         let padding = Neighbor {
-            row: terms.missing,
+            row: search.missing,
             distance: f64::INFINITY,
         };
-        answer.resize(terms.k, padding);
+        answer.resize(search.k, padding);
         Ok(answer)
     })
 }
@@ -72,8 +72,8 @@ fn unpack((key, row): Pair) -> (f64, i64) {
 }
 
 fn distance<T: Scalar>(question: &Question<T>, key: f64) -> f64 {
-    match question.norm {
-        Norm::Euclidean => T::of(key).square_root().wide(),
+    match question.p {
+        2.0 => T::of(key).square_root().wide(),
         _ => key,
     }
 }
@@ -91,17 +91,22 @@ fn for_each_query<T: Scalar, R>(
                 .collect()
         })
         .collect();
-    let sides = match &question.space {
-        Space::Open => vec![T::of(0.0); points.columns],
-        Space::Periodic(sides) => sides.clone(),
-        _ => panic!("the sphere has no exact oracle"),
-    };
+    assert!(
+        !question.metric.formula().is_spherical(),
+        "the sphere has no exact oracle"
+    );
+    let mut sides: Vec<_> = question
+        .metric
+        .box_sides()
+        .iter()
+        .map(|&side| T::of(side))
+        .collect();
+    sides.resize(points.columns, T::of(0.0));
     let answer_row = |row| {
         let query = question.asking().row(row).iter().zip(&sides);
         let query: Vec<_> = query.map(|(&x, &side)| wrap(x, side)).collect();
         // Only so that the compiler may use the processor's own fused multiply-add.
-        let keys =
-            dispatch!(Level::new(), _simd => keys(&by_column, &query, &sides, question.norm));
+        let keys = dispatch!(Level::new(), _simd => keys(&by_column, &query, &sides, question.p));
         let counts = |&(_, point): &Pair| {
             (question.queries.is_some() || point != row)
                 && question.mask.as_ref().is_none_or(|mask| mask[point] == 0)
@@ -126,7 +131,7 @@ pub fn wrap<T: Scalar>(x: T, side: T) -> T {
 }
 
 #[inline(always)]
-fn keys<T: Scalar>(by_column: &[Vec<T>], query: &[T], sides: &[T], norm: Norm) -> Vec<T> {
+fn keys<T: Scalar>(by_column: &[Vec<T>], query: &[T], sides: &[T], p: f64) -> Vec<T> {
     let mut keys = vec![T::of(0.0); by_column[0].len()];
     for ((column, &x), &side) in by_column.iter().zip(query).zip(sides) {
         let side = if side.wide() > 0.0 {
@@ -145,23 +150,23 @@ fn keys<T: Scalar>(by_column: &[Vec<T>], query: &[T], sides: &[T], norm: Norm) -
                 },
             )
         });
-        match norm {
-            Norm::Euclidean => {
+        match p {
+            2.0 => {
                 for (key, difference) in pairs {
                     *key = difference.fused(difference, *key);
                 }
             }
-            Norm::Manhattan => {
+            1.0 => {
                 for (key, difference) in pairs {
                     *key += difference;
                 }
             }
-            Norm::Chebyshev => {
+            f64::INFINITY => {
                 for (key, difference) in pairs {
                     *key = if difference > *key { difference } else { *key };
                 }
             }
-            Norm::Power(_) => panic!("other powers have no exact oracle"),
+            _ => panic!("other powers have no exact oracle"),
         }
     }
     keys

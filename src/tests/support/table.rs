@@ -47,20 +47,20 @@ scalar!(f32 f64);
 /// Row-major points or queries.
 #[derive(Clone)]
 pub struct Table<T> {
-    pub cells: Vec<T>,
+    pub values: Vec<T>,
     pub columns: usize,
 }
 
 impl<T: Scalar> Table<T> {
-    pub fn new(columns: usize, cells: &[f64]) -> Self {
-        let cells = cells.iter().copied().map(T::of).collect();
-        Self { cells, columns }
+    pub fn new(columns: usize, values: &[f64]) -> Self {
+        let values = values.iter().copied().map(T::of).collect();
+        Self { values, columns }
     }
 
     pub fn from_fn(rows: usize, columns: usize, mut cell: impl FnMut(usize, usize) -> f64) -> Self {
-        let cells = (0..rows * columns).map(|place| T::of(cell(place / columns, place % columns)));
+        let values = (0..rows * columns).map(|place| T::of(cell(place / columns, place % columns)));
         Self {
-            cells: cells.collect(),
+            values: values.collect(),
             columns,
         }
     }
@@ -73,17 +73,17 @@ impl<T: Scalar> Table<T> {
     }
 
     pub fn rows(&self) -> usize {
-        self.cells.len() / self.columns
+        self.values.len() / self.columns
     }
 
     pub fn row(&self, row: usize) -> &[T] {
-        &self.cells[row * self.columns..][..self.columns]
+        &self.values[row * self.columns..][..self.columns]
     }
 
     pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Self {
-        let cells = rows.into_iter().flat_map(|row| self.row(row)).copied();
+        let values = rows.into_iter().flat_map(|row| self.row(row)).copied();
         Self {
-            cells: cells.collect(),
+            values: values.collect(),
             columns: self.columns,
         }
     }
@@ -97,6 +97,6 @@ impl<T: Scalar> Table<T> {
     }
 
     pub fn matrix(&self) -> Matrix<'_, T> {
-        Matrix::new(&self.cells, self.rows(), self.columns).unwrap()
+        Matrix::new(&self.values, self.rows(), self.columns).unwrap()
     }
 }

@@ -1,0 +1,123 @@
+//! The CPU engine as a [`Backend`]: the tree under either schedule, and the flat scan.
+
+use std::borrow::Cow;
+
+use super::collect::TopK;
+use super::cost;
+use super::tiles::{in_tiles, is_small};
+use super::traverse::single;
+use super::worker::Worker;
+use crate::metric::Metric;
+use crate::query::{
+    Backend, Batch, Collect, Job, NearestWriter, QueryRef, Schedule, SearchKind, Task, Unfinished,
+    Work, find_homes,
+};
+use crate::support::error::Result;
+use crate::support::float::Real;
+use crate::support::memory::cast;
+use crate::support::stats::{Counter, LapTimer};
+use crate::tree::TreeView;
+
+/// Up to this many single queries are not worth ordering.
+const MAX_UNORDERED: usize = 64;
+
+/// The CPU engine under a schedule. It takes `Auto` as `Buffered`.
+#[derive(Clone, Copy)]
+pub(crate) struct CpuBackend(pub Schedule);
+
+impl<T: Real> Backend<T> for CpuBackend {
+    fn name(&self) -> Cow<'static, str> {
+        Cow::Borrowed(match self.0 {
+            Schedule::Direct => "cpu, direct",
+            Schedule::Auto | Schedule::Buffered => "cpu, buffered",
+            Schedule::Scan => "cpu, scan",
+        })
+    }
+
+    fn supports(&self, _: SearchKind, _: &Metric) -> Result<()> {
+        Ok(())
+    }
+
+    fn estimate(&self, job: &Job) -> Work {
+        cost::estimate(job, self.0)
+    }
+
+    fn run(&self, batch: &Batch<T>, task: Task<T>) -> Result<(), Unfinished> {
+        let is_direct = self.0 == Schedule::Direct && batch.context.mask.is_none();
+        let tree = || [TreeView::new(batch.context.tree)];
+        Ok(match task {
+            Task::Nearest(writer) if is_direct && writer.k <= single::MAX_K => {
+                one_by_one(batch, writer)
+            }
+            Task::Nearest(writer) => collect_from(&tree(), batch, &TopK(writer), self.0),
+            Task::Collect(search) => collect_from(&tree(), batch, search, self.0),
+        }?)
+    }
+}
+
+/// The schedule for a batch too small to plan: direct, unless its queries meet in the same leaves.
+pub(crate) fn unplanned_schedule<T: Real>(batch: &Batch<T>) -> Schedule {
+    let tree = batch.context.tree;
+    // A query visits about twice as many leaves for each further column.
+    let enough_to_share = tree.leaves() >> tree.columns.saturating_sub(2).min(31);
+    match batch.len() < enough_to_share.max(3) {
+        true => Schedule::Direct,
+        false => Schedule::Buffered,
+    }
+}
+
+/// Runs a search over all points of `trees`, whose first is the context's. Their rows must differ.
+pub(crate) fn collect_from<T: Real>(
+    trees: &[TreeView<T>],
+    batch: &Batch<T>,
+    search: &dyn Collect<T>,
+    schedule: Schedule,
+) -> Result<()> {
+    let (context, needs) = (batch.context, search.requirements());
+    let bytes = Worker::bytes_per_query(batch.queries.columns, trees) + needs.bytes_per_query;
+    in_tiles(batch, needs.expected_hits, bytes, |batch, size, tiles| {
+        let mut timer = LapTimer::start();
+        let mut worker = Worker::new(batch, trees, schedule, needs, size)?;
+        let mut collector = search.collector(batch, size)?;
+        for mut rest in tiles {
+            while !rest.is_empty() {
+                let tile;
+                (tile, rest) = rest.split_at(collector.begin(rest)?);
+                debug_assert!(!tile.is_empty(), "a collector must take a query");
+                let thresholds = worker.search(tile, &mut *collector)?;
+                timer.lap(context.stats, Counter::Search);
+                collector.finish(tile, thresholds);
+                context.advance(tile.len(), needs.passes);
+                timer.lap(context.stats, Counter::Aggregation);
+            }
+        }
+        Ok(())
+    })
+}
+
+fn one_by_one<T: Real>(batch: &Batch<T>, writer: &NearestWriter<T>) -> Result<()> {
+    let context = batch.context;
+    let answer = |batch: &Batch<T>, queries: &[QueryRef], timer: &mut LapTimer| {
+        single::search(batch, writer, queries);
+        context.advance(queries.len(), 1);
+        timer.lap(context.stats, Counter::Search);
+    };
+    if batch.len() > MAX_UNORDERED || !is_small(batch, writer.k) {
+        return in_tiles(batch, writer.k, 1, |batch, _, tiles| {
+            let mut timer = LapTimer::start();
+            tiles.for_each(|tile| answer(batch, tile, &mut timer));
+            Ok(())
+        });
+    }
+    let (mut timer, refs) = (LapTimer::start(), &mut [0; MAX_UNORDERED][..batch.len()]);
+    find_homes(
+        context.tree,
+        batch.queries,
+        0,
+        batch.first_error_row(),
+        refs,
+    )?;
+    answer(batch, cast(refs), &mut timer);
+    context.stats.add(Counter::Workers, 1);
+    context.progress.check()
+}

@@ -1,0 +1,82 @@
+//! Counts the points within each query's limit.
+
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+
+use crate::query::{Batch, Collect, Collector, HitQueue, QueryRef, Requirements, SelfJoin};
+use crate::support::error::Result;
+use crate::support::float::{FloatExt, Real};
+use crate::support::simd::dispatch;
+use crate::tree::LEAF;
+
+pub(crate) struct RadiusCount<'a> {
+    /// A slot for each of the caller's queries.
+    pub counts: &'a [AtomicI64],
+    pub self_join: SelfJoin,
+    /// Whether a second pass will list the neighbours.
+    pub precedes_list: bool,
+}
+
+impl<T: Real> Collect<T> for RadiusCount<'_> {
+    fn requirements(&self) -> Requirements {
+        let (name, passes) = match self.precedes_list {
+            true => ("a radius search", 2),
+            false => ("a radius count", 1),
+        };
+        Requirements {
+            self_join: self.self_join,
+            passes,
+            ..Requirements::new(name)
+        }
+    }
+
+    fn collector<'a>(
+        &'a self,
+        batch: &'a Batch<'a, T>,
+        tile_size: usize,
+    ) -> Result<Box<dyn Collector<T> + 'a>> {
+        Ok(Box::new(CountCollector {
+            search: self,
+            batch,
+            counts: vec![0; tile_size],
+        }))
+    }
+}
+
+struct CountCollector<'a, T: Real> {
+    search: &'a RadiusCount<'a>,
+    batch: &'a Batch<'a, T>,
+    counts: Vec<u32>,
+}
+
+impl<T: Real> Collector<T> for CountCollector<'_, T> {
+    fn begin(&mut self, tile: &[QueryRef]) -> Result<usize> {
+        self.counts.fill(0);
+        Ok(tile.len())
+    }
+
+    fn flush(&mut self, hits: &mut HitQueue<T>, _: &[[u32; LEAF]], _: &mut [T::Candidate]) {
+        // The dispatch lets the compiler use the processor's population count.
+        dispatch!(self.batch.context.token, _simd => {
+            for (query, _, _, lanes) in hits.drain_visits() {
+                self.counts[query] += lanes.count_ones();
+            }
+        });
+    }
+
+    fn finish(&mut self, tile: &[QueryRef], _: &[T::Candidate]) {
+        let batch = self.batch;
+        for (query, &count) in tile.iter().map(|query| query.query()).zip(&self.counts) {
+            let (row, limit) = (batch.caller_row(query), batch.limit(query));
+            let mut fault = batch.fault_within(query, limit);
+            // An underflowed key is still inside a normal limit, so the count is right. Only a
+            // listed distance would be wrong.
+            if self.search.precedes_list {
+                fault = fault.or_else(|| batch.fault_within(query, limit.min(T::ZERO)));
+            }
+            if let Some(fault) = fault {
+                batch.context.record_fault(row, fault);
+            }
+            self.search.counts[row].store(count.into(), Relaxed);
+        }
+    }
+}

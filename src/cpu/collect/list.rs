@@ -1,0 +1,118 @@
+//! Lists the points within each query's limit, after a first pass has counted them.
+
+use std::ops::Range;
+
+use crate::query::{
+    Batch, Collect, Collector, HitQueue, Outputs, QueryRef, Requirements, SelfJoin,
+};
+use crate::support::error::Result;
+use crate::support::float::Real;
+use crate::support::memory::Array;
+use crate::support::simd::dispatch;
+use crate::tree::LEAF;
+
+/// The most neighbours that a thread holds at once, unless one query has more.
+const MAX_HELD: usize = 1 << 18;
+
+pub(crate) struct RadiusList<'a, T: Real> {
+    /// The first slot of each query's list, and the end of the last.
+    pub offsets: &'a [i64],
+    pub outputs: Outputs<'a, T>,
+    pub self_join: SelfJoin,
+    /// Whether to order each list by row, and not by (key, row).
+    pub by_row: bool,
+}
+
+impl<T: Real> Collect<T> for RadiusList<'_, T> {
+    fn requirements(&self) -> Requirements {
+        let defaults = Requirements::new("a radius search");
+        let mean = self.offsets[self.offsets.len() - 1] as usize / self.offsets.len();
+        Requirements {
+            expected_hits: mean.max(defaults.expected_hits),
+            self_join: self.self_join,
+            passes: 2,
+            ..defaults
+        }
+    }
+
+    fn collector<'a>(
+        &'a self,
+        batch: &'a Batch<'a, T>,
+        _: usize,
+    ) -> Result<Box<dyn Collector<T> + 'a>> {
+        Ok(Box::new(ListCollector {
+            search: self,
+            batch,
+            candidates: Array::zeroed(0)?,
+            free: vec![],
+        }))
+    }
+}
+
+struct ListCollector<'a, T: Real> {
+    search: &'a RadiusList<'a, T>,
+    batch: &'a Batch<'a, T>,
+    /// The unsorted lists of a tile, one after the other.
+    candidates: Array<T::Candidate>,
+    /// Each query's slots in `candidates` that are not filled yet.
+    free: Vec<Range<usize>>,
+}
+
+impl<T: Real> ListCollector<'_, T> {
+    /// A query's slots in the outputs.
+    fn slots(&self, query: QueryRef) -> Range<usize> {
+        let (offsets, row) = (self.search.offsets, self.batch.caller_row(query.query()));
+        offsets[row] as usize..offsets[row + 1] as usize
+    }
+}
+
+impl<T: Real> Collector<T> for ListCollector<'_, T> {
+    fn begin(&mut self, tile: &[QueryRef]) -> Result<usize> {
+        let mut total = 0;
+        self.free.clear();
+        for &query in tile {
+            let end = total + self.slots(query).len();
+            if total > 0 && end > MAX_HELD {
+                break;
+            }
+            self.free.push(total..end);
+            total = end;
+        }
+        if self.candidates.len() < total {
+            self.candidates = Array::zeroed(total + total / 8)?;
+        }
+        Ok(self.free.len())
+    }
+
+    fn flush(&mut self, hits: &mut HitQueue<T>, rows: &[[u32; LEAF]], _: &mut [T::Candidate]) {
+        let (candidates, free) = (&mut self.candidates[..], &mut self.free[..]);
+        dispatch!(self.batch.context.token, _simd => {
+            hits.drain(rows, |query, key, row| {
+                let slot = free[query].next().expect("both passes read the same queries");
+                candidates[slot] = key.candidate(row);
+            });
+        });
+    }
+
+    fn finish(&mut self, tile: &[QueryRef], _: &[T::Candidate]) {
+        const RUN: usize = 32;
+        let (search, formula) = (self.search, self.batch.context.metric.formula());
+        let (mut keys, mut rows) = ([T::ZERO; RUN], [0; RUN]);
+        for (position, &query) in tile.iter().enumerate() {
+            let (slots, free) = (self.slots(query), &self.free[position]);
+            assert!(free.is_empty(), "both passes read the same queries");
+            let list = &mut self.candidates[free.end - slots.len()..free.end];
+            match search.by_row {
+                true => list.sort_unstable_by_key(|&candidate| T::row(candidate)),
+                false => list.sort_unstable(),
+            }
+            for (start, run) in slots.step_by(RUN).zip(list.chunks(RUN)) {
+                for (slot, &candidate) in run.iter().enumerate() {
+                    (keys[slot], rows[slot]) = (T::key(candidate), T::row(candidate));
+                }
+                let (keys, rows) = (&keys[..run.len()], &rows[..run.len()]);
+                search.outputs.write(start, Some(formula), keys, rows);
+            }
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Orders a batch, cuts it into tiles of nearby queries, and shares the tiles among threads.
+
+use crate::query::{Batch, QueryOrder, QueryRef};
+use crate::support::error::Result;
+use crate::support::float::Real;
+use crate::support::parallel;
+use crate::support::stats::{Counter, LapTimer};
+
+/// The most queries that are ordered at once, at 16 bytes each.
+pub(crate) const MAX_BATCH: usize = 1 << 22;
+/// The most bytes that the tiles of all threads take together.
+const TILE_MEMORY: usize = 96 << 20;
+
+pub(super) type Tiles<'a, 'b> = &'a mut dyn Iterator<Item = &'b [QueryRef]>;
+
+/// Whether a batch with about `hits` hits a query would be done before a second thread could start.
+pub(crate) fn is_small<T: Real>(batch: &Batch<T>, hits: usize) -> bool {
+    // Both costs are in units of measuring one coordinate.
+    const STARTING_A_THREAD: usize = 1 << 19;
+    const TAKING_A_HIT: usize = 256;
+    let tree = batch.context.tree;
+    let measured = tree.points.min(64 << (tree.columns.min(24) * 3 / 4));
+    let cost = measured * tree.columns + hits * TAKING_A_HIT;
+    cost.saturating_mul(batch.len()) <= STARTING_A_THREAD
+}
+
+/// With more columns a query visits more leaves, so more queries should share the reading of each.
+pub(super) fn largest_tile(columns: usize) -> usize {
+    if columns < 7 { 1024 } else { 8192 }
+}
+
+/// Tiles of up to `largest` queries. The last ones shrink, so that the threads end together.
+fn cut(mut queries: &[QueryRef], largest: usize, threads: usize) -> Vec<&[QueryRef]> {
+    let balanced = |left: usize| match threads {
+        1 => left,
+        _ => left.div_ceil(threads.saturating_mul(2)).max(8),
+    };
+    let smallest = balanced(queries.len()).min(largest).div_ceil(4);
+    let next = || {
+        let size = balanced(queries.len()).clamp(smallest, largest);
+        let tile = queries.split_off(..size.min(queries.len()));
+        tile.filter(|tile| !tile.is_empty())
+    };
+    std::iter::from_fn(next).collect()
+}
+
+/// Calls `worker(part, size of the largest tile, tiles)` on each thread, for each part of the batch
+/// that is ordered at once. `hits` is the number that a query is expected to have.
+pub(super) fn in_tiles<T: Real>(
+    batch: &Batch<T>,
+    hits: usize,
+    bytes_per_query: usize,
+    worker: impl Fn(&Batch<T>, usize, Tiles) -> Result<()> + Sync,
+) -> Result<()> {
+    let (context, mut timer) = (batch.context, LapTimer::start());
+    let threads = match is_small(batch, hits) {
+        true => 1,
+        false => context.threads.count(),
+    };
+    let mut order = QueryOrder::new(MAX_BATCH.min(batch.len()))?;
+    for first in (0..batch.len()).step_by(MAX_BATCH) {
+        let part = batch.slice(first, MAX_BATCH);
+        let ordered = match part.is_own {
+            true => order.identity(part.first, part.len()),
+            false => order.sort(context.tree, part.queries, part.first_error_row(), threads)?,
+        };
+        timer.lap(context.stats, Counter::BatchIndexing);
+
+        let affordable = TILE_MEMORY / threads / bytes_per_query;
+        let largest = largest_tile(context.tree.columns).min(affordable).max(1);
+        let tiles = cut(ordered, largest, threads);
+        let size = tiles[0].len();
+        let outcomes = parallel::workers(threads, tiles.into_iter(), |tiles| {
+            let mut tiles = tiles.take_while(|_| !context.progress.is_cancelled());
+            worker(&part, size, &mut tiles)
+        });
+        context.stats.add(Counter::Workers, outcomes.len() as u64);
+        context.progress.check()?;
+        outcomes.into_iter().collect::<Result<()>>()?;
+        context.check_faults()?;
+        timer = LapTimer::start();
+    }
+    Ok(())
+}

@@ -1,0 +1,189 @@
+//! One thread's scratch space for searching tiles.
+
+use fearless_simd::Simd;
+
+use super::distance::{Distance, with_distance};
+use super::prefilter::{self, Prefilter, PrefilterScratch};
+use super::tile_search::{Exclusions, Sink, TileSearch};
+use super::traverse::{ActiveQueries, Buffers, InitialBound};
+use crate::query::{Batch, Collector, HitQueue, QueryRef, Requirements, Schedule, SelfJoin};
+use crate::support::error::Result;
+use crate::support::float::Real;
+use crate::support::memory::Array;
+use crate::support::simd::{dispatch, prefetch, vectorized};
+use crate::support::stats::Counter;
+use crate::tree::TreeView;
+
+/// A tile's queries lie all over the input, so each is prefetched this many queries ahead.
+const PREFETCH_AHEAD: usize = 16;
+
+pub(super) struct Worker<'a, T: Real> {
+    batch: &'a Batch<'a, T>,
+    /// The first is the context's tree, by which the queries are ordered.
+    trees: &'a [TreeView<'a, T>],
+    schedule: Schedule,
+    requirements: Requirements,
+    coordinates: Array<T>,
+    identity: Vec<u32>,
+    /// The lists of queries that need backtracking: one for each level, and one above the root.
+    backtracking: Vec<u32>,
+    thresholds: Vec<T::Candidate>,
+    buffers: Buffers<T>,
+    prefilter: Option<PrefilterScratch>,
+    hits: HitQueue<T>,
+}
+
+fn greatest_height<T: Real>(trees: &[TreeView<T>]) -> usize {
+    trees.iter().map(TreeView::height).fold(0, usize::max)
+}
+
+impl<'a, T: Real> Worker<'a, T> {
+    pub fn bytes_per_query(columns: usize, trees: &[TreeView<T>]) -> usize {
+        (columns + 4) * size_of::<T>()
+            + PrefilterScratch::bytes_per_query(columns)
+            + Buffers::<T>::bytes_per_query(greatest_height(trees))
+    }
+
+    /// A worker for tiles of up to `size` queries.
+    pub fn new(
+        batch: &'a Batch<'a, T>,
+        trees: &'a [TreeView<'a, T>],
+        schedule: Schedule,
+        requirements: Requirements,
+        size: usize,
+    ) -> Result<Self> {
+        let (context, columns) = (batch.context, batch.queries.columns);
+        let prefilters = context.metric.is_euclidean()
+            && schedule != Schedule::Direct
+            && prefilter::saves_time(context.token, columns, size);
+        let identity = ActiveQueries::identity(size);
+        Ok(Self {
+            batch,
+            trees,
+            schedule,
+            requirements,
+            coordinates: Array::zeroed(size * columns)?,
+            backtracking: identity.repeat(trees[0].height() + 1),
+            identity,
+            thresholds: Vec::with_capacity(size),
+            buffers: Buffers::new(size, greatest_height(trees))?,
+            prefilter: (prefilters.then(|| PrefilterScratch::new(size, columns))).transpose()?,
+            hits: HitQueue::new(),
+        })
+    }
+
+    /// Gives `collector` the hits of a tile in all trees, and returns the final thresholds.
+    pub fn search(
+        &mut self,
+        tile: &[QueryRef],
+        collector: &mut dyn Collector<T>,
+    ) -> Result<&[T::Candidate]> {
+        let context = self.batch.context;
+        dispatch!(context.token, simd => with_distance!(context, distance => {
+            self.gather(simd, distance, tile, collector);
+            for tree in (0..self.trees.len()).take_while(|_| !context.progress.is_cancelled()) {
+                self.traverse(simd, distance, tree, tile, collector);
+            }
+        }));
+        // A cancelled traversal stops early, so its hits are incomplete.
+        context.progress.check()?;
+        Ok(&self.thresholds)
+    }
+
+    /// Copies the queries side by side and sets their first thresholds. Doing both in one loop lets
+    /// the arithmetic overlap the cache misses.
+    #[inline(never)]
+    fn gather<S: Simd>(
+        &mut self,
+        simd: S,
+        distance: impl Distance<T>,
+        tile: &[QueryRef],
+        collector: &dyn Collector<T>,
+    ) {
+        vectorized!(simd, {
+            let (batch, context, columns) = (self.batch, self.batch.context, distance.columns());
+            let mut initial = InitialBound::new(context, self.requirements.k);
+            let values = batch.queries.values;
+            self.thresholds.resize(tile.len(), T::ZERO.candidate(0));
+            let slots = (self.coordinates.chunks_exact_mut(columns)).zip(&mut self.thresholds);
+            for (position, (&current, (copy, threshold))) in tile.iter().zip(slots).enumerate() {
+                if context.progress.is_cancelled() {
+                    return;
+                }
+                if let Some(later) = tile.get(position + PREFETCH_AHEAD) {
+                    prefetch(&values[later.query() * columns]);
+                    prefetch(&values[later.query() * columns + columns - 1]);
+                }
+                collector.prefetch(current);
+                let query = &values[current.query() * columns..][..columns];
+                copy.copy_from_slice(query);
+                let limit = batch.limit(current.query());
+                *threshold = initial.threshold(simd, distance, query, current.home(), limit);
+            }
+            let distances = (tile.len() * initial.points()) as u64;
+            context.stats.add(Counter::DistancesComputed, distances);
+        });
+    }
+
+    /// Sends the gathered queries through one of the trees.
+    #[inline(never)]
+    fn traverse<S: Simd>(
+        &mut self,
+        simd: S,
+        distance: impl Distance<T>,
+        which: usize,
+        tile: &[QueryRef],
+        collector: &mut dyn Collector<T>,
+    ) {
+        vectorized!(simd, {
+            let (batch, context, tree) = (self.batch, self.batch.context, self.trees[which]);
+            let Requirements { k, self_join, .. } = self.requirements;
+            let own_row = |query: &QueryRef| batch.caller_row(query.query()) as u32;
+            let own_rows: Vec<_> = match self_join {
+                SelfJoin::All => vec![],
+                _ => tile.iter().map(own_row).collect(),
+            };
+            // Padding has an infinite key, so only an infinite threshold lets it through.
+            let is_infinite = |&threshold: &T::Candidate| T::key(threshold) == T::INF;
+            let meets_padding = k.is_none() && self.thresholds.iter().any(is_infinite);
+            let excludes = context.mask.is_some() || !own_rows.is_empty() || meets_padding;
+            let exclusions = Exclusions {
+                mask: context.mask,
+                self_join,
+                own_rows: &own_rows,
+            };
+            let mut search = TileSearch {
+                simd,
+                distance,
+                tree,
+                progress: context.progress,
+                tile,
+                coordinates: &self.coordinates[..tile.len() * distance.columns()],
+                identity: &self.identity,
+                prefilter: self.prefilter.as_mut().map(Prefilter::new),
+                sink: Sink {
+                    thresholds: &mut self.thresholds,
+                    hits: &mut self.hits,
+                    collector,
+                    exclusions: excludes.then_some(exclusions),
+                    rows: tree.rows,
+                },
+                boxes_tested: 0,
+                distances_computed: 0,
+            };
+            let levels = &mut self.buffers.levels()[..tree.height()];
+            match self.schedule {
+                Schedule::Scan => search.scan_all_leaves(levels[0].buffer),
+                _ if which > 0 => search.descend_from_root(levels),
+                Schedule::Direct => {
+                    for query in 0..tile.len() {
+                        search.ascend(query..query + 1, levels, &mut self.backtracking);
+                    }
+                }
+                _ => _ = search.ascend(0..tile.len(), levels, &mut self.backtracking),
+            }
+            context.stats.add(Counter::BoxesTested, search.boxes_tested);
+            (context.stats).add(Counter::DistancesComputed, search.distances_computed);
+        });
+    }
+}

@@ -1,0 +1,101 @@
+//! What the query functions share: their common options, and outputs that overlap nothing.
+
+use std::ops::Range;
+
+use super::progress::bkd_progress;
+use crate::Query;
+use crate::ffi::any_index::CFloat;
+use crate::ffi::guard::{Failure, Outcome};
+use crate::ffi::pointers::{addresses, check_apart, optional_slice, slice_mut};
+
+/// A `padding` bit: an invalid query gets no neighbours, in place of an error. A query is invalid if
+/// it holds NaN or infinity, is zero under cosine, or has a latitude beyond a pole under haversine.
+pub const BKD_PAD_INVALID: u64 = 1;
+/// A `padding` bit: a k above the number of points gets empty slots, in place of an error.
+pub const BKD_PAD_LARGE_K: u64 = 2;
+
+/// The fields that the options of every query have.
+pub(super) struct CommonOptions {
+    pub threads: usize,
+    pub p: f64,
+    pub mask: (*const u8, usize),
+    pub first_row: usize,
+    pub progress: *const bkd_progress,
+    pub padding: u64,
+}
+
+impl CommonOptions {
+    /// Sets these options on a query, and notes the mask among the `arrays`.
+    ///
+    /// # Safety
+    /// The pointers keep the header's conventions during `'a`.
+    pub unsafe fn apply<'a, T: CFloat, K>(
+        &self,
+        query: Query<'a, T, K>,
+        arrays: &mut Arrays,
+    ) -> Outcome<Query<'a, T, K>> {
+        let mut query = (query.threads(self.threads).p(self.p))
+            .first_row(self.first_row)
+            .pad_invalid(self.padding & BKD_PAD_INVALID != 0);
+        // SAFETY: passed on to the caller.
+        if let Some(mask) = unsafe { optional_slice("mask", self.mask.0, self.mask.1) }? {
+            query = query.mask_bytes(arrays.input("mask", mask));
+        }
+        // SAFETY: passed on to the caller.
+        Ok(match unsafe { self.progress.as_ref() } {
+            Some(progress) => query.progress(&progress.0),
+            None => query,
+        })
+    }
+}
+
+/// Fails if a field has a bit that is not `allowed`.
+pub(super) fn check_bits(name: &str, bits: u64, allowed: u64) -> Outcome<()> {
+    match bits & !allowed {
+        0 => Ok(()),
+        _ => Err(Failure::argument(format!(
+            "{name}: expected no bits but {allowed}, received {bits}"
+        ))),
+    }
+}
+
+/// The addresses of a call's arrays, so that no output overlaps an input or another output.
+#[derive(Default)]
+pub(super) struct Arrays {
+    spans: [(&'static str, Range<usize>); 6],
+    len: usize,
+}
+
+impl Arrays {
+    pub fn add(&mut self, name: &'static str, span: Range<usize>) {
+        self.spans[self.len] = (name, span);
+        self.len += 1;
+    }
+
+    pub fn input<'a, V>(&mut self, name: &'static str, values: &'a [V]) -> &'a [V] {
+        self.add(
+            name,
+            values.as_ptr().addr()..values.as_ptr_range().end.addr(),
+        );
+        values
+    }
+
+    /// Comes after all inputs.
+    ///
+    /// # Safety
+    /// A non-null `start` has room for `len` values, which no other call uses during `'a`.
+    pub unsafe fn output<'a, V>(
+        &mut self,
+        name: &'static str,
+        start: *mut V,
+        len: usize,
+    ) -> Outcome<&'a mut [V]> {
+        let span = addresses(name, start, len as u128, len)?;
+        for (other, taken) in &self.spans[..self.len] {
+            check_apart((other, taken), (name, &span))?;
+        }
+        self.add(name, span);
+        // SAFETY: it lies apart from the call's other arrays, and the rest is passed on to the caller.
+        unsafe { slice_mut(name, start, len) }
+    }
+}

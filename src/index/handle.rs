@@ -1,0 +1,174 @@
+//! The index, and what it can say about itself.
+
+use std::fmt;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::metric::Metric;
+use crate::opencl::DeviceInfo;
+use crate::plan::Planner;
+use crate::support::error::{Error, Result, expect_size};
+use crate::support::float::{Float, FloatExt};
+use crate::support::parallel::Threads;
+use crate::support::simd::Token;
+use crate::support::stats::Stats;
+use crate::tree::{KdTree, LEAF};
+
+/// An index over a copy of some points. Any number of threads may query it at once.
+///
+/// | To | Use |
+/// |---|---|
+/// | build or open one | [`new`](Self::new), or [`Index::builder`] for a metric and options |
+/// | find the k nearest | [`nearest`](Self::nearest), [`nearest_self`](Self::nearest_self) |
+/// | list or count within a radius | [`within`](Self::within), [`within_self`](Self::within_self) |
+/// | count pairs by distance | [`count_pairs`](Self::count_pairs) |
+pub struct Index<T: Float> {
+    pub(crate) tree: KdTree<T>,
+    pub(crate) planner: Planner,
+    pub(crate) stats: Arc<Stats>,
+    /// 0 means all.
+    pub(super) threads: usize,
+    pub(super) token: Token,
+}
+
+impl<T: Float> fmt::Debug for Index<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Index")
+            .field("points", &self.points())
+            .field("columns", &self.columns())
+            .field("float", &T::NAME)
+            .field("metric", self.metric())
+            .finish_non_exhaustive()
+    }
+}
+
+impl<T: Float> Index<T> {
+    /// The number of points.
+    pub fn points(&self) -> usize {
+        self.tree.points
+    }
+
+    /// The number of columns.
+    pub fn columns(&self) -> usize {
+        self.tree.metric.input_columns(self.tree.columns)
+    }
+
+    /// The metric that it was built with. The sides of a periodic box are rounded to `T`.
+    pub fn metric(&self) -> &Metric {
+        &self.tree.metric
+    }
+
+    /// The points in a leaf.
+    pub fn leaf_size(&self) -> usize {
+        LEAF
+    }
+
+    /// The live counters of the build and of all queries. A clone may outlive the index.
+    pub fn stats(&self) -> &Arc<Stats> {
+        &self.stats
+    }
+
+    /// Writes the index to a file, which replaces the old one only when it is complete.
+    ///
+    /// ```
+    /// use bufferkdtree::{Index, Options};
+    ///
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let path = folder.path().join("points.bkd");
+    /// Index::new(&[[0.0f32, 0.0], [3.0, 4.0]])?.save(&path)?;
+    /// assert_eq!(Index::<f32>::load(&path, &Options::default())?.points(), 2);
+    /// # Ok::<(), bufferkdtree::Error>(())
+    /// ```
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.tree.save(path.as_ref())
+    }
+
+    /// Writes the bytes of a saved file, which [`SavedIndex`](crate::SavedIndex) reads back.
+    pub fn write_to(&self, mut into: impl Write) -> io::Result<()> {
+        self.tree.write(&mut into)
+    }
+
+    /// The size of a saved copy.
+    pub fn saved_bytes(&self) -> usize {
+        self.tree.saved_size()
+    }
+
+    /// Copies the points out as packed rows, in their first order. Cosine gives unit vectors, and
+    /// haversine the angles to within rounding.
+    ///
+    /// ```
+    /// let mut points = [0.0; 4];
+    /// bufferkdtree::Index::new(&[[3.0, 4.0], [0.0, 1.0]])?.copy_points(&mut points)?;
+    /// assert_eq!(points, [3.0, 4.0, 0.0, 1.0]);
+    /// # Ok::<(), bufferkdtree::Error>(())
+    /// ```
+    pub fn copy_points(&self, into: &mut [T]) -> Result<()> {
+        let columns = self.columns();
+        let values = self.points() as u128 * columns as u128;
+        expect_size("length of the copy", values, into.len())?;
+        self.for_each_point(|row, point| into[row * columns..][..columns].copy_from_slice(point));
+        Ok(())
+    }
+
+    /// The least and the greatest value in each column.
+    pub fn extents(&self) -> Vec<(T, T)> {
+        let columns = 0..self.columns();
+        if columns.len() == self.tree.columns {
+            return columns.map(|column| self.tree.extent(column)).collect();
+        }
+        let mut extents = vec![(T::INF, -T::INF); columns.len()];
+        self.for_each_point(|_, point| {
+            for ((low, high), &x) in extents.iter_mut().zip(point) {
+                (*low, *high) = (low.min(x), high.max(x));
+            }
+        });
+        extents
+    }
+
+    /// The named devices, or else the CPU engine, in words. The wording may change.
+    pub fn engine(&self) -> String {
+        let describe =
+            |info: &DeviceInfo| format!("{} ({}, {})", info.id, info.name, info.platform);
+        let devices: Vec<_> = self.planner.named().iter().map(describe).collect();
+        if !devices.is_empty() {
+            return devices.join(", ");
+        }
+        let threads = Threads::new(self.threads).count();
+        format!("cpu, {}, {threads} threads", self.token.set())
+    }
+
+    /// The queries for `k` neighbours that one pass holds within the allowed memory. A larger call
+    /// takes several passes by itself.
+    pub fn queries_per_pass(&self, k: usize) -> Result<usize> {
+        self.check_k(k)?;
+        self.planner.queries_per_pass(&self.tree, k)
+    }
+
+    /// Releases the device memory that queries keep for the next one.
+    pub fn release_query_memory(&self) {
+        self.planner.opencl.release_query_memory();
+    }
+
+    pub(super) fn check_k(&self, k: usize) -> Result<()> {
+        let points = self.points();
+        match (1..=points).contains(&k) {
+            true => Ok(()),
+            false => Err(Error::NeighborCount {
+                k: k as i128,
+                points,
+            }),
+        }
+    }
+
+    /// Hands each point to `take`, with its row, as the caller would write it.
+    fn for_each_point(&self, mut take: impl FnMut(usize, &[T])) {
+        let mut point = Vec::with_capacity(self.tree.columns);
+        for (position, &row) in self.tree.rows[..self.tree.points].iter().enumerate() {
+            point.clear();
+            point.extend(self.tree.point(position));
+            self.tree.metric.invert(&mut point);
+            take(row as usize, &point[..self.columns()]);
+        }
+    }
+}

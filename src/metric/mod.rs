@@ -1,0 +1,143 @@
+//! What a distance is: the transform of input rows, the key of a pair, and the distance of a key.
+
+mod formula;
+mod limits;
+mod transform;
+
+use std::borrow::Cow;
+
+pub(crate) use formula::Formula;
+pub(crate) use limits::Limits;
+pub use limits::Radii;
+pub(crate) use transform::Role;
+
+use crate::support::error::{Error, Result, expect_size};
+use crate::support::float::{FloatExt, Real};
+
+/// How an index measures distances. The default is [`minkowski`](Self::minkowski).
+///
+/// ```
+/// use bufferkdtree::{Index, Metric};
+///
+/// let ring = Index::builder().metric(Metric::periodic([10.0])).build(&[[1.0], [6.0]])?;
+/// assert_eq!(ring.nearest(&[[9.5]], 1).run()?.distances(), [1.5]);
+/// # Ok::<(), bufferkdtree::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Metric {
+    formula: Formula,
+    /// In an index, each is a value of its float type.
+    sides: Option<Box<[f64]>>,
+}
+
+impl Metric {
+    /// The Euclidean distance, or the p-norm that a query names with [`p`](crate::Query::p).
+    pub const fn minkowski() -> Self {
+        Self::open(Formula::Euclidean)
+    }
+
+    /// [`minkowski`](Self::minkowski) in a periodic box with these sides, one for each column. A
+    /// side of 0 leaves its column open. Points must lie in the box, and queries are wrapped into it.
+    pub fn periodic(sides: impl IntoIterator<Item = f64>) -> Self {
+        Self {
+            formula: Formula::Euclidean,
+            sides: Some(sides.into_iter().collect()),
+        }
+    }
+
+    /// 1 minus the cosine of the angle between two rows. It needs `f64`.
+    pub const fn cosine() -> Self {
+        Self::open(Formula::Cosine)
+    }
+
+    /// The angle between two (latitude, longitude) rows, all in radians. It needs `f64`.
+    pub const fn haversine() -> Self {
+        Self::open(Formula::Haversine)
+    }
+
+    const fn open(formula: Formula) -> Self {
+        Self {
+            formula,
+            sides: None,
+        }
+    }
+
+    /// The sides of the periodic box, or none if the space is open.
+    #[inline(always)]
+    pub fn box_sides(&self) -> &[f64] {
+        self.sides.as_deref().unwrap_or_default()
+    }
+
+    #[inline(always)]
+    pub(crate) fn formula(&self) -> Formula {
+        self.formula
+    }
+
+    /// Whether keys are plain sums of squares, with no periodic box.
+    #[inline(always)]
+    pub(crate) fn is_euclidean(&self) -> bool {
+        self.formula.sums_squares() && self.sides.is_none()
+    }
+
+    /// This metric with the p-norm of one query.
+    pub(crate) fn with_p(&self, p: f64) -> Result<Cow<'_, Self>> {
+        let formula = match Formula::from_p(p)? {
+            Formula::Euclidean => return Ok(Cow::Borrowed(self)),
+            _ if self.formula.is_spherical() => {
+                return Err(Error::argument("p", "2 for cosine and haversine", p));
+            }
+            formula => formula,
+        };
+        let sides = self.sides.clone();
+        Ok(Cow::Owned(Self { formula, sides }))
+    }
+
+    /// Checks that it suits rows of `columns` values of type `T`, and rounds its sides to `T`.
+    pub(crate) fn fit<T: Real>(mut self, columns: usize) -> Result<Self> {
+        if self.formula.is_spherical() && T::NAME != f64::NAME {
+            let name = "the float type for cosine and haversine";
+            return Err(Error::argument(name, "f64", T::NAME));
+        } else if self.formula == Formula::Haversine {
+            expect_size("columns for haversine", 2, columns)?;
+        }
+        if let Some(sides) = &mut self.sides {
+            expect_size("sides of the periodic box", columns as u128, sides.len())?;
+            for side in sides {
+                let (name, rounded) = ("a side of the periodic box", T::narrow(*side).widen());
+                if rounded == 0.0 && *side != 0.0 {
+                    let expected = "0 or within the range of the float type";
+                    return Err(Error::argument(name, expected, format!("{side:e}")));
+                } else if !(0.0..f64::INFINITY).contains(&rounded) {
+                    return Err(Error::argument(name, "finite and at least 0", rounded));
+                }
+                *side = rounded;
+            }
+        }
+        Ok(self)
+    }
+
+    /// The side of the box in a column, if that column is periodic.
+    #[inline(always)]
+    pub(crate) fn side<T: Real>(&self, column: usize) -> Option<T> {
+        let side = *self.box_sides().get(column)?;
+        (side > 0.0).then(|| T::narrow(side))
+    }
+
+    /// The absolute difference of two coordinates, the shorter way round a periodic box.
+    #[inline(always)]
+    pub(crate) fn difference<T: Real>(&self, column: usize, a: T, b: T) -> T {
+        let direct = (a - b).abs();
+        match self.side::<T>(column) {
+            Some(side) if side - direct < direct => (side - direct).abs(),
+            _ => direct,
+        }
+    }
+
+    /// The key of a point and a query. This is the scalar reference that every engine must match.
+    #[inline(always)]
+    pub(crate) fn key<T: Real>(&self, point: impl Iterator<Item = T> + Clone, query: &[T]) -> T {
+        let pairs = point.zip(query).enumerate();
+        self.formula
+            .key(pairs.map(|(column, (a, &b))| self.difference(column, a, b)))
+    }
+}

@@ -1,0 +1,124 @@
+//! From the caller's rows to the coordinates that the tree holds, and back.
+
+use std::f64::consts::FRAC_PI_2;
+
+use super::{Formula, Metric};
+use crate::support::error::{Error, Result};
+use crate::support::float::{FloatExt, Real};
+use crate::support::matrix::Matrix;
+use crate::support::rows::Rows;
+
+/// Which input a row belongs to.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Role {
+    Points,
+    Queries,
+}
+
+impl Metric {
+    /// The tree's columns for input of `columns`. Haversine turns two angles into a unit vector.
+    pub(crate) fn tree_columns(&self, columns: usize) -> usize {
+        columns + usize::from(self.formula == Formula::Haversine)
+    }
+
+    pub(crate) fn input_columns(&self, tree_columns: usize) -> usize {
+        tree_columns - usize::from(self.formula == Formula::Haversine)
+    }
+
+    /// Whether coordinates differ from the input, or need a check beyond being finite.
+    pub(crate) fn transforms(&self) -> bool {
+        self.formula.is_spherical() || self.sides.is_some()
+    }
+
+    /// The rows themselves, if the tree can use them in place.
+    pub(crate) fn borrow<'a, T>(&self, rows: &Rows<'a, T>) -> Option<Matrix<'a, T>> {
+        rows.as_matrix().filter(|_| !self.transforms())
+    }
+
+    /// Copies rows from `first` on, each to the front of a row of the tree's columns.
+    pub(crate) fn read<T: Real>(&self, rows: &Rows<T>, first: usize, into: &mut [T]) -> Result<()> {
+        let (columns, width) = (rows.columns(), self.tree_columns(rows.columns()));
+        let count = into.len() / width;
+        rows.read(first, &mut into[..count * columns])?;
+        if width > columns {
+            for row in (0..count).rev() {
+                into.copy_within(row * columns..(row + 1) * columns, row * width);
+                into[row * width + columns..(row + 1) * width].fill(T::ZERO);
+            }
+        }
+        Ok(())
+    }
+
+    /// Turns a row that [`read`](Self::read) gave into coordinates. An error names `row`.
+    #[inline(always)]
+    pub(crate) fn transform<T: Real>(
+        &self,
+        values: &mut [T],
+        role: Role,
+        row: usize,
+    ) -> Result<()> {
+        let array = match role {
+            Role::Points => "points",
+            Role::Queries => "queries",
+        };
+        if !values.iter().all(|x| x.abs() < T::INF) {
+            return Err(Error::NotFinite { array, row });
+        }
+        let outcome = match self.formula {
+            Formula::Cosine => normalize(values),
+            Formula::Haversine => to_unit_vector(values),
+            _ => wrap(values, self.box_sides(), role),
+        };
+        outcome.map_err(|cause| Error::Outside { array, row, cause })
+    }
+
+    /// Turns coordinates back into a caller's row, in place. A cosine point stays a unit vector,
+    /// and angles come back to within rounding.
+    pub(crate) fn invert<T: Real>(&self, point: &mut [T]) {
+        if let (Formula::Haversine, [x, y, z]) = (self.formula, point) {
+            let (x64, y64) = (x.widen(), y.widen());
+            *x = T::narrow(z.widen().atan2(x64.hypot(y64)));
+            *y = T::narrow(y64.atan2(x64));
+        }
+    }
+}
+
+fn wrap<T: Real>(row: &mut [T], sides: &[f64], role: Role) -> Result<(), &'static str> {
+    for (x, &side) in row.iter_mut().zip(sides) {
+        if side == 0.0 || (0.0..side).contains(&x.widen()) {
+            continue;
+        } else if role == Role::Points {
+            return Err("lies outside the periodic box, which runs from 0 to just below its side");
+        }
+        // A value just below zero rounds up to the side itself.
+        let wrapped = T::narrow(x.widen().rem_euclid(side));
+        *x = if wrapped.widen() < side {
+            wrapped
+        } else {
+            T::ZERO
+        };
+    }
+    Ok(())
+}
+
+fn normalize<T: Real>(row: &mut [T]) -> Result<(), &'static str> {
+    let largest = Formula::Chebyshev.key(row.iter().map(|x| x.abs()));
+    if largest == T::ZERO {
+        return Err("is zero, so it has no direction for the cosine metric");
+    }
+    // Scaling by the largest value first keeps the length from overflowing or underflowing.
+    row.iter_mut().for_each(|x| *x /= largest);
+    let length = row.iter().fold(T::ZERO, |sum, &x| sum + x * x).sqrt();
+    row.iter_mut().for_each(|x| *x /= length);
+    Ok(())
+}
+
+fn to_unit_vector<T: Real>(row: &mut [T]) -> Result<(), &'static str> {
+    let (latitude, longitude) = (row[0].widen(), row[1].widen());
+    if latitude.abs() > FRAC_PI_2 {
+        return Err("has a latitude beyond pi / 2; haversine takes latitude, longitude in radians");
+    }
+    let ((z, ring), (sine, cosine)) = (latitude.sin_cos(), longitude.sin_cos());
+    row.copy_from_slice(&[ring * cosine, ring * sine, z].map(T::narrow));
+    Ok(())
+}

@@ -1,0 +1,150 @@
+//! Lists the backends that could run a k-nearest job, each with its estimate.
+
+use super::cost::Settings;
+use super::pricing::price;
+use super::settings::{CostSettings, imagined_gpu};
+use super::table::{Candidate, Plan};
+use crate::cpu::CpuBackend;
+use crate::opencl::{self, Config, DeviceBackend, DeviceInfo, Shape};
+use crate::query::{Backend, DeviceRates, Job, Schedule};
+use crate::support::error::{Error, Result};
+use crate::support::float::Real;
+
+/// What the caller has fixed. The planner chooses the rest.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Constraints {
+    pub schedule: Schedule,
+    /// 0 leaves it open.
+    pub top_depth: usize,
+    pub min_chunks: usize,
+}
+
+impl Constraints {
+    pub(super) fn config(&self, devices: &[(DeviceInfo, DeviceRates)]) -> Config {
+        Config {
+            devices: devices.iter().map(|(info, _)| info.id).collect(),
+            schedule: self.schedule,
+            top_depth: self.top_depth,
+            chunks: self.min_chunks,
+        }
+    }
+}
+
+pub(super) struct Candidates<'a, T> {
+    job: Job,
+    host: Settings,
+    constraints: Constraints,
+    /// Whether the scan is considered when the schedule is open.
+    may_scan: bool,
+    backends: Vec<Box<dyn Backend<T> + 'a>>,
+    estimates: Vec<Candidate>,
+}
+
+impl<'a, T: Real> Candidates<'a, T> {
+    pub fn new(job: Job, host: Settings, constraints: Constraints, may_scan: bool) -> Self {
+        Self {
+            job: Job {
+                threads: host.local.threads,
+                ..job
+            },
+            host,
+            constraints,
+            may_scan,
+            backends: vec![],
+            estimates: vec![],
+        }
+    }
+
+    pub fn choose(mut self) -> Result<(Plan, Box<dyn Backend<T> + 'a>)> {
+        let plan = Plan::choose(self.estimates, self.job.pruning, |one| one.local_memory)?;
+        let backend = self.backends.swap_remove(plan.choice());
+        Ok((plan, backend))
+    }
+
+    pub fn add_cpu(&mut self) -> Result<()> {
+        (self.schedules()).try_for_each(|schedule| self.add(CpuBackend(schedule)))
+    }
+
+    /// Adds the ways in which these devices could share the job. Fails if it fits them in none.
+    pub fn add_devices(
+        &mut self,
+        engine: &'a opencl::Engine,
+        devices: &[(DeviceInfo, DeviceRates)],
+        settings: &CostSettings,
+    ) -> Result<()> {
+        let shape = Shape {
+            points: self.job.points as usize,
+            columns: self.job.columns as usize,
+            float_bytes: self.job.float_bytes.ceil() as usize,
+            k: self.job.k as usize,
+        };
+        let (before, mut first_error) = (self.backends.len(), None);
+        for schedule in self.schedules() {
+            for top_depth in self.depths(schedule, shape) {
+                let config = Config {
+                    schedule,
+                    top_depth,
+                    ..self.constraints.config(devices)
+                };
+                match DeviceBackend::new(engine, config, shape, devices, settings.loop_trips) {
+                    Ok(backend) => self.add(backend)?,
+                    Err(error) => _ = first_error.get_or_insert(error),
+                }
+            }
+        }
+        (first_error.filter(|_| self.backends.len() == before)).map_or(Ok(()), Err)
+    }
+
+    /// [`Self::add_devices`] for devices that nobody named, which may be too small without harm.
+    pub fn add_optional_devices(
+        &mut self,
+        engine: &'a opencl::Engine,
+        devices: &[(DeviceInfo, DeviceRates)],
+        settings: &CostSettings,
+    ) -> Result<()> {
+        match self.add_devices(engine, devices, settings) {
+            Err(Error::Device(_)) => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    pub fn add_imagined_gpu(
+        &mut self,
+        engine: &'a opencl::Engine,
+        settings: &CostSettings,
+    ) -> Result<()> {
+        let (info, before) = (imagined_gpu(), self.estimates.len());
+        let device = settings.on_device(&info, opencl::typical_rates(&info));
+        self.add_optional_devices(engine, &[device], settings)?;
+        for candidate in &mut self.estimates[before..] {
+            candidate.name = candidate.name.replacen(&info.id.to_string(), "gpu", 1);
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, backend: impl Backend<T> + 'a) -> Result<()> {
+        let estimate = price(&backend.estimate(&self.job), &self.host)?;
+        let name = backend.name().into_owned();
+        self.estimates.push(Candidate { name, estimate });
+        self.backends.push(Box::new(backend));
+        Ok(())
+    }
+
+    fn schedules(&self) -> impl Iterator<Item = Schedule> + use<T> {
+        let (forced, may_scan) = (self.constraints.schedule, self.may_scan);
+        let all = [Schedule::Buffered, Schedule::Direct, Schedule::Scan];
+        all.into_iter().filter(move |&schedule| match forced {
+            Schedule::Auto => may_scan || schedule != Schedule::Scan,
+            _ => schedule == forced,
+        })
+    }
+
+    /// The caller's depth of the top tree, or else the deepest and up to two shallower ones.
+    fn depths(&self, schedule: Schedule, shape: Shape) -> impl Iterator<Item = usize> + use<T> {
+        let is_open = schedule == Schedule::Buffered && self.constraints.top_depth == 0;
+        let deepest = shape.node_depth().min(shape.order_depth());
+        let steps = [3, 6].into_iter();
+        let shallower = steps.filter(move |&less| is_open && less < deepest);
+        std::iter::once(self.constraints.top_depth).chain(shallower.map(move |less| deepest - less))
+    }
+}

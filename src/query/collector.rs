@@ -1,0 +1,89 @@
+//! The interface between a traversal and a kind of search.
+//!
+//! A traversal finds hits: the points whose key is at most a query's threshold. A collector decides
+//! what becomes of them. `docs/architecture.md` shows how to add one.
+
+use super::batch::Batch;
+use super::hits::HitQueue;
+use super::order::QueryRef;
+use crate::support::error::Result;
+use crate::support::float::Real;
+use crate::tree::LEAF;
+
+/// A kind of search. It holds what all threads share, such as the outputs.
+pub(crate) trait Collect<T: Real>: Sync {
+    fn requirements(&self) -> Requirements;
+
+    /// One thread's collector, for tiles of up to `tile_size` of the batch's queries.
+    fn collector<'a>(
+        &'a self,
+        batch: &'a Batch<'a, T>,
+        tile_size: usize,
+    ) -> Result<Box<dyn Collector<T> + 'a>>;
+}
+
+/// What a kind of search asks of the traversal.
+#[derive(Clone, Copy)]
+pub(crate) struct Requirements {
+    /// Its name in an error, such as "a radius count".
+    pub name: &'static str,
+    /// If only the k nearest matter, k. The traversal then starts from a tighter threshold than the
+    /// limit, and leaves it to the collector to drop the padding, whose key is infinite.
+    pub k: Option<usize>,
+    /// About how many hits a query has, which tells whether a batch is worth threads.
+    pub expected_hits: usize,
+    /// The collector's memory for each query of a tile.
+    pub bytes_per_query: usize,
+    pub self_join: SelfJoin,
+    /// 2 if the call passes over its queries twice, so that this pass is half of the progress.
+    pub passes: usize,
+}
+
+impl Requirements {
+    /// For one pass over all points within the limit.
+    pub fn new(name: &'static str) -> Self {
+        Self {
+            name,
+            k: None,
+            expected_hits: 32,
+            bytes_per_query: 0,
+            self_join: SelfJoin::All,
+            passes: 1,
+        }
+    }
+}
+
+/// Which rows count for a query that is itself a point of the tree.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum SelfJoin {
+    All,
+    /// All but its own.
+    Others,
+    /// Those above its own, so that each pair is found once.
+    HigherRows,
+}
+
+/// One thread's state while it searches a tile. Queries are numbered by their position in the tile.
+///
+/// For each tile the calls are `begin`, any number of `flush`, and `finish`.
+pub(crate) trait Collector<T: Real> {
+    /// Starts the first queries of `tile`, and returns how many it takes, at least one. The others
+    /// come back as the next tile.
+    fn begin(&mut self, tile: &[QueryRef]) -> Result<usize>;
+
+    /// Called once for each query before the traversal, when there is time to prefetch its output.
+    fn prefetch(&self, _query: QueryRef) {}
+
+    /// Empties the queue. `rows` has the rows of each leaf's points. Masked rows are already gone.
+    ///
+    /// It may lower `thresholds`: the traversal skips what cannot be below a query's (key, row).
+    fn flush(
+        &mut self,
+        hits: &mut HitQueue<T>,
+        rows: &[[u32; LEAF]],
+        thresholds: &mut [T::Candidate],
+    );
+
+    /// Writes the results of the queries that `begin` took.
+    fn finish(&mut self, tile: &[QueryRef], thresholds: &[T::Candidate]);
+}

@@ -1,0 +1,117 @@
+//! Detects the queries whose keys left the range of the float type.
+
+use super::batch::Batch;
+use super::context::{Context, KeyFault};
+use crate::support::float::{FloatExt, NO_ROW, Real};
+use crate::tree::{LEAF, WIDTH};
+
+impl<T: Real> Batch<'_, T> {
+    /// Checks a query's neighbours: its ascending `keys`, of the points in `rows`.
+    #[inline(always)]
+    pub fn fault_among(&self, query: usize, keys: &[T], rows: &[u32]) -> Option<KeyFault> {
+        let is_small = *keys.first()? < T::SMALLEST_NORMAL;
+        if is_small
+            && self
+                .underflows(query)
+                .is_some_and(|check| check.among(keys, rows))
+        {
+            return Some(KeyFault::Underflow);
+        }
+        (keys[keys.len() - 1] == T::INF).then_some(KeyFault::Overflow)
+    }
+
+    /// Checks that counting the keys up to `limit` counts the right points.
+    #[inline(always)]
+    pub fn fault_within(&self, query: usize, limit: T) -> Option<KeyFault> {
+        if limit == T::INF && self.may_overflow(query) {
+            return Some(KeyFault::Overflow);
+        }
+        let is_small = (T::ZERO..T::SMALLEST_NORMAL).contains(&limit);
+        (is_small && self.underflows(query).is_some_and(|check| check.anywhere()))
+            .then_some(KeyFault::Underflow)
+    }
+
+    /// Whether the key from a query to the farthest corner of the points' box is infinite.
+    fn may_overflow(&self, query: usize) -> bool {
+        let Context { tree, metric, .. } = self.context;
+        let farthest = self
+            .queries
+            .row(query)
+            .iter()
+            .enumerate()
+            .map(|(column, &x)| {
+                let (low, high) = tree.extent(column);
+                (x - low).max(high - x)
+            });
+        metric.formula().key(farthest) == T::INF
+    }
+
+    /// `None` under the norms whose keys cannot underflow.
+    #[inline(always)]
+    fn underflows(&self, query: usize) -> Option<UnderflowCheck<'_, T>> {
+        let (context, query) = (self.context, self.queries.row(query));
+        let sums_squares = context.metric.formula().sums_squares();
+        sums_squares.then_some(UnderflowCheck { context, query })
+    }
+}
+
+/// Looks for points that differ from a query, but by so little that their key underflows.
+struct UnderflowCheck<'a, T: Real> {
+    context: &'a Context<'a, T>,
+    query: &'a [T],
+}
+
+impl<T: Real> UnderflowCheck<'_, T> {
+    /// Whether one is among a query's neighbours, of which the first has a key below normal.
+    #[inline(never)]
+    fn among(&self, keys: &[T], rows: &[u32]) -> bool {
+        let zeros = keys.partition_point(|&key| key == T::ZERO);
+        if keys.get(zeros).is_some_and(|&key| key < T::SMALLEST_NORMAL) {
+            return true;
+        }
+        self.exists(T::ZERO, rows[zeros - 1])
+    }
+
+    fn anywhere(&self) -> bool {
+        self.exists(T::from_bits(T::SMALLEST_NORMAL.to_bits() - 1), NO_ROW - 1)
+    }
+
+    /// Whether a point up to `last_row` differs from the query, by squares of at most `floor`.
+    fn exists(&self, floor: T, last_row: u32) -> bool {
+        // A zero key nearly always means a copy of the query. It can mean a different point only if
+        // a coordinate of either is tiny, so most queries need no search.
+        let tree = self.context.tree;
+        let is_suspect = |&x: &T| x.abs() < T::TINY && (tree.has_tiny || x != T::ZERO);
+        self.query.iter().any(is_suspect) && self.under(tree.levels.len() - 1, 0, floor, last_row)
+    }
+
+    fn under(&self, level: usize, node: usize, floor: T, last_row: u32) -> bool {
+        let (Context { tree, mask, .. }, query) = (self.context, self.query);
+        let underflows = |difference: T| difference * difference <= floor;
+        let difference = |column, value: T| tree.metric.difference(column, value, query[column]);
+        let index = tree.levels[level].start + node;
+        let boxes = &tree.boxes[index * tree.columns..][..tree.columns];
+        let touches = |child: usize| {
+            boxes.iter().enumerate().all(|(column, [lows, highs])| {
+                (lows[child]..=highs[child]).contains(&query[column])
+                    || underflows(difference(column, lows[child]))
+                    || underflows(difference(column, highs[child]))
+            })
+        };
+        let is_near_copy = |position: usize| {
+            let (row, point) = (tree.rows[position], tree.point(position).enumerate());
+            let mut differences = point.map(|(column, x)| difference(column, x));
+            row <= last_row
+                && mask.is_none_or(|mask| mask[row as usize] == 0)
+                && differences.clone().all(underflows)
+                && differences.any(|difference| difference != T::ZERO)
+        };
+        (0..WIDTH)
+            .filter(|&child| tree.lowest_rows[index][child] <= last_row && touches(child))
+            .map(|child| node * WIDTH + child)
+            .any(|child| match level {
+                0 => (child * LEAF..(child + 1) * LEAF).any(is_near_copy),
+                _ => self.under(level - 1, child, floor, last_row),
+            })
+    }
+}

@@ -1,0 +1,164 @@
+//! The caller's arrays of distances and indices.
+
+use std::fmt;
+use std::sync::atomic::{AtomicI32, AtomicI64, Ordering::Relaxed};
+
+use crate::metric::Formula;
+use crate::support::error::{Error, Result, expect_size};
+use crate::support::float::{Float, FloatExt, Real};
+use crate::support::memory::cast_mut;
+use crate::support::simd::prefetch;
+
+/// The arrays that a k-nearest search fills, each with k values for every query.
+///
+/// The default has neither array. A result that has no array is not stored.
+pub struct Outputs<'a, T: Real> {
+    // Threads write to different slots. Relaxed atomics allow that in safe Rust, as plain stores.
+    distances: Option<&'a [T::Slot]>,
+    indices: Indices<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Indices<'a> {
+    None,
+    I32(&'a [AtomicI32]),
+    I64(&'a [AtomicI64]),
+}
+
+/// The type of result indices: `i32` or `i64`.
+pub trait RowIndex: Sized {
+    #[doc(hidden)]
+    fn share(indices: &mut [Self]) -> Indices<'_>;
+}
+
+impl RowIndex for i32 {
+    fn share(indices: &mut [Self]) -> Indices<'_> {
+        Indices::I32(cast_mut(indices))
+    }
+}
+
+impl RowIndex for i64 {
+    fn share(indices: &mut [Self]) -> Indices<'_> {
+        Indices::I64(cast_mut(indices))
+    }
+}
+
+impl<T: Real> Default for Outputs<'_, T> {
+    fn default() -> Self {
+        Self {
+            distances: None,
+            indices: Indices::None,
+        }
+    }
+}
+
+impl<T: Real> fmt::Debug for Outputs<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Outputs").finish_non_exhaustive()
+    }
+}
+
+impl<'a, T: Float> Outputs<'a, T> {
+    /// Both arrays.
+    pub fn new(distances: &'a mut [T], indices: &'a mut [impl RowIndex]) -> Self {
+        Self::default().distances(distances).indices(indices)
+    }
+}
+
+impl<'a, T: Real> Outputs<'a, T> {
+    /// Adds the array of distances.
+    pub fn distances(self, distances: &'a mut [T]) -> Self {
+        let distances = Some(&*cast_mut(distances));
+        Self { distances, ..self }
+    }
+
+    /// Adds the array of indices.
+    pub fn indices(self, indices: &'a mut [impl RowIndex]) -> Self {
+        let indices = RowIndex::share(indices);
+        Self { indices, ..self }
+    }
+
+    /// Checks that each array has this many slots, and can hold the index of an empty one.
+    pub(crate) fn check(&self, slots: u128, missing: i64) -> Result<()> {
+        if let Some(distances) = self.distances {
+            expect_size("length of the distances", slots, distances.len())?;
+        }
+        let indices = match self.indices {
+            Indices::None => return Ok(()),
+            Indices::I32(_) if i32::try_from(missing).is_err() => {
+                return Err(Error::argument("missing_index", "a 32-bit number", missing));
+            }
+            Indices::I32(indices) => indices.len(),
+            Indices::I64(indices) => indices.len(),
+        };
+        expect_size("length of the indices", slots, indices)
+    }
+
+    /// Writes neighbours to the slots from `start` on: their distances under `formula`, or without
+    /// one their keys.
+    #[inline(always)]
+    pub(crate) fn write(&self, start: usize, formula: Option<Formula>, keys: &[T], rows: &[u32]) {
+        debug_assert_eq!(keys.len(), rows.len());
+        if let Some(distances) = self.distances {
+            let (mut slots, mut keys) = (&distances[start..][..keys.len()], keys);
+            if matches!(formula, Some(Formula::Euclidean)) {
+                // LLVM does not vectorize a sqrt that feeds atomic stores, so the roots go through a
+                // plain array.
+                let (slot_runs, key_runs) = (slots.as_chunks::<4>(), keys.as_chunks::<4>());
+                for (slots, keys) in slot_runs.0.iter().zip(key_runs.0) {
+                    let roots = std::hint::black_box(keys.map(T::sqrt));
+                    (slots.iter().zip(roots)).for_each(|(slot, root)| root.store(slot));
+                }
+                (slots, keys) = (slot_runs.1, key_runs.1);
+            }
+            for (slot, &key) in slots.iter().zip(keys) {
+                match formula {
+                    Some(formula) => formula.distance(key).store(slot),
+                    None => key.store(slot),
+                }
+            }
+        }
+        self.write_indices(start, rows.iter().map(|&row| i64::from(row)));
+    }
+
+    /// Marks `count` slots from `start` on as empty.
+    pub(crate) fn pad(&self, start: usize, count: usize, missing: i64) {
+        if let Some(distances) = self.distances {
+            (distances[start..][..count].iter()).for_each(|slot| T::INF.store(slot));
+        }
+        self.write_indices(start, std::iter::repeat_n(missing, count));
+    }
+
+    #[inline(always)]
+    fn write_indices(&self, start: usize, indices: impl Iterator<Item = i64>) {
+        match self.indices {
+            Indices::None => {}
+            Indices::I32(slots) => (slots[start..].iter().zip(indices))
+                .for_each(|(slot, index)| slot.store(index as i32, Relaxed)),
+            Indices::I64(slots) => (slots[start..].iter().zip(indices))
+                .for_each(|(slot, index)| slot.store(index, Relaxed)),
+        }
+    }
+
+    /// Whether a slot holds these values, as far as it has arrays.
+    pub(crate) fn holds(&self, slot: usize, distance: T, index: i64) -> bool {
+        (self.distances).is_none_or(|slots| T::load(&slots[slot]) == distance)
+            && match self.indices {
+                Indices::None => true,
+                Indices::I32(slots) => i64::from(slots[slot].load(Relaxed)) == index,
+                Indices::I64(slots) => slots[slot].load(Relaxed) == index,
+            }
+    }
+
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, slot: usize) {
+        if let Some(distances) = self.distances {
+            prefetch(&distances[slot]);
+        }
+        match self.indices {
+            Indices::None => {}
+            Indices::I32(slots) => prefetch(&slots[slot]),
+            Indices::I64(slots) => prefetch(&slots[slot]),
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Zeroed, cache-line-aligned arrays whose allocation can fail.
+
+use std::fs::File;
+use std::ops::{Deref, DerefMut, Range};
+use std::sync::Arc;
+
+use memmap2::{Mmap, MmapMut, MmapOptions};
+use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout};
+
+use super::error::{Error, Result};
+
+const CACHE_LINE: usize = 64;
+const HUGE_PAGE: usize = 2 << 20;
+
+/// Plain old data: any bytes are a valid value, and it has no padding.
+pub trait Plain:
+    FromBytes + IntoBytes + Immutable + KnownLayout + Copy + Send + Sync + 'static
+{
+}
+impl<T> Plain for T where
+    T: FromBytes + IntoBytes + Immutable + KnownLayout + Copy + Send + Sync + 'static
+{
+}
+
+/// A fixed-length array. A large one is mapped on huge pages, which avoids most page faults and
+/// TLB misses, and its memory returns to the system when it is dropped.
+pub(crate) struct Array<T> {
+    storage: Storage,
+    start: usize,
+    len: usize,
+    element: std::marker::PhantomData<T>,
+}
+
+enum Storage {
+    Heap(Vec<u8>),
+    Pages(MmapMut),
+    /// Part of a saved index, and never written.
+    View(Arc<Bytes>),
+}
+
+/// The contents of a saved index, aligned to a cache line.
+pub(crate) enum Bytes {
+    Owned(Array<u8>),
+    Mapped(Mmap),
+}
+
+impl Bytes {
+    /// # Safety
+    /// Nobody changes or shortens the file in place while the mapping lives.
+    #[allow(unsafe_code)]
+    pub unsafe fn map(file: &File, length: usize) -> std::io::Result<Self> {
+        // SAFETY: the caller promises that the file stays as it is.
+        unsafe { MmapOptions::new().len(length).map(file) }.map(Self::Mapped)
+    }
+}
+
+impl Deref for Bytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Owned(bytes) => bytes,
+            Self::Mapped(bytes) => bytes,
+        }
+    }
+}
+
+impl<T: Plain> Array<T> {
+    pub fn view(bytes: &Arc<Bytes>, part: Range<usize>) -> Self {
+        Self {
+            storage: Storage::View(bytes.clone()),
+            start: part.start,
+            len: part.len() / size_of::<T>(),
+            element: std::marker::PhantomData,
+        }
+    }
+
+    pub fn zeroed(len: usize) -> Result<Self> {
+        let bytes = len as u128 * size_of::<T>() as u128;
+        let storage = isize::try_from(bytes)
+            .ok()
+            .and_then(|bytes| allocate(bytes as usize))
+            .ok_or(Error::OutOfMemory { bytes })?;
+        let start = match &storage {
+            Storage::Heap(bytes) => bytes.as_ptr().align_offset(CACHE_LINE),
+            _ => 0,
+        };
+        Ok(Self {
+            storage,
+            start,
+            len,
+            element: std::marker::PhantomData,
+        })
+    }
+}
+
+fn allocate(bytes: usize) -> Option<Storage> {
+    if bytes < HUGE_PAGE {
+        return u8::new_vec_zeroed(bytes + CACHE_LINE)
+            .ok()
+            .map(Storage::Heap);
+    }
+    let pages = MmapMut::map_anon(bytes.next_multiple_of(HUGE_PAGE)).ok()?;
+    // This may fail where huge pages are turned off, and ordinary ones then work as well.
+    #[cfg(target_os = "linux")]
+    let _ = pages.advise(memmap2::Advice::HugePage);
+    Some(Storage::Pages(pages))
+}
+
+impl<T: Plain> Deref for Array<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        let bytes = match &self.storage {
+            Storage::Heap(bytes) => &bytes[self.start..],
+            Storage::Pages(pages) => &pages[..],
+            Storage::View(bytes) => &bytes[self.start..],
+        };
+        cast(&bytes[..self.len * size_of::<T>()])
+    }
+}
+
+impl<T: Plain> DerefMut for Array<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        let bytes = match &mut self.storage {
+            Storage::Heap(bytes) => &mut bytes[self.start..],
+            Storage::Pages(pages) => &mut pages[..],
+            Storage::View(_) => unreachable!("a finished tree is not written"),
+        };
+        cast_mut(&mut bytes[..self.len * size_of::<T>()])
+    }
+}
+
+/// A vector of zeros whose allocation can fail.
+pub(crate) fn zeroed_vec<T: FromZeros>(len: usize) -> Result<Vec<T>> {
+    let bytes = len as u128 * size_of::<T>() as u128;
+    T::new_vec_zeroed(len).map_err(|_| Error::OutOfMemory { bytes })
+}
+
+/// The same bytes as another element type, which must fit their alignment and length.
+#[inline(always)]
+pub(crate) fn cast<A: Plain, B: Plain>(values: &[A]) -> &[B] {
+    <[B]>::ref_from_bytes(values.as_bytes()).unwrap_or_else(|_| misfit())
+}
+
+/// [`cast`] for writing. A cast to atomics lets threads write to one array without a lock.
+#[inline(always)]
+pub(crate) fn cast_mut<A: Plain, B>(values: &mut [A]) -> &mut [B]
+where
+    B: FromBytes + IntoBytes + KnownLayout,
+{
+    <[B]>::mut_from_bytes(values.as_mut_bytes()).unwrap_or_else(|_| misfit())
+}
+
+#[cold]
+fn misfit() -> ! {
+    panic!("the bytes do not fit the type")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_impossible_size_is_an_error() {
+        for len in [usize::MAX, 1 << 58] {
+            let bytes = len as u128 * 8;
+            let error = Array::<f64>::zeroed(len).err();
+            assert_eq!(error, Some(Error::OutOfMemory { bytes }));
+        }
+    }
+}

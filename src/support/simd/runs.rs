@@ -1,0 +1,143 @@
+//! Comparing and compacting runs of up to 32 values, with a bit mask for each run.
+
+use fearless_simd::prelude::*;
+
+use crate::support::float::Real;
+use crate::support::memory::Plain;
+#[cfg(target_arch = "x86_64")]
+use crate::support::memory::{cast, cast_mut};
+
+/// A run has one value for each bit of a `u32`.
+const RUN: usize = 32;
+
+/// A bit for each of 16 or 32 `values` that is at most `limit`.
+#[inline(always)]
+pub(crate) fn at_most<S: Simd, T: Real, const N: usize>(simd: S, values: &[T; N], limit: T) -> u32 {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = avx2::for_words::<S, T>(simd) {
+        return avx2::at_most(avx2, cast(values), limit.widen() as f32);
+    }
+    let mut bits = 0;
+    for (part, vector) in values.chunks_exact(T::Vector::<S>::LEN).enumerate() {
+        let within = T::Vector::<S>::from_slice(simd, vector).simd_le(limit);
+        bits |= (within.to_bitmask() as u32) << (part * T::Vector::<S>::LEN);
+    }
+    bits
+}
+
+/// How many `values` are at most `limit`.
+#[inline(always)]
+pub(crate) fn count_at_most<S: Simd, T: Real>(simd: S, values: &[T], limit: T) -> usize {
+    debug_assert!(values.len().is_multiple_of(RUN));
+    let mut count = 0;
+    for run in values.as_chunks::<RUN>().0 {
+        count += at_most(simd, run, limit).count_ones() as usize;
+    }
+    count
+}
+
+/// Puts the `values` whose bit is set at the front of `into`, and gives their number. It may
+/// overwrite the rest of the first 32 slots.
+#[inline(always)]
+pub(crate) fn pack<S: Simd, V: SimdBase<S, Element: Plain>>(
+    simd: S,
+    values: &[V::Element; RUN],
+    bits: u32,
+    into: &mut [V::Element],
+) -> usize {
+    let into = &mut into[..RUN];
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = avx2::for_words::<S, V::Element>(simd) {
+        avx2::pack(avx2, cast(values), bits, cast_mut(into));
+        return bits.count_ones() as usize;
+    }
+    let mut filled = 0;
+    for (part, vector) in values.chunks_exact(V::LEN).enumerate() {
+        let bits = u64::from(bits) >> (part * V::LEN) & ((1 << V::LEN) - 1);
+        let kept = V::from_slice(simd, vector).compress(V::Mask::from_bitmask(simd, bits));
+        kept.store_slice(&mut into[filled..filled + V::LEN]);
+        filled += bits.count_ones() as usize;
+    }
+    filled
+}
+
+/// The positions of the set bits, lowest first.
+#[inline(always)]
+pub(crate) fn set_bits(mut mask: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let position = (mask != 0).then_some(mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        position
+    })
+}
+
+/// The least and the greatest of `values`.
+#[inline(always)]
+pub(crate) fn extent<S: Simd, T: Real>(simd: S, values: &[T]) -> (T, T) {
+    let mut low = T::Vector::<S>::splat(simd, values[0]);
+    let mut high = low;
+    let mut vectors = values.chunks_exact(T::Vector::<S>::LEN);
+    for vector in &mut vectors {
+        let vector = T::Vector::<S>::from_slice(simd, vector);
+        (low, high) = (low.min(vector), high.max(vector));
+    }
+    for &value in vectors.remainder() {
+        (low, high) = (low.min(value), high.max(value));
+    }
+    (low.reduce_min(), high.reduce_max())
+}
+
+/// AVX2 has no mask registers, and the portable forms take twice the instructions to imitate them.
+#[cfg(target_arch = "x86_64")]
+mod avx2 {
+    use std::arch::x86_64::*;
+
+    use fearless_simd::{Avx2, f32x8, kernel, prelude::*, u32x8};
+
+    /// For each byte, the positions of its set bits.
+    static SET_BITS: [[u8; 8]; 256] = {
+        let (mut table, mut entry) = ([[0; 8]; 256], 0);
+        while entry < 256 * 8 {
+            let (byte, bit) = (entry / 8, entry % 8);
+            table[byte][(byte & ((1 << bit) - 1)).count_ones() as usize] = bit as u8;
+            entry += 1;
+        }
+        table
+    };
+
+    /// The token, if the instruction set is no more than AVX2 and a `V` has 32 bits.
+    #[inline(always)]
+    pub fn for_words<S: Simd, V>(simd: S) -> Option<Avx2> {
+        let fits = S::u32s::LEN == 8 && size_of::<V>() == 4;
+        simd.level().as_avx2().filter(|_| fits)
+    }
+
+    kernel!(
+        #[inline(always)]
+        pub fn at_most(avx2: Avx2, values: &[f32], limit: f32) -> u32 {
+            let (mut within, limit) = ([_mm256_setzero_si256(); 4], _mm256_set1_ps(limit));
+            for (within, run) in within.iter_mut().zip(values.chunks_exact(8)) {
+                let run = f32x8::from_slice(avx2, run).into();
+                *within = _mm256_castps_si256(_mm256_cmp_ps::<_CMP_LE_OQ>(run, limit));
+            }
+            let [a, b, c, d] = within;
+            let bytes = _mm256_packs_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
+            let order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+            _mm256_movemask_epi8(_mm256_permutevar8x32_epi32(bytes, order)) as u32
+        }
+    );
+
+    kernel!(
+        #[inline(always)]
+        pub fn pack(avx2: Avx2, values: &[u32], bits: u32, into: &mut [u32]) {
+            let mut filled = 0;
+            for (run, byte) in values.chunks_exact(8).zip(bits.to_le_bytes()) {
+                let order = _mm_cvtsi64_si128(i64::from_le_bytes(SET_BITS[usize::from(byte)]));
+                let run = u32x8::from_slice(avx2, run).into();
+                let kept = _mm256_permutevar8x32_epi32(run, _mm256_cvtepu8_epi32(order));
+                u32x8::simd_from(avx2, kept).store_slice(&mut into[filled..filled + 8]);
+                filled += byte.count_ones() as usize;
+            }
+        }
+    );
+}

@@ -1,0 +1,107 @@
+//! The value at a given rank, by a quickselect over vectors.
+
+use std::cmp::Ordering;
+use std::hint::select_unpredictable;
+
+use fearless_simd::Simd;
+
+use crate::support::float::{FloatExt, Real};
+use crate::support::simd::{at_most, count_at_most, pack};
+use crate::tree::layout::LEAF;
+
+/// With at most this many values left, the standard library's selection finishes the job.
+const MAX_SCALAR: usize = 8;
+/// It also takes over after this many rounds that removed few values, as its worst case is linear.
+const MAX_BAD_PIVOTS: usize = 4;
+
+/// The value that sorting would put at `rank`.
+#[inline(always)]
+pub(super) fn select<S: Simd, T: Real>(
+    simd: S,
+    values: &[T],
+    mut rank: usize,
+    scratch: &mut [T],
+) -> T {
+    debug_assert!(values.len().is_multiple_of(LEAF) && rank < values.len());
+    scratch.copy_from_slice(values);
+    let (mut len, mut bad_pivots) = (values.len(), 0);
+    while len > MAX_SCALAR && bad_pivots < MAX_BAD_PIVOTS {
+        count_comparisons(len);
+        let [a, b, c] = [len / 6, len / 2, len - 1 - len / 6].map(|position| scratch[position]);
+        let pivot = a.min(b).max(a.max(b).min(c));
+        let padded = len.next_multiple_of(LEAF);
+        scratch[len..padded].fill(T::INF);
+        let low = count_at_most(simd, &scratch[..padded], pivot).min(len);
+        let (flip, kept, skipped) =
+            select_unpredictable(rank < low, (0, low, 0), (u32::MAX, len - low, low));
+        let mut filled = 0;
+        for first in (0..padded).step_by(LEAF) {
+            let run: [T; LEAF] = scratch[first..].as_chunks().0[0];
+            let side = at_most(simd, &run, pivot) ^ flip;
+            filled += pack::<S, T::Vector<S>>(simd, &run, side, &mut scratch[filled..]);
+        }
+        bad_pivots += usize::from(kept >= len - len / 8);
+        (len, rank) = (kept, rank - skipped);
+    }
+    let compare = |a: &T, b: &T| {
+        count_comparisons(1);
+        a.partial_cmp(b).unwrap_or(Ordering::Equal)
+    };
+    *scratch[..len].select_nth_unstable_by(rank, compare).1
+}
+
+#[inline(always)]
+fn count_comparisons(_more: usize) {
+    #[cfg(test)]
+    tests::COMPARISONS.set(tests::COMPARISONS.get() + _more as u64);
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use crate::{Index, Matrix, Options};
+
+    thread_local! {
+        /// All other work of a split depends on its size alone.
+        pub static COMPARISONS: Cell<u64> = const { Cell::new(0) };
+    }
+
+    fn comparisons(points: &[[f32; 2]]) -> u64 {
+        let options = Options {
+            threads: 1,
+            ..Options::default()
+        };
+        COMPARISONS.set(0);
+        Index::build(
+            Matrix::new(points.as_flattened(), points.len(), 2).unwrap(),
+            &options,
+        )
+        .unwrap();
+        COMPARISONS.get()
+    }
+
+    #[test]
+    fn ordered_rows_take_no_more_work_than_shuffled_ones() {
+        const ROWS: usize = 90_000;
+        let orders: [fn(usize) -> [usize; 2]; 4] = [
+            |row| [row, row],
+            |row| [ROWS - row, ROWS - row],
+            |row| [row.min(ROWS - row); 2],
+            |row| [row / 300, row % 300],
+        ];
+        for order in orders {
+            let mut rows: Vec<_> = (0..ROWS).collect();
+            let points = |rows: &[usize]| {
+                Vec::from_iter(rows.iter().map(|&row| order(row).map(|x| x as f32)))
+            };
+            let ordered = comparisons(&points(&rows));
+            rows.sort_by_key(|row| crc32fast::hash(row.pow(2).to_string().as_bytes()));
+            let shuffled = comparisons(&points(&rows));
+            assert!(
+                ordered > 0 && ordered <= 4 * shuffled,
+                "{ordered} against {shuffled}"
+            );
+        }
+    }
+}
