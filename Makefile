@@ -21,6 +21,9 @@ PYTEST = $(TESTS)/bin/python -m pytest -ra --numprocesses 2
 SHARED_SUFFIX = $(if $(filter Darwin,$(shell uname)),dylib,so)
 HEADER = include/bufferkdtree.h
 CARGO_BUILD = cargo build --release --target-dir target
+# Unoptimised, which compiles fast, and with every `debug_assert`.
+CARGO_CHECKED = cargo test --features ndarray --config 'profile.test.package.bufferkdtree.opt-level=0' \
+	--config 'profile.test.package.bufferkdtree.debug-assertions=true'
 GENERATED_HEADER = "$$($(CARGO_BUILD) --message-format=json | $(PYTHON) scripts/find_header.py)"
 KIDDO = --manifest-path benches/kiddo/Cargo.toml
 
@@ -37,7 +40,8 @@ demo: library $(VENV)/numpy/ready
 
 test: packages library $(TESTS)/ready
 	cargo test --lib
-	cargo test --doc --config 'profile.test.package.bufferkdtree.opt-level=0'
+	$(CARGO_CHECKED) --test api --examples
+	$(CARGO_CHECKED) --doc
 	$(PYTEST) c_tests
 	$(PYTEST) --dist loadfile python/tests
 
@@ -47,7 +51,8 @@ check-release: packages library $(TESTS)/ready
 lint: library $(VENV)/scripts/ready
 	cargo fmt --check
 	cargo fmt --check $(KIDDO)
-	cargo clippy --all-targets -- -D warnings
+	cargo clippy --all-targets --all-features -- -D warnings
+	cargo clippy --no-default-features -- -D warnings
 	cargo clippy --all-targets $(KIDDO) -- -D warnings
 	$(VENV)/scripts/bin/ruff check
 	$(VENV)/scripts/bin/ruff format --check

@@ -19,7 +19,7 @@
  *   the caller's to pass to the matching _free, which accepts null.
  * - An options struct is filled by its _init(&options, sizeof options) and then edited. A null
  *   pointer means the defaults. Later releases only append fields.
- * - Counts are size_t and strides count cells. Rows count from 0.
+ * - Counts are size_t and strides count values. Rows count from 0.
  * - Unless a device is named, a small batch runs on the calling thread.
  *
  * Conventions of the base.c functions, init_extern to extern_check_platform_device
@@ -34,6 +34,16 @@
 
 #include <stddef.h>
 #include <stdint.h>
+
+/**
+ * A float type: `float`.
+ */
+#define BKD_F32 1
+
+/**
+ * A float type: `double`.
+ */
+#define BKD_F64 2
 
 /**
  * A metric: Euclidean, or the p-norm that a query names.
@@ -61,16 +71,6 @@
 #define BKD_SPLIT_LONGEST_SIDE 1
 
 /**
- * A float type: `float`.
- */
-#define BKD_F32 1
-
-/**
- * A float type: `double`.
- */
-#define BKD_F64 2
-
-/**
  * A type of result indices: `int32_t`.
  */
 #define BKD_I32 3
@@ -79,6 +79,17 @@
  * A type of result indices: `int64_t`.
  */
 #define BKD_I64 4
+
+/**
+ * A `padding` bit: an invalid query gets no neighbours, in place of an error. A query is invalid if
+ * it holds NaN or infinity, is zero under cosine, or has a latitude beyond a pole under haversine.
+ */
+#define BKD_PAD_INVALID 1
+
+/**
+ * A `padding` bit: a k above the number of points gets empty slots, in place of an error.
+ */
+#define BKD_PAD_LARGE_K 2
 
 /**
  * Order each query's neighbours by row, and not by (distance, row).
@@ -161,8 +172,9 @@ typedef struct bkd_neighbors bkd_neighbors;
 typedef struct bkd_plan bkd_plan;
 
 /**
- * Pass it in a call's options; any thread may then read or cancel it. It may serve several calls,
- * whose queries add up, and must outlive them. A cancelled one stays cancelled.
+ * Pass it in a call's options; any thread may then read or cancel it. It may be used by several
+ * calls, whose queries add up, and must outlive them.
+ * A cancelled one stays cancelled.
  */
 typedef struct bkd_progress bkd_progress;
 
@@ -172,7 +184,7 @@ typedef struct bkd_progress bkd_progress;
 typedef struct bkd_stats bkd_stats;
 
 /**
- * The arguments of `init_extern`. It owns nothing and may serve several records.
+ * The arguments of `init_extern`. It owns nothing and may be used with several records.
  */
 typedef struct TREE_PARAMETERS {
   uint64_t opaque[7];
@@ -221,7 +233,7 @@ typedef struct bkd_index_options {
    */
   size_t tree_depth;
   /**
-   * The least number of pieces in which the points pass through a device.
+   * The least number of chunks in which the points pass through a device.
    */
   size_t chunks;
   /**
@@ -239,12 +251,13 @@ typedef struct bkd_index_options {
 } bkd_index_options;
 
 /**
- * A table of floats: cell (i, j) is `data[i * row_stride + j * column_stride]`. Packed rows have
- * the strides `columns` and 1. A stride may be negative or zero.
+ * A table of floats: row i, column j is `data[i * row_stride + j * column_stride]`. Packed rows
+ * have the strides `columns` and 1. A stride may be negative or zero. What lies between the values
+ * is never read.
  */
 typedef struct bkd_matrix {
   /**
-   * Cell (0, 0).
+   * Row 0, column 0.
    */
   const void *data;
   /**
@@ -258,7 +271,7 @@ typedef struct bkd_matrix {
 } bkd_matrix;
 
 /**
- * The facts of an index.
+ * What an index says about itself.
  */
 typedef struct bkd_index_info {
   size_t size;
@@ -283,7 +296,21 @@ typedef struct bkd_index_info {
 } bkd_index_info;
 
 /**
- * The terms of a k-nearest query.
+ * What a query with `return_keys` wrote: `k` packed keys and rows for each query, in order.
+ */
+typedef struct bkd_keyed_neighbors {
+  void *keys;
+  int64_t *rows;
+  /**
+   * `BKD_F32` or `BKD_F64`.
+   */
+  int32_t float_type;
+  size_t queries;
+  size_t k;
+} bkd_keyed_neighbors;
+
+/**
+ * The options of a k-nearest query.
  */
 typedef struct bkd_query_options {
   size_t size;
@@ -313,7 +340,7 @@ typedef struct bkd_query_options {
    */
   double bound;
   /**
-   * The index of an empty place; -1 by default. Its distance is infinity.
+   * The index of an empty slot; -1 by default. Its distance is infinity.
    */
   int64_t missing_index;
   /**
@@ -333,6 +360,10 @@ typedef struct bkd_query_options {
    * How many queries, evenly spread, to check again by brute force.
    */
   size_t validate;
+  /**
+   * Any of the `BKD_PAD_` bits.
+   */
+  uint64_t padding;
 } bkd_query_options;
 
 /**
@@ -416,7 +447,14 @@ typedef struct bkd_candidate {
 } bkd_candidate;
 
 /**
- * The terms of a radius query or count.
+ * Writes `count` packed rows to `rows`, from row `first` on, and returns 0. Any other value ends
+ * the call with `BKD_ERROR_CANCELLED`. Several of the call's threads may be in it at once. It may
+ * be asked for a row twice, and must give the same values then.
+ */
+typedef int32_t (*bkd_row_reader)(void *context, size_t first, size_t count, void *rows);
+
+/**
+ * The options of a radius query or count.
  */
 typedef struct bkd_radius_options {
   size_t size;
@@ -451,6 +489,19 @@ typedef struct bkd_radius_options {
    * as it holds them. `queries` must then be null.
    */
   const struct bkd_index *query_index;
+  /**
+   * 0 or `BKD_PAD_INVALID`.
+   */
+  uint64_t padding;
+  /**
+   * Null, or a function that makes the queries on demand, such as from another number type.
+   * `queries` then gives only their shape and float type, and its `data` must be null.
+   */
+  bkd_row_reader reader;
+  /**
+   * Passed to `reader`.
+   */
+  void *reader_context;
 } bkd_radius_options;
 
 #ifdef __cplusplus
@@ -463,7 +514,7 @@ extern "C" {
  * - `n_neighbors`: k, from 1 to the number of points; a query checks it.
  * - `tree_depth`: binary splits of the top tree. Too deep is clamped; 0 means choose.
  * - `num_threads`: host threads; 0 means all.
- * - `num_nXtrain_chunks`: the least number of pieces in which the points pass through a device.
+ * - `num_nXtrain_chunks`: the least number of chunks in which the points pass through a device.
  * - `platform_id`, `device_id`: the OpenCL device. Platform -1 means choose, -2 the CPU engine.
  *   (0, 0) on a machine with no OpenCL device uses the CPU engine.
  * - `allowed_*`: fractions of device memory for points and for queries; 0 means choose.
@@ -655,16 +706,27 @@ void bkd_index_free(struct bkd_index *index);
 int32_t bkd_index_get_info(const struct bkd_index *index, struct bkd_index_info *info, size_t size);
 
 /**
- * Copies the points out as packed rows, in their first order and the index's float type. `cells`
+ * Copies the points out as packed rows, in their first order and the index's float type. `length`
  * is points x columns. Cosine gives unit vectors, and haversine the angles to within rounding.
  */
-int32_t bkd_index_copy_points(const struct bkd_index *index, void *points, size_t cells);
+int32_t bkd_index_copy_points(const struct bkd_index *index, void *points, size_t length);
 
 /**
  * Writes three rows of `columns` values: the least and the greatest of the points in each column,
  * and the side of the periodic box, or 0.
  */
 int32_t bkd_index_copy_box(const struct bkd_index *index, double *rows, size_t columns);
+
+/**
+ * Keeps in `nearest` the nearest of its own neighbours and those of `other`, by (key, row). That
+ * gives the answer of one index over all points, provided that the rows have been made unique and
+ * that an empty slot has a greater row than any point.
+ *
+ * `queries` says for each of `other`'s queries which of `nearest`'s it is. Null means all, in order.
+ */
+int32_t bkd_keyed_neighbors_merge(const struct bkd_keyed_neighbors *nearest,
+                                  const struct bkd_keyed_neighbors *other,
+                                  const int64_t *queries);
 
 /**
  * Fills `options` with the defaults; `size` is `sizeof *options`.
@@ -674,7 +736,7 @@ int32_t bkd_query_options_init(struct bkd_query_options *options, size_t size);
 /**
  * Writes the `k` nearest points of each query as packed rows, nearest first; of equally near points
  * the lowest rows win. `queries` and `distances` have the index's float type. Either output may be
- * null; `capacity` is the cells that each has room for, at least queries x k.
+ * null; `capacity` is the slots that each has room for, at least queries x k.
  */
 int32_t bkd_index_query(const struct bkd_index *index,
                         const struct bkd_matrix *queries,
@@ -729,10 +791,10 @@ int32_t bkd_plan_estimate(uint64_t points,
 size_t bkd_plan_count(const struct bkd_plan *plan);
 
 /**
- * Fills `candidate` with the one at `place`; `size` is `sizeof *candidate`.
+ * Fills `candidate` with the one at `position`; `size` is `sizeof *candidate`.
  */
 int32_t bkd_plan_get_candidate(const struct bkd_plan *plan,
-                               size_t place,
+                               size_t position,
                                struct bkd_candidate *candidate,
                                size_t size);
 
@@ -847,7 +909,7 @@ int32_t bkd_index_query_radius_self(const struct bkd_index *index,
                                     struct bkd_neighbors **neighbors);
 
 /**
- * The neighbours of query i are cells `offsets[i]` up to `offsets[i + 1]` of the other two arrays.
+ * The neighbours of query i are slots `offsets[i]` up to `offsets[i + 1]` of the other two arrays.
  */
 const int64_t *bkd_neighbors_offsets(const struct bkd_neighbors *neighbors);
 
@@ -905,6 +967,11 @@ const char *bkd_last_error(void);
  * The system's error number behind the calling thread's last failure, or 0.
  */
 int32_t bkd_last_errno(void);
+
+/**
+ * The row of the points or the queries behind the calling thread's last failure, or -1.
+ */
+int64_t bkd_last_error_row(void);
 
 #ifdef __cplusplus
 }  // extern "C"

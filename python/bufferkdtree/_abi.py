@@ -2,6 +2,7 @@
 
 from ctypes import (
     CDLL,
+    CFUNCTYPE,
     POINTER,
     Structure,
     c_char_p,
@@ -21,6 +22,7 @@ SPLITTINGS = ("cyclic", "longest")
 F32, F64, I32, I64 = 1, 2, 3, 4
 LIST_BY_ROW, LIST_NO_DISTANCES, LIST_PAIRS_ONCE = 1, 2, 4
 LIST_ROWS_ONLY = LIST_BY_ROW | LIST_NO_DISTANCES
+PAD_INVALID, PAD_LARGE_K = 1, 2
 ERROR_ARGUMENT, ERROR_RANGE, ERROR_MEMORY, ERROR_DEVICE = 1, 2, 3, 4
 ERROR_IO, ERROR_FORMAT = 6, 7
 MAX_POINTS, MAX_COLUMNS = 2**31 - 1, 4096
@@ -86,11 +88,32 @@ class QueryOptions(Structure):
         ("return_keys", c_int32),
         ("key_bounds", c_void_p),
         ("validate", c_size_t),
+        ("padding", c_uint64),
     )
 
 
+RowReader = CFUNCTYPE(c_int32, c_void_p, c_size_t, c_size_t, c_void_p)
+
+
 class RadiusOptions(Structure):
-    _fields_ = (*_SEARCH_FIELDS, ("listing", c_uint64), ("query_index", c_void_p))
+    _fields_ = (
+        *_SEARCH_FIELDS,
+        ("listing", c_uint64),
+        ("query_index", c_void_p),
+        ("padding", c_uint64),
+        ("reader", RowReader),
+        ("reader_context", c_void_p),
+    )
+
+
+class KeyedNeighbors(Structure):
+    _fields_ = (
+        ("keys", c_void_p),
+        ("rows", c_void_p),
+        ("float_type", c_int32),
+        ("queries", c_size_t),
+        ("k", c_size_t),
+    )
 
 
 class CostSettings(Structure):
@@ -151,6 +174,7 @@ declare("bkd_devices", _new)
 declare("bkd_outer_product", *_sized, *_sized, c_int32, c_char_p, *_sized)
 declare("bkd_last_error", returns=c_char_p)
 declare("bkd_last_errno")
+declare("bkd_last_error_row", returns=c_int64)
 declare("bkd_text_free", _handle, returns=None)
 
 declare("bkd_index_options_init", _build, c_size_t)
@@ -168,6 +192,7 @@ declare("bkd_index_from_bytes", _array, c_size_t, _build, _new)
 declare("bkd_query_options_init", POINTER(QueryOptions), c_size_t)
 declare("bkd_index_query", _handle, _matrix, *_nearest)
 declare("bkd_index_query_self", _handle, *_nearest)
+declare("bkd_keyed_neighbors_merge", POINTER(KeyedNeighbors), POINTER(KeyedNeighbors), _array)
 
 declare("bkd_radius_options_init", _within, c_size_t)
 declare("bkd_index_query_radius", _handle, _matrix, *_sized, _within, _new)

@@ -17,6 +17,8 @@ class DeviceError(RuntimeError):
 class RangeError(ValueError):
     """A distance is beyond the float type's range. The caller adds how to choose another type."""
 
+    row: int
+
 
 _EXCEPTIONS: dict[int, type[Exception]] = {
     _abi.ERROR_ARGUMENT: ValueError,
@@ -34,7 +36,10 @@ def check(status: int) -> None:
     message = library.bkd_last_error().decode(errors="replace")
     if status == _abi.ERROR_IO:
         raise OSError(library.bkd_last_errno(), message)
-    raise _EXCEPTIONS.get(status, RuntimeError)(message)
+    error = _EXCEPTIONS.get(status, RuntimeError)(message)
+    if isinstance(error, RangeError):
+        error.row = library.bkd_last_error_row()
+    raise error
 
 
 class Handle(c_void_p):

@@ -256,7 +256,7 @@ class KDTree:
         found, _, _ = _shapes.neighbor_ranks(k, self.n)
         queries, _ = _shapes.query_table(self._index, x)
         return _planning.explain(
-            SearchParameters(self._index, p, workers), queries, found, settings
+            SearchParameters(self._index, p, workers), queries, max(min(found, self.n), 1), settings
         )
 
     def query_radius(

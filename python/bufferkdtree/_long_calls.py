@@ -26,11 +26,8 @@ class _Progress(Handle):
     free = library.bkd_progress_free
 
 
-def run(job: Job[Result], work: int, bar_total: int | None = None, passes: int = 1) -> Result:
-    """Runs a job of at most `work` steps.
-
-    With `bar_total` it shows a bar for that many queries, each of which is searched `passes` times.
-    """
+def run(job: Job[Result], work: int, bar_total: int | None = None) -> Result:
+    """Runs a job of at most `work` steps. With `bar_total` it shows a bar for that many queries."""
     if bar_total is None and (
         work <= SHORT_WORK or threading.current_thread() is not threading.main_thread()
     ):
@@ -41,7 +38,7 @@ def run(job: Job[Result], work: int, bar_total: int | None = None, passes: int =
 
         def draw() -> None:
             if bar is not None:
-                bar.update(library.bkd_progress_done(progress) // passes - bar.n)
+                bar.update(library.bkd_progress_done(progress) - bar.n)
 
         result = _run_on_helper(job, progress, draw)
         if bar is not None:

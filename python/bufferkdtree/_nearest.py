@@ -28,7 +28,7 @@ class NearestSearch:
     k: int
     bound: float = math.inf
     validate: int = 0
-    # Which neighbour each output column gets, counting from 0. A rank of k or more gives padding.
+    # Which neighbour each output column gets, counting from 0.
     ranks: Array | None = None
     # For merging the results of several indexes: return keys, not distances, and only those that
     # are at most each query's bound.
@@ -95,6 +95,7 @@ class NearestSearch:
     def _options(self, found: Outputs, first_row: int, progress: int | None) -> _abi.QueryOptions:
         options = _abi.QueryOptions.from_buffer_copy(_DEFAULTS)
         self.params.fill(options, first_row, progress)
+        options.padding |= _abi.PAD_LARGE_K
         options.bound, options.return_keys = self.bound, self.return_keys
         options.missing_index = self.params.index.points
         if found[1] is not None and found[1].dtype == INT32:
@@ -102,29 +103,16 @@ class NearestSearch:
         return options
 
     def _search_batch(self, batch: Batch, found: Outputs, total: int, progress: int | None) -> None:
-        # Skip leading invalid rows, or an error caused by their placeholder would name one of them.
-        skip = 0 if batch.invalid is None else int(np.append(batch.invalid, False).argmin())
-        start, stop, queries = batch.rows.start + skip, batch.rows.stop, batch.queries[skip:]
-        options = self._options(found, batch.first_row + skip, progress)
+        rows, queries = batch.rows, batch.queries
+        options = self._options(found, batch.first_row, progress)
         if self.validate and total:
             checks = min(self.validate, total)
-            options.validate = checks * stop // total - checks * batch.rows.start // total
+            options.validate = checks * rows.stop // total - checks * rows.start // total
         if self.key_bounds is not None:
-            key_bounds = packed(self.key_bounds[start:stop], FLOAT64)
+            key_bounds = packed(self.key_bounds[rows], FLOAT64)
             options.key_bounds = address(key_bounds)
-        arrays = (
-            *map(address, _rows(found, slice(skip, None)) if skip else found),
-            len(queries) * self.k,
-        )
-        handle = self.params.index.handle
+        handle, arrays = self.params.index.handle, (*map(address, found), len(queries) * self.k)
         check(library.bkd_index_query(handle, matrix(queries), self.k, options, *arrays))
-        if batch.invalid is not None:
-            for array, padding in zip(found, self._padding(), strict=True):
-                if array is not None:
-                    array[batch.invalid] = padding
-
-    def _padding(self) -> tuple[float, int]:
-        return math.inf, self.params.index.points
 
     def _largest_distances(self, distances: Array) -> Array:
         """Each query's last finite distance, or -1."""
@@ -137,15 +125,9 @@ class NearestSearch:
         return largest
 
     def _copy_to_outputs(self, found: Outputs, outputs: Outputs) -> None:
-        for source, output, padding in zip(found, outputs, self._padding(), strict=True):
-            if source is None or output is None:
-                continue
-            if self.ranks is None:
-                output[...] = source
-            else:
-                filled = self.ranks < self.k
-                output[:, filled] = source[:, self.ranks[filled]]
-                output[:, ~filled] = padding
+        for source, output in zip(found, outputs, strict=True):
+            if source is not None and output is not None:
+                output[...] = source if self.ranks is None else source[:, self.ranks]
 
 
 def _rows(outputs: Outputs, rows: slice) -> Outputs:

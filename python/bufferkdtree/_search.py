@@ -54,17 +54,22 @@ class SearchParameters:
         """`first_row` is added to the query rows that errors name."""
         options.threads, options.p = self.threads, self.p
         options.first_row, options.progress = first_row, progress
+        options.padding = _abi.PAD_INVALID if self.pad else 0
         if self.mask is not None:
             options.mask, options.mask_length = address(self.mask), self.mask.size
 
-    def run(self, job: Job[Result], queries: int, results: int, passes: int = 1) -> Result:
+    def run(self, job: Job[Result], queries: int, results: int, calls_back: bool = False) -> Result:
         """Runs a search whose queries have at most `results` results each."""
         scan = self.index.points * self.index.columns
         if self.p not in (2.0, 1.0, math.inf):
             scan *= _POWER_STEPS
         work = queries * (scan + (results + 1) * _RESULT_STEPS)
+        if calls_back:
+            # On the main thread, Ctrl-C could be raised in the callback, where ctypes drops it.
+            work += _long_calls.SHORT_WORK
         try:
-            return _long_calls.run(job, work, queries if self.progress else None, passes)
+            return _long_calls.run(job, work, queries if self.progress else None)
         except RangeError as error:
-            hint = f" ({self.float64_hint})" if self.index.dtype == FLOAT32 else ""
-            raise ValueError(f"{error}{hint}") from None
+            if self.index.dtype == FLOAT32:
+                error.args = (f"{error} ({self.float64_hint})",)
+            raise

@@ -70,10 +70,11 @@ def neighbor_ranks(k: Any, points: int) -> tuple[int, Array | None, Shape]:
     if min(values) < 1:
         raise ValueError(f"k must be at least 1: got k = {k} with n = {points}")
     last = int(max(values))
-    found = max(min(last, points), 1)
-    if listed:
-        return found, np.array([min(int(rank) - 1, found) for rank in values]), (len(values),)
-    return found, None if last == found else np.arange(last), (last,) if last > 1 else ()
+    if not listed:
+        return last, None, (last,) if last > 1 else ()
+    # One empty slot serves for every rank beyond the number of points.
+    found = min(last, points + 1)
+    return found, np.array([min(int(rank), found) - 1 for rank in values]), (len(values),)
 
 
 def self_query_ranks(k: Any, points: int) -> tuple[int, Array | None]:

@@ -78,7 +78,8 @@ class Table:
             given = np.ma.filled(given, 0)  # what lies under the mask must cause no error
         exact = np.asarray(given)
         given = from_objects(self.name, exact) if exact.dtype.kind == "O" else exact
-        if self._changed is None and (row := self._changed_integer(rows, exact, dtype)) is not None:
+        is_earlier = self._changed is None or self.first_row + (rows.start or 0) < self._changed[0]
+        if is_earlier and (row := self._changed_integer(rows, exact, dtype)) is not None:
             self._changed = self._row_number(rows, row), dtype
         if masked:
             given = np.where(mask, np.nan, given)

@@ -13,6 +13,7 @@ from ._arrays import INT64, Array, address, matrix
 from ._batches import Batch, Batches
 from ._calls import Handle, check, defaults
 from ._index import Index
+from ._reader import BatchReader
 from ._search import SearchParameters
 from ._table import Table
 
@@ -53,32 +54,17 @@ def list_within(
     """
     batches = Batches(params, queries)
 
-    def list_batch(batch: Batch, progress: int | None) -> RadiusNeighbors:
-        own_radii = _batch_radii(batches, batch, radii)
-        options = _options(params, batch.first_row, progress, listing)
-        arguments = (
-            params.index.handle,
-            matrix(batch.queries),
-            address(own_radii),
-            own_radii.size,
-            options,
-        )
-        return _view(params, Result(library.bkd_index_query_radius, *arguments), len(batch.queries))
-
     def job(progress: int | None) -> RadiusNeighbors:
-        if len(batches) == 1:
-            return list_batch(next(iter(batches)), progress)
-        # Counting first refuses a result that is too large before any of it is stored.
-        offsets = np.zeros(len(queries) + 1, INT64)
-        _count(params, batches, radii, offsets[1:], progress)
-        whole = _allocate(params, np.cumsum(offsets, out=offsets), listing)
-        for batch in batches:
-            part = list_batch(batch, progress)
-            slots = slice(offsets[batch.rows.start], offsets[batch.rows.stop])
-            whole.indices[slots], whole.distances[slots] = part.indices, part.distances
-        return whole
+        options = _options(params, queries.first_row, progress, listing)
 
-    found = params.run(job, len(queries), params.index.points, passes=min(len(batches), 2))
+        def search(table: _abi.Matrix) -> Result:
+            arguments = params.index.handle, table, address(radii), radii.size, options
+            return Result(library.bkd_index_query_radius, *arguments)
+
+        reader = BatchReader(batches, lambda batch: _batch_radii(batches, batch, radii))
+        return _view(params, reader.feed(search, options), len(queries))
+
+    found = params.run(job, len(queries), params.index.points, calls_back=len(batches) > 1)
     batches.warn_of_changes()
     return found
 
@@ -113,7 +99,15 @@ def list_between(
 
 def count_within(params: SearchParameters, queries: Table, radii: Array) -> Array:
     batches, counts = Batches(params, queries), np.empty(len(queries), INT64)
-    params.run(lambda progress: _count(params, batches, radii, counts, progress), len(queries), 0)
+
+    def job(progress: int | None) -> None:
+        for batch in batches:
+            own_radii, part = _batch_radii(batches, batch, radii), counts[batch.rows]
+            inputs = params.index.handle, matrix(batch.queries), address(own_radii), own_radii.size
+            options = _options(params, batch.first_row, progress, 0)
+            check(library.bkd_index_count_radius(*inputs, options, address(part), part.size))
+
+    params.run(job, len(queries), 0)
     batches.warn_of_changes()
     return counts
 
@@ -160,23 +154,10 @@ def _options(
 
 
 def _batch_radii(batches: Batches, batch: Batch, radii: Array) -> Array:
-    """The batch's radii. An invalid row gets a negative one, so it finds nothing."""
+    """The batch's radii, against which it also checks the rounding of its queries."""
     own_radii = radii[batch.rows] if radii.ndim else radii
-    if batch.invalid is not None:
-        own_radii = np.where(batch.invalid, -1.0, own_radii)
-        batch.queries[batch.invalid] = 1  # valid in every metric, so no error names an invalid row
     batches.check_rounding(batch, own_radii)
     return own_radii
-
-
-def _count(
-    params: SearchParameters, batches: Batches, radii: Array, counts: Array, progress: int | None
-) -> None:
-    for batch in batches:
-        own_radii, part = _batch_radii(batches, batch, radii), counts[batch.rows]
-        inputs = params.index.handle, matrix(batch.queries), address(own_radii), own_radii.size
-        options = _options(params, batch.first_row, progress, 0)
-        check(library.bkd_index_count_radius(*inputs, options, address(part), part.size))
 
 
 def _view(params: SearchParameters, result: Result, queries: int) -> RadiusNeighbors:
@@ -191,18 +172,3 @@ def _view(params: SearchParameters, result: Result, queries: int) -> RadiusNeigh
     indices = array(library.bkd_neighbors_indices(result), total, INT64)
     distances = array(library.bkd_neighbors_distances(result), total, params.index.dtype)
     return RadiusNeighbors(offsets, indices, distances)
-
-
-def _allocate(params: SearchParameters, offsets: Array, listing: int) -> RadiusNeighbors:
-    total, dtype = int(offsets[-1]), params.index.dtype
-    index_bytes = total * INT64.itemsize
-    size = index_bytes + (0 if listing & _abi.LIST_NO_DISTANCES else total * dtype.itemsize)
-    try:
-        # One allocation, because the system may grant two halves that it cannot both back.
-        storage = np.empty(size, np.uint8)
-    except MemoryError:
-        cause = f"the result has {total} neighbours, which take {size} bytes"
-        raise MemoryError(f"out of memory: {cause}") from None
-    return RadiusNeighbors(
-        offsets, storage[:index_bytes].view(INT64), storage[index_bytes:].view(dtype)
-    )

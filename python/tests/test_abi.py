@@ -21,6 +21,7 @@ SCALARS = {
     "uint32_t": ctypes.c_uint32,
     "int64_t": ctypes.c_int64,
     "uint64_t": ctypes.c_uint64,
+    "bkd_row_reader": _abi.RowReader,
 }
 # IndexOptions stands for bkd_index_options.
 STRUCTS = {
@@ -112,6 +113,12 @@ def test_sizes_offsets_and_constants(tmp_path):
     source = tmp_path / "claims.c"
     source.write_text("".join(f'_Static_assert({claim}, "{claim}");\n' for claim in claims))
     run("cc", "-std=c11", "-fsyntax-only", "-include", HEADER, source)
+
+
+def test_the_row_reader():
+    parameters = re.search(r"typedef int32_t \(\*bkd_row_reader\)\(([^()]*)\);", CODE)[1]
+    assert _abi.RowReader._restype_ is ctypes.c_int32
+    assert agree(_abi.RowReader._argtypes_, declarations(parameters, ","))
 
 
 def test_the_limits_are_the_librarys():

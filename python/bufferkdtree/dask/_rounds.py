@@ -7,7 +7,6 @@
 No task changes its inputs, so Dask may retry any of them.
 """
 
-import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,7 +14,9 @@ from typing import Any
 import numpy as np
 from distributed import get_worker
 
-from .._arrays import FLOAT32, INT64, Array
+from .._abi import KeyedNeighbors, library
+from .._arrays import FLOAT32, INT64, Array, address, float_code
+from .._calls import RangeError, check
 from ._boxes import Boxes
 from ._counting import VISITS, Counts, cluster_time, timing
 from ._query import Answer, Block, Call
@@ -114,11 +115,13 @@ def visit(shard: Shard, request: Request | None) -> Reply | None:
     k = min(request.call.k, shard.index.points)
     try:
         keys, local, counts = shard.search(request.queries, k, 0, True, request.bounds)
-    except ValueError as error:
-        # The library counts rows within the request.
-        rows = request.first_row + request.chosen
-        renamed = re.sub(r"(?<=query row )\d+", lambda row: str(rows[int(row[0])]), str(error))
-        raise ValueError(renamed) from None
+    except RangeError as error:
+        # The library counts rows within the request. Alone, the query fails under its own row.
+        alone = slice(error.row, error.row + 1)
+        bounds = None if request.bounds is None else request.bounds[alone]
+        row = request.first_row + int(request.chosen[error.row])
+        shard.search(request.queries[alone], k, row, True, bounds)
+        raise
     counts[VISITS] = len(request.chosen)
     found = local[:, 0] < shard.index.points
     rows = shard.global_rows(local[found], request.call.points)
@@ -140,27 +143,23 @@ def _collect(state: BlockState, replies: list[Reply | None]) -> tuple[BlockState
         slowest = max(reply.counts["worker_computing"] for reply in arrived)
         counts["communication"] += max(cluster_time() - state.sent - slowest, 0)
     with timing(counts, "merge"):
-        best = _gather(state.block, arrived) if state.best is None else _merge(state.best, arrived)
+        best = _merge(state, arrived)
     workers = state.workers.union(reply.worker for reply in arrived)
     return replace(state, best=best, counts=counts, workers=workers), best
 
 
-def _gather(block: Block, replies: list[Reply]) -> Answer:
-    """Each query is in one reply. A shard of fewer than k points leaves slots padded."""
-    shape = len(block.queries), block.call.k
-    keys, rows = np.full(shape, np.inf, block.call.dtype), np.full(shape, block.call.points, INT64)
+def _merge(state: BlockState, replies: list[Reply]) -> Answer:
+    """New arrays with the nearest of the neighbours so far and those of the replies."""
+    if state.best is None:
+        call, shape = state.block.call, (len(state.block.queries), state.block.call.k)
+        keys, rows = np.full(shape, np.inf, call.dtype), np.full(shape, call.points, INT64)
+    else:
+        keys, rows = state.best[0].copy(), state.best[1].copy()
     for reply in replies:
-        slots = reply.chosen, slice(reply.keys.shape[1])
-        keys[slots], rows[slots] = reply.keys, reply.rows
+        theirs, chosen = _keyed(reply.keys, reply.rows), address(reply.chosen)
+        check(library.bkd_keyed_neighbors_merge(_keyed(keys, rows), theirs, chosen))
     return keys, rows
 
 
-def _merge(best: Answer, replies: list[Reply]) -> Answer:
-    keys, rows = best[0].copy(), best[1].copy()
-    for reply in replies:
-        both_keys = np.hstack((keys[reply.chosen], reply.keys))
-        both_rows = np.hstack((rows[reply.chosen], reply.rows))
-        order = np.lexsort((both_rows, both_keys))[:, : keys.shape[1]]
-        keys[reply.chosen] = np.take_along_axis(both_keys, order, axis=1)
-        rows[reply.chosen] = np.take_along_axis(both_rows, order, axis=1)
-    return keys, rows
+def _keyed(keys: Array, rows: Array) -> KeyedNeighbors:
+    return KeyedNeighbors(address(keys), address(rows), float_code(keys.dtype), *keys.shape)

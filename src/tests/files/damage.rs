@@ -10,7 +10,7 @@ use crate::{Error, Index};
 
 /// Where the sections of [`small_file`] start.
 const SIDES: usize = 64;
-const CELLS: usize = 128;
+const COORDINATES: usize = 128;
 const ROWS: usize = 640;
 const SPLIT_COLUMNS: usize = 960;
 
@@ -85,9 +85,13 @@ fn forged_files_are_refused_with_their_cause() {
         (24, &[41], "rows"),
         (32, &[0xff; 8], "header"),
         (SIDES, &minus_one, "metric does not fit"),
-        (CELLS, &one, "out of range"),
-        (CELLS + 4 * 32, &nan, "out of range"),
-        (CELLS + 4 * 32, &f32::INFINITY.to_le_bytes(), "out of range"),
+        (COORDINATES, &one, "out of range"),
+        (COORDINATES + 4 * 32, &nan, "out of range"),
+        (
+            COORDINATES + 4 * 32,
+            &f32::INFINITY.to_le_bytes(),
+            "out of range",
+        ),
         (ROWS - 4, &zero, "out of range"),
         (ROWS, row(1), "rows"),
         (ROWS, &[row(1), row(0)].concat(), "rows"),

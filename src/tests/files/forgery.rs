@@ -40,10 +40,10 @@ fn search_as<T: Float + From<f32> + Debug>(path: &Path) -> bool {
 fn answers<T: Float + From<f32>>(index: &Index<T>, k: usize) -> Result<(Vec<T>, Vec<i32>), Error> {
     const QUERIES: usize = 12;
     let spread = |cell: usize| T::from((cell * 7 % 13) as f32 / 8.0 - 0.2);
-    let cells: Vec<_> = (0..QUERIES * index.columns()).map(spread).collect();
+    let values: Vec<_> = (0..QUERIES * index.columns()).map(spread).collect();
     let (mut distances, mut rows) = (vec![T::from(0.0); QUERIES * k], vec![-1; QUERIES * k]);
     index.query(
-        Matrix::new(&cells, QUERIES, index.columns())?,
+        Matrix::new(&values, QUERIES, index.columns())?,
         k,
         &mut distances,
         &mut rows,
