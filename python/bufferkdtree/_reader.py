@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from . import _abi
-from ._arrays import address, float_code, matrix
+from ._arrays import float_code, matrix
 from ._batches import Batch, Batches
 
 Result = TypeVar("Result")
@@ -44,7 +44,7 @@ class BatchReader:
                 for batch in self._batches.between(first, first + count):
                     self._inspect(batch)
                     queries = np.ascontiguousarray(batch.queries)
-                    memmove(into, address(queries), queries.nbytes)
+                    memmove(into, queries.ctypes.data, queries.nbytes)
                     into += queries.nbytes
         except BaseException as error:
             self._errors[first] = error
