@@ -42,7 +42,7 @@ def test_cplusplus_with_the_bkd_interface():
 
 @pytest.mark.parametrize("language", COMPILERS)
 @pytest.mark.parametrize("precision", [*PRECISIONS.values(), "-UUSE_DOUBLE"])
-@pytest.mark.parametrize("header", ["base.h", "types.h"])
+@pytest.mark.parametrize("header", ["base.h", "types.h", "include/base.h"])
 def test_either_compat_header_is_enough(header, precision, language):
     flags = f'-DOLD_HEADER="{header}"', precision, "-Wundef"
     run(compile_program(*flags, HERE / "clients" / "old_source.c", language=language))

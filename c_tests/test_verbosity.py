@@ -2,7 +2,7 @@
 
 import pytest
 from device_search import reported
-from harness import PLATFORMS, report
+from harness import HERE, PLATFORMS, compile_with_support, engine, report, run
 
 
 @pytest.fixture(params=PLATFORMS)
@@ -36,3 +36,9 @@ def test_level_2_says_more_than_level_1(printed):
 def test_level_2_gives_a_devices_kernel_and_transfer_times(counter):
     time = reported(report((PLATFORMS["opencl"], 0), verbosity=(0, 2)), counter)
     assert float(time.rstrip("nµms")) > 0
+
+
+def test_without_use_gpu_the_first_ids_prefer_the_cpu_engine():
+    program = compile_with_support("-DUSE_GPU=0", HERE / "clients" / "report.c")
+    assert engine(run(program, 0, 0, 1, 1, 0)) == "cpu"
+    assert engine(run(program, 0, 0, 1, 1, 0, BUFFERKDTREE_DEVICE="opencl:0:0")) == "opencl"

@@ -61,6 +61,13 @@ RELEASES = [
             *python("query_options", "errors_name_the_row_of_the_whole_batch"),
             *python("dask_answers", "only_keys_that_are_returned_must_be_in_range"),
             *scenario("a_distance_that_overflows_is_refused"),
+            *scenario("bkd_query_options_take_effect"),
+            # A negative verbosity is silent, and an index may have no points.
+            *scenario("bad_options_are_reported_by_every_later_call"),
+            *scenario("bkd_values_that_mean_nothing_are_refused_by_name"),
+            # The one refusal that is new: options smaller than any release's, whose later fields
+            # were silently ignored.
+            *scenario("bkd_structs_may_be_older_but_not_newer_or_unfilled"),
             # invalid="pad" pads a query with an impossible latitude.
             *python("query_options", "a_radius_error_names_the_bad_row_and_not_a_padded_one"),
             # neighbors_extern answers the finite rows of a batch that has a NaN.

@@ -55,9 +55,10 @@ for file in bufferkdtree-config.cmake bufferkdtree-config-version.cmake; do
     sed "s/@VERSION@/$version/; s/@MAJOR@/$major/" "$source/scripts/cmake/$file.in" >"$work/$file"
 done
 
-mkdir -p "$root/include/bufferkdtree" "$root/lib/pkgconfig" "$root/lib/cmake/bufferkdtree"
+mkdir -p "$root/include/bufferkdtree/include" "$root/lib/pkgconfig" "$root/lib/cmake/bufferkdtree"
 install -m 644 "$source/include/bufferkdtree.h" "$root/include"
 install -m 644 "$source"/include/compat/*.h "$root/include/bufferkdtree"
+install -m 644 "$source"/include/compat/include/*.h "$root/include/bufferkdtree/include"
 install -m 644 "$release/libbufferkdtree.a" "$root/lib"
 install -m 755 "$work/$shared.$version" "$root/lib"
 ln -sf "$shared.$version" "$root/lib/$shared.$major"

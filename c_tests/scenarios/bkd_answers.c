@@ -80,7 +80,7 @@ SCENARIO(bkd_query_options_take_effect) {
 
     options = query_options();
     options.first_row = 1000;
-    origin[0] = sizeof(FLOAT_TYPE) == sizeof(float) ? 1e30 : 1e300;
+    origin[0] = origin[1] = MAX_FLOAT_TYPE;
     EXPECT_STATUS(query_index(index, &search, options), BKD_ERROR_RANGE, "row 1000", "overflow");
     bkd_index_free(index);
 }

@@ -10,8 +10,9 @@ SCENARIO(bkd_structs_may_be_older_but_not_newer_or_unfilled) {
     bkd_matrix points = packed(LINE);
     bkd_index *index;
     int64_t rows[4];
-    for (size_t size = sizeof(size_t); size <= sizeof(bkd_query_options); size += sizeof(size_t)) {
-        size_t other = size < sizeof(bkd_index_options) ? size : sizeof(bkd_index_options);
+    const size_t released = offsetof(bkd_query_options, padding);
+    for (size_t size = released; size <= sizeof(bkd_query_options); size += sizeof(size_t)) {
+        size_t other = size == released ? offsetof(bkd_index_options, skip_invalid) : sizeof(bkd_index_options);
         void *for_build = malloc(other), *for_query = malloc(size);
         EXPECT_OK(bkd_index_options_init(for_build, other));
         EXPECT_OK(bkd_query_options_init(for_query, size));
@@ -29,9 +30,11 @@ SCENARIO(bkd_structs_may_be_older_but_not_newer_or_unfilled) {
     EXPECT_OK(bkd_index_get_info(index, &info, offsetof(bkd_index_info, columns)));
     CHECK(info.points == 4 && info.columns == 99);
 
+    EXPECT_REFUSAL(bkd_index_get_info(index, &info, sizeof &info), "pointer");
+
     bkd_query_options options = query_options();
-    const size_t wrong[] = {0, 4, 12, sizeof options + 8, SIZE_MAX};
-    for (int each = 0; each < 5; each++) {
+    const size_t wrong[] = {0, sizeof &options, 12, released - 8, sizeof options + 8, SIZE_MAX};
+    for (int each = 0; each < 6; each++) {
         EXPECT_REFUSAL(bkd_query_options_init(&options, wrong[each]), "size");
         options.size = wrong[each];
         EXPECT_REFUSAL(bkd_index_query_self(index, 1, &options, NULL, rows, 4), "size", "_init");
@@ -181,7 +184,6 @@ SCENARIO(bkd_values_that_mean_nothing_are_refused_by_name) {
     EXPECT_OK(bkd_progress_create(&cancelled));
     bkd_progress_cancel(cancelled);
     EXPECT_BUILD_FAILS(points.float_type = BKD_I32, BKD_ERROR_ARGUMENT, "float type");
-    EXPECT_BUILD_FAILS(points.rows = 0, BKD_ERROR_ARGUMENT, "points", "got 0");
     EXPECT_BUILD_FAILS(points.columns = 4097, BKD_ERROR_ARGUMENT, NUMBER(4096), NUMBER(4097));
     EXPECT_BUILD_FAILS(options.metric = 3, BKD_ERROR_ARGUMENT, "metric");
     EXPECT_BUILD_FAILS(options.splitting = -1, BKD_ERROR_ARGUMENT, "splitting");

@@ -72,13 +72,40 @@ SCENARIO(bkd_a_reader_supplies_the_queries_of_a_radius_search) {
 SCENARIO(bkd_keyed_neighbors_merge_by_key_and_then_by_row) {
     FLOAT_TYPE keys[] = {1, 9, 2, 3}, other_keys[] = {2, 2.5};
     int64_t rows[] = {4, 2, 6, 1}, other_rows[] = {5, 7};
-    bkd_keyed_neighbors nearest = {.keys = keys, .rows = rows, .float_type = BKD_FLOAT, .queries = 2, .k = 2};
+    int16_t exponents[4] = {0}, other_exponents[2] = {0};
+    bkd_keyed_neighbors nearest = {.keys = keys, .exponents = exponents, .rows = rows, .float_type = BKD_FLOAT, .queries = 2, .k = 2};
     bkd_keyed_neighbors other = nearest;
-    other.keys = other_keys, other.rows = other_rows, other.queries = 1;
+    other.keys = other_keys, other.exponents = other_exponents, other.rows = other_rows, other.queries = 1;
 
     EXPECT_OK(bkd_keyed_neighbors_merge(&nearest, &other, (int64_t[]){1}));
     CHECK(SAME(keys, FLOAT_TYPE, 1, 9, 2, 2) && SAME(rows, int64_t, 4, 2, 5, 6));
     EXPECT_REFUSAL(bkd_keyed_neighbors_merge(&nearest, &other, (int64_t[]){2}), NUMBER(2));
     EXPECT_REFUSAL(bkd_keyed_neighbors_merge(&nearest, &other, NULL), "expected 2, received 1");
     EXPECT_REFUSAL(bkd_keyed_neighbors_merge(&nearest, &nearest, NULL), "overlap");
+}
+
+SCENARIO(bkd_a_build_can_skip_rows_or_have_none) {
+    FLOAT_TYPE values[] = {3, NAN, 5}, distances[3];
+    int64_t rows[3];
+    bkd_matrix points = packed((Floats){values, 3, 1});
+    bkd_index_options options;
+    bkd_index_info info;
+    bkd_index *index;
+    EXPECT_OK(bkd_index_options_init(&options, sizeof options));
+    options.skip_invalid = 1;
+    EXPECT_OK(bkd_index_build(&points, &options, &index));
+    EXPECT_OK(bkd_index_get_info(index, &info, sizeof info));
+    CHECK(info.points == 3 && info.skipped == 1);
+    EXPECT_OK(bkd_index_query_self(index, 1, NULL, distances, rows, 3));
+    CHECK(SAME(rows, int64_t, 2, -1, 0) && distances[0] == 2);
+    bkd_index_free(index);
+
+    points.rows = 0;
+    EXPECT_OK(bkd_index_build(&points, NULL, &index));
+    EXPECT_OK(bkd_index_save_cancellable(index, "empty", NULL));
+    bkd_index_free(index);
+    EXPECT_OK(bkd_index_load("empty", NULL, &index));
+    EXPECT_OK(bkd_index_get_info(index, &info, sizeof info));
+    CHECK(info.points == 0 && info.columns == 1);
+    bkd_index_free(index);
 }

@@ -46,23 +46,34 @@ SCENARIO(non_finite_points_are_named) {
     SET_UP_FAILS(points.cells[99 * 3 + 2] = -INFINITY, POINTS, "row " NUMBER(99));
 }
 
-SCENARIO(non_finite_queries_are_named) {
+SCENARIO(non_finite_queries_are_named_and_the_others_answered) {
     const FLOAT_TYPE values[] = {NAN, INFINITY, -INFINITY};
     const char *rows[] = {"row " NUMBER(0), "row " NUMBER(2500), "row " NUMBER(5000)};
-    Search search = built_search(100, 5001, 3, 5);
-    for (int place = 0; place < 3; place++) {
-        size_t cell = place * 2500 * 3 + place;
-        QUERY_FAILS(search, queries.cells[cell] = values[place], QUERIES, rows[place]);
-        search.queries.cells[cell] = 0;
+    Search search = built_search(100, 5001, 3, 5), clean = search_with_k(&search, 5);
+    query_exactly(&clean);
+    for (int place = 2; place >= 0; place--) {
+        search.queries.cells[place * 2500 * 3 + place] = values[place];
+        query(&search);
+        EXPECT_ERROR(QUERIES, rows[place]);
+        for (int slot = 0; slot < 5001 * 5; slot++) {
+            int is_bad = slot / 5 % 2500 == 0 && slot / 5 >= place * 2500;
+            CHECK(search.indices.cells[slot] == (is_bad ? -1 : clean.indices.cells[slot]));
+            FLOAT_TYPE distance = search.distances.cells[slot];
+            CHECK(is_bad ? isnan(distance) : distance == clean.distances.cells[slot]);
+        }
     }
+    for (int place = 0; place < 3; place++) search.queries.cells[place * 2500 * 3 + place] = 0;
+    free_search_with_k(&clean);
     survives(&search);
 }
 
-SCENARIO(a_distance_that_overflows_is_refused) {
+SCENARIO(only_a_distance_beyond_the_float_type_is_refused) {
     Search search = built_search(100, 10, 3, 5);
-    FLOAT_TYPE far = (FLOAT_TYPE)(sizeof far == sizeof(float) ? 1e30 : 1e200);
-    QUERY_FAILS(search, queries.cells[7 * 3] = far, NUMBER(7), "f64|rescal");
-    search.queries.cells[7 * 3] = 0;
+    search.queries.cells[7 * 3] = MAX_FLOAT_TYPE;
+    query(&search);
+    CHECK(!failed() && search.distances.cells[7 * 5] == MAX_FLOAT_TYPE);
+    QUERY_FAILS(search, queries.cells[7 * 3 + 1] = MIN_FLOAT_TYPE, NUMBER(7), "f64|rescal");
+    search.queries.cells[7 * 3] = search.queries.cells[7 * 3 + 1] = 0;
     survives(&search);
 }
 
@@ -99,7 +110,6 @@ SCENARIO(bad_options_are_reported_by_every_later_call) {
     SET_UP_FAILS(chunks = -7, "chunks", "-" NUMBER(7));
     SET_UP_FAILS(platform = -7, "platform", "-" NUMBER(7));
     SET_UP_FAILS(splitting = 7, "splitting", NUMBER(7));
-    SET_UP_FAILS(verbosity = -7, "verbosity", "-" NUMBER(7));
     SET_UP_FAILS(point_memory = -0.25, "mem", "-0\\.25");
     SET_UP_FAILS(query_memory = NAN, "mem", "nan");
     SET_UP_FAILS(point_memory = 0.4501, "mem", "0\\.4501");

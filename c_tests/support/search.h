@@ -2,6 +2,10 @@
 #ifndef SEARCH_H
 #define SEARCH_H
 
+/* Otherwise the ids (0, 0) would not reach an OpenCL device on the processor. */
+#ifndef USE_GPU
+#define USE_GPU 1
+#endif
 #include "base.h"
 
 #define CHECK(condition) ((condition) ? (void)0 : fail(__FILE__, __LINE__, #condition))

@@ -53,6 +53,7 @@ class IndexOptions(Structure):
         ("point_memory", c_double),
         ("query_memory", c_double),
         ("progress", c_void_p),
+        ("skip_invalid", c_uint64),
     )
 
 
@@ -65,6 +66,7 @@ class IndexInfo(Structure):
         ("metric", c_int32),
         ("leaf_size", c_size_t),
         ("saved_bytes", c_size_t),
+        ("skipped", c_size_t),
     )
 
 
@@ -89,6 +91,7 @@ class QueryOptions(Structure):
         ("key_bounds", c_void_p),
         ("validate", c_size_t),
         ("padding", c_uint64),
+        ("key_exponents", c_void_p),
     )
 
 
@@ -109,6 +112,7 @@ class RadiusOptions(Structure):
 class KeyedNeighbors(Structure):
     _fields_ = (
         ("keys", c_void_p),
+        ("exponents", c_void_p),
         ("rows", c_void_p),
         ("float_type", c_int32),
         ("queries", c_size_t),
@@ -174,7 +178,6 @@ declare("bkd_devices", _new)
 declare("bkd_outer_product", *_sized, *_sized, c_int32, c_char_p, *_sized)
 declare("bkd_last_error", returns=c_char_p)
 declare("bkd_last_errno")
-declare("bkd_last_error_row", returns=c_int64)
 declare("bkd_text_free", _handle, returns=None)
 
 declare("bkd_index_options_init", _build, c_size_t)
@@ -183,7 +186,7 @@ declare("bkd_index_free", _handle, returns=None)
 declare("bkd_index_get_info", _handle, POINTER(IndexInfo), c_size_t)
 declare("bkd_index_copy_points", _handle, _array, c_size_t)
 declare("bkd_index_copy_box", _handle, _array, c_size_t)
-declare("bkd_index_save", _handle, c_char_p)
+declare("bkd_index_save_cancellable", _handle, c_char_p, _handle)
 declare("bkd_index_load", c_char_p, _build, _new)
 declare("bkd_index_map", c_char_p, _build, _new)
 declare("bkd_index_to_bytes", _handle, _array, c_size_t)

@@ -17,8 +17,6 @@ class DeviceError(RuntimeError):
 class RangeError(ValueError):
     """A distance is beyond the float type's range. The caller adds how to choose another type."""
 
-    row: int
-
 
 _EXCEPTIONS: dict[int, type[Exception]] = {
     _abi.ERROR_ARGUMENT: ValueError,
@@ -36,10 +34,7 @@ def check(status: int) -> None:
     message = library.bkd_last_error().decode(errors="replace")
     if status == _abi.ERROR_IO:
         raise OSError(library.bkd_last_errno(), message)
-    error = _EXCEPTIONS.get(status, RuntimeError)(message)
-    if isinstance(error, RangeError):
-        error.row = library.bkd_last_error_row()
-    raise error
+    raise _EXCEPTIONS.get(status, RuntimeError)(message)
 
 
 class Handle(c_void_p):

@@ -23,6 +23,8 @@ from ._threads import thread_count
 FilePath = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
 _BUILD_STEPS_PER_COORDINATE = 256
+# For each byte, on a slow disk.
+_SAVE_STEPS = 64
 
 
 class _IndexHandle(Handle):
@@ -49,21 +51,16 @@ class Placement:
 
 
 class Index:
-    """Owns a handle, and caches the properties that every query needs.
+    """Owns a handle, and caches the properties that every query needs."""
 
-    The library refuses an index of no points. An empty one therefore holds one placeholder point,
-    which every search masks out, so that the library still checks the queries.
-    """
-
-    def __init__(
-        self, handle: Handle, placement: Placement, threads: int, empty: bool = False
-    ) -> None:
+    def __init__(self, handle: Handle, placement: Placement, threads: int) -> None:
         info = _abi.IndexInfo()
         check(library.bkd_index_get_info(handle, info, sizeof(info)))
         self.handle = handle
         self.placement = placement
         self.threads = threads
-        self.points: int = 0 if empty else info.points
+        self.points: int = info.points
+        self.skipped: int = info.skipped
         self.columns: int = info.columns
         self.dtype = FLOAT32 if info.float_type == _abi.F32 else FLOAT64
         self.metric: str = _abi.METRICS[info.metric]
@@ -81,8 +78,10 @@ class Index:
         boxsize: ArrayLike | None = None,
         splitting: str = "longest",
         workers: int | None = None,
+        invalid: str = "raise",
     ) -> "Index":
         options = placement.options(workers)
+        options.skip_invalid = one_of("invalid", invalid, ("raise", "skip"))
         options.metric = one_of("metric", metric, _abi.METRICS)
         options.splitting = one_of("splitting_type", splitting, _abi.SPLITTINGS)
         table = data if isinstance(data, Table) else point_table(data, metric)
@@ -91,13 +90,11 @@ class Index:
             dtype = FLOAT64
         kind = float_type(dtype, table.dtype)
         sides = None if boxsize is None else _box_sides(boxsize, columns, metric)
-        if rows == 0:
-            points = np.full((1, columns), metric == "cosine", kind)
-        elif rows > _abi.MAX_POINTS or columns > _abi.MAX_COLUMNS:
+        if rows > _abi.MAX_POINTS or columns > _abi.MAX_COLUMNS:
             # The library refuses this shape, so converting the data would only waste memory.
             points = np.broadcast_to(kind.type(0), table.shape)
         else:
-            points = table.read_all(kind)
+            points = table.read_all(kind, masked_as_nan=invalid == "skip")
             table.warn_of_changed_integers()
 
         def job(progress: int | None) -> Handle:
@@ -105,7 +102,7 @@ class Index:
             return _IndexHandle(library.bkd_index_build, matrix(points), options)
 
         handle = _long_calls.run(job, points.size * _BUILD_STEPS_PER_COORDINATE)
-        return cls(handle, placement, options.threads, empty=rows == 0)
+        return cls(handle, placement, options.threads)
 
     @classmethod
     def load(cls, path: FilePath, placement: Placement, mmap: bool) -> "Index":
@@ -113,39 +110,35 @@ class Index:
         return cls._open(partial(read, _c_path(path)), placement)
 
     @classmethod
-    def _open(cls, read: Callable[..., int], placement: Placement, empty: bool = False) -> "Index":
+    def _open(cls, read: Callable[..., int], placement: Placement) -> "Index":
         options = placement.options()
 
         def job(progress: int | None) -> Handle:
             options.progress = progress
             return _IndexHandle(read, options)
 
-        return cls(
-            _long_calls.run(job, _long_calls.SHORT_WORK + 1), placement, options.threads, empty
-        )
+        return cls(_long_calls.run(job, _long_calls.SHORT_WORK + 1), placement, options.threads)
 
     def save(self, path: FilePath) -> None:
-        if not self.points:
-            raise ValueError("a saved index needs at least one point, and this one has none")
-        check(library.bkd_index_save(self.handle, _c_path(path)))
+        save = partial(library.bkd_index_save_cancellable, self.handle, _c_path(path))
+        _long_calls.run(lambda progress: check(save(progress)), self.saved_bytes * _SAVE_STEPS)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # An array, so that pickle's protocol 5 and joblib pass it on without a copy.
         saved = np.empty(self.saved_bytes, np.uint8)
         check(library.bkd_index_to_bytes(self.handle, address(saved), saved.size))
-        return _unpickle, (saved, asdict(self.placement), not self.points)
+        return _unpickle, (saved, asdict(self.placement), False)
 
     def copy_points(self) -> Array:
         points = np.empty((self.points, self.columns), self.dtype)
-        if self.points:
-            check(library.bkd_index_copy_points(self.handle, address(points), points.size))
+        check(library.bkd_index_copy_points(self.handle, address(points), points.size))
         return points
 
     def copy_box(self) -> Array:
         """Three rows: each column's minimum, maximum, and periodic side or 0."""
         box = np.empty((3, self.columns))
         check(library.bkd_index_copy_box(self.handle, address(box), self.columns))
-        if not self.points:
+        if self.points == self.skipped:
             box[:2] = 0
         return box
 
@@ -164,7 +157,17 @@ def _unpickle(saved: Array, placement: dict[str, Any], empty: bool) -> Index:
     def read(*rest: object) -> int:
         return int(library.bkd_index_from_bytes(address(saved), saved.size, *rest))
 
-    return Index._open(read, Placement(**placement), empty)
+    index = Index._open(read, Placement(**placement))
+    if not empty:
+        return index
+    # Release 0.1.0 pickled an empty index as one of a single, hidden point.
+    sides = index.copy_box()[2]
+    return Index.build(
+        np.empty((0, index.columns), index.dtype),
+        index.placement,
+        metric=index.metric,
+        boxsize=sides if sides.any() else None,
+    )
 
 
 def _c_path(path: FilePath) -> bytes:

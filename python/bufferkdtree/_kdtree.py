@@ -47,6 +47,10 @@ class KDTree:
         "minkowski" (or "euclidean"), "cosine", or "haversine" for (latitude, longitude) in radians.
         Under haversine, astropy quantities are converted to radians. Otherwise their unit is
         ignored, with a warning.
+    invalid
+        "raise" refuses a row that is missing a value or lies outside the metric's domain. "skip"
+        leaves it out, and the others keep their numbers. `n` and masks still count it, `data` holds
+        NaN for it, and it has no neighbours in `query_self`.
     """
 
     def __init__(
@@ -61,11 +65,14 @@ class KDTree:
         device: Device = "auto",
         dtype: DTypeLike | None = None,
         metric: str = "minkowski",
+        invalid: Literal["raise", "skip"] = "raise",
     ) -> None:
         self._leafsize = whole_number("leafsize", leafsize, 1)
         placement = Placement(device_text(device))
         metric = "minkowski" if metric == "euclidean" else metric
-        self._index = Index.build(data, placement, dtype=dtype, metric=metric, boxsize=boxsize)
+        self._index = Index.build(
+            data, placement, dtype=dtype, metric=metric, boxsize=boxsize, invalid=invalid
+        )
 
     @classmethod
     def load(cls, path: FilePath, *, mmap: bool = False, device: Device = "auto") -> "KDTree":
@@ -98,7 +105,7 @@ class KDTree:
 
     @property
     def n(self) -> int:
-        """The number of points."""
+        """The number of points, the skipped ones included."""
         return self._index.points
 
     @property
@@ -192,7 +199,8 @@ class KDTree:
             Whether to show a bar.
         invalid
             "pad" gives no neighbours to a query with NaN, infinity, a masked value, None or
-            `pandas.NA`. "raise" raises an error that names its row.
+            `pandas.NA`, or one outside the metric's domain. "raise" raises an error that names
+            its row.
         out
             Arrays for (distances, indices), such as memory maps. Indices may be int32. One that is
             None is not stored, and is returned as None.
@@ -403,9 +411,8 @@ class KDTree:
         index = self._index
         if index.dtype == FLOAT64:
             return index
-        return Index.build(
-            index.copy_points(), index.placement, dtype=FLOAT64, boxsize=self.boxsize
-        )
+        points, sides = index.copy_points(), self.boxsize
+        return Index.build(points, index.placement, dtype=FLOAT64, boxsize=sides, invalid="skip")
 
 
 def _read_only(array: Array) -> Array:

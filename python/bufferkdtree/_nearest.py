@@ -34,6 +34,8 @@ class NearestSearch:
     # are at most each query's bound.
     return_keys: bool = False
     key_bounds: Array | None = None
+    # A packed int16 output for the keys' exponents, with which keys may have any size.
+    key_exponents: Array | None = None
 
     def allocate(self, rows: int) -> tuple[Array, Array]:
         shape = rows, self.k if self.ranks is None else len(self.ranks)
@@ -111,6 +113,8 @@ class NearestSearch:
         if self.key_bounds is not None:
             key_bounds = packed(self.key_bounds[rows], FLOAT64)
             options.key_bounds = address(key_bounds)
+        if self.key_exponents is not None:
+            options.key_exponents = address(self.key_exponents[rows])
         handle, arrays = self.params.index.handle, (*map(address, found), len(queries) * self.k)
         check(library.bkd_index_query(handle, matrix(queries), self.k, options, *arrays))
 

@@ -97,6 +97,7 @@ def explain(
     def job(progress: int | None) -> _PlanHandle:
         options = defaults(_abi.QueryOptions, library.bkd_query_options_init)
         params.fill(options, 0, progress)
+        options.padding |= _abi.PAD_LARGE_K
         arguments = index.handle, matrix(sample), len(queries), k, options, costs
         return _PlanHandle(library.bkd_index_explain, *arguments)
 

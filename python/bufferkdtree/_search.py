@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _abi, _long_calls
@@ -43,10 +42,6 @@ class SearchParameters:
         self.progress = progress
         self.pad = bool(one_of("invalid", invalid, ("raise", "pad")))
         self.float64_hint = float64_hint
-        if not index.points:
-            if self.mask is not None and self.mask.size:
-                raise ValueError(f"length of the mask: expected 0, received {self.mask.size}")
-            self.mask = np.ones(1, bool)  # hides the placeholder point of an empty index
 
     def fill(
         self, options: _abi.QueryOptions | _abi.RadiusOptions, first_row: int, progress: int | None

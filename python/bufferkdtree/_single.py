@@ -30,7 +30,7 @@ class SingleQueries:
 
     def __init__(self, index: Index) -> None:
         self._index = index
-        self._usable = index.points > 0 and index.columns <= _MAX_COLUMNS
+        self._usable = index.columns <= _MAX_COLUMNS
         self._max_neighbors = min(index.points, _MAX_NEIGHBORS)
         self._row = (c_float if index.dtype == FLOAT32 else c_double) * index.columns
         self._layout = float_code(index.dtype), 1, index.columns, index.columns, 1

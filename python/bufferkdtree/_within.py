@@ -85,8 +85,6 @@ def list_between(
     params: SearchParameters, source: Index, radius: Array, listing: int
 ) -> RadiusNeighbors:
     """`list_within` for the points of an index, exactly as it holds them."""
-    if not source.points:
-        return list_within(params, Table("data", source.copy_points()), radius, listing)
 
     def job(progress: int | None) -> RadiusNeighbors:
         options = _options(params, 0, progress, listing)
@@ -133,8 +131,7 @@ def count_pairs(
         options.query_index = source.handle
         check(library.bkd_index_count_pairs(params.index.handle, *inputs, options, *outputs))
 
-    if source.points and params.index.points:
-        params.run(job, source.points, params.index.points)
+    params.run(job, source.points, params.index.points)
     return bins
 
 

@@ -104,14 +104,13 @@ def test_a_bad_block_names_its_row_in_the_whole_array(layout):
 
 
 @each_layout
-def test_only_keys_that_are_returned_must_be_in_range(layout):
-    points = np.float32([[9.97e36], [1], [2], [-9.97e36], [1e-30]])
-    tree = DistributedKDTree(blocks(points, 1, 2, 2), **layout)
-    assert_same(answers(tree, [[1]], 3), oracle(points, np.float32([[1]]), 3))
+def test_distances_of_any_size_are_one_trees(layout):
+    points = np.float32([[3e38], [1], [2e-30], [-3e38], [1e-30], [1e20], [0]])
+    tree, queries = DistributedKDTree(blocks(points, 1, 2, 4), **layout), points[[1, 2, 5, 6]]
+    for k in (2, 7):
+        assert_same(answers(tree, queries, k), KDTree(points).query(queries, k))
     with pytest.raises(ValueError, match=r"query row 3: .* overflows; use f64.*float64"):
-        answers(tree, blocks(np.float32([[1], [1], [2], [9.97e36]]), 2, 2), 2)
-    with pytest.raises(ValueError, match=r"query row 3: .* underflows; use f64.*float64"):
-        answers(tree, blocks(np.float32([[1], [1], [2], [0]]), 2, 2), 1)
+        answers(tree, blocks(np.float32([[1], [1], [2], [3e38]]), 2, 2), 7)
 
 
 @pytest.mark.parametrize("mode", ["replicate", "shard"])

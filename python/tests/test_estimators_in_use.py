@@ -6,6 +6,9 @@ import pytest
 from imblearn.under_sampling import CondensedNearestNeighbour
 from scipy import sparse
 from sklearn import neighbors as theirs
+from sklearn.datasets import load_breast_cancer
+from sklearn.ensemble import StackingClassifier
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from support import assert_same, cloud, lattice, oracle, peak_bytes
@@ -138,3 +141,9 @@ def test_predictions_take_one_batch_of_memory(monkeypatch):
     monkeypatch.setattr("bufferkdtree._table.BATCH_BYTES", 2**20)
     regressor = ours.KNeighborsRegressor(50, weights="distance").fit(points, points[:, 0])
     assert peak_bytes(lambda: regressor.predict(queries)) < 2**21
+
+
+def test_class_probabilities_are_ordinary_features():
+    x, y = load_breast_cancer(return_X_y=True)
+    model = StackingClassifier([("nb", GaussianNB())], KNeighborsClassifier()).fit(x, y)
+    assert round(model.score(x, y), 4) == 0.9455

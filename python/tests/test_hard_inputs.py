@@ -83,11 +83,26 @@ def test_a_large_offset(copies, device):
 
 
 @pytest.mark.parametrize("scale", [1e20, 1e-30])
-def test_keys_beyond_float32_advise_float64(scale, device):
+def test_squares_beyond_float32_are_answered(scale, device):
     points = on_x_axis(np.array([4, 1, 2]) * scale)
+    distances, rows = KDTree(points, device=device).query([0, 0, 0], 3)
+    assert (rows.tolist(), distances.tolist()) == ([1, 2, 0], points[[1, 2, 0], 0].tolist())
+
+
+def test_a_distance_beyond_float32_advises_float64():
     with pytest.raises(ValueError, match=r'row 0.*f64.*dtype="float64"'):
-        KDTree(points, device=device).query([0, 0, 0], 2)
-    assert KDTree(points, device=device, dtype="float64").query([0, 0, 0], 2)[1].tolist() == [1, 2]
+        KDTree(np.float32([[3e38]])).query(np.float32([-3e38]))
+
+
+def test_squares_beyond_float64_are_answered():
+    assert lists(KDTree([[1, 1e-170], [1, 0]]).query([1, 0], 2)) == ([0, 1e-170], [1, 0])
+
+
+def test_rounding_at_the_edge_of_a_domain_is_accepted():
+    poles = np.radians(np.float32([[90, 0], [-90, 0]]))
+    assert lists(KDTree(poles, metric="haversine").query(poles[0], 2)) == ([0, np.pi], [0, 1])
+    assert KDTree(np.float32([[0.1], [0.7]]), boxsize=0.7).query(np.float32([0])) == (0, 1)
+    assert KDTree([[99.999999]], boxsize=100, dtype="float32").query([1]) == (1, 0)
 
 
 def test_sizes_beyond_32_bits(device):
@@ -254,7 +269,7 @@ def test_periodic_queries_are_wrapped_and_points_are_not():
     found = KDTree(points, boxsize=10).query([[-1e-20], [10], [20]], 2)
     assert lists(found) == ([[0.25, 0.5]] * 3, [[2, 0]] * 3)
     with pytest.raises(ValueError, match="row 3 lies outside"):
-        KDTree([*points, [10]], boxsize=10)
+        KDTree([*points, [10.001]], boxsize=10)
 
 
 def test_values_that_vanish_in_float32_are_refused():

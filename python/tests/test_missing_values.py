@@ -64,3 +64,17 @@ def test_they_are_converted_a_batch_at_a_time(form, monkeypatch):
     tree, out = KDTree(POINTS), (None, np.empty(len(values), int))
     assert peak_bytes(lambda: tree.query(queries, invalid="pad", out=out)) < values.nbytes / 2
     assert ((out[1] == len(POINTS)) == values.mask.any(axis=1)).all()
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_missing_points_are_skipped_and_keep_their_rows(form):
+    tree, bad = KDTree(FORMS[form], dtype="float32", invalid="skip"), MISSING.any(axis=1)
+    whole = KDTree(QUERIES)
+    assert tree.n == len(QUERIES)
+    np.testing.assert_array_equal(tree.data, np.where(bad[:, None], np.nan, QUERIES))
+    assert_same(tree.query(POINTS, K), whole.query(POINTS, K, mask=bad))
+    distances, rows = whole.query_self(K, mask=bad)
+    distances[bad], rows[bad] = np.inf, tree.n
+    assert_same(tree.query_self(K), (distances, rows))
+    assert tree.query_pairs(1) == {pair for pair in whole.query_pairs(1) if not bad[[*pair]].any()}
+    assert tree.count_neighbors(KDTree(POINTS.astype(float)), np.inf) == (~bad).sum() * len(POINTS)

@@ -109,7 +109,7 @@ def test_invalid_rows_can_be_padded(bad, device):
 
 def test_errors_name_the_row_of_the_whole_batch(tree):
     queries = QUERIES.astype(float)
-    queries[:250], queries[250] = np.nan, 1e30
+    queries[:250], queries[250] = np.nan, 3e38
     with pytest.raises(ValueError, match=r"row 250: .* overflows"):
         tree.query(queries, invalid="pad")
     queries[:249] = 0
@@ -211,10 +211,11 @@ def test_keys_with_a_bound_for_each_query(device):
     assert_same([found], [nearest])
 
 
-def test_a_radius_error_names_the_bad_row_and_not_a_padded_one():
-    tree = KDTree([[0, 0], [0, 1]], metric="haversine")
+def test_an_impossible_latitude_is_padded_or_named():
+    tree, queries = KDTree([[0, 0], [0, 1]], metric="haversine"), [[0, 0], [-999, 0]]
+    assert tree.query_radius(queries, 1, invalid="pad").offsets.tolist() == [0, 2, 2]
     with pytest.raises(ValueError, match="row 1"):
-        tree.query_radius([[np.nan, 0], [3, 0]], 1, invalid="pad")
+        tree.query_radius(queries, 1)
 
 
 def test_outputs_that_overlap_each_other_are_refused():

@@ -62,11 +62,14 @@ def test_a_copy_keeps_its_device(device, tmp_path):
     assert_same(pickle.loads(pickle.dumps(model)).kneighbors(cloud(50)), tree.query(cloud(50), K))
 
 
-def test_an_empty_tree_pickles_but_has_no_file(tmp_path):
-    tree = pickle.loads(pickle.dumps(KDTree(np.empty((0, 2)))))
-    assert tree.query([0, 0]) == (np.inf, 0)
-    with pytest.raises(ValueError, match="at least one point"):
-        tree.save(tmp_path / "empty")
+@pytest.mark.parametrize("points", [np.empty((0, 2)), [[np.nan, 0]], [[np.nan, 0], [3, 4]]])
+def test_trees_that_are_empty_or_skip_rows_are_saved_whole(points, tmp_path):
+    tree = KDTree(points, invalid="skip")
+    tree.save(tmp_path / "index")
+    for back in pickle.loads(pickle.dumps(tree)), KDTree.load(tmp_path / "index", mmap=True):
+        assert back.query([0, 0]) == ((5, 1) if len(points) == 2 else (np.inf, len(points)))
+        assert back.n == len(points)
+        np.testing.assert_array_equal(back.data, tree.data)
 
 
 def test_a_damaged_file_is_refused(tmp_path):

@@ -119,7 +119,7 @@ impl<'a, T: Real> PairCounter<'a, T> {
         let (context, mut timer) = (batch.context, LapTimer::start());
         let mut descent = Descent {
             tree: context.tree,
-            distance: Minkowski::new(context.metric, context.tree.columns).with_tight_bounds(),
+            distance: Minkowski::new(context.metric, context.tree.columns),
             counter: self,
             query: &[],
             query_weight: 1.0,
@@ -135,7 +135,7 @@ impl<'a, T: Real> PairCounter<'a, T> {
             }
             for &limit in least.into_iter().chain(self.limits.last()) {
                 if let Some(fault) = batch.fault_within(query, limit) {
-                    context.record_fault(batch.caller_row(query), fault);
+                    context.record_fault(context.range_error(batch.caller_row(query), fault));
                 }
             }
             descent.query = batch.queries.row(query);

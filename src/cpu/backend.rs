@@ -13,10 +13,9 @@ use crate::query::{
     Work, find_homes,
 };
 use crate::support::error::Result;
-use crate::support::float::Real;
+use crate::support::float::{FloatExt, Real};
 use crate::support::memory::cast;
 use crate::support::stats::{Counter, LapTimer};
-use crate::tree::TreeView;
 
 /// Up to this many single queries are not worth ordering.
 const MAX_UNORDERED: usize = 64;
@@ -44,13 +43,12 @@ impl<T: Real> Backend<T> for CpuBackend {
 
     fn run(&self, batch: &Batch<T>, task: Task<T>) -> Result<(), Unfinished> {
         let is_direct = self.0 == Schedule::Direct && batch.context.mask.is_none();
-        let tree = || [TreeView::new(batch.context.tree)];
         Ok(match task {
             Task::Nearest(writer) if is_direct && writer.k <= single::MAX_K => {
                 one_by_one(batch, writer)
             }
-            Task::Nearest(writer) => collect_from(&tree(), batch, &TopK(writer), self.0),
-            Task::Collect(search) => collect_from(&tree(), batch, search, self.0),
+            Task::Nearest(writer) => collect(batch, &TopK(writer), self.0),
+            Task::Collect(search) => collect(batch, search, self.0),
         }?)
     }
 }
@@ -66,20 +64,23 @@ pub(crate) fn unplanned_schedule<T: Real>(batch: &Batch<T>) -> Schedule {
     }
 }
 
-/// Runs a search over all points of `trees`, whose first is the context's. Their rows must differ.
-pub(crate) fn collect_from<T: Real>(
-    trees: &[TreeView<T>],
+/// Runs a search through the tiles of a batch.
+pub(super) fn collect<T: Real>(
     batch: &Batch<T>,
     search: &dyn Collect<T>,
     schedule: Schedule,
 ) -> Result<()> {
     let (context, needs) = (batch.context, search.requirements());
-    let bytes = Worker::bytes_per_query(batch.queries.columns, trees) + needs.bytes_per_query;
+    let bytes = Worker::bytes_per_query(context) + needs.bytes_per_query;
     in_tiles(batch, needs.expected_hits, bytes, |batch, size, tiles| {
         let mut timer = LapTimer::start();
-        let mut worker = Worker::new(batch, trees, schedule, needs, size)?;
-        let mut collector = search.collector(batch, size)?;
-        for mut rest in tiles {
+        let mut worker = Worker::new(batch, schedule, needs, size)?;
+        let (mut collector, mut in_range) = (search.collector(batch, size)?, vec![]);
+        for tile in tiles {
+            let mut rest = match needs.k {
+                Some(_) => tile,
+                None => answer_wide_queries(batch, search, tile, &mut in_range),
+            };
             while !rest.is_empty() {
                 let tile;
                 (tile, rest) = rest.split_at(collector.begin(rest)?);
@@ -93,6 +94,34 @@ pub(crate) fn collect_from<T: Real>(
         }
         Ok(())
     })
+}
+
+/// Answers the queries of a tile whose keys leave the float type's range, and returns the others.
+fn answer_wide_queries<'a, T: Real>(
+    batch: &Batch<T>,
+    search: &dyn Collect<T>,
+    tile: &'a [QueryRef],
+    others: &'a mut Vec<QueryRef>,
+) -> &'a [QueryRef] {
+    let needs = search.requirements();
+    let is_wide = |query: &QueryRef| {
+        let (query, limit) = (query.query(), batch.limit(query.query()));
+        batch.fault_within(query, limit).is_some()
+            || (needs.reads_keys && batch.fault_within(query, limit.min(T::ZERO)).is_some())
+    };
+    if !tile.iter().any(is_wide) {
+        return tile;
+    }
+    others.clear();
+    for query in tile {
+        if !is_wide(query) {
+            others.push(*query);
+        } else if let Err(error) = search.collect_wide(batch, query.query()) {
+            batch.context.record_fault(error);
+        }
+    }
+    (batch.context).advance(tile.len() - others.len(), needs.passes);
+    others
 }
 
 fn one_by_one<T: Real>(batch: &Batch<T>, writer: &NearestWriter<T>) -> Result<()> {

@@ -5,6 +5,7 @@ mod collect;
 mod cost;
 mod distance;
 mod flat;
+mod mask_cost;
 mod order_statistics;
 mod prefilter;
 mod tile_search;
@@ -12,12 +13,9 @@ mod tiles;
 mod traverse;
 mod worker;
 
-#[cfg(test)]
-pub(crate) use backend::collect_from;
 pub(crate) use backend::{CpuBackend, unplanned_schedule};
-#[cfg(test)]
-pub(crate) use collect::TopK;
 pub(crate) use collect::{RadiusCount, RadiusList};
 pub(crate) use cost::TileCost;
 pub(crate) use distance::Minkowski;
+pub(crate) use mask_cost::subset_pays;
 pub(crate) use tiles::{MAX_BATCH, is_small};

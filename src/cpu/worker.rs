@@ -6,21 +6,21 @@ use super::distance::{Distance, with_distance};
 use super::prefilter::{self, Prefilter, PrefilterScratch};
 use super::tile_search::{Exclusions, Sink, TileSearch};
 use super::traverse::{ActiveQueries, Buffers, InitialBound};
-use crate::query::{Batch, Collector, HitQueue, QueryRef, Requirements, Schedule, SelfJoin};
+use crate::query::{
+    Batch, Collector, Context, HitQueue, QueryRef, Requirements, Schedule, SelfJoin,
+};
 use crate::support::error::Result;
 use crate::support::float::Real;
 use crate::support::memory::Array;
 use crate::support::simd::{dispatch, prefetch, vectorized};
 use crate::support::stats::Counter;
-use crate::tree::TreeView;
+use crate::tree::{KdTree, TreeView};
 
 /// A tile's queries lie all over the input, so each is prefetched this many queries ahead.
 const PREFETCH_AHEAD: usize = 16;
 
 pub(super) struct Worker<'a, T: Real> {
     batch: &'a Batch<'a, T>,
-    /// The first is the context's tree, by which the queries are ordered.
-    trees: &'a [TreeView<'a, T>],
     schedule: Schedule,
     requirements: Requirements,
     coordinates: Array<T>,
@@ -33,21 +33,21 @@ pub(super) struct Worker<'a, T: Real> {
     hits: HitQueue<T>,
 }
 
-fn greatest_height<T: Real>(trees: &[TreeView<T>]) -> usize {
-    trees.iter().map(TreeView::height).fold(0, usize::max)
+fn greatest_height<T: Real>(context: &Context<T>) -> usize {
+    (context.trees().map(|tree| tree.levels.len())).fold(0, usize::max)
 }
 
 impl<'a, T: Real> Worker<'a, T> {
-    pub fn bytes_per_query(columns: usize, trees: &[TreeView<T>]) -> usize {
+    pub fn bytes_per_query(context: &Context<T>) -> usize {
+        let columns = context.tree.columns;
         (columns + 4) * size_of::<T>()
             + PrefilterScratch::bytes_per_query(columns)
-            + Buffers::<T>::bytes_per_query(greatest_height(trees))
+            + Buffers::<T>::bytes_per_query(greatest_height(context))
     }
 
     /// A worker for tiles of up to `size` queries.
     pub fn new(
         batch: &'a Batch<'a, T>,
-        trees: &'a [TreeView<'a, T>],
         schedule: Schedule,
         requirements: Requirements,
         size: usize,
@@ -59,14 +59,13 @@ impl<'a, T: Real> Worker<'a, T> {
         let identity = ActiveQueries::identity(size);
         Ok(Self {
             batch,
-            trees,
             schedule,
             requirements,
             coordinates: Array::zeroed(size * columns)?,
-            backtracking: identity.repeat(trees[0].height() + 1),
+            backtracking: identity.repeat(context.tree.levels.len() + 1),
             identity,
             thresholds: Vec::with_capacity(size),
-            buffers: Buffers::new(size, greatest_height(trees))?,
+            buffers: Buffers::new(size, greatest_height(context))?,
             prefilter: (prefilters.then(|| PrefilterScratch::new(size, columns))).transpose()?,
             hits: HitQueue::new(),
         })
@@ -81,7 +80,7 @@ impl<'a, T: Real> Worker<'a, T> {
         let context = self.batch.context;
         dispatch!(context.token, simd => with_distance!(context, distance => {
             self.gather(simd, distance, tile, collector);
-            for tree in (0..self.trees.len()).take_while(|_| !context.progress.is_cancelled()) {
+            for tree in context.trees().take_while(|_| !context.progress.is_cancelled()) {
                 self.traverse(simd, distance, tree, tile, collector);
             }
         }));
@@ -131,12 +130,13 @@ impl<'a, T: Real> Worker<'a, T> {
         &mut self,
         simd: S,
         distance: impl Distance<T>,
-        which: usize,
+        tree: &KdTree<T>,
         tile: &[QueryRef],
         collector: &mut dyn Collector<T>,
     ) {
         vectorized!(simd, {
-            let (batch, context, tree) = (self.batch, self.batch.context, self.trees[which]);
+            let (batch, context) = (self.batch, self.batch.context);
+            let (has_homes, tree) = (std::ptr::eq(tree, context.tree), TreeView::new(tree));
             let Requirements { k, self_join, .. } = self.requirements;
             let own_row = |query: &QueryRef| batch.caller_row(query.query()) as u32;
             let own_rows: Vec<_> = match self_join {
@@ -174,7 +174,7 @@ impl<'a, T: Real> Worker<'a, T> {
             let levels = &mut self.buffers.levels()[..tree.height()];
             match self.schedule {
                 Schedule::Scan => search.scan_all_leaves(levels[0].buffer),
-                _ if which > 0 => search.descend_from_root(levels),
+                _ if !has_homes => search.descend_from_root(levels),
                 Schedule::Direct => {
                     for query in 0..tile.len() {
                         search.ascend(query..query + 1, levels, &mut self.backtracking);

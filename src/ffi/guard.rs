@@ -13,7 +13,7 @@ use crate::Error;
 pub const BKD_OK: i32 = 0;
 /// An argument or the data was refused.
 pub const BKD_ERROR_ARGUMENT: i32 = 1;
-/// A squared distance left the range of the float type.
+/// A distance, or a key that was asked for, is out of the range of the float type.
 pub const BKD_ERROR_RANGE: i32 = 2;
 /// Host memory ran out.
 pub const BKD_ERROR_MEMORY: i32 = 3;
@@ -42,6 +42,11 @@ pub(super) struct Failure {
 pub(super) type Outcome<T> = Result<T, Failure>;
 
 impl Failure {
+    /// Whether a row of the queries holds NaN or infinity, and all others have their answers.
+    pub fn is_partial(&self) -> bool {
+        self.status == BKD_ERROR_ARGUMENT && self.row.is_some()
+    }
+
     pub fn argument(message: impl Into<String>) -> Self {
         Self {
             status: BKD_ERROR_ARGUMENT,

@@ -5,7 +5,7 @@ use crate::metric::{Limits, Metric, Role};
 use crate::query::{Batch, Context};
 use crate::support::error::Result;
 use crate::support::float::Float;
-use crate::support::matrix::Matrix;
+use crate::support::matrix::{Matrix, check_finite};
 use crate::support::memory::Array;
 use crate::support::parallel::{self, Threads};
 use crate::support::progress::Progress;
@@ -21,7 +21,7 @@ const GRAIN: usize = 1 << 14;
 /// What a search does with its queries.
 pub(super) struct Pass<'a, T: Float> {
     pub search: &'a mut dyn FnMut(&Batch<T>) -> Result<()>,
-    /// Takes the row of each invalid query, if those are padded.
+    /// Takes the row of each query that is not searched, and so has no neighbours.
     pub pad: &'a dyn Fn(usize),
     /// How many passes the call makes, for its progress.
     pub passes: usize,
@@ -39,6 +39,7 @@ impl<T: Float> Common<'_, T> {
         let (index, unwatched) = (self.index, Progress::default());
         call(&Context {
             tree: &index.tree,
+            more_trees: &[],
             metric,
             limits,
             mask: self.mask,
@@ -79,6 +80,12 @@ impl<T: Float> Common<'_, T> {
         let columns = context.tree.columns;
         let mut search = |batch: Batch<T>| {
             context.progress.check()?;
+            if context.tree.points == 0 {
+                check_finite(batch.queries, "queries", batch.first_error_row())?;
+                (0..batch.len()).for_each(|query| (pass.pad)(batch.caller_row(query)));
+                context.advance(batch.len(), pass.passes);
+                return Ok(());
+            }
             (pass.search)(&batch)?;
             context.check_faults()
         };
@@ -93,7 +100,11 @@ impl<T: Float> Common<'_, T> {
                 }
                 _ => rows.rows(),
             },
-            _ => tree.points,
+            _ => {
+                (tree.skipped.iter()).for_each(|&row| (pass.pad)(row as usize));
+                context.advance(tree.skipped.len(), pass.passes);
+                tree.points
+            }
         };
         let batch_rows = BATCH_BYTES / size_of::<T>() / columns;
         let mut scratch = Array::zeroed(batch_rows.min(total) * columns)?;

@@ -45,6 +45,7 @@ impl<T: Float> Index<T> {
     pub fn builder<'a>() -> IndexBuilder<'a, T> {
         IndexBuilder {
             metric: None,
+            skips_invalid: false,
             options: Options::default(),
             progress: None,
             float: PhantomData,
@@ -63,7 +64,7 @@ impl<T: Float> Index<T> {
 
     /// Fails if no index can have this many points or columns.
     pub fn check_shape(points: usize, columns: usize) -> Result<()> {
-        if !(1..=MAX_POINTS).contains(&points) {
+        if points > MAX_POINTS {
             return Err(Error::PointCount { points });
         } else if !(1..=MAX_COLUMNS).contains(&columns) {
             return Err(Error::ColumnCount { columns });
@@ -77,6 +78,7 @@ impl<T: Float> Index<T> {
 #[must_use]
 pub struct IndexBuilder<'a, T> {
     metric: Option<Metric>,
+    skips_invalid: bool,
     options: Options,
     progress: Option<&'a Progress>,
     float: PhantomData<T>,
@@ -87,6 +89,22 @@ impl<'a, T: Float> IndexBuilder<'a, T> {
     pub fn metric(self, metric: Metric) -> Self {
         let metric = Some(metric);
         Self { metric, ..self }
+    }
+
+    /// Whether to leave out invalid rows, in place of an error. The others keep their numbers.
+    ///
+    /// A row is invalid if it holds NaN or infinity, is zero under cosine, has a latitude beyond a
+    /// pole under haversine, or lies outside the periodic box.
+    ///
+    /// ```
+    /// let index = bufferkdtree::Index::builder().skip_invalid(true).build(&[[f32::NAN], [4.0]])?;
+    /// assert_eq!((index.points(), index.skipped_rows()), (2, &[0][..]));
+    /// assert_eq!(index.nearest(&[[0.0]], 2).run()?.indices(), [1, -1]);
+    /// # Ok::<(), bufferkdtree::Error>(())
+    /// ```
+    pub fn skip_invalid(mut self, skip: bool) -> Self {
+        self.skips_invalid = skip;
+        self
     }
 
     /// Replaces all options, the threads and the device included.
@@ -121,7 +139,10 @@ impl<'a, T: Float> IndexBuilder<'a, T> {
     fn build_rows(&self, points: Rows<T>) -> Result<Index<T>> {
         Index::<T>::check_shape(points.rows(), points.columns())?;
         let metric = self.metric.clone().unwrap_or_default();
-        self.finish(|parameters| KdTree::build(points, metric, parameters))
+        self.finish(|parameters| match self.skips_invalid {
+            true => KdTree::build_valid(points, metric, parameters),
+            false => KdTree::build(points, metric, parameters),
+        })
     }
 
     /// Checks a saved index and opens it. It keeps its own metric, so none may be set here.
@@ -133,7 +154,10 @@ impl<'a, T: Float> IndexBuilder<'a, T> {
             );
             return Err(Error::argument(name, expected, "one"));
         }
-        self.finish(|parameters| saved.into_tree(parameters))
+        self.finish(|parameters| {
+            let (tree, more) = saved.into_tree(parameters)?;
+            more.finish().map(|()| tree)
+        })
     }
 
     fn finish(

@@ -31,7 +31,7 @@ impl<'a, T: Float> Query<'a, T, Nearest<'a>> {
     /// [`explain`](Self::explain) for a call of `total` queries, of which these are a sample.
     pub fn explain_for(&self, total: usize, settings: &CostSettings) -> Result<Plan> {
         let (common, index) = (&self.common, self.common.index);
-        let (k, metric) = (self.neighbors_to_find()?, common.check()?);
+        let (k, metric) = (self.neighbors_to_find()?.max(1), common.check()?);
         let (limits, columns) = (
             Limits::below(self.kind.bound, metric.formula())?,
             index.tree.columns,

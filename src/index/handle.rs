@@ -11,9 +11,10 @@ use crate::plan::Planner;
 use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::{Float, FloatExt};
 use crate::support::parallel::Threads;
+use crate::support::progress::Progress;
 use crate::support::simd::Token;
 use crate::support::stats::Stats;
-use crate::tree::{KdTree, LEAF};
+use crate::tree::{Image, KdTree, LEAF};
 
 /// An index over a copy of some points. Any number of threads may query it at once.
 ///
@@ -44,9 +45,14 @@ impl<T: Float> fmt::Debug for Index<T> {
 }
 
 impl<T: Float> Index<T> {
-    /// The number of points.
+    /// The number of points, the skipped ones included. It may be 0.
     pub fn points(&self) -> usize {
-        self.tree.points
+        self.tree.row_count()
+    }
+
+    /// The ascending rows that [`skip_invalid`](crate::IndexBuilder::skip_invalid) left out.
+    pub fn skipped_rows(&self) -> &[u32] {
+        &self.tree.skipped
     }
 
     /// The number of columns.
@@ -81,21 +87,26 @@ impl<T: Float> Index<T> {
     /// # Ok::<(), bufferkdtree::Error>(())
     /// ```
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.tree.save(path.as_ref())
+        self.save_cancellable(path, &Progress::default())
+    }
+
+    /// [`save`](Self::save), which leaves the old file as it was if `progress` is cancelled.
+    pub fn save_cancellable(&self, path: impl AsRef<Path>, progress: &Progress) -> Result<()> {
+        Image::new(&self.tree, &[]).save(path.as_ref(), progress)
     }
 
     /// Writes the bytes of a saved file, which [`SavedIndex`](crate::SavedIndex) reads back.
     pub fn write_to(&self, mut into: impl Write) -> io::Result<()> {
-        self.tree.write(&mut into)
+        Image::new(&self.tree, &[]).write(&mut into, &Progress::default())
     }
 
     /// The size of a saved copy.
     pub fn saved_bytes(&self) -> usize {
-        self.tree.saved_size()
+        Image::new(&self.tree, &[]).size()
     }
 
     /// Copies the points out as packed rows, in their first order. Cosine gives unit vectors, and
-    /// haversine the angles to within rounding.
+    /// haversine the angles to within rounding. A skipped row gets NaN.
     ///
     /// ```
     /// let mut points = [0.0; 4];
@@ -107,11 +118,14 @@ impl<T: Float> Index<T> {
         let columns = self.columns();
         let values = self.points() as u128 * columns as u128;
         expect_size("length of the copy", values, into.len())?;
+        for &row in self.skipped_rows() {
+            into[row as usize * columns..][..columns].fill(T::NOT_A_NUMBER);
+        }
         self.for_each_point(|row, point| into[row * columns..][..columns].copy_from_slice(point));
         Ok(())
     }
 
-    /// The least and the greatest value in each column.
+    /// The least and the greatest value in each column. Without points they are infinity and its negative.
     pub fn extents(&self) -> Vec<(T, T)> {
         let columns = 0..self.columns();
         if columns.len() == self.tree.columns {
@@ -142,7 +156,7 @@ impl<T: Float> Index<T> {
     /// takes several passes by itself.
     pub fn queries_per_pass(&self, k: usize) -> Result<usize> {
         self.check_k(k)?;
-        self.planner.queries_per_pass(&self.tree, k)
+        (self.planner).queries_per_pass(&self.tree, k.min(self.tree.points).max(1))
     }
 
     /// Releases the device memory that queries keep for the next one.

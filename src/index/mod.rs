@@ -11,6 +11,7 @@ mod outer_product;
 mod pairs;
 mod query;
 mod results;
+mod runner;
 mod validate;
 mod within;
 

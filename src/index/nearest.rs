@@ -4,6 +4,7 @@ use super::batches::Pass;
 use super::handle::Index;
 use super::query::{Queries, Query, Source};
 use super::results::{NearestNeighbors, Report};
+use super::runner::Runner;
 use super::validate;
 use crate::metric::{Limits, Metric};
 use crate::query::{NearestWriter, Outputs, Task};
@@ -95,7 +96,8 @@ impl<'a, T: Float> Query<'a, T, Nearest<'a>> {
     }
 
     /// Whether to return keys in place of distances, for [merging](crate::KeyedNeighbors) the
-    /// answers of several indexes. A key that overflowed is then returned as infinity.
+    /// answers of several indexes. Without [`Outputs::key_exponents`], a key that overflowed is then
+    /// returned as infinity, and one that underflowed is an error.
     pub fn return_keys(mut self, keys: bool) -> Self {
         self.kind.returns_keys = keys;
         self
@@ -141,6 +143,14 @@ impl<'a, T: Float> Query<'a, T, Nearest<'a>> {
         let (Self { common, kind }, total) = (self, self.queries());
         let (k, metric) = (self.neighbors_to_find()?, common.check()?);
         outputs.check(total as u128 * kind.k as u128, kind.missing_index)?;
+        if outputs.has_exponents() && !kind.returns_keys {
+            return Err(Error::argument(
+                "key_exponents",
+                "absent without return_keys",
+                "an array",
+            ));
+        }
+        let mut runner = Runner::new(&common.index.planner, total);
         let writer = NearestWriter {
             k,
             width: kind.k,
@@ -153,11 +163,7 @@ impl<'a, T: Float> Query<'a, T, Nearest<'a>> {
         common.run(&metric, self.limits(&metric)?, &report.stats, |context| {
             let pass = Pass {
                 search: &mut |batch| {
-                    report.backend =
-                        common
-                            .index
-                            .planner
-                            .run(batch, Task::Nearest(&writer), total)?;
+                    report.backend = runner.run(batch, Task::Nearest(&writer))?;
                     validate::sample(batch, &writer, kind.validated, total)
                 },
                 pad: &|row| writer.write_empty(row),

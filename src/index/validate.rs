@@ -4,9 +4,11 @@
 
 use std::collections::BinaryHeap;
 
-use crate::query::{Batch, NearestWriter};
+use crate::metric::WideKey;
+use crate::query::{Batch, NearestWriter, WideCandidate};
 use crate::support::error::{Error, Result};
 use crate::support::float::Real;
+use crate::support::memory::reserved_vec;
 use crate::support::parallel;
 use crate::support::simd::dispatch;
 use crate::support::stats::{Counter, LapTimer};
@@ -26,9 +28,9 @@ pub(super) fn sample<T: Real>(
     let (wanted, total) = (wanted.min(total) as u128, total as u128);
     let samples_before = |query: usize| (query as u128 * wanted).div_ceil(total) as usize;
     let samples = samples_before(batch.first)..samples_before(batch.first + batch.len());
-    let outcomes = parallel::map(context.threads.count(), samples, |sample| {
+    let check = |sample: usize| {
         let query = (sample as u128 * total / wanted) as usize - batch.first;
-        let expected = dispatch!(context.token, _simd => brute_force(batch, query, writer.width))?;
+        let expected = dispatch!(context.token, _simd => brute_force(batch, query, writer))?;
         let row = batch.caller_row(query);
         match writer.holds(row, &expected) {
             true => Ok(()),
@@ -36,25 +38,39 @@ pub(super) fn sample<T: Real>(
                 row: context.row_offset + row,
             }),
         }
+    };
+    parallel::workers(context.threads.count(), samples, |samples| {
+        samples
+            .filter_map(|sample| check(sample).err())
+            .take(1)
+            .for_each(|error| context.record_fault(error));
     });
     timer.lap(context.stats, Counter::Validation);
-    outcomes.into_iter().collect()
+    context.check_faults()
 }
 
 #[inline(always)]
-fn brute_force<T: Real>(batch: &Batch<T>, query: usize, k: usize) -> Result<Vec<T::Candidate>> {
-    let (context, limit) = (batch.context, batch.limit(query));
-    let own_row = batch.is_own.then(|| batch.caller_row(query));
-    let (tree, query) = (context.tree, batch.queries.row(query));
-    let mut nearest = BinaryHeap::new();
-    for (position, &row) in tree.rows[..tree.points].iter().enumerate() {
-        context.progress.check()?;
-        let key = context.metric.key(tree.point(position), query);
-        let counts = key <= limit
-            && own_row != Some(row as usize)
-            && context.mask.is_none_or(|mask| mask[row as usize] == 0);
-        if counts && (nearest.len() < k || nearest.peek() > Some(&key.candidate(row))) {
-            nearest.push(key.candidate(row));
+fn brute_force<T: Real>(
+    batch: &Batch<T>,
+    query: usize,
+    writer: &NearestWriter<T>,
+) -> Result<Vec<WideCandidate>> {
+    let (context, own_row) = (batch.context, batch.caller_row(query));
+    let (metric, limit) = (context.metric, context.limits.wide(own_row));
+    let (query, k) = (batch.queries.row(query), writer.k.min(writer.width));
+    let mut nearest = BinaryHeap::from(reserved_vec(k + 1)?);
+    for tree in context.trees() {
+        for (position, &row) in tree.rows[..tree.points].iter().enumerate() {
+            context.progress.check()?;
+            let key = match writer.takes_wide_keys() {
+                true => metric.wide_key(tree.point(position), query),
+                false => WideKey::new(metric.key(tree.point(position), query), 0),
+            };
+            let counts = (nearest.len() < k || nearest.peek() > Some(&(key, row)))
+                && limit.admits(key, metric.formula())
+                && !(batch.is_own && own_row == row as usize)
+                && context.mask.is_none_or(|mask| mask[row as usize] == 0);
+            nearest.extend(counts.then_some((key, row)));
             if nearest.len() > k {
                 nearest.pop();
             }

@@ -6,6 +6,7 @@ use super::batches::Pass;
 use super::handle::Index;
 use super::query::{Queries, Query, Source};
 use super::results::RadiusNeighbors;
+use super::runner::Runner;
 use crate::cpu::{RadiusCount, RadiusList};
 use crate::metric::{Limits, Radii};
 use crate::query::{Collect, Context, SelfJoin, Task};
@@ -88,9 +89,9 @@ impl<'a, T: Float> Query<'a, T, Within<'a>> {
     /// Lists the neighbours. It counts them first, so a result that is too large for memory fails
     /// before any of it is stored.
     pub fn run(&self) -> Result<RadiusNeighbors<T>> {
-        self.with_limits(|context, self_join| {
+        self.with_limits(|context, self_join, runner| {
             let mut counts = Array::zeroed(self.queries().saturating_add(1))?;
-            self.count_in(context, self_join, cast_mut(&mut counts[1..]), true)?;
+            self.count_in(context, runner, self_join, cast_mut(&mut counts[1..]), true)?;
             let mut found = RadiusNeighbors::allocate(counts, self.kind.has_distances)?;
             let (offsets, outputs) = found.outputs();
             let list = RadiusList {
@@ -99,7 +100,7 @@ impl<'a, T: Float> Query<'a, T, Within<'a>> {
                 self_join,
                 by_row: self.kind.by_row,
             };
-            self.collect(context, &list, &|_| {})?;
+            self.collect(context, runner, &list, &|_| {})?;
             Ok(found)
         })
     }
@@ -113,13 +114,16 @@ impl<'a, T: Float> Query<'a, T, Within<'a>> {
 
     /// [`count`](Self::count) into the caller's array, which has a slot for each query.
     pub fn count_into(&self, counts: &mut [i64]) -> Result<()> {
-        self.with_limits(|context, self_join| {
+        self.with_limits(|context, self_join, runner| {
             expect_size("length of the counts", self.queries() as u128, counts.len())?;
-            self.count_in(context, self_join, cast_mut(counts), false)
+            self.count_in(context, runner, self_join, cast_mut(counts), false)
         })
     }
 
-    fn with_limits<R>(&self, call: impl FnOnce(&Context<T>, SelfJoin) -> Result<R>) -> Result<R> {
+    fn with_limits<R>(
+        &self,
+        call: impl FnOnce(&Context<T>, SelfJoin, &mut Runner<T>) -> Result<R>,
+    ) -> Result<R> {
         let metric = self.common.check()?;
         let limits = Limits::within(self.kind.radii, metric.formula(), self.queries())?;
         let self_join = match (self.common.is_own(), self.kind.pairs_once) {
@@ -132,13 +136,18 @@ impl<'a, T: Float> Query<'a, T, Within<'a>> {
             }
         };
         (self.common).run(&metric, limits, &Stats::default(), |context| {
-            call(context, self_join)
+            call(
+                context,
+                self_join,
+                &mut Runner::new(&self.common.index.planner, self.queries()),
+            )
         })
     }
 
     fn count_in(
         &self,
         context: &Context<T>,
+        runner: &mut Runner<T>,
         self_join: SelfJoin,
         counts: &[AtomicI64],
         precedes_list: bool,
@@ -148,19 +157,21 @@ impl<'a, T: Float> Query<'a, T, Within<'a>> {
             self_join,
             precedes_list,
         };
-        self.collect(context, &count, &|row| counts[row].store(0, Relaxed))
+        self.collect(context, runner, &count, &|row| {
+            counts[row].store(0, Relaxed)
+        })
     }
 
     /// Runs one pass of a collector over all queries.
     fn collect(
         &self,
         context: &Context<T>,
+        runner: &mut Runner<T>,
         search: &dyn Collect<T>,
         pad: &dyn Fn(usize),
     ) -> Result<()> {
-        let (planner, total) = (&self.common.index.planner, self.queries());
         let pass = Pass {
-            search: &mut |batch| planner.run(batch, Task::Collect(search), total).map(drop),
+            search: &mut |batch| runner.run(batch, Task::Collect(search)).map(drop),
             pad,
             passes: search.requirements().passes,
         };

@@ -65,7 +65,8 @@ impl Formula {
         match self {
             Self::Euclidean => key.sqrt(),
             Self::Manhattan | Self::Chebyshev | Self::Power(_) => key,
-            Self::Cosine => key * T::narrow(0.5),
+            // Unit vectors are rounded, so opposite ones can have a key just above 4.
+            Self::Cosine => (key * T::narrow(0.5)).min(T::narrow(2.0)),
             Self::Haversine => T::narrow(2.0 * (key.widen().sqrt() / 2.0).min(1.0).asin()),
         }
     }
@@ -73,7 +74,7 @@ impl Formula {
     /// The largest key whose distance is at most `radius`, or a negative one if there is none.
     ///
     /// If every finite key is within the radius it is infinity, so that a search also meets the keys
-    /// that overflowed and can report them.
+    /// that overflowed.
     pub fn limit<T: Real>(self, radius: f64) -> T {
         let is_within = |bits: i64| self.distance(T::from_bits(bits)).widen() <= radius;
         let largest = T::INF.to_bits() - 1;

@@ -1,8 +1,9 @@
 //! Radii and bounds, as the largest key that counts for each query.
 
 use super::formula::Formula;
+use super::wide::WideKey;
 use crate::support::error::{Error, Result, expect_size};
-use crate::support::float::Real;
+use crate::support::float::{FloatExt, Real};
 
 /// The radius of a search. An `f64` or a slice of them converts into it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,13 +30,15 @@ impl<'a, R: AsRef<[f64]> + ?Sized> From<&'a R> for Radii<'a> {
 /// The largest key that counts for each query. It is negative if none does.
 #[derive(Clone, Copy)]
 pub(crate) enum Limits<'a, T> {
-    Shared(T),
+    /// The limit, and the radius that it stands for.
+    Shared(T, f64),
     /// Converted when they are read, so that they take no memory.
-    Each(&'a [f64], Formula),
+    /// Without a formula they are keys, and not radii.
+    Each(&'a [f64], Option<Formula>),
 }
 
 impl<'a, T: Real> Limits<'a, T> {
-    pub const NONE: Self = Self::Shared(T::INF);
+    pub const NONE: Self = Self::Shared(T::INF, f64::INFINITY);
 
     /// Counts the distances up to and including the radii, for a call of `queries` queries.
     pub fn within(radii: Radii<'a>, formula: Formula, queries: usize) -> Result<Self> {
@@ -43,13 +46,13 @@ impl<'a, T: Real> Limits<'a, T> {
         match radii {
             Radii::Shared(radius) if radius.is_nan() => Err(not_a_number("NaN".into())),
             Radii::Shared(f64::INFINITY) => Ok(Self::NONE),
-            Radii::Shared(radius) => Ok(Self::Shared(formula.limit(radius))),
+            Radii::Shared(radius) => Ok(Self::Shared(formula.limit(radius), radius)),
             Radii::Each(radii) => {
                 let what = "radii or bounds, one for each query";
                 expect_size(what, queries as u128, radii.len())?;
                 match radii.iter().position(|radius| radius.is_nan()) {
                     Some(row) => Err(not_a_number(format!("NaN in row {row}"))),
-                    None => Ok(Self::Each(radii, formula)),
+                    None => Ok(Self::Each(radii, Some(formula))),
                 }
             }
         }
@@ -65,15 +68,49 @@ impl<'a, T: Real> Limits<'a, T> {
 
     /// Counts the keys up to and including each query's own.
     pub fn of_keys(keys: &'a [f64], queries: usize) -> Result<Self> {
-        // Under this formula a key is its own distance.
-        Self::within(Radii::Each(keys), Formula::Manhattan, queries)
+        Self::within(Radii::Each(keys), Formula::default(), queries)?;
+        Ok(Self::Each(keys, None))
     }
 
     #[inline(always)]
     pub fn get(&self, row: usize) -> T {
         match *self {
-            Self::Shared(limit) => limit,
-            Self::Each(radii, formula) => formula.limit(radii[row]),
+            Self::Shared(limit, _) => limit,
+            // Under this formula a key is its own distance.
+            Self::Each(radii, formula) => formula.unwrap_or(Formula::Manhattan).limit(radii[row]),
+        }
+    }
+
+    pub fn wide(&self, row: usize) -> WideLimit<T> {
+        let radius = match *self {
+            Self::Shared(_, radius) => Some(radius),
+            Self::Each(radii, formula) => formula.map(|_| radii[row]),
+        };
+        let limit = self.get(row);
+        WideLimit { limit, radius }
+    }
+}
+
+/// One query's limit, for keys of any size.
+#[derive(Clone, Copy)]
+pub(crate) struct WideLimit<T> {
+    limit: T,
+    radius: Option<f64>,
+}
+
+impl<T: Real> WideLimit<T> {
+    pub fn new(radius: f64, formula: Formula) -> Self {
+        let (limit, radius) = (formula.limit(radius), Some(radius));
+        Self { limit, radius }
+    }
+
+    /// A distance that the float type cannot hold counts if every other does.
+    #[inline(always)]
+    pub fn admits(&self, key: WideKey, formula: Formula) -> bool {
+        match self.radius {
+            _ if key.exponent == 0 => key.value::<T>() <= self.limit,
+            Some(radius) => key.distance::<T>(formula).min(T::LARGEST).widen() <= radius,
+            None => key.rounded::<T>() <= self.limit,
         }
     }
 }

@@ -3,13 +3,15 @@
 mod formula;
 mod limits;
 mod transform;
+mod wide;
 
 use std::borrow::Cow;
 
 pub(crate) use formula::Formula;
-pub(crate) use limits::Limits;
 pub use limits::Radii;
+pub(crate) use limits::{Limits, WideLimit};
 pub(crate) use transform::Role;
+pub(crate) use wide::WideKey;
 
 use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::{FloatExt, Real};
@@ -37,7 +39,8 @@ impl Metric {
     }
 
     /// [`minkowski`](Self::minkowski) in a periodic box with these sides, one for each column. A
-    /// side of 0 leaves its column open. Points must lie in the box, and queries are wrapped into it.
+    /// side of 0 leaves its column open. Points must lie in the box, to within rounding, and queries
+    /// are wrapped into it.
     pub fn periodic(sides: impl IntoIterator<Item = f64>) -> Self {
         Self {
             formula: Formula::Euclidean,
@@ -133,11 +136,30 @@ impl Metric {
         }
     }
 
+    /// The [`difference`](Self::difference)s of a point and a query, in column order.
+    #[inline(always)]
+    pub(crate) fn differences<T: Real>(
+        &self,
+        point: impl Iterator<Item = T> + Clone,
+        query: &[T],
+    ) -> impl Iterator<Item = T> + Clone {
+        let pairs = point.zip(query).enumerate();
+        pairs.map(|(column, (a, &b))| self.difference(column, a, b))
+    }
+
     /// The key of a point and a query. This is the scalar reference that every engine must match.
     #[inline(always)]
     pub(crate) fn key<T: Real>(&self, point: impl Iterator<Item = T> + Clone, query: &[T]) -> T {
-        let pairs = point.zip(query).enumerate();
-        self.formula
-            .key(pairs.map(|(column, (a, &b))| self.difference(column, a, b)))
+        self.formula.key(self.differences(point, query))
+    }
+
+    /// [`key`](Self::key), with a wider exponent where that one underflows or overflows.
+    #[inline(always)]
+    pub(crate) fn wide_key<T: Real>(
+        &self,
+        point: impl Iterator<Item = T> + Clone,
+        query: &[T],
+    ) -> WideKey {
+        WideKey::of(self.formula, self.differences(point, query))
     }
 }

@@ -8,6 +8,10 @@ use crate::support::float::{FloatExt, Real};
 use crate::support::matrix::Matrix;
 use crate::support::rows::Rows;
 
+/// How far a value may lie beyond the edge of its domain, as a share of the domain's size. It covers
+/// values that were rounded to f32 on their way here, whatever the index's float type.
+const EDGE_TOLERANCE: f64 = 2.0 * f32::EPSILON as f64;
+
 /// Which input a row belongs to.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Role {
@@ -87,8 +91,10 @@ fn wrap<T: Real>(row: &mut [T], sides: &[f64], role: Role) -> Result<(), &'stati
     for (x, &side) in row.iter_mut().zip(sides) {
         if side == 0.0 || (0.0..side).contains(&x.widen()) {
             continue;
-        } else if role == Role::Points {
-            return Err("lies outside the periodic box, which runs from 0 to just below its side");
+        }
+        let margin = side * EDGE_TOLERANCE;
+        if role == Role::Points && !(-margin..=side + margin).contains(&x.widen()) {
+            return Err("lies outside the periodic box, which runs from 0 to its side");
         }
         // A value just below zero rounds up to the side itself.
         let wrapped = T::narrow(x.widen().rem_euclid(side));
@@ -115,9 +121,10 @@ fn normalize<T: Real>(row: &mut [T]) -> Result<(), &'static str> {
 
 fn to_unit_vector<T: Real>(row: &mut [T]) -> Result<(), &'static str> {
     let (latitude, longitude) = (row[0].widen(), row[1].widen());
-    if latitude.abs() > FRAC_PI_2 {
+    if latitude.abs() > FRAC_PI_2 * (1.0 + EDGE_TOLERANCE) {
         return Err("has a latitude beyond pi / 2; haversine takes latitude, longitude in radians");
     }
+    let latitude = latitude.clamp(-FRAC_PI_2, FRAC_PI_2);
     let ((z, ring), (sine, cosine)) = (latitude.sin_cos(), longitude.sin_cos());
     row.copy_from_slice(&[ring * cosine, ring * sine, z].map(T::narrow));
     Ok(())

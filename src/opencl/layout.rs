@@ -58,6 +58,8 @@ impl MemoryFractions {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Shape {
     pub points: usize,
+    /// The rows that a mask covers beyond the points.
+    pub skipped: usize,
     pub columns: usize,
     pub float_bytes: usize,
     pub k: usize,
@@ -66,7 +68,8 @@ pub(crate) struct Shape {
 impl Shape {
     pub fn of<T: Real>(tree: &KdTree<T>, k: usize) -> Self {
         Self {
-            points: tree.points,
+            points: tree.points.max(1),
+            skipped: tree.skipped.len(),
             columns: tree.columns,
             float_bytes: size_of::<T>(),
             k,
@@ -141,7 +144,7 @@ impl Shape {
     }
 
     pub fn mask_words(self) -> usize {
-        self.points.div_ceil(u32::BITS as usize)
+        (self.points + self.skipped).div_ceil(u32::BITS as usize)
     }
 }
 

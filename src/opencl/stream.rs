@@ -141,7 +141,7 @@ impl Stream {
             )?;
 
             let count = match batch.context.limits {
-                Limits::Shared(_) => usize::from(first == 0),
+                Limits::Shared(..) => usize::from(first == 0),
                 Limits::Each { .. } => part.queries.rows,
             };
             // The device compares keys by their bits, which is wrong for a negative number. Such a

@@ -73,6 +73,7 @@ impl<'a, T: Real> Candidates<'a, T> {
         settings: &CostSettings,
     ) -> Result<()> {
         let shape = Shape {
+            skipped: 0,
             points: self.job.points as usize,
             columns: self.job.columns as usize,
             float_bytes: self.job.float_bytes.ceil() as usize,

@@ -62,6 +62,16 @@ impl Planner {
         })
     }
 
+    /// A planner with the same constraints that uses only the CPU engine.
+    pub fn on_cpu<T: Real>(&self) -> Result<Self> {
+        let (points, queries) = (0.0, 0.0);
+        Self::new::<T>(
+            &Device::Cpu,
+            self.constraints,
+            MemoryFractions { points, queries },
+        )
+    }
+
     /// The named devices, which a forked child has lost.
     pub fn named(&self) -> &[DeviceInfo] {
         match self.named.is_empty() || opencl::forked() {

@@ -38,6 +38,18 @@ impl<'a, T: Real> Batch<'a, T> {
         Self { rows, ..self }
     }
 
+    /// The same queries in a context with another tree.
+    pub fn against<'b>(&self, context: &'b Context<'b, T>) -> Batch<'b, T>
+    where
+        'a: 'b,
+    {
+        Batch {
+            context,
+            is_own: false,
+            ..*self
+        }
+    }
+
     #[inline(always)]
     pub fn len(&self) -> usize {
         self.queries.rows

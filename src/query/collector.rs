@@ -20,6 +20,12 @@ pub(crate) trait Collect<T: Real>: Sync {
         batch: &'a Batch<'a, T>,
         tile_size: usize,
     ) -> Result<Box<dyn Collector<T> + 'a>>;
+
+    /// Answers a query whose keys leave the float type's range, through [`Batch::wide_within`]. Such
+    /// a query goes to no collector. It is not called if the requirements have a k.
+    fn collect_wide(&self, _batch: &Batch<T>, _query: usize) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// What a kind of search asks of the traversal.
@@ -35,6 +41,8 @@ pub(crate) struct Requirements {
     /// The collector's memory for each query of a tile.
     pub bytes_per_query: usize,
     pub self_join: SelfJoin,
+    /// Whether it uses the keys of its hits. If not, one that underflows inside the limit does no harm.
+    pub reads_keys: bool,
     /// 2 if the call passes over its queries twice, so that this pass is half of the progress.
     pub passes: usize,
 }
@@ -48,6 +56,7 @@ impl Requirements {
             expected_hits: 32,
             bytes_per_query: 0,
             self_join: SelfJoin::All,
+            reads_keys: false,
             passes: 1,
         }
     }
@@ -61,6 +70,16 @@ pub(crate) enum SelfJoin {
     Others,
     /// Those above its own, so that each pair is found once.
     HigherRows,
+}
+
+impl SelfJoin {
+    pub fn allows(self, own_row: usize, row: usize) -> bool {
+        match self {
+            Self::All => true,
+            Self::Others => row != own_row,
+            Self::HigherRows => row > own_row,
+        }
+    }
 }
 
 /// One thread's state while it searches a tile. Queries are numbered by their position in the tile.

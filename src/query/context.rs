@@ -1,6 +1,7 @@
 //! What stays the same for all batches of one call.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
 
 use crate::metric::{Limits, Metric};
 use crate::support::error::{Error, Result};
@@ -9,11 +10,14 @@ use crate::support::parallel::Threads;
 use crate::support::progress::Progress;
 use crate::support::simd::Token;
 use crate::support::stats::Stats;
-use crate::tree::KdTree;
+use crate::tree::{BuildParameters, KdTree};
 
 /// What a call searches, which points count, and the resources that it may use.
 pub(crate) struct Context<'a, T: Real> {
+    /// The tree by which queries are ordered.
     pub tree: &'a KdTree<T>,
+    /// The trees that hold the rest of the points, if there are several. No two share a row.
+    pub more_trees: &'a [&'a KdTree<T>],
     /// The tree's metric, with this call's p.
     pub metric: &'a Metric,
     pub limits: Limits<'a, T>,
@@ -41,6 +45,7 @@ impl<'a, T: Real> Context<'a, T> {
     ) -> Self {
         Self {
             tree,
+            more_trees: &[],
             metric: &tree.metric,
             limits: Limits::NONE,
             mask: None,
@@ -61,22 +66,65 @@ impl<'a, T: Real> Context<'a, T> {
         }
     }
 
-    /// Records that the query in a row has no answer. The call fails when its batch is done.
+    pub fn trees(&self) -> impl Iterator<Item = &'a KdTree<T>> + Clone + use<'a, T> {
+        std::iter::once(self.tree).chain(self.more_trees.iter().copied())
+    }
+
+    /// The same call in another tree, and without a mask. It records its own faults.
+    pub fn over<'b>(&self, tree: &'b KdTree<T>) -> Context<'b, T>
+    where
+        'a: 'b,
+    {
+        Context {
+            tree,
+            more_trees: &[],
+            mask: None,
+            threads: self.threads.clone(),
+            first_fault: FirstFault::default(),
+            ..*self
+        }
+    }
+
+    /// For a tree that the call builds for itself.
+    pub fn build_parameters(&self) -> BuildParameters<'a> {
+        BuildParameters {
+            top_depth: 0,
+            splitting: Default::default(),
+            threads: self.threads.count(),
+            token: self.token,
+            progress: self.progress,
+        }
+    }
+
+    /// The error for the query in a row, one of whose keys or distances is out of range.
+    pub fn range_error(&self, row: usize, fault: KeyFault) -> Error {
+        let (row, float) = (self.row_offset + row, T::NAME);
+        match fault {
+            KeyFault::Overflow => Error::Overflow { row, float },
+            KeyFault::Underflow => Error::Underflow { row, float },
+        }
+    }
+
+    /// Records why a query has no answer. The call fails when its batch is done.
     #[cold]
-    pub fn record_fault(&self, row: usize, fault: KeyFault) {
-        let code = ((self.row_offset + row) as u64) << 1 | u64::from(fault == KeyFault::Overflow);
-        self.first_fault.0.fetch_max(!code, Relaxed);
+    pub fn record_fault(&self, error: Error) {
+        let FirstFault { is_set, first } = &self.first_fault;
+        let mut first = first.lock().unwrap_or_else(PoisonError::into_inner);
+        if first.as_ref().is_none_or(|first| error.row() < first.row()) {
+            *first = Some(error);
+        }
+        is_set.store(true, Relaxed);
     }
 
     /// Fails with the recorded fault of the lowest row.
     pub fn check_faults(&self) -> Result<()> {
-        let code = !self.first_fault.0.load(Relaxed);
-        let (row, float) = ((code >> 1) as usize, T::NAME);
-        match code {
-            u64::MAX => Ok(()),
-            _ if code & 1 == 1 => Err(Error::Overflow { row, float }),
-            _ => Err(Error::Underflow { row, float }),
-        }
+        let FirstFault { is_set, first } = &self.first_fault;
+        let read = || first.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        is_set
+            .load(Relaxed)
+            .then(read)
+            .flatten()
+            .map_or(Ok(()), Err)
     }
 }
 
@@ -88,7 +136,9 @@ pub(crate) enum KeyFault {
 }
 
 /// The fault of the lowest row, so that the error does not depend on the threads.
-///
-/// The row is in the high bits and the kind in the lowest. All are inverted, so that 0 means none.
 #[derive(Default)]
-pub(crate) struct FirstFault(AtomicU64);
+pub(crate) struct FirstFault {
+    /// It spares short calls the lock.
+    is_set: AtomicBool,
+    first: Mutex<Option<Error>>,
+}

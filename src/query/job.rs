@@ -61,7 +61,10 @@ impl Job {
 
     /// The job of a call that has `queries` queries, with its pruning assumed.
     pub fn of<T: Real>(context: &Context<T>, k: usize, queries: usize) -> Self {
-        let (points, columns) = (context.tree.points as f64, context.tree.columns as f64);
+        let (points, columns) = (
+            context.tree.points.max(1) as f64,
+            context.tree.columns as f64,
+        );
         let float_bytes = size_of::<T>() as f64;
         Self {
             formula: context.metric.formula(),

@@ -1,20 +1,17 @@
-//! Detects the queries whose keys left the range of the float type.
+//! Detects the queries whose keys leave the range of the float type. `wide.rs` answers them.
 
 use super::batch::Batch;
 use super::context::{Context, KeyFault};
 use crate::support::float::{FloatExt, NO_ROW, Real};
-use crate::tree::{LEAF, WIDTH};
+use crate::tree::{KdTree, LEAF, WIDTH};
 
 impl<T: Real> Batch<'_, T> {
     /// Checks a query's neighbours: its ascending `keys`, of the points in `rows`.
     #[inline(always)]
     pub fn fault_among(&self, query: usize, keys: &[T], rows: &[u32]) -> Option<KeyFault> {
+        let (context, query) = (self.context, self.queries.row(query));
         let is_small = *keys.first()? < T::SMALLEST_NORMAL;
-        if is_small
-            && self
-                .underflows(query)
-                .is_some_and(|check| check.among(keys, rows))
-        {
+        if is_small && (context.underflows(query)).is_some_and(|check| check.among(keys, rows)) {
             return Some(KeyFault::Underflow);
         }
         (keys[keys.len() - 1] == T::INF).then_some(KeyFault::Overflow)
@@ -23,7 +20,15 @@ impl<T: Real> Batch<'_, T> {
     /// Checks that counting the keys up to `limit` counts the right points.
     #[inline(always)]
     pub fn fault_within(&self, query: usize, limit: T) -> Option<KeyFault> {
-        if limit == T::INF && self.may_overflow(query) {
+        self.context.fault_within(self.queries.row(query), limit)
+    }
+}
+
+impl<T: Real> Context<'_, T> {
+    /// [`Batch::fault_within`] for any coordinates.
+    #[inline(always)]
+    pub fn fault_within(&self, query: &[T], limit: T) -> Option<KeyFault> {
+        if limit == T::INF && self.trees().any(|tree| self.may_overflow(tree, query)) {
             return Some(KeyFault::Overflow);
         }
         let is_small = (T::ZERO..T::SMALLEST_NORMAL).contains(&limit);
@@ -32,25 +37,18 @@ impl<T: Real> Batch<'_, T> {
     }
 
     /// Whether the key from a query to the farthest corner of the points' box is infinite.
-    fn may_overflow(&self, query: usize) -> bool {
-        let Context { tree, metric, .. } = self.context;
-        let farthest = self
-            .queries
-            .row(query)
-            .iter()
-            .enumerate()
-            .map(|(column, &x)| {
-                let (low, high) = tree.extent(column);
-                (x - low).max(high - x)
-            });
-        metric.formula().key(farthest) == T::INF
+    fn may_overflow(&self, tree: &KdTree<T>, query: &[T]) -> bool {
+        let farthest = query.iter().enumerate().map(|(column, &x)| {
+            let (low, high) = tree.extent(column);
+            (x - low).max(high - x)
+        });
+        self.metric.formula().key(farthest) == T::INF
     }
 
     /// `None` under the norms whose keys cannot underflow.
     #[inline(always)]
-    fn underflows(&self, query: usize) -> Option<UnderflowCheck<'_, T>> {
-        let (context, query) = (self.context, self.queries.row(query));
-        let sums_squares = context.metric.formula().sums_squares();
+    fn underflows<'a>(&'a self, query: &'a [T]) -> Option<UnderflowCheck<'a, T>> {
+        let (context, sums_squares) = (self, self.metric.formula().sums_squares());
         sums_squares.then_some(UnderflowCheck { context, query })
     }
 }
@@ -80,13 +78,15 @@ impl<T: Real> UnderflowCheck<'_, T> {
     fn exists(&self, floor: T, last_row: u32) -> bool {
         // A zero key nearly always means a copy of the query. It can mean a different point only if
         // a coordinate of either is tiny, so most queries need no search.
-        let tree = self.context.tree;
-        let is_suspect = |&x: &T| x.abs() < T::TINY && (tree.has_tiny || x != T::ZERO);
-        self.query.iter().any(is_suspect) && self.under(tree.levels.len() - 1, 0, floor, last_row)
+        self.context.trees().any(|tree| {
+            let is_suspect = |&x: &T| x.abs() < T::TINY && (tree.has_tiny || x != T::ZERO);
+            self.query.iter().any(is_suspect)
+                && self.under(tree, tree.levels.len() - 1, 0, floor, last_row)
+        })
     }
 
-    fn under(&self, level: usize, node: usize, floor: T, last_row: u32) -> bool {
-        let (Context { tree, mask, .. }, query) = (self.context, self.query);
+    fn under(&self, tree: &KdTree<T>, level: usize, node: usize, floor: T, last_row: u32) -> bool {
+        let (mask, query) = (self.context.mask, self.query);
         let underflows = |difference: T| difference * difference <= floor;
         let difference = |column, value: T| tree.metric.difference(column, value, query[column]);
         let index = tree.levels[level].start + node;
@@ -111,7 +111,7 @@ impl<T: Real> UnderflowCheck<'_, T> {
             .map(|child| node * WIDTH + child)
             .any(|child| match level {
                 0 => (child * LEAF..(child + 1) * LEAF).any(is_near_copy),
-                _ => self.under(level - 1, child, floor, last_row),
+                _ => self.under(tree, level - 1, child, floor, last_row),
             })
     }
 }

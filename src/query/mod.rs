@@ -13,6 +13,7 @@ mod nearest;
 mod order;
 mod outputs;
 mod schedule;
+mod wide;
 mod work;
 
 pub(crate) use backend::{Backend, SearchKind, Task, Unfinished};
@@ -27,4 +28,5 @@ pub(crate) use nearest::NearestWriter;
 pub(crate) use order::{QueryOrder, QueryRef, find_homes};
 pub use outputs::{Outputs, RowIndex};
 pub use schedule::Schedule;
+pub(crate) use wide::WideCandidate;
 pub(crate) use work::{DeviceRates, Pipeline, Site, Step, Work};

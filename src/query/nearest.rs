@@ -1,9 +1,12 @@
 //! The result writer of a k-nearest search: from an engine's keys and rows to the caller's outputs.
 
 use super::batch::Batch;
+use super::collector::SelfJoin;
 use super::context::KeyFault;
 use super::outputs::Outputs;
-use crate::metric::{Formula, Limits};
+use super::wide::WideCandidate;
+use crate::metric::{Formula, Limits, WideKey};
+use crate::support::error::Result;
 use crate::support::float::{NO_ROW, Real};
 
 /// Where the k nearest of each query go.
@@ -49,7 +52,7 @@ impl<T: Real> NearestWriter<'_, T> {
         let (keys, rows, last) = (&keys[..self.k], &rows[..self.k], self.k - 1);
         let is_ordinary = self.k == self.width
             && !self.drops_own_row
-            && matches!(batch.context.limits, Limits::Shared(limit) if keys[last] <= limit)
+            && matches!(batch.context.limits, Limits::Shared(limit, _) if keys[last] <= limit)
             && keys[0] >= T::SMALLEST_NORMAL
             && keys[last] < T::INF
             && rows[last] < NO_ROW;
@@ -77,10 +80,13 @@ impl<T: Real> NearestWriter<'_, T> {
         let end = found.min(self.width + usize::from(own.is_some()));
 
         let (keys, rows, start) = (&keys[..end], &rows[..end], row * self.width);
-        match batch.fault_among(query, keys, rows) {
-            Some(KeyFault::Overflow) if self.formula.is_none() => {}
-            Some(fault) => batch.context.record_fault(row, fault),
-            None => {}
+        let (context, fault) = (batch.context, batch.fault_among(query, keys, rows));
+        let has_small_limit = || limit < T::INF && batch.fault_within(query, limit).is_some();
+        if self.takes_wide_keys() && (fault.is_some() || has_small_limit()) {
+            return (self.write_wide(batch, query))
+                .unwrap_or_else(|error| context.record_fault(error));
+        } else if fault == Some(KeyFault::Underflow) {
+            context.record_fault(context.range_error(row, KeyFault::Underflow));
         }
         let (outputs, before) = (&self.outputs, own.unwrap_or(end));
         outputs.write(start, self.formula, &keys[..before], &rows[..before]);
@@ -98,17 +104,50 @@ impl<T: Real> NearestWriter<'_, T> {
         }
     }
 
+    /// Whether the outputs can hold a neighbour whose plain key is out of range.
+    pub fn takes_wide_keys(&self) -> bool {
+        self.formula.is_some() || self.outputs.has_exponents()
+    }
+
+    /// Searches a query again, with keys of a wider exponent.
+    #[cold]
+    fn write_wide(&self, batch: &Batch<T>, query: usize) -> Result<()> {
+        let (row, k) = (batch.caller_row(query), self.k.min(self.width));
+        let self_join = match self.drops_own_row {
+            true => SelfJoin::Others,
+            false => SelfJoin::All,
+        };
+        let (nearest, start) = (batch.wide_nearest(query, k, self_join)?, row * self.width);
+        for (slot, &(key, neighbor)) in (start..).zip(&nearest) {
+            if self.formula.is_some() {
+                batch.context.wide_distance(row, key)?;
+            }
+            self.outputs.write_one(slot, self.written(key), neighbor);
+        }
+        let empty = self.width - nearest.len();
+        self.outputs.pad(start + nearest.len(), empty, self.missing);
+        Ok(())
+    }
+
+    /// What the outputs get for a key: a distance, or else the key's value and exponent.
+    fn written(&self, key: WideKey) -> (T, i16) {
+        match (self.formula, key.value()) {
+            (Some(formula), _) => (key.distance(formula), 0),
+            (None, value) if value == T::ZERO => (value, 0),
+            (None, value) => (value, key.exponent),
+        }
+    }
+
     /// Gives the query in a row no neighbours.
     pub fn write_empty(&self, row: usize) {
         self.outputs.pad(row * self.width, self.width, self.missing);
     }
 
     /// Whether a row of the outputs holds exactly these neighbours, and then padding.
-    pub fn holds(&self, row: usize, expected: &[T::Candidate]) -> bool {
-        let written = |key| self.formula.map_or(key, |formula| formula.distance(key));
+    pub fn holds(&self, row: usize, expected: &[WideCandidate]) -> bool {
         (0..self.width).all(|slot| {
             let (distance, index) = match expected.get(slot) {
-                Some(&found) => (written(T::key(found)), T::row(found).into()),
+                Some(&(key, row)) => (self.written(key).0, row.into()),
                 None => (T::INF, self.missing),
             };
             self.outputs.holds(row * self.width + slot, distance, index)

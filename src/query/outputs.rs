@@ -1,7 +1,7 @@
 //! The caller's arrays of distances and indices.
 
 use std::fmt;
-use std::sync::atomic::{AtomicI32, AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI16, AtomicI32, AtomicI64, Ordering::Relaxed};
 
 use crate::metric::Formula;
 use crate::support::error::{Error, Result, expect_size};
@@ -16,6 +16,7 @@ pub struct Outputs<'a, T: Real> {
     // Threads write to different slots. Relaxed atomics allow that in safe Rust, as plain stores.
     distances: Option<&'a [T::Slot]>,
     indices: Indices<'a>,
+    exponents: Option<&'a [AtomicI16]>,
 }
 
 #[derive(Clone, Copy)]
@@ -48,6 +49,7 @@ impl<T: Real> Default for Outputs<'_, T> {
         Self {
             distances: None,
             indices: Indices::None,
+            exponents: None,
         }
     }
 }
@@ -78,10 +80,25 @@ impl<'a, T: Real> Outputs<'a, T> {
         Self { indices, ..self }
     }
 
+    /// Adds an exponent for each key of a search that [returns keys](crate::Query::return_keys): the
+    /// true key is the returned one times 2 to that power. Keys of any size then come back in order.
+    pub fn key_exponents(self, exponents: &'a mut [i16]) -> Self {
+        exponents.fill(0);
+        let exponents = Some(&*cast_mut(exponents));
+        Self { exponents, ..self }
+    }
+
+    pub(crate) fn has_exponents(&self) -> bool {
+        self.exponents.is_some()
+    }
+
     /// Checks that each array has this many slots, and can hold the index of an empty one.
     pub(crate) fn check(&self, slots: u128, missing: i64) -> Result<()> {
         if let Some(distances) = self.distances {
             expect_size("length of the distances", slots, distances.len())?;
+        }
+        if let Some(exponents) = self.exponents {
+            expect_size("length of the exponents", slots, exponents.len())?;
         }
         let indices = match self.indices {
             Indices::None => return Ok(()),
@@ -119,6 +136,14 @@ impl<'a, T: Real> Outputs<'a, T> {
             }
         }
         self.write_indices(start, rows.iter().map(|&row| i64::from(row)));
+    }
+
+    /// Writes one neighbour as it is.
+    pub(crate) fn write_one(&self, slot: usize, (value, exponent): (T, i16), row: u32) {
+        self.write(slot, None, &[value], &[row]);
+        if let Some(exponents) = self.exponents {
+            exponents[slot].store(exponent, Relaxed);
+        }
     }
 
     /// Marks `count` slots from `start` on as empty.

@@ -45,9 +45,10 @@ pub enum Error {
         received: u128,
     },
 
-    #[error("query row {row}: a squared distance overflows; {}", advice(float))]
+    #[error("query row {row}: a distance overflows; {}", advice(float))]
     Overflow { row: usize, float: &'static str },
 
+    /// Only a search that returns keys without their exponents can fail so.
     #[error("query row {row}: a squared distance underflows; {}", advice(float))]
     Underflow { row: usize, float: &'static str },
 
@@ -61,7 +62,10 @@ pub enum Error {
     #[error("out of memory: could not allocate {bytes} bytes")]
     OutOfMemory { bytes: u128 },
 
-    #[error("out of memory: the result has {neighbors} neighbours, which take {bytes} bytes")]
+    /// Counting a hopeless result may stop early, so both numbers are lower bounds.
+    #[error(
+        "out of memory: the result has at least {neighbors} neighbours, which take {bytes} bytes"
+    )]
     ResultTooLarge { neighbors: u128, bytes: u128 },
 
     #[error("{0}")]

@@ -30,6 +30,7 @@ pub trait Real: SimdFloatElement<Mask: From<u8> + Into<i64>> + Plain {
     const INF: Self;
     const NOT_A_NUMBER: Self;
     const SMALLEST_NORMAL: Self;
+    const LARGEST: Self;
     /// The squared difference of two distinct numbers can underflow only if both are below this.
     const TINY: Self;
 
@@ -113,6 +114,7 @@ macro_rules! real {
             const INF: Self = $float::INFINITY;
             const NOT_A_NUMBER: Self = $float::NAN;
             const SMALLEST_NORMAL: Self = $float::MIN_POSITIVE;
+            const LARGEST: Self = $float::MAX;
             const TINY: Self = $tiny;
 
             #[inline(always)]

@@ -137,6 +137,31 @@ pub(crate) fn zeroed_vec<T: FromZeros>(len: usize) -> Result<Vec<T>> {
     T::new_vec_zeroed(len).map_err(|_| Error::OutOfMemory { bytes })
 }
 
+/// An empty vector with room for `len` values, whose allocation can fail.
+pub(crate) fn reserved_vec<T>(len: usize) -> Result<Vec<T>> {
+    let mut values = vec![];
+    reserve(&mut values, len).map(|()| values)
+}
+
+/// Makes room for `more` values.
+#[inline(always)]
+pub(crate) fn reserve<T>(values: &mut Vec<T>, more: usize) -> Result<()> {
+    let bytes = (values.len() as u128 + more as u128) * size_of::<T>() as u128;
+    values
+        .try_reserve(more)
+        .map_err(|_| Error::OutOfMemory { bytes })
+}
+
+/// Collects into a vector whose allocation can fail.
+pub(crate) fn collect_vec<T>(values: impl Iterator<Item = T>) -> Result<Vec<T>> {
+    let mut collected = reserved_vec(values.size_hint().0)?;
+    for value in values {
+        reserve(&mut collected, 1)?;
+        collected.push(value);
+    }
+    Ok(collected)
+}
+
 /// The same bytes as another element type, which must fit their alignment and length.
 #[inline(always)]
 pub(crate) fn cast<A: Plain, B: Plain>(values: &[A]) -> &[B] {

@@ -30,17 +30,15 @@ fn more_queries_than_are_ordered_at_once(engine: Engine) {
         );
     }
 
-    let (array, float, row) = ("queries", "f32", MAX_BATCH + 1);
-    for (value, refusal) in [
-        (f32::NAN, Error::NotFinite { array, row }),
-        (1e30, Error::Overflow { row, float }),
-    ] {
-        queries.values[row] = value;
-        assert_eq!(
-            index.query(queries.matrix(), 1, &mut distances, &mut rows),
-            Err(refusal)
-        );
-    }
+    let (array, row) = ("queries", MAX_BATCH + 1);
+    queries.values[row] = 1e30;
+    (index.query(queries.matrix(), 1, &mut distances, &mut rows)).unwrap();
+    assert_eq!((rows[row], distances[row]), (0, 1e30));
+    queries.values[row] = f32::NAN;
+    assert_eq!(
+        index.query(queries.matrix(), 1, &mut distances, &mut rows),
+        Err(Error::NotFinite { array, row })
+    );
 }
 
 /// In the most columns of `f64`, 1,024 queries fill a batch of converted ones.

@@ -60,7 +60,7 @@ fn periodic_queries_are_wrapped_and_points_are_not() {
     for found in question.assert_exact(2, Engine::Cpu) {
         assert_eq!(found, Neighbor::list(&[2, 0], &[0.25, 0.5]));
     }
-    for outside in [10.0, -0.5] {
+    for outside in [10.001, -0.5] {
         question.points = Table::new(1, &[0.5, 5.0, 9.75, outside]);
         let error = question.try_index(&cpu()).err();
         assert!(

@@ -8,7 +8,7 @@ use crate::{Options, Splitting};
 
 on_every_engine! {
     settings_change_nothing,
-    keys_out_of_range_are_refused_only_when_returned,
+    keys_out_of_range_get_the_oracles_answer,
     masks_bounds_and_self_queries_combine,
 }
 
@@ -58,7 +58,7 @@ fn settings_change_nothing(engine: Engine) {
     for_all_searches(engine, &Distortion::IN_RANGE, [plain::<f32>, plain::<f64>]);
 }
 
-fn keys_out_of_range_are_refused_only_when_returned(engine: Engine) {
+fn keys_out_of_range_get_the_oracles_answer(engine: Engine) {
     for_all_searches(
         engine,
         &Distortion::AT_THE_EDGE,

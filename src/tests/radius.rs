@@ -185,7 +185,7 @@ fn lists_longer_than_a_thread_holds_at_once_come_whole() {
 }
 
 #[test]
-fn keys_out_of_range_fail_only_the_radii_that_they_could_mislead() {
+fn keys_out_of_range_mislead_no_radius() {
     let outcomes = |point: f64, radius: f64| {
         let question = Question::<f32>::new(Table::new(1, &[point, 1.0]), Table::new(1, &[0.0]));
         let (index, request, radii) = (
@@ -203,20 +203,18 @@ fn keys_out_of_range_fail_only_the_radii_that_they_could_mislead() {
                 .map(|bins| bins[0].0 as usize),
         ]
     };
-    let (row, float) = (0, "f32");
-    let (over, under) = (
-        Err(Error::Overflow { row, float }),
-        Err(Error::Underflow { row, float }),
-    );
-    assert_eq!(outcomes(1e20, 2.0), [Ok(1), Ok(1), Ok(1)]);
-    assert_eq!(outcomes(1e20, 2e20), [over.clone(), over.clone(), over]);
-    assert_eq!(
-        outcomes(1e-30, 0.0),
-        [under.clone(), under.clone(), under.clone()]
-    );
-    // A list would return the vanished distance; a count is right without it.
-    assert_eq!(outcomes(1e-30, 2.0), [under.clone(), Ok(2), Ok(2)]);
-    assert_eq!(outcomes(1e-20, 2.0), [under, Ok(2), Ok(2)]);
+    for (point, radius, within) in [
+        (1e20, 2.0, 1),
+        (1e20, 2e20, 2),
+        (1e-30, 0.0, 0),
+        (1e-30, 1e-29, 1),
+        (1e-20, 2.0, 2),
+    ] {
+        assert_eq!(
+            outcomes(point, radius),
+            [Ok(within), Ok(within), Ok(within)]
+        );
+    }
 }
 
 #[test]

@@ -2,10 +2,9 @@
 //! through them all or their results are merged.
 
 use super::support::*;
-use crate::cpu::{TopK, collect_from};
-use crate::query::{Batch, Context, NearestWriter};
+use crate::cpu::CpuBackend;
+use crate::query::{Backend, Batch, Context, NearestWriter, Task};
 use crate::support::float::NO_ROW;
-use crate::tree::TreeView;
 use crate::{Error, Index, KeyedNeighbors, Outputs, Progress, Schedule, Stats};
 
 /// Trees of one, two and three levels. The first is not the tallest.
@@ -34,13 +33,13 @@ fn one_collector_runs_through_several_trees() {
             rows.filter(|row| **row != NO_ROW)
                 .for_each(|row| *row += first as u32);
         }
-        let trees: Vec<_> = indexes
-            .iter()
-            .map(|index| TreeView::new(&index.tree))
-            .collect();
+        let trees: Vec<_> = indexes[1..].iter().map(|index| &index.tree).collect();
         let (progress, stats) = (Progress::default(), Stats::default());
         let token = crate::support::simd::Token::best(None);
-        let context = Context::trial(&indexes[0].tree, token, &progress, &stats);
+        let context = Context {
+            more_trees: &trees,
+            ..Context::trial(&indexes[0].tree, token, &progress, &stats)
+        };
         let batch = Batch::new(&context, question.asking().matrix(), 0);
         for schedule in [Schedule::Buffered, Schedule::Direct, Schedule::Scan] {
             let (mut distances, mut rows) = (vec![0.0; 300 * k], vec![0i64; 300 * k]);
@@ -49,7 +48,9 @@ fn one_collector_runs_through_several_trees() {
                 formula: Some(context.metric.formula()),
                 ..NearestWriter::discarding(k)
             };
-            collect_from(&trees, &batch, &TopK(&writer), schedule).unwrap();
+            CpuBackend(schedule)
+                .run(&batch, Task::Nearest(&writer))
+                .unwrap();
             assert!(
                 Neighbor::list(&rows, &distances) == expected,
                 "{schedule}, k = {k}"
@@ -63,7 +64,8 @@ fn merged_keys_are_those_of_one_tree() {
     const K: usize = 12;
     let (question, indexes) = divided(3);
     let (mut keys, mut rows) = (vec![f32::INFINITY; 300 * K], vec![i64::MAX; 300 * K]);
-    let mut merged = KeyedNeighbors::new(&mut keys, &mut rows, K).unwrap();
+    let mut exponents = vec![0; 300 * K];
+    let mut merged = KeyedNeighbors::new(&mut keys, &mut exponents, &mut rows, K).unwrap();
     let order = Random(2).permutation(300);
     let (shuffled, positions) = (
         question.asking().select(order.clone()),
@@ -75,12 +77,17 @@ fn merged_keys_are_those_of_one_tree() {
         let found = index.nearest(shuffled.matrix(), k).return_keys(true).run();
         let (keys, mut rows) = found.unwrap().into_parts();
         rows.iter_mut().for_each(|row| *row += first as i64);
-        merged.merge(&keys, &rows, k, Some(&positions)).unwrap();
+        merged
+            .merge((&keys, &vec![0; keys.len()], &rows), k, Some(&positions))
+            .unwrap();
     }
-    let outside = merged.merge(&[0.0], &[0], 1, Some(&[300]));
+    let outside = merged.merge((&[0.0], &[0], &[0]), 1, Some(&[300]));
     assert!(matches!(outside, Err(Error::Argument { .. })));
     assert_eq!(
-        merged.merge(&[0.0], &[0], 1, None).unwrap_err().sizes(),
+        merged
+            .merge((&[0.0], &[0], &[0]), 1, None)
+            .unwrap_err()
+            .sizes(),
         Some((300, 1))
     );
     let index = question.index(&cpu());

@@ -48,7 +48,7 @@ pub(super) fn enclose<T: Real>(
     });
     let (sides, lowest) = (&mut boxes[..], &mut lowest_rows[..]);
     for (leaf, rows) in rows.chunks(LEAF).enumerate() {
-        lowest[leaf / WIDTH][leaf % WIDTH] = rows[0];
+        lowest[leaf / WIDTH][leaf % WIDTH] = rows.iter().copied().fold(NO_ROW, u32::min);
     }
 
     for (below, above) in levels.iter().zip(&levels[1..]) {
@@ -79,6 +79,9 @@ fn enclose_leaves<T: Real>(
 ) {
     for (leaf, coordinates) in coordinates.chunks_exact(LEAF * columns).enumerate() {
         let filled = LEAF.min(points - leaf * LEAF);
+        if filled == 0 {
+            break;
+        }
         let node = &mut boxes[leaf / WIDTH * columns..];
         for ([lows, highs], values) in node.iter_mut().zip(coordinates.chunks_exact(LEAF)) {
             (lows[leaf % WIDTH], highs[leaf % WIDTH]) = extent(simd, &values[..filled]);

@@ -34,14 +34,16 @@ pub(crate) type BoxColumn<T> = [[T; WIDTH]; 2];
 /// ```
 ///
 /// Padding points lie at infinity and absent children have empty boxes. Both have the row
-/// `NO_ROW`, so they lose against every real point.
+/// `NO_ROW`, so they lose against every real point. A tree of no points has one leaf of padding.
 pub(crate) struct KdTree<T: Real> {
     pub points: usize,
+    /// The caller's rows that it leaves out as invalid, ascending.
+    pub skipped: Vec<u32>,
     pub columns: usize,
     pub metric: Metric,
     /// The leaves, each `columns` times [`LeafColumn`].
     pub coordinates: Array<T>,
-    /// The caller's row of each point, ascending within a leaf.
+    /// The caller's row of each point. Except in a subset, they ascend within a leaf.
     pub rows: Array<u32>,
     /// The binary splits in heap order, from 1: a query above the value goes right.
     pub split_values: Array<T>,
@@ -58,7 +60,12 @@ pub(crate) struct KdTree<T: Real> {
 
 impl<T: Real> KdTree<T> {
     pub fn leaves(&self) -> usize {
-        self.points.div_ceil(LEAF)
+        leaves_for(self.points)
+    }
+
+    /// The caller's rows, the skipped ones included.
+    pub fn row_count(&self) -> usize {
+        self.points + self.skipped.len()
     }
 
     /// The coordinates of the point at a position in the tree's order.
@@ -88,6 +95,10 @@ impl<T: Real> KdTree<T> {
 /// Where the split between a leaf and the one before lies in heap order.
 pub(super) fn heap_position(leaf: usize, depth: usize) -> usize {
     (1 << depth | leaf) >> (leaf.trailing_zeros() + 1)
+}
+
+pub(super) fn leaves_for(points: usize) -> usize {
+    points.div_ceil(LEAF).max(1)
 }
 
 pub(super) fn depth_for(leaves: usize) -> usize {

@@ -9,18 +9,29 @@ No task changes its inputs, so Dask may retry any of them.
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from distributed import get_worker
 
 from .._abi import KeyedNeighbors, library
-from .._arrays import FLOAT32, INT64, Array, address, float_code
-from .._calls import RangeError, check
+from .._arrays import FLOAT32, INT64, Array, address, float_code, packed
+from .._calls import check
 from ._boxes import Boxes
 from ._counting import VISITS, Counts, cluster_time, timing
 from ._query import Answer, Block, Call
 from ._shard import Shard
+
+
+class Keyed(NamedTuple):
+    """Each query's neighbours in order. A true key is the stored one times 2 to its exponent."""
+
+    keys: Array
+    exponents: Array
+    rows: Array
+
+    def as_struct(self) -> KeyedNeighbors:
+        return KeyedNeighbors(*map(address, self), float_code(self.keys.dtype), *self.keys.shape)
 
 
 @dataclass(frozen=True)
@@ -28,7 +39,6 @@ class Request:
     """The queries of a block that visit one shard."""
 
     call: Call
-    first_row: int
     # Their positions in the block.
     chosen: Array
     queries: Array
@@ -43,13 +53,12 @@ class Reply:
     """Neighbours in order, for the queries that found any. Rows count in the whole array."""
 
     chosen: Array
-    keys: Array
-    rows: Array
+    found: Keyed
     counts: Counts
     worker: str
 
     def __sizeof__(self) -> int:
-        return self.chosen.nbytes + self.keys.nbytes + self.rows.nbytes
+        return self.chosen.nbytes + sum(array.nbytes for array in self.found)
 
 
 @dataclass(frozen=True)
@@ -58,8 +67,8 @@ class BlockState:
 
     block: Block
     homes: Array
-    # The best keys and rows; None until the homes have replied.
-    best: Answer | None
+    # None until the homes have replied.
+    best: Keyed | None
     counts: Counts
     workers: frozenset[str]
     sent: int
@@ -85,8 +94,11 @@ def send_to_nearest(boxes: Boxes, *arguments: Any) -> Requests:
 
 
 def send_to_others(boxes: Boxes, state: BlockState, replies: list[Reply | None]) -> Requests:
-    state, (keys, _) = _collect(state, replies)
-    block, bounds = state.block, keys[:, -1].copy()
+    state, (keys, exponents, _) = _collect(state, replies)
+    # A key beyond the float type's range is rounded up into it.
+    beyond = [exponents[:, -1] < 0, exponents[:, -1] > 0]
+    edges = np.array([np.finfo(keys.dtype).smallest_normal, np.inf], keys.dtype)
+    block, bounds = state.block, np.select(beyond, list(edges), keys[:, -1])
     with timing(state.counts, "batch_indexing"):
         requests = [
             _request(block, chosen[state.homes[chosen] != shard], bounds)
@@ -96,15 +108,17 @@ def send_to_others(boxes: Boxes, state: BlockState, replies: list[Reply | None])
 
 
 def finish(state: BlockState, replies: list[Reply | None]) -> Answer:
-    state, (keys, rows) = _collect(state, replies)
-    if (overflowed := np.flatnonzero(np.isinf(keys[:, -1]))).size:
+    state, (keys, exponents, rows) = _collect(state, replies)
+    with timing(state.counts, "merge"), np.errstate(over="ignore", under="ignore"):
+        distances = np.sqrt(keys, out=keys)
+        if exponents.any():
+            np.ldexp(distances, exponents // 2, out=distances)
+    if (overflowed := np.flatnonzero(np.isinf(distances[:, -1]))).size:
         advice = "rescale the data to fit f64"
         if keys.dtype == FLOAT32:
             advice = 'use f64 or rescale the data (dtype="float64")'
         row = state.block.first_row + overflowed[0]
-        raise ValueError(f"query row {row}: a squared distance overflows; {advice}")
-    with timing(state.counts, "merge"):
-        distances = np.sqrt(keys, out=keys)
+        raise ValueError(f"query row {row}: a distance overflows; {advice}")
     state.block.report(distances, state.counts, state.workers)
     return distances, rows
 
@@ -113,30 +127,24 @@ def visit(shard: Shard, request: Request | None) -> Reply | None:
     if request is None:
         return None
     k = min(request.call.k, shard.index.points)
-    try:
-        keys, local, counts = shard.search(request.queries, k, 0, True, request.bounds)
-    except RangeError as error:
-        # The library counts rows within the request. Alone, the query fails under its own row.
-        alone = slice(error.row, error.row + 1)
-        bounds = None if request.bounds is None else request.bounds[alone]
-        row = request.first_row + int(request.chosen[error.row])
-        shard.search(request.queries[alone], k, row, True, bounds)
-        raise
+    exponents = np.empty((len(request.queries), k), np.int16)
+    keys, local, counts = shard.search(request.queries, k, 0, exponents, request.bounds)
     counts[VISITS] = len(request.chosen)
     found = local[:, 0] < shard.index.points
     rows = shard.global_rows(local[found], request.call.points)
-    return Reply(request.chosen[found], keys[found], rows, counts, get_worker().address)
+    best = Keyed(keys[found], exponents[found], rows)
+    return Reply(request.chosen[found], best, counts, get_worker().address)
 
 
 def _request(block: Block, chosen: Array, bounds: Array | None) -> Request | None:
     if not chosen.size:
         return None
     own_bounds = None if bounds is None else bounds[chosen]
-    return Request(block.call, block.first_row, chosen, block.queries[chosen], own_bounds)
+    return Request(block.call, chosen, block.queries[chosen], own_bounds)
 
 
-def _collect(state: BlockState, replies: list[Reply | None]) -> tuple[BlockState, Answer]:
-    """A new state that includes the replies, and its best keys and rows."""
+def _collect(state: BlockState, replies: list[Reply | None]) -> tuple[BlockState, Keyed]:
+    """A new state that includes the replies, and its best neighbours."""
     arrived = [reply for reply in replies if reply is not None]
     counts = sum((reply.counts for reply in arrived), state.counts.copy())
     if arrived:
@@ -148,18 +156,18 @@ def _collect(state: BlockState, replies: list[Reply | None]) -> tuple[BlockState
     return replace(state, best=best, counts=counts, workers=workers), best
 
 
-def _merge(state: BlockState, replies: list[Reply]) -> Answer:
+def _merge(state: BlockState, replies: list[Reply]) -> Keyed:
     """New arrays with the nearest of the neighbours so far and those of the replies."""
     if state.best is None:
         call, shape = state.block.call, (len(state.block.queries), state.block.call.k)
         keys, rows = np.full(shape, np.inf, call.dtype), np.full(shape, call.points, INT64)
+        best = Keyed(keys, np.zeros(shape, np.int16), rows)
     else:
-        keys, rows = state.best[0].copy(), state.best[1].copy()
+        best = Keyed(*(array.copy() for array in state.best))
     for reply in replies:
-        theirs, chosen = _keyed(reply.keys, reply.rows), address(reply.chosen)
-        check(library.bkd_keyed_neighbors_merge(_keyed(keys, rows), theirs, chosen))
-    return keys, rows
-
-
-def _keyed(keys: Array, rows: Array) -> KeyedNeighbors:
-    return KeyedNeighbors(address(keys), address(rows), float_code(keys.dtype), *keys.shape)
+        # An array that came over the network may be misaligned.
+        theirs = Keyed(*(packed(array, array.dtype) for array in reply.found))
+        chosen = packed(reply.chosen, INT64)
+        arguments = best.as_struct(), theirs.as_struct(), address(chosen)
+        check(library.bkd_keyed_neighbors_merge(*arguments))
+    return best

@@ -52,12 +52,13 @@ class Shard:
         queries: Array,
         k: int,
         first_row: int = 0,
-        return_keys: bool = False,
+        key_exponents: Array | None = None,
         key_bounds: Array | None = None,
     ) -> tuple[Array, Array, Counts]:
-        """Distances or keys, rows of this index, and the search's counters."""
+        """Distances, or keys if it is to fill `key_exponents`; rows of this index; and counters."""
         params = SearchParameters(self.index, workers=get_worker().state.nthreads)
-        nearest = NearestSearch(params, k, return_keys=return_keys, key_bounds=key_bounds)
+        nearest = NearestSearch(params, k, key_bounds=key_bounds, key_exponents=key_exponents)
+        nearest.return_keys = key_exponents is not None
         counts: Counts = Counter()
         with _search_lock, timing(counts, "worker_computing"):
             self.index.stats.reset()

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use crate::query::{Batch, Collect, Collector, HitQueue, QueryRef, Requirements, SelfJoin};
 use crate::support::error::Result;
-use crate::support::float::{FloatExt, Real};
+use crate::support::float::Real;
 use crate::support::simd::dispatch;
 use crate::tree::LEAF;
 
@@ -40,6 +40,13 @@ impl<T: Real> Collect<T> for RadiusCount<'_> {
             counts: vec![0; tile_size],
         }))
     }
+
+    fn collect_wide(&self, batch: &Batch<T>, query: usize) -> Result<()> {
+        let mut count = 0;
+        batch.wide_within(query, self.self_join, |_, _| count += 1)?;
+        self.counts[batch.caller_row(query)].store(count, Relaxed);
+        Ok(())
+    }
 }
 
 struct CountCollector<'a, T: Real> {
@@ -64,18 +71,8 @@ impl<T: Real> Collector<T> for CountCollector<'_, T> {
     }
 
     fn finish(&mut self, tile: &[QueryRef], _: &[T::Candidate]) {
-        let batch = self.batch;
-        for (query, &count) in tile.iter().map(|query| query.query()).zip(&self.counts) {
-            let (row, limit) = (batch.caller_row(query), batch.limit(query));
-            let mut fault = batch.fault_within(query, limit);
-            // An underflowed key is still inside a normal limit, so the count is right. Only a
-            // listed distance would be wrong.
-            if self.search.precedes_list {
-                fault = fault.or_else(|| batch.fault_within(query, limit.min(T::ZERO)));
-            }
-            if let Some(fault) = fault {
-                batch.context.record_fault(row, fault);
-            }
+        for (query, &count) in tile.iter().zip(&self.counts) {
+            let row = self.batch.caller_row(query.query());
             self.search.counts[row].store(count.into(), Relaxed);
         }
     }

@@ -7,7 +7,7 @@ use crate::query::{
 };
 use crate::support::error::Result;
 use crate::support::float::Real;
-use crate::support::memory::Array;
+use crate::support::memory::{Array, reserved_vec};
 use crate::support::simd::dispatch;
 use crate::tree::LEAF;
 
@@ -30,6 +30,7 @@ impl<T: Real> Collect<T> for RadiusList<'_, T> {
         Requirements {
             expected_hits: mean.max(defaults.expected_hits),
             self_join: self.self_join,
+            reads_keys: true,
             passes: 2,
             ..defaults
         }
@@ -46,6 +47,24 @@ impl<T: Real> Collect<T> for RadiusList<'_, T> {
             candidates: Array::zeroed(0)?,
             free: vec![],
         }))
+    }
+
+    fn collect_wide(&self, batch: &Batch<T>, query: usize) -> Result<()> {
+        let row = batch.caller_row(query);
+        let slots = self.offsets[row] as usize..self.offsets[row + 1] as usize;
+        let mut list = reserved_vec(slots.len())?;
+        batch.wide_within(query, self.self_join, |hit, distance| {
+            list.push((hit, distance))
+        })?;
+        assert_eq!(list.len(), slots.len(), "both passes read the same queries");
+        match self.by_row {
+            true => list.sort_unstable_by_key(|&((_, row), _)| row),
+            false => list.sort_unstable_by_key(|&(hit, _)| hit),
+        }
+        for (slot, ((_, row), distance)) in slots.zip(list) {
+            self.outputs.write_one(slot, (distance, 0), row);
+        }
+        Ok(())
     }
 }
 

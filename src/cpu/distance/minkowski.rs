@@ -10,7 +10,8 @@
 //! Any other p needs powers, which are slow and scalar. So it first rules out lanes in vectors:
 //!
 //! 1. by the largest difference, which is a lower bound under every p;
-//! 2. by the next whole p, whose norm is no greater and needs only products.
+//! 2. by p rounded up to a few binary digits. That norm is no greater, and needs only products and
+//!    square roots.
 
 use fearless_simd::prelude::*;
 
@@ -20,20 +21,29 @@ use crate::support::float::{FloatExt, Real};
 use crate::support::simd::{at_most, vectorized};
 use crate::tree::{BoxColumn, LEAF, LeafColumn, WIDTH};
 
-/// A power rounds more than once and is not monotone, so a box's bounds are widened by this share.
-const SLACK: f64 = 1e-6;
+/// The binary digits of p after the point that the vector test uses.
+const FRACTION_BITS: u32 = 6;
 /// The largest p that is tested by products.
 const MAX_MULTIPLIED: f64 = 32.0;
-/// More than the relative rounding error of those products, in f32 over 4,096 columns.
-const MULTIPLIED_SLACK: f64 = 1e-3;
+
+/// The gap between 1 and the next float.
+fn epsilon<T>() -> f64 {
+    match size_of::<T>() {
+        4 => f32::EPSILON.into(),
+        _ => f64::EPSILON,
+    }
+}
+
+/// A power rounds more than once and is not monotone, so bounds on it are widened by this share.
+fn slack<T>() -> f64 {
+    (8.0 * epsilon::<T>()).max(1e-11)
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Minkowski<'a> {
     columns: usize,
     formula: Formula,
     sides: &'a [f64],
-    /// Whether to compute a box's lower bound with powers, and not from the largest difference.
-    has_tight_bounds: bool,
 }
 
 impl<'a> Minkowski<'a> {
@@ -42,14 +52,6 @@ impl<'a> Minkowski<'a> {
             columns,
             formula: metric.formula(),
             sides: metric.box_sides(),
-            has_tight_bounds: false,
-        }
-    }
-
-    pub fn with_tight_bounds(self) -> Self {
-        Self {
-            has_tight_bounds: true,
-            ..self
         }
     }
 
@@ -82,7 +84,7 @@ impl<'a> Minkowski<'a> {
             self.accumulate(
                 simd,
                 threshold,
-                |_| Some(1.0),
+                |_| 1.0,
                 #[inline(always)]
                 |column, lane| {
                     let points = &leaf[column][lane..][..T::Vector::<S>::LEN];
@@ -103,18 +105,18 @@ impl<'a> Minkowski<'a> {
         query: &[T],
         threshold: T,
     ) -> [T; WIDTH] {
-        let slack = |lane: usize| match MAX {
-            true => Some(1.0 + SLACK),
+        let factor = |lane: usize| match MAX {
+            true => 1.0 + slack::<T>(),
             // A box of identical points gets their exact key, so that ties can prune it.
-            false if boxes.iter().all(|[lows, highs]| lows[lane] == highs[lane]) => Some(1.0),
-            false => self.has_tight_bounds.then_some(1.0 - SLACK),
+            false if boxes.iter().all(|[lows, highs]| lows[lane] == highs[lane]) => 1.0,
+            false => 1.0 - slack::<T>(),
         };
         vectorized!(
             simd,
             self.accumulate(
                 simd,
                 threshold,
-                slack,
+                factor,
                 #[inline(always)]
                 |column, lane| {
                     let (min, max) = differences_to(simd, &boxes[column], lane, query[column]);
@@ -128,13 +130,13 @@ impl<'a> Minkowski<'a> {
     }
 
     /// The keys of `N` lanes, given `differences(column, first lane)`. A key computed with powers
-    /// is multiplied by its lane's `slack`. A lane without one keeps the largest difference.
+    /// is multiplied by its lane's `factor`.
     #[inline(always)]
     fn accumulate<S: Simd, T: Real, const N: usize>(
         self,
         simd: S,
         threshold: T,
-        slack: impl Fn(usize) -> Option<f64>,
+        factor: impl Fn(usize) -> f64,
         differences: impl Fn(usize, usize) -> T::Vector<S>,
     ) -> [T; N] {
         let lanes = T::Vector::<S>::LEN;
@@ -166,18 +168,18 @@ impl<'a> Minkowski<'a> {
             for (lane, key) in keys.iter_mut().enumerate() {
                 if remaining >> lane & 1 == 0 {
                     *key = T::INF;
-                } else if let Some(slack) = slack(lane) {
+                } else {
                     let of_lane =
                         |column| differences(column, lane / lanes * lanes).as_slice()[lane % lanes];
                     let power = self.formula.key((0..self.columns).map(of_lane));
-                    *key = key.max(T::narrow(power.widen() * slack));
+                    *key = key.max(T::narrow(power.widen() * factor(lane)));
                 }
             }
         }
         keys
     }
 
-    /// A bit for each lane that the next whole p does not rule out.
+    /// A bit for each lane that a p just above does not rule out.
     #[inline(always)]
     fn may_be_within<S: Simd, T: Real, const N: usize>(
         self,
@@ -190,20 +192,31 @@ impl<'a> Minkowski<'a> {
             return u32::MAX;
         }
         let (lanes, scale) = (T::Vector::<S>::LEN, T::from_count(1) / threshold);
+        let steps = (p * f64::from(1 << FRACTION_BITS)).ceil() as u32;
         let mut sums = [T::ZERO; N];
         for (part, sums) in sums.chunks_exact_mut(lanes).enumerate() {
             let mut sum = T::Vector::<S>::splat(simd, T::ZERO);
             for column in 0..self.columns {
                 let ratio = differences(column, part * lanes) * scale;
                 let mut power = ratio;
-                for _ in 1..p.ceil() as u32 {
+                for _ in 1..steps >> FRACTION_BITS {
                     power *= ratio;
+                }
+                let mut root = ratio;
+                for digit in (steps.trailing_zeros()..FRACTION_BITS).rev() {
+                    root = root.sqrt();
+                    if steps >> digit & 1 == 1 {
+                        power *= root;
+                    }
                 }
                 sum += power;
             }
             sum.store_slice(sums);
         }
-        at_most(simd, &sums, T::narrow(1.0 + MULTIPLIED_SLACK))
+        // It covers the rounding here, and that of the key and its factor raised to the power.
+        let error =
+            (4.0 * self.columns as f64 + 64.0) * epsilon::<T>() + 4.0 * (p + 1.0) * slack::<T>();
+        at_most(simd, &sums, T::narrow(1.0 + error))
     }
 }
 
@@ -244,7 +257,7 @@ impl<T: Real> Distance<T> for Minkowski<'_> {
             return self.point_keys(simd, leaf, query, T::INF);
         };
         // A p-norm is at most columns^(1/p) times the largest difference.
-        let factor = T::narrow((self.columns as f64).powf(p.recip()) * (1.0 + SLACK));
+        let factor = T::narrow((self.columns as f64).powf(p.recip()) * (1.0 + slack::<T>()));
         let formula = Formula::Chebyshev;
         let largest = Self { formula, ..self }.point_keys(simd, leaf, query, T::INF);
         // The addition covers the rounding of subnormal keys.

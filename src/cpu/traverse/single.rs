@@ -88,6 +88,11 @@ fn search_with<S: Simd, T: Real>(
                 let searched = u32::from(level > 0) << (child % WIDTH);
                 single.visit(level, child / WIDTH, searched);
             }
+            for other in context.more_trees {
+                single.tree = TreeView::new(other);
+                single.visit(single.tree.height() - 1, 0, 0);
+                single.tree = tree;
+            }
             sorted_list::unpack(single.top_k, &mut keys, &mut rows);
             writer.write(batch, query, &keys[..k], &rows[..k]);
         }

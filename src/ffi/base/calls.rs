@@ -9,9 +9,11 @@ use super::arrays::CArray;
 use super::handles::{self, Entry};
 use crate::ffi::any_index::{AnyIndex, CFloat};
 use crate::ffi::guard::{Failure, Outcome, invalid, print};
-use crate::{Device, DeviceId, Error, Index, Options, Outputs, Splitting};
+use crate::{Device, DeviceId, DeviceInfo, DeviceKind, Error, Index, Options, Outputs, Splitting};
 
 pub(super) const PARAMETERS_TAG: u64 = u64::from_le_bytes(*b"bkdPARAM");
+/// Marks parameters whose ids (0, 0) mean the CPU engine unless that device is an accelerator.
+pub(super) const PREFER_CPU_TAG: u64 = u64::from_le_bytes(*b"bkdPRCPU");
 pub(super) const RECORD_TAG: u64 = u64::from_le_bytes(*b"bkdINDEX");
 
 /// The contents of `TREE_PARAMETERS`: the arguments as they came. Each use checks them again, which
@@ -38,7 +40,6 @@ impl Parameters {
         let count = |name, value: c_int| {
             usize::try_from(value).map_err(|_| invalid(name, "at least 0", value))
         };
-        count("verbosity_level", self.verbosity)?;
         if self.platform < -2 {
             Err(invalid("platform_id", "at least -2", self.platform))?;
         } else if self.platform >= 0 {
@@ -59,6 +60,17 @@ impl Parameters {
         };
         options.check()?;
         Ok(options)
+    }
+
+    fn device(&self) -> Result<Device, Error> {
+        let (platform, device) = (self.platform, self.device);
+        let is_processor = |info: &DeviceInfo| {
+            (info.id.platform, info.id.device, info.kind) == (0, 0, DeviceKind::Cpu)
+        };
+        let means_cpu = (self.tag, platform, device) == (PREFER_CPU_TAG, 0, 0)
+            && Device::from_environment()?.is_none()
+            && crate::devices().is_ok_and(|devices| devices.iter().any(is_processor));
+        device_for(if means_cpu { -2 } else { platform }, device)
     }
 }
 
@@ -106,8 +118,12 @@ pub(super) unsafe fn build<T: CFloat>(points: CArray<T>, params: Parameters) -> 
     let start = Instant::now();
     let mut options = params.options()?;
     let (rows, columns) = points.shape()?;
+    if rows == 0 {
+        // No k could query it.
+        return Err(Error::PointCount { points: 0 }.into());
+    }
     Index::<T>::check_shape(rows, columns)?;
-    options.device = Some(device_for(params.platform, params.device)?);
+    options.device = Some(params.device()?);
     // SAFETY: passed on to the caller.
     let index = Index::build(unsafe { points.matrix() }?, &options)?;
     if params.verbosity > 0 {
@@ -142,11 +158,26 @@ pub(super) unsafe fn query<T: CFloat>(
     queries.check_apart(indices)?;
     distances.check_apart(indices)?;
     // SAFETY: the three arrays lie apart, and the rest is passed on to the caller.
-    let (matrix, outputs) = unsafe {
-        let outputs = Outputs::new(distances.values_mut()?, indices.values_mut()?);
-        (queries.matrix()?, outputs)
+    let (matrix, distances, indices) = unsafe {
+        (
+            queries.matrix()?,
+            distances.values_mut()?,
+            indices.values_mut()?,
+        )
     };
-    let report = index.nearest(matrix, k).run_into(outputs)?;
+    let query = index.nearest(matrix, k);
+    let report = match query.run_into(Outputs::new(distances, indices)) {
+        Err(error @ Error::NotFinite { .. }) => {
+            (query.pad_invalid(true)).run_into(Outputs::new(distances, indices))?;
+            let padded = distances
+                .iter_mut()
+                .zip(indices)
+                .filter(|(_, index)| **index < 0);
+            padded.for_each(|(distance, _)| *distance = T::NAN);
+            return Err(error.into());
+        }
+        outcome => outcome?,
+    };
     if params.verbosity > 0 {
         let (rows, time) = (queries.rows, start.elapsed());
         print(STDOUT_FILENO, &format!("plan: {}", report.backend()));

@@ -4,7 +4,7 @@
 use libc::{c_char, c_int, c_long};
 
 use super::arrays::CArray;
-use super::calls::{self, PARAMETERS_TAG, Parameters, RECORD_TAG};
+use super::calls::{self, PARAMETERS_TAG, PREFER_CPU_TAG, Parameters, RECORD_TAG};
 use super::handles;
 use crate::MissingDevice;
 use crate::ffi::any_index::{CFloat, with_index};
@@ -36,7 +36,7 @@ pub struct TREE_RECORD {
 /// - `splitting_type`: the top tree's splits cycle through the columns (0) or take the longest
 ///   side (1).
 /// - `kernels_source_directory`: unused and may be null; the kernels are embedded.
-/// - `verbosity_level`: 0 is silent, 1 prints the plan and times on stdout, 2 adds details.
+/// - `verbosity_level`: 0 or less is silent, 1 prints the plan and times on stdout, 2 adds details.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn init_extern(
     n_neighbors: c_int,
@@ -75,6 +75,45 @@ pub unsafe extern "C" fn init_extern(
     });
 }
 
+/// `init_extern`, but ids (0, 0) use the CPU engine also when that OpenCL device is a processor. The
+/// headers in `compat` call this in its place, unless `USE_GPU` is above 0.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn init_extern_prefer_cpu(
+    n_neighbors: c_int,
+    tree_depth: c_int,
+    num_threads: c_int,
+    num_nXtrain_chunks: c_int,
+    platform_id: c_int,
+    device_id: c_int,
+    allowed_train_mem_percent_chunk: f64,
+    allowed_test_mem_percent: f64,
+    splitting_type: c_int,
+    kernels_source_directory: *const c_char,
+    verbosity_level: c_int,
+    params: *mut TREE_PARAMETERS,
+) {
+    // SAFETY: the caller keeps the header's conventions, and the tag is the struct's first word.
+    unsafe {
+        init_extern(
+            n_neighbors,
+            tree_depth,
+            num_threads,
+            num_nXtrain_chunks,
+            platform_id,
+            device_id,
+            allowed_train_mem_percent_chunk,
+            allowed_test_mem_percent,
+            splitting_type,
+            kernels_source_directory,
+            verbosity_level,
+            params,
+        );
+        if !params.is_null() {
+            params.cast::<u64>().write_unaligned(PREFER_CPU_TAG);
+        }
+    }
+}
+
 /// Builds an index over a copy of `Xtrain` and writes its handle to `tree_record`, which may be
 /// uninitialised. Release it with `extern_free_resources`, after a failure too.
 #[unsafe(no_mangle)]
@@ -106,7 +145,8 @@ pub unsafe extern "C" fn build_bufferkdtree_f64(
 
 /// Writes the k nearest points of each query: Euclidean distances, ascending, and 0-based rows of
 /// `Xtrain`. Both outputs need k columns and at least `nXtest` rows. k and the verbosity come from
-/// `params`, all else from the build. On failure the outputs are filled with NaN and -1.
+/// `params`, all else from the build. On failure the outputs are filled with NaN and -1. A query
+/// with NaN or infinity is a failure that fills only its own row: all others get their answers.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn neighbors_extern(
     Xtest: *const f32,
@@ -252,7 +292,7 @@ unsafe fn query<T: CFloat>(
         let (record, params) = (read_record(tree_record)?, read_parameters(params)?);
         calls::query(queries, distances, indices, record, params)
     });
-    if outcome.is_err() {
+    if outcome.is_err_and(|failure| !failure.is_partial()) {
         // SAFETY: as above, and each slice ends before the next begins.
         unsafe {
             distances.values_mut().unwrap_or_default().fill(T::NAN);
@@ -272,7 +312,7 @@ unsafe fn read_parameters(params: *const TREE_PARAMETERS) -> Outcome<Parameters>
     // SAFETY: a non-null pointer is to a whole struct.
     let parameters: Parameters = zerocopy::transmute!(unsafe { params.read_unaligned() }.opaque);
     match parameters.tag {
-        PARAMETERS_TAG => Ok(parameters),
+        PARAMETERS_TAG | PREFER_CPU_TAG => Ok(parameters),
         _ => Err(Failure::argument("params was not filled by init_extern")),
     }
 }

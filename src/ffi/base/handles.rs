@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use once_cell::sync::Lazy;
+use once_cell::race::OnceBool;
 
 use crate::ffi::any_index::AnyIndex;
 use crate::ffi::guard::Outcome;
@@ -12,16 +12,14 @@ use crate::ffi::guard::Outcome;
 /// A build's result. A failure stays, so that later calls can report its cause.
 pub(super) type Entry = Arc<Outcome<AnyIndex>>;
 
-#[derive(Default)]
 struct Table {
     entries: BTreeMap<u64, Entry>,
     last_id: u64,
 }
 
-static TABLE: Lazy<Mutex<Table>> = Lazy::new(|| {
-    // SAFETY: the hooks are plain functions that only take and drop the table's lock.
-    unsafe { libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(after_fork)) };
-    Mutex::default()
+static TABLE: Mutex<Table> = Mutex::new(Table {
+    entries: BTreeMap::new(),
+    last_id: 0,
 });
 
 thread_local! {
@@ -30,7 +28,7 @@ thread_local! {
 
 /// Without this, a child could inherit the lock from a thread that does not exist there.
 extern "C" fn before_fork() {
-    let _ = HELD_OVER_FORK.try_with(|held| held.replace(Some(table())));
+    let _ = HELD_OVER_FORK.try_with(|held| _ = held.borrow_mut().get_or_insert_with(lock));
 }
 
 extern "C" fn after_fork() {
@@ -38,6 +36,16 @@ extern "C" fn after_fork() {
 }
 
 fn table() -> MutexGuard<'static, Table> {
+    // This takes no lock, so two threads may both register the hooks. Running them twice does no harm.
+    static HAS_HOOKS: OnceBool = OnceBool::new();
+    HAS_HOOKS.get_or_init(|| {
+        // SAFETY: the hooks are plain functions that only take and drop the table's lock.
+        unsafe { libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(after_fork)) == 0 }
+    });
+    lock()
+}
+
+fn lock() -> MutexGuard<'static, Table> {
     TABLE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

@@ -8,10 +8,11 @@ use libc::{c_char, c_void, size_t};
 
 use super::index::{bkd_index, bkd_index_options};
 use super::options;
-use crate::SavedIndex;
+use super::progress::bkd_progress;
 use crate::ffi::any_index::{AnyIndex, with_index};
 use crate::ffi::guard::{Failure, Outcome, status, wrong_size};
 use crate::ffi::pointers::{borrow, c_string, hand_over, slice, slice_mut};
+use crate::{Error, Progress, SavedIndex};
 
 /// Writes the index to a file, which replaces the old one only when it is complete.
 #[unsafe(no_mangle)]
@@ -19,6 +20,23 @@ pub unsafe extern "C" fn bkd_index_save(index: *const bkd_index, path: *const c_
     // SAFETY: the caller keeps the header's conventions.
     status(|| unsafe {
         Ok(with_index!(&borrow("index", index)?.0, index => index.save(c_path(path)?))?)
+    })
+}
+
+/// `bkd_index_save`, which leaves the old file as it was if `progress` is cancelled. That may be null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bkd_index_save_cancellable(
+    index: *const bkd_index,
+    path: *const c_char,
+    progress: *const bkd_progress,
+) -> i32 {
+    // SAFETY: the caller keeps the header's conventions.
+    status(|| unsafe {
+        let (path, unwatched) = (c_path(path)?, Progress::default());
+        let progress = progress.as_ref().map_or(&unwatched, |progress| &progress.0);
+        Ok(
+            with_index!(&borrow("index", index)?.0, index => index.save_cancellable(path, progress))?,
+        )
     })
 }
 
@@ -60,8 +78,8 @@ pub unsafe extern "C" fn bkd_index_to_bytes(
                 return Err(wrong_size("length of the bytes", index.saved_bytes() as u128, length));
             }
             let into = slice_mut("bytes", bytes.cast::<u8>(), length)?;
-            index.write_to(into).expect("the bytes have the saved size");
-            Ok(())
+            let own = |error: std::io::Error| error.downcast::<Error>().expect("the bytes have the saved size");
+            Ok(index.write_to(into).map_err(own)?)
         })
     })
 }

@@ -27,7 +27,7 @@ pub const BKD_SPLIT_LONGEST_SIDE: i32 = 1;
 /// An index over a copy of some points. Any number of threads may query it at once.
 pub struct bkd_index(pub(super) AnyIndex);
 
-/// How to build or load an index. Only `metric` and `box_sides` change an answer.
+/// How to build or load an index. Only `metric`, `box_sides` and `skip_invalid` change an answer.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct bkd_index_options {
@@ -55,10 +55,15 @@ pub struct bkd_index_options {
     pub query_memory: f64,
     /// Null, or a handle through which to cancel the build.
     pub progress: *const bkd_progress,
+    /// Non-zero leaves out the rows that a build would refuse: those with NaN or infinity, or outside
+    /// the metric's domain. The others keep their numbers.
+    pub skip_invalid: u64,
 }
 
 // SAFETY: it is `repr(C)`, starts with its size, and has only numbers and pointers, without padding.
-unsafe impl Growable for bkd_index_options {}
+unsafe impl Growable for bkd_index_options {
+    const MIN_SIZE: usize = std::mem::offset_of!(Self, skip_invalid);
+}
 
 impl Default for bkd_index_options {
     fn default() -> Self {
@@ -75,6 +80,7 @@ impl Default for bkd_index_options {
             point_memory: 0.0,
             query_memory: 0.0,
             progress: null(),
+            skip_invalid: 0,
         }
     }
 }
@@ -105,7 +111,7 @@ impl bkd_index_options {
             query_memory: self.query_memory,
             ..Options::default()
         };
-        let builder = Index::builder().options(options);
+        let builder = (Index::builder().options(options)).skip_invalid(self.skip_invalid != 0);
         // SAFETY: passed on to the caller.
         Ok(match unsafe { self.progress.as_ref() } {
             Some(progress) => builder.progress(&progress.0),
@@ -124,7 +130,7 @@ pub unsafe extern "C" fn bkd_index_options_init(
     status(|| unsafe { options::write(options, size, Default::default()) })
 }
 
-/// Builds an index over a copy of `points`, in their float type.
+/// Builds an index over a copy of `points`, in their float type. They may have no rows.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bkd_index_build(
     points: *const bkd_matrix,
@@ -192,6 +198,8 @@ pub struct bkd_index_info {
     pub leaf_size: size_t,
     /// The size of a saved copy.
     pub saved_bytes: size_t,
+    /// How many of the points `skip_invalid` left out.
+    pub skipped: size_t,
 }
 
 // SAFETY: it is `repr(C)`, starts with its size, and has only numbers and pointers, without padding.
@@ -217,6 +225,7 @@ pub unsafe extern "C" fn bkd_index_get_info(
             },
             leaf_size: index.leaf_size(),
             saved_bytes: index.saved_bytes(),
+            skipped: index.skipped_rows().len(),
         }
     }
     // SAFETY: the caller keeps the header's conventions.
@@ -231,6 +240,7 @@ pub unsafe extern "C" fn bkd_index_get_info(
 
 /// Copies the points out as packed rows, in their first order and the index's float type. `length`
 /// is points x columns. Cosine gives unit vectors, and haversine the angles to within rounding.
+/// A skipped row gets NaN.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bkd_index_copy_points(
     index: *const bkd_index,

@@ -9,11 +9,12 @@ use crate::ffi::any_index::{BKD_F32, BKD_F64, CFloat};
 use crate::ffi::guard::{Outcome, invalid, status};
 use crate::ffi::pointers::{borrow, optional_slice, slice};
 
-/// What a query with `return_keys` wrote: `k` packed keys and rows for each query, in order.
+/// What a query with `return_keys` wrote: `k` packed keys, exponents and rows for each query, in order.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct bkd_keyed_neighbors {
     pub keys: *mut c_void,
+    pub exponents: *mut i16,
     pub rows: *mut i64,
     /// `BKD_F32` or `BKD_F64`.
     pub float_type: i32,
@@ -58,12 +59,14 @@ unsafe fn merge<T: CFloat>(
             "other keys",
             slice("other keys", other.keys.cast::<T>(), slots)?,
         );
+        let exponents = slice("other exponents", other.exponents, slots)?;
+        let exponents = arrays.input("other exponents", exponents);
         let rows = arrays.input("other rows", slice("other rows", other.rows, slots)?);
         let queries = optional_slice("queries", queries, other.queries)?;
         let queries = queries.map(|queries| arrays.input("queries", queries));
         Ok(nearest
             .view(&mut arrays)?
-            .merge(keys, rows, other.k, queries)?)
+            .merge((keys, exponents, rows), other.k, queries)?)
     }
 }
 
@@ -78,8 +81,9 @@ impl bkd_keyed_neighbors {
         // SAFETY: passed on to the caller.
         unsafe {
             let keys = arrays.output("keys", self.keys.cast(), self.slots())?;
+            let exponents = arrays.output("exponents", self.exponents, self.slots())?;
             let rows = arrays.output("rows", self.rows, self.slots())?;
-            Ok(KeyedNeighbors::new(keys, rows, self.k)?)
+            Ok(KeyedNeighbors::new(keys, exponents, rows, self.k)?)
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The k-nearest query.
 
-use std::ptr::null;
+use std::ptr::{null, null_mut};
 
 use libc::{c_void, size_t};
 
@@ -42,7 +42,8 @@ pub struct bkd_query_options {
     /// `BKD_I64`, the default, or `BKD_I32`.
     pub index_type: i32,
     /// Non-zero returns keys in place of distances, for merging the answers of several indexes by
-    /// (key, row). A key that overflowed is then returned as infinity, for the caller to refuse.
+    /// (key, row). Without `key_exponents`, a key that overflowed is then returned as infinity, for
+    /// the caller to refuse, and one that underflowed is an error.
     pub return_keys: i32,
     /// Null, or for each query the largest key that counts. It takes the place of `bound`.
     pub key_bounds: *const f64,
@@ -50,10 +51,15 @@ pub struct bkd_query_options {
     pub validate: size_t,
     /// Any of the `BKD_PAD_` bits.
     pub padding: u64,
+    /// Null, or with `return_keys` an output like the distances: the true key is the returned one
+    /// times 2 to this power. Keys of any size then come back in order.
+    pub key_exponents: *mut i16,
 }
 
 // SAFETY: it is `repr(C)`, starts with its size, and has only numbers and pointers, without padding.
-unsafe impl Growable for bkd_query_options {}
+unsafe impl Growable for bkd_query_options {
+    const MIN_SIZE: usize = std::mem::offset_of!(Self, padding);
+}
 
 impl Default for bkd_query_options {
     fn default() -> Self {
@@ -72,6 +78,7 @@ impl Default for bkd_query_options {
             key_bounds: null(),
             validate: 0,
             padding: 0,
+            key_exponents: null_mut(),
         }
     }
 }
@@ -198,6 +205,10 @@ unsafe fn query<T: CFloat>(
         let (slots, mut outputs) = (slots as usize, Outputs::default());
         if !distances.is_null() {
             outputs = outputs.distances(arrays.output("distances", distances.cast(), slots)?);
+        }
+        if !options.key_exponents.is_null() {
+            let exponents = arrays.output("key_exponents", options.key_exponents, slots)?;
+            outputs = outputs.key_exponents(exponents);
         }
         outputs = match options.index_type {
             BKD_I32 | BKD_I64 if indices.is_null() => outputs,

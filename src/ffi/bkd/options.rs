@@ -8,16 +8,20 @@ use crate::ffi::pointers::not_null;
 /// # Safety
 /// It is `repr(C)`, its first field is its size as a `usize`, it has no padding, and any bytes are a
 /// valid value of each field.
-pub(super) unsafe trait Growable: Copy {}
+pub(super) unsafe trait Growable: Copy {
+    /// The least size that is accepted. It is more than a pointer's, which `sizeof` gives by mistake.
+    /// For options it is the size in their first release, so that no field is silently ignored.
+    const MIN_SIZE: usize = 2 * size_of::<usize>();
+}
 
-fn check_size<O>(size: usize) -> Outcome<()> {
-    let (word, ours) = (size_of::<usize>(), size_of::<O>());
-    if (word..=ours).contains(&size) && size.is_multiple_of(word) {
+fn check_size<O: Growable>(size: usize) -> Outcome<()> {
+    let ours = size_of::<O>();
+    if (O::MIN_SIZE..=ours).contains(&size) && size.is_multiple_of(size_of::<usize>()) {
         return Ok(());
     }
     Err(Failure::argument(format!(
         "size of the struct: expected {ours}, received {size}; was it filled by its _init function, \
-         and is the library as new as the header?"
+         with the size of the struct and not of a pointer, and is the library as new as the header?"
     )))
 }
 

@@ -48,7 +48,9 @@ pub struct bkd_cost_settings {
 }
 
 // SAFETY: it is `repr(C)`, starts with its size, and has only numbers and pointers, without padding.
-unsafe impl Growable for bkd_cost_settings {}
+unsafe impl Growable for bkd_cost_settings {
+    const MIN_SIZE: usize = size_of::<Self>();
+}
 
 impl Default for bkd_cost_settings {
     fn default() -> Self {

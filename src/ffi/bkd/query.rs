@@ -62,7 +62,7 @@ pub(super) fn check_bits(name: &str, bits: u64, allowed: u64) -> Outcome<()> {
 /// The addresses of a call's arrays, so that no output overlaps an input or another output.
 #[derive(Default)]
 pub(super) struct Arrays {
-    spans: [(&'static str, Range<usize>); 6],
+    spans: [(&'static str, Range<usize>); 8],
     len: usize,
 }
 

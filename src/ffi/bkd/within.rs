@@ -53,7 +53,9 @@ pub const BKD_LIST_NO_DISTANCES: u64 = 2;
 pub const BKD_LIST_PAIRS_ONCE: u64 = 4;
 
 // SAFETY: it is `repr(C)`, starts with its size, and has only numbers and pointers, without padding.
-unsafe impl Growable for bkd_radius_options {}
+unsafe impl Growable for bkd_radius_options {
+    const MIN_SIZE: usize = std::mem::offset_of!(Self, padding);
+}
 
 impl Default for bkd_radius_options {
     fn default() -> Self {

@@ -165,6 +165,7 @@ fn the_largest_jobs_are_laid_out_without_overflow() {
     let most = i32::MAX as usize;
     for (columns, k) in [(1, 1), (3, 1 << 30), (100, K)] {
         let shape = Shape {
+            skipped: 0,
             points: most,
             columns,
             float_bytes: 4,

@@ -1,12 +1,13 @@
 //! Counters that any thread adds to without loss.
 
+mod phases;
 mod report;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
+use self::phases::Phases;
 use crate::support::error::{Error, Result};
 
 macro_rules! counters {
@@ -104,8 +105,7 @@ impl Counter {
 #[derive(Debug, Default)]
 pub struct Stats {
     counters: [AtomicU64; Counter::ALL.len()],
-    /// The application's own phases, in nanoseconds.
-    phases: Mutex<BTreeMap<String, u64>>,
+    phases: Phases,
 }
 
 impl Stats {
@@ -142,15 +142,13 @@ impl Stats {
                 format!("{name:?}"),
             ));
         }
-        let mut phases = self.lock_phases();
-        let total = phases.entry(name.into()).or_default();
-        *total = total.saturating_add(nanoseconds);
+        self.phases.add(name, nanoseconds);
         Ok(())
     }
 
     /// The nanoseconds of each of the caller's phases.
     pub fn phases(&self) -> BTreeMap<String, u64> {
-        self.lock_phases().clone()
+        self.phases.to_map()
     }
 
     /// Sets every counter to 0 and forgets the phases.
@@ -158,11 +156,7 @@ impl Stats {
         self.counters
             .iter()
             .for_each(|counter| counter.store(0, Relaxed));
-        self.lock_phases().clear();
-    }
-
-    fn lock_phases(&self) -> MutexGuard<'_, BTreeMap<String, u64>> {
-        self.phases.lock().unwrap_or_else(PoisonError::into_inner)
+        self.phases.reset();
     }
 }
 

@@ -1,4 +1,4 @@
-//! SavedIndex indexes.
+//! Saved indexes.
 
 mod compatibility;
 mod damage;

@@ -49,9 +49,9 @@ fn reading_mapping_and_copying_give_the_same_answers() {
 }
 
 #[test]
-fn a_loaded_index_still_refuses_vanished_keys() {
+fn a_loaded_index_still_knows_of_its_tiny_coordinates() {
     let question = Question::<f32>::new(Table::new(1, &[1e-30]), Table::new(1, &[0.0]));
-    assert!(question.nearest(&cpu(), 1).is_err());
+    assert_ne!(question.nearest(&cpu(), 2).unwrap()[0][1].distance, 0.0);
     check_round_trip(question);
 }
 

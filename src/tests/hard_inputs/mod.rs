@@ -4,6 +4,7 @@
 
 mod batches;
 mod geometry;
+mod magnitudes;
 mod refusals;
 mod sizes;
 mod work;

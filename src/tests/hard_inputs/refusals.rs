@@ -6,9 +6,9 @@ use crate::{Error, Index, Matrix, Outputs, Rows};
 
 on_every_engine! {
     nan_and_infinity_are_named_by_array_and_row,
-    keys_that_overflow_or_vanish_advise_f64,
+    a_distance_beyond_the_float_type_advises_f64,
     k_must_fit_the_points,
-    an_index_needs_points_and_columns,
+    an_index_needs_columns,
     wrong_shapes_state_expected_and_received,
     sizes_beyond_32_bits_do_not_wrap,
     options_that_make_no_sense_are_refused,
@@ -35,25 +35,19 @@ fn nan_and_infinity_are_named_by_array_and_row(engine: Engine) {
     assert!(index.ask(&good.request(), &NearestOptions::new(1)) == Ok(expected));
 }
 
-fn keys_that_overflow_or_vanish_advise_f64(engine: Engine) {
-    let (row, float) = (0, "f32");
-    for (scale, refusal) in [
-        (1e20, Error::Overflow { row, float }),
-        (1e-20, Error::Underflow { row, float }),
-        (1e-30, Error::Underflow { row, float }),
-    ] {
-        let points = [4.0 * scale, scale, 2.0 * scale];
-        for options in engine.variants() {
-            let error = on_a_line(&points, &[0.0]).nearest(&options, 2).unwrap_err();
-            assert_eq!(error, refusal);
-            assert!(error.to_string().contains("use f64"), "{error}");
+fn a_distance_beyond_the_float_type_advises_f64(engine: Engine) {
+    let question = on_a_line(&[3e38, -3e38], &[1.0, -3e38]);
+    let error = question.nearest(&engine.options(), 2).unwrap_err();
+    assert_eq!(
+        error,
+        Error::Overflow {
+            row: 1,
+            float: "f32"
         }
-        let wide = |values| Table::<f64>::new(1, values).padded_to(3);
-        let found = Question::new(wide(&points), wide(&[0.0])).assert_exact(2, engine);
-        assert_eq!(rows_of(&found[0]), [1, 2]);
-        // A key that is not returned may do as it likes.
-        on_a_line(&[0.0, scale], &[0.0]).assert_exact(1, engine);
-    }
+    );
+    assert!(error.to_string().contains("use f64"), "{error}");
+    // A distance that is not returned may do as it likes.
+    question.assert_exact(1, engine);
 }
 
 fn k_must_fit_the_points(engine: Engine) {
@@ -73,12 +67,11 @@ fn k_must_fit_the_points(engine: Engine) {
     assert_eq!(question.nearest(&engine.options(), 3), Err(refusal));
 }
 
-fn an_index_needs_points_and_columns(engine: Engine) {
+fn an_index_needs_columns(engine: Engine) {
     let build = |rows, columns| {
         let values = vec![0.0f32; rows * columns];
         Index::build(Matrix::new(&values, rows, columns)?, &engine.options()).map(drop)
     };
-    assert_eq!(build(0, 3), Err(Error::PointCount { points: 0 }));
     assert_eq!(build(3, 0), Err(Error::ColumnCount { columns: 0 }));
     assert_eq!(build(1, 4097), Err(Error::ColumnCount { columns: 4097 }));
 }

@@ -23,7 +23,7 @@ use fearless_simd::Simd;
 
 use self::split::{ColumnRule, Segment, split};
 use super::boxes;
-use super::layout::{KdTree, LEAF, depth_for, heap_position};
+use super::layout::{KdTree, LEAF, depth_for, heap_position, leaves_for};
 use crate::metric::{Metric, Role};
 use crate::support::error::Result;
 use crate::support::float::{FloatExt, NO_ROW, Real};
@@ -35,7 +35,7 @@ use crate::support::rows::Rows;
 use crate::support::simd::{Token, dispatch};
 
 /// The fewest coordinates that are worth a thread.
-const GRAIN: usize = 1 << 15;
+pub(super) const GRAIN: usize = 1 << 15;
 
 /// How a split of the top tree picks its column.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -60,10 +60,20 @@ pub(crate) struct BuildParameters<'a> {
 
 impl<T: Real> KdTree<T> {
     pub fn build(points: Rows<T>, metric: Metric, parameters: BuildParameters) -> Result<Self> {
-        debug_assert!(points.rows() > 0 && points.columns() > 0);
+        Self::build_with_rows(points, None, metric, parameters)
+    }
+
+    /// `labels` has the row of each point, unless that is its place in `points`.
+    pub fn build_with_rows(
+        points: Rows<T>,
+        labels: Option<&[u32]>,
+        metric: Metric,
+        parameters: BuildParameters,
+    ) -> Result<Self> {
+        debug_assert!(points.columns() > 0);
         let metric = metric.fit::<T>(points.columns())?;
         let width = metric.tree_columns(points.columns());
-        let leaves = points.rows().div_ceil(LEAF);
+        let leaves = leaves_for(points.rows());
         let depth = depth_for(leaves);
         let mut coordinates = Array::zeroed(leaves * LEAF * width)?;
         let mut rows = Array::zeroed(leaves * LEAF)?;
@@ -86,6 +96,9 @@ impl<T: Real> KdTree<T> {
             root.swap_arrays();
         }
         let has_tiny = transpose(points, &metric, &mut root.here, parameters)?;
+        if let Some(labels) = labels {
+            root.here.rows[..points.rows()].copy_from_slice(labels);
+        }
         root.split_in_parallel(parameters);
         parameters.progress.check()?;
         drop((spare_coordinates, spare_rows));
@@ -118,6 +131,7 @@ impl<T: Real> KdTree<T> {
         )?;
         Ok(Self {
             points,
+            skipped: vec![],
             columns: coordinates.len() / rows.len(),
             metric,
             coordinates,
@@ -227,7 +241,7 @@ impl<T: Real> Subtree<'_, T> {
         self.in_place = !self.in_place;
     }
 
-    /// Splits level by level until the threads can job_size the subtrees evenly.
+    /// Splits level by level until the threads can share the subtrees evenly.
     fn split_in_parallel(self, parameters: BuildParameters) {
         let least = GRAIN.max(self.here.coordinates.len() / self.values.len());
         let small = parallel::job_size(self.here.coordinates.len(), parameters.threads, least);

@@ -1,25 +1,28 @@
 //! Checks that leaves from a file are ones that a build could have made.
 
 use crate::metric::Metric;
-use crate::support::error::Result;
+use crate::support::error::{MAX_POINTS, Result};
 use crate::support::float::{FloatExt, NO_ROW, Real};
 use crate::support::memory::Array;
 use crate::tree::layout::{KdTree, LEAF, WIDTH};
 use crate::tree::view::TreeView;
 
-/// Whether every row comes once, ascending within a leaf, with the padding last.
-pub(super) fn rows_are_valid(rows: &[u32], points: usize) -> Result<bool> {
-    let (rows, padding) = rows.split_at(points);
-    let mut seen = Array::<u64>::zeroed(points.div_ceil(64))?;
+/// Whether every row comes once, either among the `skipped` or in a leaf. Both must ascend, and the
+/// padding must come last.
+pub(super) fn rows_are_valid(rows: &[u32], points: usize, skipped: &[u32]) -> Result<bool> {
+    let ((rows, padding), total) = (rows.split_at(points), points + skipped.len());
+    let mut seen = Array::<u64>::zeroed(total.div_ceil(64))?;
     let seen = &mut seen[..];
     let is_new = |&row: &u32| {
         let (word, bit) = (row as usize / 64, 1 << (row % 64));
-        (row as usize) < points && {
+        (row as usize) < total && {
             seen[word] ^= bit;
             seen[word] & bit != 0
         }
     };
-    Ok(rows.iter().all(is_new)
+    Ok(total <= MAX_POINTS
+        && rows.iter().chain(skipped).all(is_new)
+        && skipped.is_sorted()
         && rows.chunks(LEAF).all(<[u32]>::is_sorted)
         && padding.iter().all(|&row| row == NO_ROW))
 }
