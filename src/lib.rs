@@ -32,10 +32,11 @@ mod support;
 mod tests;
 mod tree;
 
-pub use analysis::PairBin;
+pub use analysis::{Kernel, LineOfSight, PairBin};
 pub use index::{
-    Index, IndexBuilder, Nearest, NearestNeighbors, Options, Pairs, Queries, Query,
-    RadiusNeighbors, Report, Within, devices, outer_product,
+    BinnedPairs, Dbscan, Groups, Index, IndexBuilder, KernelSum, Nearest, NearestNeighbors,
+    Options, Pairs, Queries, Query, RadiusNeighbors, Report, Spanning, SpanningTree, Sums, Within,
+    devices, outer_product,
 };
 pub use metric::{Metric, Radii};
 pub use opencl::{DeviceInfo, DeviceKind, MissingDevice};

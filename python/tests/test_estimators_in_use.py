@@ -145,5 +145,5 @@ def test_predictions_take_one_batch_of_memory(monkeypatch):
 
 def test_class_probabilities_are_ordinary_features():
     x, y = load_breast_cancer(return_X_y=True)
-    model = StackingClassifier([("nb", GaussianNB())], KNeighborsClassifier()).fit(x, y)
+    model = StackingClassifier([("nb", GaussianNB())], ours.KNeighborsClassifier()).fit(x, y)
     assert round(model.score(x, y), 4) == 0.9455

@@ -16,6 +16,6 @@ mod worker;
 pub(crate) use backend::{CpuBackend, unplanned_schedule};
 pub(crate) use collect::{RadiusCount, RadiusList};
 pub(crate) use cost::TileCost;
-pub(crate) use distance::Minkowski;
 pub(crate) use mask_cost::subset_pays;
 pub(crate) use tiles::{MAX_BATCH, is_small};
+pub(crate) use traverse::{Bounds, Join, LeafPair, Pairing, Visitor};

@@ -75,6 +75,26 @@ impl<T: Float> Common<'_, T> {
         outcome
     }
 
+    /// [`Self::run`] for a dual traversal, which takes no mask: the context has a tree of the rest.
+    pub fn run_unmasked<R>(&self, call: impl FnOnce(&Context<T>) -> Result<R>) -> Result<R> {
+        self.run(
+            &*self.check()?,
+            Limits::NONE,
+            &Stats::default(),
+            |context| {
+                let unmasked = |mask: &[u8]| {
+                    (context.tree).subset(|_, row| mask[row] == 0, context.build_parameters())
+                };
+                let rest = context.mask.map(unmasked).transpose()?;
+                let tree = rest.as_ref().unwrap_or(context.tree);
+                if self.is_own() {
+                    context.advance(self.queries() - tree.points, 1);
+                }
+                call(&context.over(tree))
+            },
+        )
+    }
+
     /// Takes all queries through a pass. Even a call without queries has one batch.
     pub fn for_each_batch(&self, context: &Context<T>, pass: Pass<T>) -> Result<()> {
         let columns = context.tree.columns;

@@ -23,7 +23,9 @@ use crate::tree::{Image, KdTree, LEAF};
 /// | build or open one | [`new`](Self::new), or [`Index::builder`] for a metric and options |
 /// | find the k nearest | [`nearest`](Self::nearest), [`nearest_self`](Self::nearest_self) |
 /// | list or count within a radius | [`within`](Self::within), [`within_self`](Self::within_self) |
-/// | count pairs by distance | [`count_pairs`](Self::count_pairs) |
+/// | count pairs by distance | [`pair_counts`](Self::pair_counts), [`count_pairs`](Self::count_pairs) |
+/// | cluster | [`friends_of_friends`](Self::friends_of_friends), [`dbscan`](Self::dbscan), [`spanning_tree`](Self::spanning_tree) |
+/// | sum over neighbours | [`sum_within`](Self::sum_within), [`kernel_sum`](Self::kernel_sum) |
 pub struct Index<T: Float> {
     pub(crate) tree: KdTree<T>,
     pub(crate) planner: Planner,

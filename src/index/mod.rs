@@ -1,9 +1,11 @@
 //! The public interface: the index, its builder, and its queries.
 
 mod batches;
+mod binned_pairs;
 mod builder;
 mod devices;
 mod explain;
+mod groups;
 mod handle;
 mod nearest;
 mod options;
@@ -12,11 +14,15 @@ mod pairs;
 mod query;
 mod results;
 mod runner;
+mod spanning;
+mod sums;
 mod validate;
 mod within;
 
+pub use binned_pairs::BinnedPairs;
 pub use builder::IndexBuilder;
 pub use devices::devices;
+pub use groups::{Dbscan, Groups};
 pub use handle::Index;
 pub use nearest::Nearest;
 pub use options::Options;
@@ -24,4 +30,6 @@ pub use outer_product::outer_product;
 pub use pairs::Pairs;
 pub use query::{Queries, Query};
 pub use results::{NearestNeighbors, RadiusNeighbors, Report};
+pub use spanning::{Spanning, SpanningTree};
+pub use sums::{KernelSum, Sums};
 pub use within::Within;

@@ -2,20 +2,22 @@
 
 use super::batches::Pass;
 use super::handle::Index;
-use super::query::{Queries, Query};
-use crate::analysis::{PairBin, PairCounter, Weights};
+use super::query::{Queries, Query, Source};
+use crate::analysis::{Bins, PairBin, Weights, count_by_distance, for_each_query_tree};
+use crate::cpu::{Join, Pairing};
 use crate::metric::{Limits, Radii};
-use crate::query::SearchKind;
+use crate::query::{Context, SearchKind};
 use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::Float;
-use crate::support::memory::zeroed_vec;
 use crate::support::stats::Stats;
+use crate::tree::KdTree;
 
 /// The kind of a [`Query`] that counts pairs by their distance.
 #[derive(Clone, Copy, Debug)]
 pub struct Pairs<'a> {
     radii: &'a [f64],
-    weights: Weights<'a>,
+    query_weights: Option<&'a [f64]>,
+    point_weights: Option<&'a [f64]>,
 }
 
 impl<T: Float> Index<T> {
@@ -33,43 +35,54 @@ impl<T: Float> Index<T> {
         queries: impl Into<Queries<'a, T>>,
         radii: &'a [f64],
     ) -> Query<'a, T, Pairs<'a>> {
-        let weights = Weights::default();
-        Query::new(self, queries.into().0, Pairs { radii, weights })
+        let (query_weights, point_weights) = (None, None);
+        Query::new(
+            self,
+            queries.into().0,
+            Pairs {
+                radii,
+                query_weights,
+                point_weights,
+            },
+        )
     }
 }
 
 impl<'a, T: Float> Query<'a, T, Pairs<'a>> {
     /// A weight for each query; 1 by default.
     pub fn query_weights(mut self, weights: &'a [f64]) -> Self {
-        self.kind.weights.queries = Some(weights);
+        self.kind.query_weights = Some(weights);
         self
     }
 
     /// A weight for each point; 1 by default.
     pub fn point_weights(mut self, weights: &'a [f64]) -> Self {
-        self.kind.weights.points = Some(weights);
+        self.kind.point_weights = Some(weights);
         self
     }
 
     /// Counts the pairs, and returns a bin for each radius.
     pub fn run(&self) -> Result<Vec<PairBin>> {
-        let (common, Pairs { radii, weights }) = (&self.common, self.kind);
-        let (index, metric) = (common.index, common.check()?);
+        let (
+            common,
+            Pairs {
+                radii,
+                query_weights,
+                point_weights,
+            },
+        ) = (&self.common, self.kind);
+        let (index, metric, queries) = (common.index, common.check()?, self.queries());
         if common.mask.is_some() {
             let (name, expected) = ("the mask of a pair count", "absent (use weights of 0)");
             return Err(Error::argument(name, expected, "one"));
         }
-        for (what, weights, expected) in [
-            ("weights of the queries", weights.queries, self.queries()),
-            ("weights of the points", weights.points, index.points()),
-        ] {
-            expect_size(
-                what,
-                expected as u128,
-                weights.map_or(expected, <[f64]>::len),
-            )?;
-        }
-        let each = Limits::within(Radii::Each(radii), metric.formula(), radii.len())?;
+        expect_size(
+            "weights of the queries",
+            queries as u128,
+            query_weights.map_or(queries, <[f64]>::len),
+        )?;
+        common.check_weights(point_weights)?;
+        Limits::<T>::within(Radii::Each(radii), metric.formula(), radii.len())?;
         if let Some(pair) = radii.windows(2).find(|pair| pair[0] > pair[1]) {
             return Err(Error::argument(
                 "the radii",
@@ -77,18 +90,65 @@ impl<'a, T: Float> Query<'a, T, Pairs<'a>> {
                 format!("{pair:?}"),
             ));
         }
-        let mut limits = zeroed_vec(radii.len())?;
-        (limits.iter_mut().enumerate()).for_each(|(bin, limit)| *limit = each.get(bin));
-        let mut counter = PairCounter::new(&index.tree, &limits, weights)?;
+        let is_weighted = query_weights.or(point_weights).is_some();
+        let weights =
+            (is_weighted.then(|| Weights::new(&index.tree, point_weights))).transpose()?;
+        let mut bins = Bins::new(radii.len(), is_weighted)?;
         common.run(&metric, Limits::NONE, &Stats::default(), |context| {
             (index.planner).check(context, SearchKind::Other("a pair count"))?;
+            self.count(context, weights.as_ref(), &mut bins)
+        })?;
+        bins.finish(|_| true)
+    }
+
+    fn count(
+        &self,
+        context: &Context<T>,
+        weights: Option<&Weights>,
+        bins: &mut Bins,
+    ) -> Result<()> {
+        let Pairs {
+            radii,
+            query_weights,
+            point_weights,
+        } = self.kind;
+        let mut count_tree = |context: &Context<T>, queries: &KdTree<T>, base: usize| {
+            let of_queries =
+                |_| Weights::new(queries, query_weights.map(|weights| &weights[base..]));
+            let own = weights.map(of_queries).transpose()?;
+            let join = Join::new(context, Pairing::Cross(queries));
+            count_by_distance(
+                join,
+                radii,
+                own.as_ref().zip(weights).map(<[_; 2]>::from),
+                bins,
+            )
+        };
+        let Source::PointsOf(other) = self.common.source else {
             let pass = Pass {
-                search: &mut |batch| counter.add(batch),
+                search: &mut |batch| for_each_query_tree(batch, &mut count_tree),
                 pad: &|_| {},
                 passes: 1,
             };
-            common.for_each_batch(context, pass)
-        })?;
-        Ok(counter.bins)
+            return self.common.for_each_batch(context, pass);
+        };
+        context.advance(other.tree.skipped.len(), 1);
+        if !std::ptr::eq(other, self.common.index) || query_weights != point_weights {
+            return count_tree(context, &other.tree, 0);
+        }
+        // Each pair counts in both orders, and each point with itself.
+        count_by_distance(
+            Join::new(context, Pairing::Half),
+            radii,
+            weights.map(|weights| [weights; 2]),
+            bins,
+        )?;
+        bins.double();
+        if let Some(bin) = radii.iter().position(|&radius| radius >= 0.0) {
+            for position in 0..context.tree.points {
+                bins.add(bin, 1, weights.map(|weights| weights.at(position).powi(2)));
+            }
+        }
+        Ok(())
     }
 }

@@ -37,8 +37,8 @@ impl<'a, T: Float> From<&'a Index<T>> for Queries<'a, T> {
     }
 }
 
-/// A search that has not run yet. `K` is its kind: [`Nearest`](crate::Nearest),
-/// [`Within`](crate::Within) or [`Pairs`](crate::Pairs).
+/// A search that has not run yet. `K` is its kind, such as [`Nearest`](crate::Nearest) or
+/// [`Within`](crate::Within).
 ///
 /// Setting an option never fails. A bad value is reported when the search runs.
 ///
@@ -143,6 +143,16 @@ impl<'a, T: Float> Common<'a, T> {
 
     pub fn is_own(&self) -> bool {
         matches!(self.source, Source::Own)
+    }
+
+    /// Checks that there is a weight for each point.
+    pub fn check_weights(&self, weights: Option<&[f64]>) -> Result<()> {
+        let points = self.index.points();
+        expect_size(
+            "weights of the points",
+            points as u128,
+            weights.map_or(points, <[f64]>::len),
+        )
     }
 
     /// Checks the settings against the index, and returns the metric of this search.

@@ -7,9 +7,10 @@ use super::handle::Index;
 use super::query::{Queries, Query, Source};
 use super::results::RadiusNeighbors;
 use super::runner::Runner;
+use crate::analysis::BoxCounter;
 use crate::cpu::{RadiusCount, RadiusList};
 use crate::metric::{Limits, Radii};
-use crate::query::{Collect, Context, SelfJoin, Task};
+use crate::query::{Context, SelfJoin, Task};
 use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::Float;
 use crate::support::memory::{Array, cast_mut, zeroed_vec};
@@ -100,7 +101,12 @@ impl<'a, T: Float> Query<'a, T, Within<'a>> {
                 self_join,
                 by_row: self.kind.by_row,
             };
-            self.collect(context, runner, &list, &|_| {})?;
+            let pass = Pass {
+                search: &mut |batch| runner.run(batch, Task::Collect(&list)).map(drop),
+                pad: &|_| {},
+                passes: 2,
+            };
+            self.common.for_each_batch(context, pass)?;
             Ok(found)
         })
     }
@@ -157,23 +163,22 @@ impl<'a, T: Float> Query<'a, T, Within<'a>> {
             self_join,
             precedes_list,
         };
-        self.collect(context, runner, &count, &|row| {
-            counts[row].store(0, Relaxed)
-        })
-    }
-
-    /// Runs one pass of a collector over all queries.
-    fn collect(
-        &self,
-        context: &Context<T>,
-        runner: &mut Runner<T>,
-        search: &dyn Collect<T>,
-        pad: &dyn Fn(usize),
-    ) -> Result<()> {
+        let listed_bytes = size_of::<i64>() + usize::from(self.kind.has_distances) * size_of::<T>();
+        let mut by_boxes = BoxCounter {
+            radii: self.kind.radii,
+            self_join,
+            counts,
+            listed_bytes: precedes_list.then_some(listed_bytes),
+            total: 0,
+        };
+        let is_on_host = self.common.index.planner.named().is_empty();
         let pass = Pass {
-            search: &mut |batch| runner.run(batch, Task::Collect(search)).map(drop),
-            pad,
-            passes: search.requirements().passes,
+            search: &mut |batch| match is_on_host && by_boxes.try_count(batch)? {
+                true => Ok(()),
+                false => runner.run(batch, Task::Collect(&count)).map(drop),
+            },
+            pad: &|row| counts[row].store(0, Relaxed),
+            passes: 1 + usize::from(precedes_list),
         };
         self.common.for_each_batch(context, pass)
     }

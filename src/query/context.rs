@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 use crate::metric::{Limits, Metric};
 use crate::support::error::{Error, Result};
-use crate::support::float::Real;
+use crate::support::float::{FloatExt, Real};
 use crate::support::parallel::Threads;
 use crate::support::progress::Progress;
 use crate::support::simd::Token;
@@ -68,6 +68,11 @@ impl<'a, T: Real> Context<'a, T> {
 
     pub fn trees(&self) -> impl Iterator<Item = &'a KdTree<T>> + Clone + use<'a, T> {
         std::iter::once(self.tree).chain(self.more_trees.iter().copied())
+    }
+
+    /// The largest finite key within a radius. It excludes the padding, whose key is infinite.
+    pub fn finite_limit(&self, radius: f64) -> T {
+        self.metric.formula().limit::<T>(radius).min(T::LARGEST)
     }
 
     /// The same call in another tree, and without a mask. It records its own faults.

@@ -19,7 +19,7 @@ mod work;
 pub(crate) use backend::{Backend, SearchKind, Task, Unfinished};
 pub(crate) use batch::Batch;
 pub(crate) use collector::{Collect, Collector, Requirements, SelfJoin};
-pub(crate) use context::Context;
+pub(crate) use context::{Context, KeyFault};
 pub use device::{Device, DeviceId};
 pub(crate) use hits::HitQueue;
 pub(crate) use job::{FLOPS_PER_COORDINATE, Job, Pruning};

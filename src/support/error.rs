@@ -103,7 +103,7 @@ impl Error {
         }
     }
 
-    /// The array that [`row`](Self::row) counts in: `"points"` or `"queries"`.
+    /// The array that [`row`](Self::row) counts in: `"points"`, `"queries"` or `"weights"`.
     pub fn array(&self) -> Option<&'static str> {
         match *self {
             Self::NotFinite { array, .. } | Self::Outside { array, .. } => Some(array),

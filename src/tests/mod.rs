@@ -3,6 +3,7 @@
 //! Random cases are seeded. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` run more or other ones, and
 //! `cargo test -- --skip opencl` leaves out the tests that need platform 0, device 0.
 
+mod analysis;
 mod batches;
 mod cancellation;
 mod cost;

@@ -4,6 +4,7 @@ mod boxes;
 mod build;
 mod format;
 mod layout;
+mod node_data;
 mod subset;
 mod view;
 
@@ -12,4 +13,5 @@ pub use build::Splitting;
 pub(crate) use format::Image;
 pub use format::SavedIndex;
 pub(crate) use layout::{BoxColumn, KdTree, LEAF, LeafColumn, NODE_SPLITS, WIDTH};
+pub(crate) use node_data::{Node, NodeData};
 pub(crate) use view::TreeView;

@@ -40,7 +40,7 @@ fn slack<T>() -> f64 {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Minkowski<'a> {
+pub(in crate::cpu) struct Minkowski<'a> {
     columns: usize,
     formula: Formula,
     sides: &'a [f64],
@@ -52,6 +52,20 @@ impl<'a> Minkowski<'a> {
             columns,
             formula: metric.formula(),
             sides: metric.box_sides(),
+        }
+    }
+
+    /// The same norm with no periodic box, for pairs that are known not to wrap.
+    pub fn open(self) -> Self {
+        Self { sides: &[], ..self }
+    }
+
+    /// The absolute difference in one column alone. It takes slices that start at that column.
+    pub fn of_column(metric: &'a Metric, column: usize) -> Self {
+        Self {
+            columns: 1,
+            formula: Formula::Chebyshev,
+            sides: metric.box_sides().get(column..).unwrap_or_default(),
         }
     }
 
@@ -95,20 +109,22 @@ impl<'a> Minkowski<'a> {
         )
     }
 
-    /// For each box a lower bound on its points' keys, or with `MAX` an upper bound. One above
-    /// `threshold` may come back as infinity.
+    /// For each box a lower bound on the keys between its points and those from `low` to `high`, or
+    /// with `MAX` an upper bound. One above `threshold` may come back as infinity.
     #[inline(never)]
     pub fn box_keys<S: Simd, T: Real, const MAX: bool>(
         self,
         simd: S,
         boxes: &[BoxColumn<T>],
-        query: &[T],
+        [low, high]: [&[T]; 2],
         threshold: T,
     ) -> [T; WIDTH] {
         let factor = |lane: usize| match MAX {
             true => 1.0 + slack::<T>(),
             // A box of identical points gets their exact key, so that ties can prune it.
-            false if boxes.iter().all(|[lows, highs]| lows[lane] == highs[lane]) => 1.0,
+            false if low == high && boxes.iter().all(|[lows, highs]| lows[lane] == highs[lane]) => {
+                1.0
+            }
             false => 1.0 - slack::<T>(),
         };
         vectorized!(
@@ -119,13 +135,40 @@ impl<'a> Minkowski<'a> {
                 factor,
                 #[inline(always)]
                 |column, lane| {
-                    let (min, max) = differences_to(simd, &boxes[column], lane, query[column]);
-                    match MAX {
-                        true => self.wrap::<S, T>(column, max, min),
-                        false => self.wrap::<S, T>(column, min, max),
+                    let [lows, highs] = &boxes[column];
+                    let other = [low[column], high[column]];
+                    let (min, max) = differences_to(simd, [&lows[lane..], &highs[lane..]], other);
+                    match self.sides.get(column) {
+                        _ if !MAX => self.wrap::<S, T>(column, min, max),
+                        Some(&side) if side > 0.0 => {
+                            (self.wrap::<S, T>(column, max, min)).min(T::narrow(side / 2.0))
+                        }
+                        _ => max,
                     }
                 }
             )
+        )
+    }
+
+    /// For each of a leaf's points, a lower bound on its keys to the points in one child's box.
+    #[inline(always)]
+    pub fn keys_to_box<S: Simd, T: Real>(
+        self,
+        simd: S,
+        leaf: &[LeafColumn<T>],
+        (boxes, child): (&[BoxColumn<T>], usize),
+        threshold: T,
+    ) -> [T; LEAF] {
+        self.accumulate(
+            simd,
+            threshold,
+            |_| 1.0 - slack::<T>(),
+            #[inline(always)]
+            |column, lane| {
+                let (points, [lows, highs]) = (&leaf[column][lane..], &boxes[column]);
+                let (min, max) = differences_to(simd, [points; 2], [lows[child], highs[child]]);
+                self.wrap::<S, T>(column, min, max)
+            },
         )
     }
 
@@ -220,17 +263,16 @@ impl<'a> Minkowski<'a> {
     }
 }
 
-/// The least and the greatest difference from `x` to each box, in one column.
+/// The least and the greatest difference from one interval to each of a vector of them.
 #[inline(always)]
 fn differences_to<S: Simd, T: Real>(
     simd: S,
-    [lows, highs]: &BoxColumn<T>,
-    lane: usize,
-    x: T,
+    [lows, highs]: [&[T]; 2],
+    [low, high]: [T; 2],
 ) -> (T::Vector<S>, T::Vector<S>) {
     let lanes = T::Vector::<S>::LEN;
-    let below = T::Vector::<S>::from_slice(simd, &lows[lane..][..lanes]) - x;
-    let above = -T::Vector::<S>::from_slice(simd, &highs[lane..][..lanes]) + x;
+    let below = T::Vector::<S>::from_slice(simd, &lows[..lanes]) - high;
+    let above = -T::Vector::<S>::from_slice(simd, &highs[..lanes]) + low;
     (below.max(above).max(T::ZERO), below.abs().max(above.abs()))
 }
 
@@ -272,6 +314,8 @@ impl<T: Real> Distance<T> for Minkowski<'_> {
         queries: [&[T]; Q],
         threshold: impl Fn(usize) -> T,
     ) -> [[T; WIDTH]; Q] {
-        std::array::from_fn(|q| self.box_keys::<S, T, false>(simd, boxes, queries[q], threshold(q)))
+        std::array::from_fn(|q| {
+            self.box_keys::<S, T, false>(simd, boxes, [queries[q]; 2], threshold(q))
+        })
     }
 }

@@ -6,7 +6,7 @@ mod minkowski;
 
 pub(super) use euclidean::Euclidean;
 pub(super) use interface::Distance;
-pub(crate) use minkowski::Minkowski;
+pub(super) use minkowski::Minkowski;
 
 /// Evaluates `$body` with `$distance` bound to the fastest [`Distance`] that suits a context.
 macro_rules! with_distance {

@@ -2,9 +2,13 @@
 
 mod buffered;
 mod buffers;
+mod dual;
 mod initial_bound;
 pub(super) mod single;
 mod visit;
+mod visitor;
 
 pub(super) use buffers::{ActiveQueries, Buffers};
+pub(crate) use dual::{Join, Pairing};
 pub(super) use initial_bound::InitialBound;
+pub(crate) use visitor::{Bounds, LeafPair, Visitor};

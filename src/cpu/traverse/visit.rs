@@ -166,7 +166,7 @@ impl<S: Simd, T: Real, D: Distance<T>> TileSearch<'_, S, T, D> {
 /// The set bits of `children`, by rising min key. Equal keys stay in order, so that of identical
 /// points the lowest rows are met first.
 #[inline(always)]
-fn nearest_first<T: Real>(
+pub(super) fn nearest_first<T: Real>(
     children: u32,
     min_keys: &[T; WIDTH],
 ) -> impl Iterator<Item = usize> + use<T> {

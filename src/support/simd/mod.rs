@@ -10,7 +10,7 @@ use fearless_simd::{Level, prelude::*};
 use super::environment::or_variable;
 use super::error::{Error, Result};
 
-pub(crate) use runs::{at_most, count_at_most, extent, pack, set_bits};
+pub(crate) use runs::{at_most, count_at_most, each_at_most, extent, pack, set_bits};
 
 /// A cap on the vector instructions of the CPU engine. Every choice gives the same bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

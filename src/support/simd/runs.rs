@@ -25,6 +25,18 @@ pub(crate) fn at_most<S: Simd, T: Real, const N: usize>(simd: S, values: &[T; N]
     bits
 }
 
+/// A bit for each of the `values` that is at most its own limit.
+#[inline(always)]
+pub(crate) fn each_at_most<S: Simd, T: Real>(simd: S, values: &[T; RUN], limits: &[T; RUN]) -> u32 {
+    let (lanes, mut bits) = (T::Vector::<S>::LEN, 0);
+    for first in (0..RUN).step_by(lanes) {
+        let limits = T::Vector::<S>::from_slice(simd, &limits[first..][..lanes]);
+        let within = T::Vector::<S>::from_slice(simd, &values[first..][..lanes]).simd_le(limits);
+        bits |= (within.to_bitmask() as u32) << first;
+    }
+    bits
+}
+
 /// How many `values` are at most `limit`.
 #[inline(always)]
 pub(crate) fn count_at_most<S: Simd, T: Real>(simd: S, values: &[T], limit: T) -> usize {

@@ -1,0 +1,378 @@
+//! The dual traversal, which takes the leaves of a tree of queries through a tree of points.
+//!
+//! ```text
+//! for each query leaf: visit(root, all its points)
+//! visit(node, lanes):
+//!     bound the keys between the leaf's box and each of the node's 16 boxes
+//!     for each child whose min key is within a limit:
+//!         offer it whole to the visitor, which may take or skip it for some lanes
+//!         keep the lanes whose own min key to its box is within their limit
+//!         visit(child, those), or if it is a leaf give the visitor their keys to its points
+//! ```
+//!
+//! 1. One box test serves 32 queries, and a visitor can add a whole box without measuring it.
+//! 2. A tree against itself starts with the leaf's own points, which may settle it. In the half
+//!    mode it then meets only later leaves, so each pair is measured once.
+//! 3. In a periodic box, a pair of boxes that cannot wrap is measured as in an open one.
+//! 4. The leaves are divided into parts whatever the threads, and each is visited in a fixed order.
+//!    So sums do not depend on the thread count.
+
+use std::ops::{Range, RangeInclusive};
+
+use fearless_simd::prelude::*;
+
+use super::visit::nearest_first;
+use super::visitor::{Bounds, LeafPair, Visitor};
+use crate::cpu::distance::{Distance, Euclidean, Minkowski};
+use crate::metric::WideLimit;
+use crate::query::Context;
+use crate::support::error::Result;
+use crate::support::float::{FloatExt, Real};
+use crate::support::parallel;
+use crate::support::simd::{at_most, dispatch, each_at_most, extent, set_bits, vectorized};
+use crate::support::stats::{Counter, LapTimer};
+use crate::tree::{BoxColumn, KdTree, LEAF, LeafColumn, Node, TreeView, WIDTH};
+
+/// The fewest leaves that are worth a thread.
+const MIN_PART: usize = 16;
+
+/// Which pairs a join has.
+#[derive(Clone, Copy)]
+pub(crate) enum Pairing<'a, T: Real> {
+    /// Each point of this other tree with each of the context's.
+    Cross(&'a KdTree<T>),
+    /// Each point of the context's tree with each, itself included.
+    Whole,
+    /// Each unordered pair of different points of the context's tree, once.
+    Half,
+}
+
+/// A dual traversal of the context's tree, which has no mask.
+#[derive(Clone, Copy)]
+pub(crate) struct Join<'a, T: Real> {
+    pub context: &'a Context<'a, T>,
+    pub pairing: Pairing<'a, T>,
+    /// With this, keys leave out the last column, in which pairs may differ by at most so much.
+    pub cylinder: Option<T>,
+    /// Whether to meet the nearest boxes first, for a visitor that lowers its limits as it learns.
+    pub nearest_first: bool,
+    /// The most parts into which the query leaves are divided.
+    pub max_parts: usize,
+    /// The passes of the call, for its progress. With 0 this is none of them.
+    pub passes: usize,
+}
+
+impl<'a, T: Real> Join<'a, T> {
+    pub fn new(context: &'a Context<'a, T>, pairing: Pairing<'a, T>) -> Self {
+        debug_assert!(context.mask.is_none() && context.more_trees.is_empty());
+        Self {
+            context,
+            pairing,
+            cylinder: None,
+            nearest_first: false,
+            max_parts: 1024,
+            passes: 1,
+        }
+    }
+
+    pub fn queries(&self) -> &'a KdTree<T> {
+        match self.pairing {
+            Pairing::Cross(queries) => queries,
+            _ => self.context.tree,
+        }
+    }
+
+    /// Runs a new visitor over each part of the query leaves, and returns them in order.
+    pub fn run<V: Visitor<T> + Send>(&self, new: impl Fn() -> Result<V> + Sync) -> Result<Vec<V>> {
+        let (context, leaves) = (self.context, self.queries().points.div_ceil(LEAF));
+        let size = leaves.div_ceil(self.max_parts).max(MIN_PART);
+        let starts = (0..leaves).step_by(size);
+        let threads = match starts.len() {
+            0 | 1 => 1,
+            parts => context.threads.count().min(parts),
+        };
+        context.stats.add(Counter::Workers, threads as u64);
+        let visitors = parallel::map(threads, starts, |start| {
+            context.progress.check()?;
+            let mut visitor = new()?;
+            self.visit_part(start..leaves.min(start + size), &mut visitor)?;
+            Ok(visitor)
+        });
+        visitors.into_iter().collect()
+    }
+
+    fn visit_part(&self, leaves: Range<usize>, visitor: &mut dyn Visitor<T>) -> Result<()> {
+        let (context, queries, mut timer) = (self.context, self.queries(), LapTimer::start());
+        let (view, columns) = (TreeView::new(queries), queries.columns);
+        let key_columns = columns - usize::from(self.cylinder.is_some());
+        let mut search = LeafSearch {
+            join: self,
+            visitor,
+            tree: TreeView::new(context.tree),
+            distance: Minkowski::new(context.metric, key_columns),
+            key_columns,
+            leaf: 0,
+            columns: &[],
+            points: vec![T::ZERO; LEAF * columns],
+            corners: [vec![T::ZERO; columns], vec![T::ZERO; columns]],
+            limits: [T::ZERO; LEAF],
+            keys: Keys([[T::ZERO; LEAF]; LEAF]),
+            boxes_tested: 0,
+            distances_computed: 0,
+        };
+        for leaf in leaves {
+            let filled = Node::leaf(leaf).positions(queries.points).len();
+            search.limits = [T::narrow(-1.0); LEAF];
+            let distances = search.visitor.begin(leaf, &mut search.limits);
+            search.limits[filled..].fill(T::narrow(-1.0));
+            if context.tree.points > 0 && search.limits.iter().any(|&limit| limit >= T::ZERO) {
+                search.load(view, leaf);
+                match distances.filter(|distances| search.needs_wide_keys(distances, filled)) {
+                    Some(distances) => search.search_wide(*distances.end())?,
+                    None => dispatch!(context.token, simd => search.search(simd)),
+                }
+            }
+            // A cancelled search stops early, so its visitor has not seen all pairs.
+            context.progress.check()?;
+            search.visitor.end();
+            if self.passes > 0 {
+                context.advance(filled, self.passes);
+            }
+        }
+        context.stats.add(Counter::BoxesTested, search.boxes_tested);
+        (context.stats).add(Counter::DistancesComputed, search.distances_computed);
+        timer.lap(context.stats, Counter::Search);
+        Ok(())
+    }
+}
+
+#[repr(align(64))]
+struct Keys<T>([[T; LEAF]; LEAF]);
+
+/// One query leaf's way through the tree.
+struct LeafSearch<'a, T: Real> {
+    join: &'a Join<'a, T>,
+    visitor: &'a mut dyn Visitor<T>,
+    tree: TreeView<'a, T>,
+    distance: Minkowski<'a>,
+    key_columns: usize,
+    leaf: usize,
+    /// Its points by column, the same by row, and the low and the high corner of its box.
+    columns: &'a [LeafColumn<T>],
+    points: Vec<T>,
+    corners: [Vec<T>; 2],
+    limits: [T; LEAF],
+    keys: Keys<T>,
+    boxes_tested: u64,
+    distances_computed: u64,
+}
+
+impl<'a, T: Real> LeafSearch<'a, T> {
+    fn load(&mut self, queries: TreeView<'a, T>, leaf: usize) {
+        let width = self.corners[0].len();
+        (self.leaf, self.columns) = (leaf, queries.leaf(leaf, width));
+        let boxes = queries.boxes(0, leaf / WIDTH, width);
+        for (column, (values, sides)) in self.columns.iter().zip(boxes).enumerate() {
+            self.corners[0][column] = sides[0][leaf % WIDTH];
+            self.corners[1][column] = sides[1][leaf % WIDTH];
+            for (point, &value) in self.points.chunks_exact_mut(width).zip(values) {
+                point[column] = value;
+            }
+        }
+    }
+
+    /// Whether a key that matters at these distances may underflow or overflow.
+    fn needs_wide_keys(&self, distances: &RangeInclusive<f64>, filled: usize) -> bool {
+        let (context, formula) = (self.join.context, self.join.context.metric.formula());
+        let points = self.points.chunks_exact(self.columns.len()).take(filled);
+        let any_fault = |limit| (points.clone()).any(|x| context.fault_within(x, limit).is_some());
+        let largest_subnormal = T::from_bits(T::SMALLEST_NORMAL.to_bits() - 1);
+        (*distances.start() <= formula.distance(T::SMALLEST_NORMAL).widen()
+            && any_fault(largest_subnormal))
+            || (*distances.end() >= formula.distance(T::LARGEST).widen() && any_fault(T::INF))
+    }
+
+    fn search_wide(&mut self, radius: f64) -> Result<()> {
+        let (context, rows) = (self.join.context, &self.join.queries().rows);
+        let limit = WideLimit::new(radius, context.metric.formula());
+        let is_half = matches!(self.join.pairing, Pairing::Half);
+        for (lane, point) in self.points.chunks_exact(self.columns.len()).enumerate() {
+            let own = self.leaf * LEAF + lane;
+            if self.limits[lane] < T::ZERO {
+                continue;
+            }
+            context.search_wide(point, limit, &mut |(key, _), position| {
+                if !is_half || position > own {
+                    let distance = context.wide_distance(rows[own] as usize, key)?;
+                    self.visitor.wide_pair(lane, position, distance);
+                }
+                Ok(None)
+            })?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn search<S: Simd>(&mut self, simd: S) {
+        let is_periodic = !self.join.context.metric.box_sides().is_empty();
+        if !matches!(self.join.pairing, Pairing::Cross(_)) {
+            let bounds = Bounds {
+                min_key: T::ZERO,
+                max_key: T::INF,
+                depths: [T::ZERO, T::INF],
+            };
+            let boxes = self.tree.boxes(0, self.leaf / WIDTH, self.columns.len());
+            let wraps = is_periodic && self.may_wrap(boxes, self.leaf % WIDTH);
+            self.scan(simd, self.leaf, bounds, self.active_lanes(simd), wraps);
+        }
+        let root = Node {
+            height: self.tree.height(),
+            index: 0,
+        };
+        self.visit(simd, root, self.active_lanes(simd), is_periodic);
+    }
+
+    #[inline(always)]
+    fn active_lanes<S: Simd>(&self, simd: S) -> u32 {
+        each_at_most(simd, &[T::ZERO; LEAF], &self.limits)
+    }
+
+    /// `wraps` is whether the shorter way between any pair may cross a wall of the periodic box.
+    #[inline(never)]
+    fn visit<S: Simd>(&mut self, simd: S, node: Node, lanes: u32, wraps: bool) {
+        vectorized!(simd, {
+            let (join, level) = (self.join, node.height - 1);
+            if lanes == 0 || join.context.progress.is_cancelled() {
+                return;
+            }
+            let boxes = self.tree.boxes(level, node.index, self.columns.len());
+            let (distance, mut widest) = (self.measure(wraps), extent(simd, &self.limits).1);
+            let corners = [&self.corners[0][..], &self.corners[1][..]];
+            let min_keys = distance.box_keys::<S, T, false>(simd, boxes, corners, widest);
+            let max_keys = distance.box_keys::<S, T, true>(simd, boxes, corners, widest);
+            let mut children =
+                at_most(simd, &min_keys, widest) & self.tree.children(level, node.index);
+            let mut depths = [[T::ZERO; WIDTH]; 2];
+            if let Some(limit) = join.cylinder {
+                let last = self.key_columns;
+                let along = Minkowski::of_column(join.context.metric, last);
+                let (boxes, corners) = (&boxes[last..], corners.map(|corner| &corner[last..]));
+                depths[0] = along.box_keys::<S, T, false>(simd, boxes, corners, T::INF);
+                depths[1] = along.box_keys::<S, T, true>(simd, boxes, corners, T::INF);
+                children &= at_most(simd, &depths[0], limit);
+            }
+            self.boxes_tested += WIDTH as u64;
+
+            let mut ordered = join
+                .nearest_first
+                .then(|| nearest_first(children, &min_keys));
+            let mut unordered = set_bits(children);
+            while let Some(slot) = ordered
+                .as_mut()
+                .map_or_else(|| unordered.next(), Iterator::next)
+            {
+                let (child, own) = (node.child(slot), self.leaf * LEAF);
+                let bounds = Bounds {
+                    min_key: min_keys[slot],
+                    max_key: max_keys[slot],
+                    depths: [depths[0][slot], depths[1][slot]],
+                };
+                let holds_own = child.positions(usize::MAX).contains(&own);
+                let mut lanes = match join.pairing {
+                    _ if bounds.min_key > widest => 0,
+                    Pairing::Whole | Pairing::Half if holds_own && level == 0 => 0,
+                    Pairing::Whole | Pairing::Half if holds_own => lanes,
+                    Pairing::Half if child.start() < own => 0,
+                    _ => self.visitor.accept(child, bounds, lanes, &mut self.limits),
+                };
+                if lanes == 0 {
+                    continue;
+                }
+                let wraps = wraps && self.may_wrap(boxes, slot);
+                let near =
+                    (self.measure(wraps)).keys_to_box(simd, self.columns, (boxes, slot), widest);
+                lanes &= each_at_most(simd, &near, &self.limits);
+                self.boxes_tested += LEAF as u64;
+                match level {
+                    _ if lanes == 0 => continue,
+                    0 => self.scan(simd, child.index, bounds, lanes, wraps),
+                    _ => self.visit(simd, child, lanes, wraps),
+                }
+                widest = extent(simd, &self.limits).1;
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn measure(&self, wraps: bool) -> Minkowski<'a> {
+        if wraps {
+            self.distance
+        } else {
+            self.distance.open()
+        }
+    }
+
+    /// Whether a point of the leaf and one of a child may be more than half a side apart.
+    #[inline(always)]
+    fn may_wrap(&self, boxes: &[BoxColumn<T>], child: usize) -> bool {
+        let ([low, high], sides) = (&self.corners, self.join.context.metric.box_sides());
+        (0..self.key_columns).any(|column| {
+            let [lows, highs] = &boxes[column];
+            let span = (highs[child] - low[column]).max(high[column] - lows[child]);
+            sides[column] > 0.0 && 2.0 * span.widen() > sides[column]
+        })
+    }
+
+    /// Computes the keys from some lanes to the points of a leaf, and hands them to the visitor.
+    #[inline(never)]
+    fn scan<S: Simd>(&mut self, simd: S, leaf: usize, bounds: Bounds<T>, lanes: u32, wraps: bool) {
+        vectorized!(simd, {
+            let (mut list, mut count) = ([0u8; LEAF], 0);
+            for lane in set_bits(lanes) {
+                list[count % LEAF] = lane as u8;
+                count += 1;
+            }
+            let others = &self.tree.leaf(leaf, self.columns.len())[..self.key_columns];
+            if wraps || !self.join.context.metric.formula().sums_squares() {
+                let (distance, width) = (self.measure(wraps), self.columns.len());
+                for (keys, lane) in self.keys.0.iter_mut().zip(set_bits(lanes)) {
+                    let query = &self.points[lane * width..];
+                    *keys = distance.point_keys(simd, others, query, self.limits[lane]);
+                }
+            } else {
+                // With a constant number of columns, the leaf stays in registers.
+                let pairs = &list.as_chunks().0[..count.div_ceil(2)];
+                match others.len() {
+                    2 => self.euclidean_keys(simd, &others[..2], pairs),
+                    3 => self.euclidean_keys(simd, &others[..3], pairs),
+                    _ => self.euclidean_keys(simd, others, pairs),
+                }
+            }
+            if matches!(self.join.pairing, Pairing::Half) && leaf == self.leaf {
+                for (keys, lane) in self.keys.0.iter_mut().zip(set_bits(lanes)) {
+                    keys[..=lane].fill(T::INF);
+                }
+            }
+            self.distances_computed += (count * LEAF) as u64;
+            let pair = LeafPair {
+                leaf,
+                bounds,
+                lanes: &list[..count],
+                keys: &self.keys.0[..count],
+            };
+            self.visitor.scan(&pair, &mut self.limits);
+        });
+    }
+
+    #[inline(always)]
+    fn euclidean_keys<S: Simd>(&mut self, simd: S, others: &[LeafColumn<T>], lanes: &[[u8; 2]]) {
+        let (points, width) = (&self.points[..], self.columns.len());
+        for (keys, &[first, second]) in self.keys.0.as_chunks_mut().0.iter_mut().zip(lanes) {
+            let queries = [
+                &points[usize::from(first) * width..],
+                &points[usize::from(second) * width..],
+            ];
+            *keys = Euclidean::<0>(others.len()).leaf_keys(simd, others, queries, |_| T::INF);
+        }
+    }
+}

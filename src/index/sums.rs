@@ -1,0 +1,282 @@
+//! Sums over each query's neighbours: of weights within radii, and of a kernel.
+
+use std::sync::atomic::AtomicU64;
+
+use super::batches::Pass;
+use super::handle::Index;
+use super::query::{Queries, Query};
+use crate::analysis::{Kernel, KernelSums, RadiusSums, Weights, for_each_query_tree};
+use crate::cpu::{Join, Pairing};
+use crate::metric::{Formula, Limits, Radii};
+use crate::query::Context;
+use crate::support::error::{Error, Result, expect_size};
+use crate::support::float::{Float, Real};
+use crate::support::memory::{cast_mut, zeroed_vec};
+
+/// The kind of a [`Query`] for the sum of the weights within a radius.
+#[derive(Clone, Copy, Debug)]
+pub struct Sums<'a> {
+    radii: Radii<'a>,
+    radii_per_query: Option<usize>,
+    weights: &'a [f64],
+}
+
+/// The kind of a [`Query`] for the sum of a kernel over the points.
+#[derive(Clone, Copy, Debug)]
+pub struct KernelSum<'a> {
+    kernel: Kernel,
+    bandwidth: f64,
+    rtol: f64,
+    atol: f64,
+    weights: Option<&'a [f64]>,
+}
+
+impl<T: Float> Index<T> {
+    /// For each query, the sum of the `weights` of the points within its radius.
+    ///
+    /// ```
+    /// let (index, weights) = (bufferkdtree::Index::new(&[[0.0], [1.0], [5.0]])?, [0.5, 2.0, 4.0]);
+    /// assert_eq!(index.sum_within(&[[0.0], [4.0]], 1.0, &weights).run()?, [2.5, 4.0]);
+    /// let profile = index.sum_within(&[[0.0]], &[0.5, 9.0], &weights).radii_per_query(2);
+    /// assert_eq!(profile.run()?, [0.5, 6.5]);
+    /// # Ok::<(), bufferkdtree::Error>(())
+    /// ```
+    pub fn sum_within<'a>(
+        &'a self,
+        queries: impl Into<Queries<'a, T>>,
+        radii: impl Into<Radii<'a>>,
+        weights: &'a [f64],
+    ) -> Query<'a, T, Sums<'a>> {
+        let (radii, radii_per_query) = (radii.into(), None);
+        Query::new(
+            self,
+            queries.into().0,
+            Sums {
+                radii,
+                radii_per_query,
+                weights,
+            },
+        )
+    }
+
+    /// For each query, the natural logarithm of the sum of a kernel of its distance to each point,
+    /// over `bandwidth`. For a density, divide the sum by the kernel's integral and the total weight.
+    ///
+    /// ```
+    /// use bufferkdtree::{Index, Kernel};
+    ///
+    /// let index = Index::new(&[[0.0], [1.0]])?;
+    /// let logs = index.kernel_sum(&[[0.5], [101.0]], Kernel::Gaussian, 1.0).run()?;
+    /// assert!((logs[0] - (2f64.ln() - 0.125)).abs() < 1e-12 && logs[1] == -5000.0);
+    /// # Ok::<(), bufferkdtree::Error>(())
+    /// ```
+    pub fn kernel_sum<'a>(
+        &'a self,
+        queries: impl Into<Queries<'a, T>>,
+        kernel: Kernel,
+        bandwidth: f64,
+    ) -> Query<'a, T, KernelSum<'a>> {
+        let (rtol, atol, weights) = (0.0, 0.0, None);
+        Query::new(
+            self,
+            queries.into().0,
+            KernelSum {
+                kernel,
+                bandwidth,
+                rtol,
+                atol,
+                weights,
+            },
+        )
+    }
+}
+
+impl<T: Float, K> Query<'_, T, K> {
+    /// Calls `search(join, base)` for trees of the queries, as [`for_each_query_tree`] describes.
+    fn for_each_join(
+        &self,
+        context: &Context<T>,
+        pad: &dyn Fn(usize),
+        search: impl Fn(Join<T>, usize) -> Result<()>,
+    ) -> Result<()> {
+        let pass = Pass {
+            search: &mut |batch| {
+                for_each_query_tree(batch, |context, queries, base| {
+                    search(Join::new(context, Pairing::Cross(queries)), base)
+                })
+            },
+            pad,
+            passes: 1,
+        };
+        self.common.for_each_batch(context, pass)
+    }
+}
+
+impl<T: Float> Query<'_, T, Sums<'_>> {
+    /// Sums within each of `count` radii in one pass. The radii are then a slice of `count` that all
+    /// queries share, or of `count` for each query. The result has `count` sums for each query.
+    pub fn radii_per_query(mut self, count: usize) -> Self {
+        self.kind.radii_per_query = Some(count);
+        self
+    }
+
+    /// Returns the sums.
+    pub fn run(&self) -> Result<Vec<f64>> {
+        let mut sums = zeroed_vec(
+            self.queries()
+                .saturating_mul(self.kind.radii_per_query.unwrap_or(1)),
+        )?;
+        self.run_into(&mut sums).map(|()| sums)
+    }
+
+    /// [`run`](Self::run) into the caller's array.
+    pub fn run_into(&self, sums: &mut [f64]) -> Result<()> {
+        let (
+            Sums {
+                radii,
+                radii_per_query,
+                weights,
+            },
+            count,
+        ) = (self.kind, self.kind.radii_per_query.unwrap_or(1));
+        if count == 0 {
+            return Err(Error::argument(
+                "the radii of a query",
+                "at least one",
+                count,
+            ));
+        }
+        expect_size(
+            "length of the sums",
+            self.queries() as u128 * count as u128,
+            sums.len(),
+        )?;
+        self.common.check_weights(Some(weights))?;
+        let is_shared = matches!(radii, Radii::Each(radii) if Some(radii.len()) == radii_per_query);
+        Limits::<T>::within(
+            radii,
+            Formula::default(),
+            if is_shared { count } else { sums.len() },
+        )?;
+        let radius = |row: usize, number: usize| match radii {
+            Radii::Shared(radius) => radius,
+            Radii::Each(radii) => radii[usize::from(!is_shared) * row * count + number],
+        };
+        // A query that is not searched keeps these.
+        sums.fill(0.0);
+        let slots: &[AtomicU64] = cast_mut(sums);
+        self.common.run_unmasked(|context| {
+            let weights = Weights::finite(context.tree, Some(weights))?;
+            self.for_each_join(context, &|_| {}, |join, base| {
+                let sums = RadiusSums {
+                    radii_per_query: count,
+                    radius: &|row, number| radius(base + row, number),
+                    weights: Some(&weights),
+                    enough: None,
+                    write: &|row, number, sum| sum.store(&slots[(base + row) * count + number]),
+                };
+                sums.run(join)
+            })
+        })
+    }
+}
+
+impl<'a, T: Float> Query<'a, T, KernelSum<'a>> {
+    /// A weight for each point, which must not be negative; 1 by default.
+    pub fn weights(mut self, weights: &'a [f64]) -> Self {
+        self.kind.weights = Some(weights);
+        self
+    }
+
+    /// Allows each sum an error of `atol` plus `rtol` times the true sum. Both are 0 by default, which
+    /// leaves only rounding.
+    pub fn tolerance(mut self, rtol: f64, atol: f64) -> Self {
+        (self.kind.rtol, self.kind.atol) = (rtol, atol);
+        self
+    }
+
+    /// Returns the logarithms. That of an empty sum is minus infinity.
+    pub fn run(&self) -> Result<Vec<f64>> {
+        let mut logs = zeroed_vec(self.queries())?;
+        self.run_into(&mut logs).map(|()| logs)
+    }
+
+    /// [`run`](Self::run) into the caller's array, which has a slot for each query.
+    pub fn run_into(&self, logs: &mut [f64]) -> Result<()> {
+        let KernelSum {
+            kernel,
+            bandwidth,
+            rtol,
+            atol,
+            weights,
+        } = self.kind;
+        expect_size("length of the sums", self.queries() as u128, logs.len())?;
+        self.check_kernel()?;
+        let slots: &[AtomicU64] = cast_mut(logs);
+        self.common.run_unmasked(|context| {
+            // A point without weight must not be the nearest, to which the sum is held relative.
+            let is_weighty = |_, row: usize| weights.is_none_or(|weights| weights[row] != 0.0);
+            let has_zeros = weights.is_some_and(|weights| weights.contains(&0.0));
+            let rest = (has_zeros
+                .then(|| context.tree.subset(is_weighty, context.build_parameters())))
+            .transpose()?;
+            let context = &context.over(rest.as_ref().unwrap_or(context.tree));
+            let weights = &Weights::finite(context.tree, weights)?;
+            self.for_each_join(
+                context,
+                &|row| f64::NEG_INFINITY.store(&slots[row]),
+                |join, base| {
+                    let write = &|row: usize, log: f64| log.store(&slots[base + row]);
+                    KernelSums {
+                        kernel,
+                        bandwidth,
+                        rtol,
+                        atol,
+                        weights,
+                        write,
+                    }
+                    .run(join)
+                },
+            )
+        })
+    }
+
+    fn check_kernel(&self) -> Result<()> {
+        let KernelSum {
+            bandwidth,
+            rtol,
+            atol,
+            weights,
+            ..
+        } = self.kind;
+        self.common.check_weights(weights)?;
+        // Keys within many bandwidths, and down to a tiny part of one, must be in range.
+        let usable = T::SMALLEST_NORMAL.widen().sqrt() * 1e4..T::LARGEST.widen().sqrt() / 1e3;
+        if !usable.contains(&bandwidth) {
+            let expected = "positive, with a square well within the float type's range";
+            return Err(Error::argument(
+                "the bandwidth",
+                expected,
+                format!("{bandwidth:e}"),
+            ));
+        } else if !(rtol >= 0.0 && atol >= 0.0) {
+            return Err(Error::argument(
+                "rtol and atol",
+                "at least 0",
+                format!("{rtol} and {atol}"),
+            ));
+        }
+        match weights
+            .unwrap_or_default()
+            .iter()
+            .position(|&weight| weight < 0.0)
+        {
+            Some(row) => Err(Error::Outside {
+                array: "weights",
+                row,
+                cause: "is negative",
+            }),
+            None => Ok(()),
+        }
+    }
+}

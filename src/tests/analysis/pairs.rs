@@ -1,0 +1,183 @@
+use super::*;
+use crate::{LineOfSight, PairBin};
+
+fn bin_of(edges: &[f64], value: f64) -> Option<usize> {
+    edges
+        .windows(2)
+        .position(|pair| (pair[0]..pair[1]).contains(&value))
+}
+
+/// The pairs and their weight in each bin. `bin` takes both rows and their distance.
+fn tally(
+    case: &Case,
+    is_cross: bool,
+    bins: usize,
+    bin: impl Fn(usize, usize, f64) -> Option<usize>,
+) -> Vec<(u64, f64)> {
+    let (weights, mut totals) = (case.weights(), vec![(0, 0.0); bins]);
+    for (row, list) in case.lists(8.0 * case.radius + 1e-30).iter().enumerate() {
+        for (other, distance) in list
+            .iter()
+            .map(|other| (other.row as usize, other.distance))
+        {
+            let counts = is_cross || (case.is_shown(row) && row < other);
+            if let Some(bin) = bin(row, other, distance).filter(|_| counts) {
+                totals[bin] = (
+                    totals[bin].0 + 1,
+                    totals[bin].1 + weights[row] * weights[other],
+                );
+            }
+        }
+    }
+    totals
+}
+
+fn plain(bins: Vec<PairBin>) -> Vec<(u64, f64)> {
+    bins.iter().map(|bin| (bin.pairs, bin.weight)).collect()
+}
+
+#[test]
+fn pairs_fall_in_half_open_bins() {
+    for (number, case) in Case::all()
+        .iter()
+        .enumerate()
+        .filter(|(_, case)| case.radius > 0.0)
+    {
+        let (weights, indexes) = (case.weights(), case.indexes());
+        for (steps, is_cross) in [(0..5, false), (1..5, true), (0..80, false)] {
+            let step = 4.0 * case.radius / (steps.end - 1) as f64;
+            let edges = Vec::from_iter(steps.map(|edge| edge as f64 * step));
+            let expected = tally(case, is_cross, edges.len() - 1, |_, _, distance| {
+                bin_of(&edges, distance)
+            });
+            for index in &indexes {
+                let (mut counted, mut weighted) = (
+                    case.apply(index.pair_counts(&edges)),
+                    case.apply(index.pair_counts(&edges)).weights(&weights),
+                );
+                if is_cross {
+                    (counted, weighted) = (
+                        counted.with(index),
+                        weighted.with(index).other_weights(&weights),
+                    );
+                }
+                assert_eq!(plain(weighted.run().unwrap()), expected, "case {number}");
+                let counts = counted.run().unwrap().into_iter().map(|bin| bin.pairs);
+                assert!(counts.eq(expected.iter().map(|bin| bin.0)), "case {number}");
+            }
+        }
+    }
+}
+
+/// The contract's (rp, pi) or (s, mu) of two rows.
+fn across_and_along(
+    case: &Case,
+    rows: [usize; 2],
+    s: f64,
+    is_mu: bool,
+    sight: LineOfSight,
+) -> [f64; 2] {
+    let ([a, b], metric) = (
+        rows.map(|row| case.question.points.row(row)),
+        &case.question.metric,
+    );
+    if sight == LineOfSight::LastColumn {
+        let last = a.len() - 1;
+        let pi = metric.difference(last, a[last], b[last]);
+        let rp: f32 = metric
+            .wide_key(a[..last].iter().copied(), b)
+            .distance(metric.formula());
+        return if is_mu {
+            [s, if s > 0.0 { (pi / s as f32).into() } else { 0.0 }]
+        } else {
+            [rp.into(), pi.into()]
+        };
+    }
+    let sum = |term: fn(f64, f64) -> f64| {
+        a.iter()
+            .zip(b)
+            .map(|(&a, &b)| term(a.into(), b.into()))
+            .sum::<f64>()
+    };
+    let (squared, length) = (
+        sum(|a, b| (a - b) * (a - b)),
+        sum(|a, b| (a + b) * (a + b)).sqrt(),
+    );
+    let pi = if length > 0.0 {
+        sum(|a, b| (a - b) * (a + b)).abs() / length
+    } else {
+        0.0
+    };
+    let rounded = |value: f64| f64::from(value as f32);
+    match is_mu {
+        true => [
+            s,
+            if s > 0.0 {
+                rounded((pi / squared.sqrt()).min(1.0))
+            } else {
+                0.0
+            },
+        ],
+        false => [(squared - pi * pi).max(0.0).sqrt(), pi].map(rounded),
+    }
+}
+
+#[test]
+fn pairs_are_binned_across_and_along_a_line_of_sight() {
+    let cases = Case::all();
+    for (number, case) in cases
+        .iter()
+        .enumerate()
+        .filter(|(_, case)| case.question.p == 2.0)
+    {
+        let (weights, indexes) = (case.weights(), case.indexes());
+        for (is_mu, sight) in [false, true].into_iter().flat_map(|is_mu| {
+            [LineOfSight::LastColumn, LineOfSight::Midpoint].map(|sight| (is_mu, sight))
+        }) {
+            let firsts = [0.0, 0.71, 1.53, 2.91].map(|edge| edge * case.radius);
+            let seconds = [0.0, 0.13, 0.53, 0.87, 1.01]
+                .map(|edge| edge * if is_mu { 1.0 } else { 4.0 * case.radius });
+            let count = |index: &Index<f32>| {
+                let query = case
+                    .apply(index.pair_counts(&firsts))
+                    .weights(&weights)
+                    .line_of_sight(sight);
+                if is_mu {
+                    query.mu_bins(&seconds)
+                } else {
+                    query.pi_bins(&seconds)
+                }
+                .run()
+                .map(plain)
+            };
+            let has_walls = !case.question.metric.box_sides().is_empty();
+            if (has_walls && sight == LineOfSight::Midpoint) || (!is_mu && case.radius < 1e-19) {
+                assert!(matches!(
+                    count(&indexes[0]),
+                    Err(crate::Error::Argument { .. })
+                ));
+                continue;
+            }
+            let expected = tally(case, false, 12, |row, other, s| {
+                let [first, second] = across_and_along(case, [row, other], s, is_mu, sight);
+                Some(4 * bin_of(&firsts, first)? + bin_of(&seconds, second)?)
+            });
+            for index in &indexes {
+                assert_eq!(
+                    count(index).unwrap(),
+                    expected,
+                    "case {number}, {is_mu}, {sight:?}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn weighted_counts_do_not_depend_on_the_threads() {
+    let points = Random(1).table::<f32>(6000, 3);
+    let weights = Random(2).table::<f64>(6000, 1).values;
+    let index = Index::new(points.matrix()).unwrap();
+    let query = index.pair_counts(&[0.0, 0.05, 0.2]).weights(&weights);
+    assert_eq!(query.threads(1).run(), query.threads(3).run());
+}
