@@ -117,7 +117,7 @@
 #define BKD_ERROR_ARGUMENT 1
 
 /**
- * A squared distance left the range of the float type.
+ * A distance, or a key that was asked for, is out of the range of the float type.
  */
 #define BKD_ERROR_RANGE 2
 
@@ -199,7 +199,7 @@ typedef struct TREE_RECORD {
 } TREE_RECORD;
 
 /**
- * How to build or load an index. Only `metric` and `box_sides` change an answer.
+ * How to build or load an index. Only `metric`, `box_sides` and `skip_invalid` change an answer.
  */
 typedef struct bkd_index_options {
   size_t size;
@@ -248,6 +248,11 @@ typedef struct bkd_index_options {
    * Null, or a handle through which to cancel the build.
    */
   const struct bkd_progress *progress;
+  /**
+   * Non-zero leaves out the rows that a build would refuse: those with NaN or infinity, or outside
+   * the metric's domain. The others keep their numbers.
+   */
+  uint64_t skip_invalid;
 } bkd_index_options;
 
 /**
@@ -293,13 +298,18 @@ typedef struct bkd_index_info {
    * The size of a saved copy.
    */
   size_t saved_bytes;
+  /**
+   * How many of the points `skip_invalid` left out.
+   */
+  size_t skipped;
 } bkd_index_info;
 
 /**
- * What a query with `return_keys` wrote: `k` packed keys and rows for each query, in order.
+ * What a query with `return_keys` wrote: `k` packed keys, exponents and rows for each query, in order.
  */
 typedef struct bkd_keyed_neighbors {
   void *keys;
+  int16_t *exponents;
   int64_t *rows;
   /**
    * `BKD_F32` or `BKD_F64`.
@@ -349,7 +359,8 @@ typedef struct bkd_query_options {
   int32_t index_type;
   /**
    * Non-zero returns keys in place of distances, for merging the answers of several indexes by
-   * (key, row). A key that overflowed is then returned as infinity, for the caller to refuse.
+   * (key, row). Without `key_exponents`, a key that overflowed is then returned as infinity, for
+   * the caller to refuse, and one that underflowed is an error.
    */
   int32_t return_keys;
   /**
@@ -364,6 +375,11 @@ typedef struct bkd_query_options {
    * Any of the `BKD_PAD_` bits.
    */
   uint64_t padding;
+  /**
+   * Null, or with `return_keys` an output like the distances: the true key is the returned one
+   * times 2 to this power. Keys of any size then come back in order.
+   */
+  int16_t *key_exponents;
 } bkd_query_options;
 
 /**
@@ -521,7 +537,7 @@ extern "C" {
  * - `splitting_type`: the top tree's splits cycle through the columns (0) or take the longest
  *   side (1).
  * - `kernels_source_directory`: unused and may be null; the kernels are embedded.
- * - `verbosity_level`: 0 is silent, 1 prints the plan and times on stdout, 2 adds details.
+ * - `verbosity_level`: 0 or less is silent, 1 prints the plan and times on stdout, 2 adds details.
  */
 void init_extern(int n_neighbors,
                  int tree_depth,
@@ -535,6 +551,23 @@ void init_extern(int n_neighbors,
                  const char *kernels_source_directory,
                  int verbosity_level,
                  struct TREE_PARAMETERS *params);
+
+/**
+ * `init_extern`, but ids (0, 0) use the CPU engine also when that OpenCL device is a processor. The
+ * headers in `compat` call this in its place, unless `USE_GPU` is above 0.
+ */
+void init_extern_prefer_cpu(int n_neighbors,
+                            int tree_depth,
+                            int num_threads,
+                            int num_nXtrain_chunks,
+                            int platform_id,
+                            int device_id,
+                            double allowed_train_mem_percent_chunk,
+                            double allowed_test_mem_percent,
+                            int splitting_type,
+                            const char *kernels_source_directory,
+                            int verbosity_level,
+                            struct TREE_PARAMETERS *params);
 
 /**
  * Builds an index over a copy of `Xtrain` and writes its handle to `tree_record`, which may be
@@ -558,7 +591,8 @@ void build_bufferkdtree_f64(const double *Xtrain,
 /**
  * Writes the k nearest points of each query: Euclidean distances, ascending, and 0-based rows of
  * `Xtrain`. Both outputs need k columns and at least `nXtest` rows. k and the verbosity come from
- * `params`, all else from the build. On failure the outputs are filled with NaN and -1.
+ * `params`, all else from the build. On failure the outputs are filled with NaN and -1. A query
+ * with NaN or infinity is a failure that fills only its own row: all others get their answers.
  */
 void neighbors_extern(const float *Xtest,
                       int nXtest,
@@ -655,6 +689,13 @@ int32_t bkd_outer_product(const void *a,
 int32_t bkd_index_save(const struct bkd_index *index, const char *path);
 
 /**
+ * `bkd_index_save`, which leaves the old file as it was if `progress` is cancelled. That may be null.
+ */
+int32_t bkd_index_save_cancellable(const struct bkd_index *index,
+                                   const char *path,
+                                   const struct bkd_progress *progress);
+
+/**
  * Reads a saved index. The file fixes the metric, the box and the splits, so `options` must leave
  * those three alone.
  */
@@ -689,7 +730,7 @@ int32_t bkd_index_from_bytes(const void *bytes,
 int32_t bkd_index_options_init(struct bkd_index_options *options, size_t size);
 
 /**
- * Builds an index over a copy of `points`, in their float type.
+ * Builds an index over a copy of `points`, in their float type. They may have no rows.
  */
 int32_t bkd_index_build(const struct bkd_matrix *points,
                         const struct bkd_index_options *options,
@@ -708,6 +749,7 @@ int32_t bkd_index_get_info(const struct bkd_index *index, struct bkd_index_info 
 /**
  * Copies the points out as packed rows, in their first order and the index's float type. `length`
  * is points x columns. Cosine gives unit vectors, and haversine the angles to within rounding.
+ * A skipped row gets NaN.
  */
 int32_t bkd_index_copy_points(const struct bkd_index *index, void *points, size_t length);
 

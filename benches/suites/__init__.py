@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from bench import Bench
-from suites import batches, calls, mapped, methods, pairs, scripts, shapes, threads
+from suites import batches, calls, cliffs, mapped, methods, pairs, scripts, shapes, threads
 
 SUITES: dict[str, Callable[[Bench], None]] = {
     **dict.fromkeys(batches.VARIANTS, batches.in_float32),
@@ -18,6 +18,7 @@ SUITES: dict[str, Callable[[Bench], None]] = {
     "radius": methods.radius,
     "metrics": methods.metrics,
     "pairs": pairs.run,
+    "cliffs": cliffs.run,
     "planner": partial(scripts.run, "planner"),
     "cluster": partial(scripts.run, "cluster"),
 }

@@ -35,13 +35,27 @@ fn settings(data: &Dataset) -> Vec<Options> {
     sets.zip(0..).map(options).collect()
 }
 
-/// Leaves out the queries that must be refused, since one would hide the answers of all others.
+/// Leaves out the queries whose keys are out of range, since the search for those has no prefilter.
 fn check_nearest<T: Scalar>(data: &Dataset, k: usize) {
     let mut question = data.question::<T>();
-    let answers = oracle::nearest(&question, &NearestOptions::new(k));
-    let answerable = (0..data.queries).filter(|&query| answers[query].is_ok());
-    question.queries = Some(question.asking().select(answerable));
-    let expected: Vec<_> = answers.into_iter().flatten().collect();
+    let keyed = oracle::nearest(
+        &question,
+        &NearestOptions {
+            keys: true,
+            ..NearestOptions::new(k)
+        },
+    );
+    let in_range = |(query, answer): (usize, crate::Result<Vec<Neighbor>>)| {
+        let mut answer = answer
+            .ok()
+            .filter(|answer| answer[k - 1].distance.is_finite())?;
+        (answer.iter_mut())
+            .for_each(|found| found.distance = T::of(found.distance).square_root().wide());
+        Some((query, answer))
+    };
+    let (rows, expected): (Vec<_>, Vec<_>) =
+        keyed.into_iter().enumerate().filter_map(in_range).unzip();
+    question.queries = Some(question.asking().select(rows));
     for options in settings(data) {
         assert_same(&question.nearest(&options, k).unwrap(), &expected, &options);
     }

@@ -51,7 +51,10 @@ fn reading_mapping_and_copying_give_the_same_answers() {
 #[test]
 fn a_loaded_index_still_knows_of_its_tiny_coordinates() {
     let question = Question::<f32>::new(Table::new(1, &[1e-30]), Table::new(1, &[0.0]));
-    assert_ne!(question.nearest(&cpu(), 2).unwrap()[0][1].distance, 0.0);
+    assert_eq!(
+        question.nearest(&cpu(), 1),
+        Ok(vec![Neighbor::list(&[0], &[1e-30f32])])
+    );
     check_round_trip(question);
 }
 
