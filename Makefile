@@ -61,6 +61,9 @@ lint: library $(VENV)/scripts/ready
 		|| { echo "$(HEADER) is stale: run 'make header'" >&2; exit 1; }
 
 bench: library $(VENV)/benches/ready
+	@# Corrfunc compiles against GSL. Without it, its cases are skipped.
+	@if command -v gsl-config >/dev/null; then $(VENV)/benches/bin/python -m pip install --quiet \
+		--disable-pip-version-check Corrfunc==2.5.3; fi
 	$(VENV)/benches/bin/python benches/run.py $(ARGS)
 
 bench-gpu: library $(VENV)/numpy/ready

@@ -40,6 +40,24 @@ class Race:
 
 
 @dataclass(frozen=True)
+class JobRace(Race):
+    """A race on one thread, with our time on two and both sides' peak memory."""
+
+    two_thread_seconds: float
+    peak_bytes: int
+    peer_peak_bytes: int
+
+    def cells(self) -> dict[str, str]:
+        return {
+            "bufferkdtree": duration(self.seconds),
+            "Peer": f"{duration(self.peer_seconds)} ({self.peer})",
+            "Ratio": times(self.ratio),
+            "Two threads": duration(self.two_thread_seconds),
+            "MiB (the peer's)": f"{self.peak_bytes / MIB:,.0f} ({self.peer_peak_bytes / MIB:,.0f})",
+        }
+
+
+@dataclass(frozen=True)
 class Overhead:
     """One batch through two interfaces."""
 
@@ -89,7 +107,7 @@ class Footprint:
 
 
 Row = Race | Overhead | Scaling | Footprint
-ROW_KINDS = {kind.__name__: kind for kind in (Race, Overhead, Scaling, Footprint)}
+ROW_KINDS = {kind.__name__: kind for kind in (Race, JobRace, Overhead, Scaling, Footprint)}
 
 
 @dataclass

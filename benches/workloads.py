@@ -49,6 +49,30 @@ def clusters(rows: int, columns: int, seed: int) -> Array:
     return rng.normal(centres[rng.integers(CLUSTERS, size=rows)], CLUSTER_SPREAD).astype(np.float32)
 
 
+def halos(rows: int, seed: int) -> Array:
+    """An N-body snapshot in the unit box: half field, half NFW halos of 20 to rows / 50 members."""
+    rng = np.random.default_rng(seed)
+    low, high = 20.0**-0.9, (rows / 50) ** -0.9
+    sizes = (rng.uniform(high, low, rows // 20) ** (-1 / 0.9)).astype(int)
+    sizes = sizes[np.cumsum(sizes) <= rows // 2]
+    reach = np.repeat((3 * sizes / (4 * np.pi * 200 * rows)) ** (1 / 3), sizes)
+    fraction = np.linspace(0, 1, 2000)
+    mass = np.log1p(6 * fraction) - 6 * fraction / (1 + 6 * fraction)
+    radii = reach * np.interp(rng.random(len(reach)), mass / mass[-1], fraction)
+    offsets = rng.normal(size=(len(radii), 3))
+    offsets *= (radii / np.linalg.norm(offsets, axis=1))[:, None]
+    members = np.repeat(rng.random((len(sizes), 3)), sizes, 0) + offsets
+    points = np.vstack([members % 1, rng.random((rows - len(members), 3))])
+    return rng.permutation(points.astype(np.float32) % np.float32(1))
+
+
+def dense_blobs(rows_in_each: int, seed: int) -> Array:
+    """12 blobs in the plane, by blob. Most of a blob lies within 40 of each of its points."""
+    rng = np.random.default_rng(seed)
+    blobs = rng.normal(0, 15, (12, rows_in_each, 2)) + rng.uniform(0, 20_000, (12, 1, 2))
+    return blobs.astype(np.float32)
+
+
 def shrunk(rows: int, scale: float) -> int:
     return min(rows, max(round(rows * scale), FEWEST_ROWS))
 

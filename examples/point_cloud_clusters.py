@@ -1,4 +1,4 @@
-"""Split a point cloud into objects with DBSCAN over a radius graph."""
+"""Split a point cloud into objects with DBSCAN."""
 
 import argparse
 from pathlib import Path
@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import plotting
 import simulated
-from sklearn.cluster import DBSCAN
 from tables import load_table
 
-from bufferkdtree import RadiusNeighborsTransformer
+from bufferkdtree import DBSCAN
 
 DRAWN_POINTS = 20_000
 
@@ -18,9 +17,7 @@ DRAWN_POINTS = 20_000
 def draw(arguments: argparse.Namespace, figure: Any) -> None:
     points = load_table(arguments.cloud, 3)[:, :3] if arguments.cloud else simulated.room(40_000)
 
-    graph = RadiusNeighborsTransformer(radius=arguments.radius).fit_transform(points)
-    clustering = DBSCAN(arguments.radius, min_samples=arguments.core, metric="precomputed")
-    labels = clustering.fit_predict(graph)
+    labels = DBSCAN(arguments.radius, min_samples=arguments.core).fit_predict(points)
     print(f"clusters: {labels.max() + 1}, and {np.sum(labels < 0):,} points of noise")
 
     drawn = np.flatnonzero(labels >= 0)[:: len(points) // DRAWN_POINTS + 1]

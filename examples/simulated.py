@@ -37,6 +37,21 @@ def catalogues(count: int) -> tuple[Array, Array]:
     return sky[:count], (sky + error)[-count:]
 
 
+def particles(count: int, side: float) -> Array:
+    """A periodic N-body box: half the particles in halos, which lie in clumps, and half between."""
+    random = np.random.default_rng(1)
+    sizes = np.minimum(20 * (1 + random.pareto(0.9, count // 20)), count / 50).astype(int)
+    sizes = sizes[sizes.cumsum() <= count // 2]
+    clumps = random.random((60, 3))
+    centres = random.normal(clumps[random.integers(len(clumps), size=len(sizes))], 0.04)
+    # Inside its radius a halo has 200 times the mean density, which falls as 1 / r^2.
+    radii = np.repeat((3 * sizes / (4 * np.pi * 200 * count)) ** (1 / 3), sizes)
+    offsets = random.normal(size=(len(radii), 3))
+    offsets *= (radii * random.random(len(radii)) / np.linalg.norm(offsets, axis=1))[:, None]
+    field = random.random((count - len(radii), 3))
+    return np.vstack((np.repeat(centres, sizes, axis=0) + offsets, field)) % 1 * side
+
+
 def room(count: int) -> Array:
     """A scan, in metres, of a floor with five balls above it."""
     random = np.random.default_rng(1)

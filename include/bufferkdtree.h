@@ -46,6 +46,16 @@
 #define BKD_F64 2
 
 /**
+ * A `selection`: the clusters with the greatest total stability.
+ */
+#define BKD_SELECT_EXCESS_OF_MASS 0
+
+/**
+ * A `selection`: the clusters that split no further.
+ */
+#define BKD_SELECT_LEAF 1
+
+/**
  * A metric: Euclidean, or the p-norm that a query names.
  */
 #define BKD_METRIC_MINKOWSKI 0
@@ -81,6 +91,16 @@
 #define BKD_I64 4
 
 /**
+ * A `line_of_sight`: the last column.
+ */
+#define BKD_SIGHT_LAST_COLUMN 0
+
+/**
+ * A `line_of_sight`: the direction from the origin to the pair's midpoint.
+ */
+#define BKD_SIGHT_MIDPOINT 1
+
+/**
  * A `padding` bit: an invalid query gets no neighbours, in place of an error. A query is invalid if
  * it holds NaN or infinity, is zero under cosine, or has a latitude beyond a pole under haversine.
  */
@@ -90,6 +110,36 @@
  * A `padding` bit: a k above the number of points gets empty slots, in place of an error.
  */
 #define BKD_PAD_LARGE_K 2
+
+/**
+ * A kernel of u = distance / bandwidth: exp(-u^2 / 2).
+ */
+#define BKD_KERNEL_GAUSSIAN 0
+
+/**
+ * A kernel: 1 for u below 1.
+ */
+#define BKD_KERNEL_TOPHAT 1
+
+/**
+ * A kernel: 1 - u^2 for u below 1.
+ */
+#define BKD_KERNEL_EPANECHNIKOV 2
+
+/**
+ * A kernel: exp(-u).
+ */
+#define BKD_KERNEL_EXPONENTIAL 3
+
+/**
+ * A kernel: 1 - u for u below 1.
+ */
+#define BKD_KERNEL_LINEAR 4
+
+/**
+ * A kernel: cos(u pi / 2) for u below 1.
+ */
+#define BKD_KERNEL_COSINE 5
 
 /**
  * Order each query's neighbours by row, and not by (distance, row).
@@ -256,6 +306,91 @@ typedef struct bkd_index_options {
 } bkd_index_options;
 
 /**
+ * Writes `count` packed rows to `rows`, from row `first` on, and returns 0. Any other value ends
+ * the call with `BKD_ERROR_CANCELLED`. Several of the call's threads may be in it at once. It may
+ * be asked for a row twice, and must give the same values then.
+ */
+typedef int32_t (*bkd_row_reader)(void *context, size_t first, size_t count, void *rows);
+
+/**
+ * The options of a radius query, and of the searches that count, sum or group neighbours.
+ */
+typedef struct bkd_radius_options {
+  size_t size;
+  /**
+   * 0 takes the index's setting.
+   */
+  size_t threads;
+  /**
+   * The norm, from 1 to infinity; 2 by default.
+   */
+  double p;
+  /**
+   * Null, or a byte for each point: non-zero leaves the point out. `bkd_index_count_pairs`
+   * refuses it: give the point a weight of 0.
+   */
+  const uint8_t *mask;
+  size_t mask_length;
+  /**
+   * Added to the query rows that errors name, for a caller that passes its queries in parts.
+   */
+  size_t first_row;
+  /**
+   * Null, or a handle through which to watch and cancel the call.
+   */
+  const struct bkd_progress *progress;
+  /**
+   * Any of the `BKD_LIST_` bits. Only the functions that list neighbours take them.
+   */
+  uint64_t listing;
+  /**
+   * Null, or an index of the same metric, box and float type whose points are the queries, exactly
+   * as it holds them. `queries` must then be null.
+   */
+  const struct bkd_index *query_index;
+  /**
+   * 0 or `BKD_PAD_INVALID`.
+   */
+  uint64_t padding;
+  /**
+   * Null, or a function that makes the queries on demand, such as from another number type.
+   * `queries` then gives only their shape and float type, and its `data` must be null.
+   */
+  bkd_row_reader reader;
+  /**
+   * Passed to `reader`.
+   */
+  void *reader_context;
+} bkd_radius_options;
+
+/**
+ * The options of `bkd_hdbscan`.
+ */
+typedef struct bkd_hdbscan_options {
+  size_t size;
+  /**
+   * The fewest points in a cluster: at least 2, and 5 by default.
+   */
+  size_t min_cluster_size;
+  /**
+   * The most points in a cluster that excess of mass selects; `SIZE_MAX` by default.
+   */
+  size_t max_cluster_size;
+  /**
+   * A selected cluster that splits from its parent at a shorter length gives way to that parent.
+   */
+  double epsilon;
+  /**
+   * One of the `BKD_SELECT_` values; excess of mass by default.
+   */
+  int32_t selection;
+  /**
+   * Non-zero lets the root be selected.
+   */
+  int32_t allow_single_cluster;
+} bkd_hdbscan_options;
+
+/**
  * A table of floats: row i, column j is `data[i * row_stride + j * column_stride]`. Packed rows
  * have the strides `columns` and 1. A stride may be negative or zero. What lies between the values
  * is never read.
@@ -383,6 +518,31 @@ typedef struct bkd_query_options {
 } bkd_query_options;
 
 /**
+ * The ascending edges of bins, each of which is [low, high). Zero the fields that you do not use.
+ */
+typedef struct bkd_pair_bins {
+  /**
+   * Of the distance; beside `pi_edges`, of the distance across the line of sight.
+   */
+  const double *edges;
+  size_t edge_count;
+  /**
+   * Null, or of the distance along the line of sight.
+   */
+  const double *pi_edges;
+  size_t pi_edge_count;
+  /**
+   * Null, or of the absolute cosine of the angle to the line of sight. Not beside `pi_edges`.
+   */
+  const double *mu_edges;
+  size_t mu_edge_count;
+  /**
+   * One of the `BKD_SIGHT_` values.
+   */
+  int32_t line_of_sight;
+} bkd_pair_bins;
+
+/**
  * Figures that replace the planner's own. NaN, the default of each, leaves it to the planner.
  * Any `device_` figure changes a named device, or else adds an imagined GPU to the candidates.
  */
@@ -461,64 +621,6 @@ typedef struct bkd_candidate {
    */
   int32_t chosen;
 } bkd_candidate;
-
-/**
- * Writes `count` packed rows to `rows`, from row `first` on, and returns 0. Any other value ends
- * the call with `BKD_ERROR_CANCELLED`. Several of the call's threads may be in it at once. It may
- * be asked for a row twice, and must give the same values then.
- */
-typedef int32_t (*bkd_row_reader)(void *context, size_t first, size_t count, void *rows);
-
-/**
- * The options of a radius query or count.
- */
-typedef struct bkd_radius_options {
-  size_t size;
-  /**
-   * 0 takes the index's setting.
-   */
-  size_t threads;
-  /**
-   * The norm, from 1 to infinity; 2 by default.
-   */
-  double p;
-  /**
-   * Null, or a byte for each point: non-zero leaves the point out. A pair count refuses it: give
-   * the point a weight of 0.
-   */
-  const uint8_t *mask;
-  size_t mask_length;
-  /**
-   * Added to the query rows that errors name, for a caller that passes its queries in parts.
-   */
-  size_t first_row;
-  /**
-   * Null, or a handle through which to watch and cancel the call.
-   */
-  const struct bkd_progress *progress;
-  /**
-   * Any of the `BKD_LIST_` bits. The counting functions refuse them.
-   */
-  uint64_t listing;
-  /**
-   * Null, or an index of the same metric, box and float type whose points are the queries, exactly
-   * as it holds them. `queries` must then be null.
-   */
-  const struct bkd_index *query_index;
-  /**
-   * 0 or `BKD_PAD_INVALID`.
-   */
-  uint64_t padding;
-  /**
-   * Null, or a function that makes the queries on demand, such as from another number type.
-   * `queries` then gives only their shape and float type, and its `data` must be null.
-   */
-  bkd_row_reader reader;
-  /**
-   * Passed to `reader`.
-   */
-  void *reader_context;
-} bkd_radius_options;
 
 #ifdef __cplusplus
 extern "C" {
@@ -725,6 +827,68 @@ int32_t bkd_index_from_bytes(const void *bytes,
                              struct bkd_index **index);
 
 /**
+ * Labels the groups that chains of steps of at most `radius` connect: 0, 1, ... in the order of each
+ * group's lowest row, and -1 for a masked point. `capacity` is the room in `labels`, at least the
+ * number of points.
+ */
+int32_t bkd_index_friends_of_friends(const struct bkd_index *index,
+                                     double radius,
+                                     const struct bkd_radius_options *options,
+                                     int64_t *labels,
+                                     size_t capacity);
+
+/**
+ * Writes DBSCAN's labels, where -1 is noise or a masked point. A point is a core point if the
+ * `weights` within `radius`, its own included, add up to `min_samples`; null stands for ones. A
+ * border point joins the lowest-numbered cluster that reaches it. `is_core` may be null. `capacity`
+ * is the room in each output, at least the number of points.
+ */
+int32_t bkd_index_dbscan(const struct bkd_index *index,
+                         double radius,
+                         size_t min_samples,
+                         const double *weights,
+                         const struct bkd_radius_options *options,
+                         int64_t *labels,
+                         uint8_t *is_core,
+                         size_t capacity);
+
+/**
+ * Writes the minimum spanning tree of the points that are not masked, shortest edge first and ties
+ * by rows. With `min_samples` above 1 a length is the mutual reachability, and a point counts as its
+ * own neighbour.
+ *
+ * `edges` gets two rows for each edge, the lower one first, and `lengths` has the index's float
+ * type. `capacity` is the edges that each has room for, at least the number of points less one.
+ * `edge_count` gets the number written.
+ */
+int32_t bkd_index_spanning_tree(const struct bkd_index *index,
+                                size_t min_samples,
+                                const struct bkd_radius_options *options,
+                                int64_t *edges,
+                                void *lengths,
+                                size_t capacity,
+                                size_t *edge_count);
+
+/**
+ * Fills `options` with the defaults; `size` is `sizeof *options`.
+ */
+int32_t bkd_hdbscan_options_init(struct bkd_hdbscan_options *options, size_t size);
+
+/**
+ * Selects HDBSCAN's clusters from what `bkd_index_spanning_tree` wrote; `float_type` is that of the
+ * lengths. Each of the `points` gets a label, and a strength of membership from 0 to 1. Labels count
+ * from 0 in the order of each cluster's lowest row. Noise, and a point in no edge, gets -1 and 0.
+ */
+int32_t bkd_hdbscan(const int64_t *edges,
+                    const void *lengths,
+                    int32_t float_type,
+                    size_t edge_count,
+                    const struct bkd_hdbscan_options *options,
+                    int64_t *labels,
+                    double *probabilities,
+                    size_t points);
+
+/**
  * Fills `options` with the defaults; `size` is `sizeof *options`.
  */
 int32_t bkd_index_options_init(struct bkd_index_options *options, size_t size);
@@ -797,6 +961,24 @@ int32_t bkd_index_query_self(const struct bkd_index *index,
                              void *distances,
                              void *indices,
                              size_t capacity);
+
+/**
+ * Counts pairs in bins. If `other` is null, each unordered pair of the index's points counts once.
+ * Otherwise a pair has one point from each index, which must have the same metric, box and float
+ * type. The mask is that of `index`, and either weights may be null for ones.
+ *
+ * `counts` gets the number of pairs in each bin and `sums` the sum of their weights' products, with
+ * the pi or mu bin varying fastest. Either may be null. `capacity` is the room in each.
+ */
+int32_t bkd_index_pair_counts(const struct bkd_index *index,
+                              const struct bkd_index *other,
+                              const struct bkd_pair_bins *bins,
+                              const double *weights,
+                              const double *other_weights,
+                              const struct bkd_radius_options *options,
+                              uint64_t *counts,
+                              double *sums,
+                              size_t capacity);
 
 /**
  * Fills `settings` with the defaults; `size` is `sizeof *settings`.
@@ -919,6 +1101,37 @@ int32_t bkd_stats_report(const struct bkd_stats *stats, char **text);
  * Frees the handle. An index keeps its counters.
  */
 void bkd_stats_free(struct bkd_stats *stats);
+
+/**
+ * Writes `radii_per_query` sums for each query: of the `weights`, one for each point, within each
+ * of its radii. `radius_count` is `radii_per_query` if all queries share them, or else that many for
+ * each query. `capacity` is the room in `sums`.
+ */
+int32_t bkd_index_sum_within(const struct bkd_index *index,
+                             const struct bkd_matrix *queries,
+                             const double *radii,
+                             size_t radius_count,
+                             size_t radii_per_query,
+                             const double *weights,
+                             const struct bkd_radius_options *options,
+                             double *sums,
+                             size_t capacity);
+
+/**
+ * Writes for each query the natural logarithm of the sum of weight x kernel over the points. Its
+ * exponential is within `atol` + `rtol` x the true sum. `kernel` is a `BKD_KERNEL_` value, and
+ * `weights` is null for ones or holds none that is negative. `capacity` is the room in `log_sums`.
+ */
+int32_t bkd_index_kernel_sum(const struct bkd_index *index,
+                             const struct bkd_matrix *queries,
+                             int32_t kernel,
+                             double bandwidth,
+                             double rtol,
+                             double atol,
+                             const double *weights,
+                             const struct bkd_radius_options *options,
+                             double *log_sums,
+                             size_t capacity);
 
 /**
  * Frees a text that a function gave through a `char **`.

@@ -32,7 +32,7 @@ mod support;
 mod tests;
 mod tree;
 
-pub use analysis::{Kernel, LineOfSight, PairBin};
+pub use analysis::{ClusterSelection, Hdbscan, Kernel, LineOfSight, PairBin};
 pub use index::{
     BinnedPairs, Dbscan, Groups, Index, IndexBuilder, KernelSum, Nearest, NearestNeighbors,
     Options, Pairs, Queries, Query, RadiusNeighbors, Report, Spanning, SpanningTree, Sums, Within,

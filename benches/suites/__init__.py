@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from bench import Bench
-from suites import batches, calls, cliffs, mapped, methods, pairs, scripts, shapes, threads
+from suites import batches, calls, cliffs, jobs, mapped, methods, pairs, scripts, shapes, threads
 
 SUITES: dict[str, Callable[[Bench], None]] = {
     **dict.fromkeys(batches.VARIANTS, batches.in_float32),
@@ -19,6 +19,12 @@ SUITES: dict[str, Callable[[Bench], None]] = {
     "metrics": methods.metrics,
     "pairs": pairs.run,
     "cliffs": cliffs.run,
+    "groups": jobs.groups,
+    "dbscan": jobs.dbscan,
+    "spanning": jobs.spanning,
+    "hdbscan": jobs.hdbscan,
+    "correlation": jobs.correlation,
+    "density": jobs.density,
     "planner": partial(scripts.run, "planner"),
     "cluster": partial(scripts.run, "cluster"),
 }

@@ -11,6 +11,9 @@ from ._kdtree import KDTree
 from ._planning import CostSettings, Plan, estimate
 
 if _typing.TYPE_CHECKING:
+    from .neighbors import DBSCAN as DBSCAN
+    from .neighbors import HDBSCAN as HDBSCAN
+    from .neighbors import KernelDensity as KernelDensity
     from .neighbors import (
         KNeighborsClassifier,
         KNeighborsRegressor,
@@ -18,6 +21,9 @@ if _typing.TYPE_CHECKING:
         NearestNeighbors,
         RadiusNeighborsTransformer,
     )
+    from .neighbors import LocalOutlierFactor as LocalOutlierFactor
+    from .neighbors import RadiusNeighborsClassifier as RadiusNeighborsClassifier
+    from .neighbors import RadiusNeighborsRegressor as RadiusNeighborsRegressor
 
 # In a checkout the package runs with NumPy alone, as in `make demo`.
 if _importlib_util.find_spec("threadpoolctl"):
@@ -42,15 +48,24 @@ __all__ = [
     "estimate",
     "outer_product",
 ]
+# These stay out of `__all__`, or a star import would shadow scikit-learn's.
+_MORE_ESTIMATORS = (
+    "DBSCAN",
+    "HDBSCAN",
+    "KernelDensity",
+    "LocalOutlierFactor",
+    "RadiusNeighborsClassifier",
+    "RadiusNeighborsRegressor",
+)
 
 
 def __getattr__(name: str) -> object:
     """The estimators load on first use, because scikit-learn takes a second to import."""
-    if name != "neighbors" and name not in __all__:
+    if name not in ("neighbors", *__all__, *_MORE_ESTIMATORS):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     neighbors = _import_module(".neighbors")
     return neighbors if name == "neighbors" else getattr(neighbors, name)
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    return sorted({*globals(), *__all__, *_MORE_ESTIMATORS})

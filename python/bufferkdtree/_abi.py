@@ -19,6 +19,9 @@ from typing import Any
 
 METRICS = ("minkowski", "cosine", "haversine")
 SPLITTINGS = ("cyclic", "longest")
+KERNELS = ("gaussian", "tophat", "epanechnikov", "exponential", "linear", "cosine")
+LINES_OF_SIGHT = ("last_column", "midpoint")
+SELECTIONS = ("eom", "leaf")
 F32, F64, I32, I64 = 1, 2, 3, 4
 LIST_BY_ROW, LIST_NO_DISTANCES, LIST_PAIRS_ONCE = 1, 2, 4
 LIST_ROWS_ONLY = LIST_BY_ROW | LIST_NO_DISTANCES
@@ -120,6 +123,29 @@ class KeyedNeighbors(Structure):
     )
 
 
+class PairBins(Structure):
+    _fields_ = (
+        ("edges", c_void_p),
+        ("edge_count", c_size_t),
+        ("pi_edges", c_void_p),
+        ("pi_edge_count", c_size_t),
+        ("mu_edges", c_void_p),
+        ("mu_edge_count", c_size_t),
+        ("line_of_sight", c_int32),
+    )
+
+
+class HdbscanOptions(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("min_cluster_size", c_size_t),
+        ("max_cluster_size", c_size_t),
+        ("epsilon", c_double),
+        ("selection", c_int32),
+        ("allow_single_cluster", c_int32),
+    )
+
+
 class CostSettings(Structure):
     _fields_ = (
         ("size", c_size_t),
@@ -206,6 +232,17 @@ declare("bkd_neighbors_offsets", _handle, returns=POINTER(c_int64))
 declare("bkd_neighbors_indices", _handle, returns=POINTER(c_int64))
 declare("bkd_neighbors_distances", _handle, returns=_array)
 declare("bkd_neighbors_free", _handle, returns=None)
+
+_weighted = _array, _within
+_bins, _hdbscan = POINTER(PairBins), POINTER(HdbscanOptions)
+declare("bkd_index_friends_of_friends", _handle, c_double, _within, *_sized)
+declare("bkd_index_dbscan", _handle, c_double, c_size_t, *_weighted, _array, *_sized)
+declare("bkd_index_spanning_tree", _handle, c_size_t, _within, _array, *_sized, POINTER(c_size_t))
+declare("bkd_index_pair_counts", _handle, _handle, _bins, _array, *_weighted, _array, *_sized)
+declare("bkd_index_sum_within", _handle, _matrix, *_sized, c_size_t, *_weighted, *_sized)
+declare("bkd_index_kernel_sum", _handle, _matrix, c_int32, *[c_double] * 3, *_weighted, *_sized)
+declare("bkd_hdbscan_options_init", _hdbscan, c_size_t)
+declare("bkd_hdbscan", _array, _array, c_int32, c_size_t, _hdbscan, _array, *_sized)
 
 _costs = POINTER(CostSettings)
 declare("bkd_cost_settings_init", _costs, c_size_t)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _pairs, _planning, _shapes, _within
 from ._abi import LIST_BY_ROW, LIST_PAIRS_ONCE, LIST_ROWS_ONLY
+from ._analysis import AnalysisMethods
 from ._arguments import Device, device_text, one_of, whole_number
 from ._arrays import FLOAT64, Array, FloatType
 from ._attributes import cached, overridable
@@ -27,7 +28,7 @@ _LEAFSIZE = 10
 _CACHED = ("data", "_box", "_single")
 
 
-class KDTree:
+class KDTree(AnalysisMethods):
     """An exact nearest-neighbour index over a copy of `data`, which has one point a row.
 
     It has the methods of `scipy.spatial.KDTree`. Of equally distant points the lowest rows win, and

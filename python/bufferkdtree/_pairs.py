@@ -11,6 +11,7 @@ from ._arrays import INT64, Array
 from ._containers import doubles
 from ._imports import import_module
 from ._index import Index
+from ._reductions import point_weights
 from ._search import SearchParameters
 from ._within import RadiusNeighbors, count_pairs
 
@@ -51,12 +52,7 @@ def pair_weights(
 
 
 def _side_weights(weights: ArrayLike | None, points: int) -> Array | None:
-    if weights is None:
-        return None
-    values = doubles("weights", weights)
-    if values.shape != (points,):
-        raise ValueError(f"weights: expected shape {(points,)}, received {values.shape}")
-    return values
+    return None if weights is None else point_weights("weights", weights, points)
 
 
 def count_by_radius(

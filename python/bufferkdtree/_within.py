@@ -55,7 +55,7 @@ def list_within(
     batches = Batches(params, queries)
 
     def job(progress: int | None) -> RadiusNeighbors:
-        options = _options(params, queries.first_row, progress, listing)
+        options = radius_options(params, queries.first_row, progress, listing)
 
         def search(table: _abi.Matrix) -> Result:
             arguments = params.index.handle, table, address(radii), radii.size, options
@@ -74,7 +74,7 @@ def list_within_self(params: SearchParameters, radii: Array, listing: int = 0) -
     index = params.index
 
     def job(progress: int | None) -> RadiusNeighbors:
-        options = _options(params, 0, progress, listing)
+        options = radius_options(params, 0, progress, listing)
         arguments = index.handle, address(radii), radii.size, options
         return _view(params, Result(library.bkd_index_query_radius_self, *arguments), index.points)
 
@@ -87,7 +87,7 @@ def list_between(
     """`list_within` for the points of an index, exactly as it holds them."""
 
     def job(progress: int | None) -> RadiusNeighbors:
-        options = _options(params, 0, progress, listing)
+        options = radius_options(params, 0, progress, listing)
         options.query_index = source.handle
         arguments = params.index.handle, None, address(radius), 1, options
         return _view(params, Result(library.bkd_index_query_radius, *arguments), source.points)
@@ -102,7 +102,7 @@ def count_within(params: SearchParameters, queries: Table, radii: Array) -> Arra
         for batch in batches:
             own_radii, part = _batch_radii(batches, batch, radii), counts[batch.rows]
             inputs = params.index.handle, matrix(batch.queries), address(own_radii), own_radii.size
-            options = _options(params, batch.first_row, progress, 0)
+            options = radius_options(params, batch.first_row, progress, 0)
             check(library.bkd_index_count_radius(*inputs, options, address(part), part.size))
 
     params.run(job, len(queries), 0)
@@ -127,7 +127,7 @@ def count_pairs(
     def job(progress: int | None) -> None:
         inputs = None, address(radii), radii.size, *map(address, weights)
         outputs = (None, address(bins)) if weighted else (address(bins), None)
-        options = _options(params, 0, progress, 0)
+        options = radius_options(params, 0, progress, 0)
         options.query_index = source.handle
         check(library.bkd_index_count_pairs(params.index.handle, *inputs, options, *outputs))
 
@@ -141,7 +141,7 @@ def split(offsets: Array, values: Array, finish: Callable[[Array], object]) -> A
     return np.fromiter(parts, object, len(offsets) - 1)
 
 
-def _options(
+def radius_options(
     params: SearchParameters, first_row: int, progress: int | None, listing: int
 ) -> _abi.RadiusOptions:
     options = _abi.RadiusOptions.from_buffer_copy(_DEFAULTS)

@@ -108,6 +108,9 @@ def test_sizes_offsets_and_constants(tmp_path):
         if isinstance(value, int) and name not in NOT_IN_THE_HEADER
     ]
     claims += [f"BKD_METRIC_{name.upper()} == {code}" for code, name in enumerate(_abi.METRICS)]
+    claims += [f"BKD_KERNEL_{name.upper()} == {code}" for code, name in enumerate(_abi.KERNELS)]
+    claims += [f"BKD_SIGHT_{way.upper()} == {code}" for code, way in enumerate(_abi.LINES_OF_SIGHT)]
+    claims += [f"BKD_SELECT_LEAF == {_abi.SELECTIONS.index('leaf')}"]
     splits = {"cyclic": "BKD_SPLIT_CYCLIC", "longest": "BKD_SPLIT_LONGEST_SIDE"}
     claims += [f"{splits[name]} == {code}" for code, name in enumerate(_abi.SPLITTINGS)]
     source = tmp_path / "claims.c"

@@ -198,3 +198,4 @@ def test_dbscan_of_a_room_scan():
     labels = DBSCAN(eps, min_samples=10, metric="precomputed").fit_predict(graph)
     assert labels.max() > 10
     assert_alike(labels, DBSCAN(eps, min_samples=10).fit_predict(points))
+    assert_alike(labels, ours.DBSCAN(eps, min_samples=10).fit_predict(points))

@@ -65,6 +65,10 @@ def test_ctrl_c_stops_a_query(device):
         f"tree.query_self({K}, progress=True)",
         "tree.query_radius(data, 1.2)",
         "tree.count_neighbors(tree, [1, 2])",
+        "tree.friends_of_friends(1.2)",
+        "tree.spanning_tree()",
+        "tree.pair_counts([1, 2])",
+        "tree.sum_within(data, 1.2, data[:, 0])",
     ],
 )
 def test_ctrl_c_stops_the_other_long_calls(call):

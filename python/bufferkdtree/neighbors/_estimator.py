@@ -25,6 +25,8 @@ from . import _parameters
 
 _FLOAT64_HINT = 'float_type="double"'
 GRAPH_MODES = ("connectivity", "distance")
+# A neighbour's index, distance, weight and target, and NumPy's temporaries.
+BYTES_PER_NEIGHBOR = 64
 
 
 class IndexEstimator(BaseEstimator):  # type: ignore[misc]
@@ -36,7 +38,7 @@ class IndexEstimator(BaseEstimator):  # type: ignore[misc]
     algorithm: str
     leaf_size: int | None
     metric: str
-    p: float
+    p: float | None
     metric_params: Mapping[str, Any] | None
     n_jobs: int | None
     float_type: str | None
@@ -93,7 +95,8 @@ class IndexEstimator(BaseEstimator):  # type: ignore[misc]
     def _check_parameters(self, points: int) -> None:
         """Refuses at `fit` what would otherwise fail at the first query."""
 
-    def _build(self, points: Table, splitting: str = "longest") -> None:
+    def _build(self, points: Table, splitting: str = "longest", **settings: Any) -> None:
+        """`settings` are more arguments of `Index.build`."""
         self._check_parameters(len(points))
         metric, norm = _parameters.metric_and_norm(self.metric, self.p, self.metric_params)
         self._index = Index.build(
@@ -103,6 +106,7 @@ class IndexEstimator(BaseEstimator):  # type: ignore[misc]
             metric=metric,
             splitting=splitting,
             workers=_parameters.workers(self.n_jobs),
+            **settings,
         )
         self._norm = norm
         self.n_samples_fit_ = len(points)
@@ -205,10 +209,8 @@ class RadiusEstimator(RadiusNeighborsMixin, IndexEstimator):  # type: ignore[mis
 
     def _check_parameters(self, points: int) -> None:
         super()._check_parameters(points)
-        if self.radius is None:
-            return
-        if not _shapes.one_length("radius", self.radius, self.metric) >= 0:
-            raise ValueError(f"radius must be at least 0, got {self.radius}")
+        if self.radius is not None:
+            _parameters.non_negative("radius", self.radius, self.metric)
 
     def radius_neighbors(
         self,

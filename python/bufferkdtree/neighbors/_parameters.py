@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._arguments import (
     Device,
@@ -14,8 +15,11 @@ from .._arguments import (
     real_number,
     whole_number,
 )
-from .._arrays import FLOAT32, FLOAT64, FloatType
+from .._arrays import FLOAT32, FLOAT64, Array, FloatType
+from .._containers import doubles
 from .._devices import devices
+from .._reductions import point_weights
+from .._shapes import one_length
 from .._threads import from_n_jobs
 
 _CPU_ALGORITHMS = ("kd_tree", "ball_tree")
@@ -30,18 +34,21 @@ _NORMS = {
     "infinity": math.inf,
 }
 _SPHERICAL = ("cosine", "haversine")
+METRICS = ("minkowski", *_NORMS, *_SPHERICAL)
 _NORM_NAMES = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
 
 
-def metric_and_norm(metric: str, p: float, extra: Mapping[str, Any] | None) -> tuple[str, float]:
+def metric_and_norm(
+    metric: str, p: float | None, extra: Mapping[str, Any] | None
+) -> tuple[str, float]:
     """The metric of the index, and the p of its queries."""
-    one_of("metric", metric, ("minkowski", *_NORMS, *_SPHERICAL))
+    one_of("metric", metric, METRICS)
     given = {name: value for name, value in (extra or {}).items() if value is not None}
     if set(given) - ({"p"} if metric == "minkowski" else set()):
         raise ValueError(f"metric_params may hold only the p of minkowski, got {sorted(given)}")
     if metric in _SPHERICAL:
         return metric, 2.0
-    norm = _NORMS.get(metric) or real_number("p", given.get("p", p))
+    norm = _NORMS.get(metric) or real_number("p", given.get("p", 2 if p is None else p))
     if not norm >= 1:
         raise ValueError(f"p must be from 1 to infinity, got {norm}")
     return "minkowski", norm
@@ -67,6 +74,33 @@ def memory_fraction(name: str, value: float | None) -> float:
     if not 0 <= fraction <= 1:
         raise ValueError(f"{name} takes fractions from 0 to 1, got {value}")
     return fraction
+
+
+def non_negative(name: str, value: Any, metric: str = "minkowski") -> float:
+    if not (number := one_length(name, value, metric)) >= 0:
+        raise ValueError(f"{name} must be at least 0, got {value}")
+    return number
+
+
+def positive_length(name: str, value: Any, metric: str) -> float:
+    if not 0 < (length := one_length(name, value, metric)) < math.inf:
+        raise ValueError(f"{name} must be finite and above 0, got {value}")
+    return length
+
+
+def sample_weights(weights: ArrayLike | None, points: int, signed: bool = True) -> Array | None:
+    """A copy, with a weight for each point. As in scikit-learn, one number stands for all."""
+    if weights is None:
+        return None
+    given = doubles("sample_weight", weights)
+    values = given.copy() if given.ndim else np.full(points, given)
+    values = point_weights("sample_weight", values, points)
+    if (is_bad := ~np.isfinite(values) | ((values < 0) & (not signed))).any():
+        expected, row = "finite" if signed else "finite and not negative", is_bad.argmax()
+        raise ValueError(f"sample_weight must be {expected}: row {row} holds {values[row]}")
+    if not values.any():
+        raise ValueError("sample_weight must hold at least one weight that is not zero")
+    return values
 
 
 def workers(n_jobs: int | None) -> int | None:

@@ -1,35 +1,21 @@
 """Regression and classification by the targets of the nearest points."""
 
-import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
-from sklearn.exceptions import DataConversionWarning
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_consistent_length
 
-from .._arguments import Device, one_of
+from .._arguments import Device
 from .._arrays import Array
-from .._containers import refuse_masked, unwrap
-from .._table import Table
-from ._estimator import KNeighborsEstimator
+from ._estimator import BYTES_PER_NEIGHBOR, KNeighborsEstimator
+from ._targets import MAX_VOTES, Classifier, Predictor, Regressor, Weighting
 
-Weighting = str | Callable[[Array], ArrayLike] | None
 # Some query rows, their neighbours, and the neighbours' weights unless they are equal.
 Neighbors = tuple[slice, Array, Array | None]
 
-# A neighbour's index, distance, weight and target, and NumPy's temporaries.
-_BYTES_PER_NEIGHBOR = 64
-# The most votes, one for each query and class, that are held at once.
-_MAX_VOTES = 2**17
 
-
-class _Predictor(MultiOutputMixin, KNeighborsEstimator):  # type: ignore[misc]
-    weights: Weighting
-
+class _Predictor(Predictor, KNeighborsEstimator):
     def __init__(
         self,
         n_neighbors: int = 5,
@@ -46,27 +32,6 @@ class _Predictor(MultiOutputMixin, KNeighborsEstimator):  # type: ignore[misc]
     ) -> None:
         self._store_parameters(locals())
 
-    def _check_parameters(self, points: int) -> None:
-        super()._check_parameters(points)
-        self._is_uniform()
-
-    def _is_uniform(self) -> bool:
-        if callable(self.weights):
-            return False
-        return self.weights is None or not one_of("weights", self.weights, ("uniform", "distance"))
-
-    def _samples(self, X: ArrayLike, y: ArrayLike, dtype: str | None) -> tuple[Table, Array]:
-        if y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None"
-            )
-        points = self._table(X, fitting=True)
-        if isinstance(y, np.ndarray | list | tuple):
-            refuse_masked("y", unwrap("y", y))
-        targets = check_array(y, dtype=dtype, ensure_2d=False, copy=True, input_name="y")
-        check_consistent_length(points.values, targets)
-        return points, targets
-
     def _neighbors(self, X: ArrayLike | None) -> tuple[int, Iterator[Neighbors]]:
         """The number of queries, and their neighbours a batch at a time."""
         weighted = not self._is_uniform()
@@ -82,7 +47,7 @@ class _Predictor(MultiOutputMixin, KNeighborsEstimator):  # type: ignore[misc]
         search, queries = self._nearest_search(None, False), self._table(X, fitting=False)
         return len(queries), (
             self._weigh(rows, *self._find(search, queries.part(rows), weighted))
-            for rows in queries.slices(queries.batch_rows(search.k * _BYTES_PER_NEIGHBOR))
+            for rows in queries.slices(queries.batch_rows(search.k * BYTES_PER_NEIGHBOR))
         )
 
     def _weigh(self, rows: slice, distances: Array | None, indices: Array) -> Neighbors:
@@ -107,57 +72,42 @@ def _inverse_distances(distances: Array) -> Array:
     return weights
 
 
-class KNeighborsRegressor(RegressorMixin, _Predictor):  # type: ignore[misc]
+class KNeighborsRegressor(Regressor, _Predictor):
     """Predicts the mean target of the nearest points, as scikit-learn's class does.
 
     `weights` is "uniform", "distance", or a function from distances to weights. The other
     parameters are those of `NearestNeighbors`.
     """
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> "KNeighborsRegressor":
-        """`y` has a target for each row of `X`, or a row of several."""
-        with self._restored_on_failure():
-            # Existing pickles hold `_targets`, so that name must stay.
-            points, self._targets = self._samples(X, y, "numeric")
-            self._build(points)
-        return self
+    def predict(self, X: ArrayLike | None, return_std: bool = False) -> Any:
+        """With None, each fitted point is predicted from the others.
 
-    def predict(self, X: ArrayLike | None) -> Array:
-        """With None, each fitted point is predicted from the others."""
+        `return_std` adds the standard deviation of the neighbours' targets, under the same weights.
+        """
         count, batches = self._neighbors(X)
         columns = np.atleast_2d(self._targets.T)
         # As in scikit-learn, the plain mean of float32 targets is float32.
         plain = columns.dtype.kind == "f" and self._is_uniform()
         dtype = columns.dtype.type if plain else np.result_type(columns.dtype, np.float64)
         means = np.empty((count, len(columns)), dtype)
+        deviations = np.empty_like(means if return_std else means[:0])
         for rows, indices, weights in batches if count else ():
             for output, column in enumerate(columns):
-                means[rows, output] = np.average(column[indices], axis=1, weights=weights)
-        return means if self._targets.ndim == 2 else means[:, 0]
+                targets = column[indices]
+                means[rows, output] = np.average(targets, axis=1, weights=weights)
+                if return_std:
+                    squares = np.subtract(targets, means[rows, output, None], dtype=np.float64) ** 2
+                    deviations[rows, output] = np.average(squares, axis=1, weights=weights) ** 0.5
+        if self._targets.ndim == 1:
+            means, deviations = means[:, 0], deviations[:, 0]
+        return (means, deviations) if return_std else means
 
 
-class KNeighborsClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
+class KNeighborsClassifier(Classifier, _Predictor):
     """Predicts by the vote of the nearest points, as scikit-learn's class does.
 
     A tied vote goes to the first of `classes_`. The parameters are those of `KNeighborsRegressor`.
     """
-
-    def fit(self, X: ArrayLike, y: ArrayLike) -> "KNeighborsClassifier":
-        """`y` has a label for each row of `X`, or a row of several."""
-        with self._restored_on_failure():
-            points, labels = self._samples(X, y, None)
-            if labels.shape[1:] == (1,):
-                message = "A column-vector y was passed when a 1d array was expected: use y.ravel()"
-                warnings.warn(message, DataConversionWarning, stacklevel=2)
-                labels = labels.ravel()
-            check_classification_targets(labels)
-            self._build(points)
-            # For each output, its classes and each point's position among them. Existing pickles
-            # hold `_outputs`, so that name must stay.
-            self._outputs = [np.unique(one, return_inverse=True) for one in np.atleast_2d(labels.T)]
-        self.outputs_2d_ = labels.ndim == 2
-        self.classes_ = self._per_output([classes for classes, _ in self._outputs])
-        return self
 
     def predict(self, X: ArrayLike | None) -> Array:
         """With None, each fitted point is predicted from the others."""
@@ -175,14 +125,11 @@ class KNeighborsClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
             shares[output][rows] = votes / votes.sum(axis=1, keepdims=True)
         return self._per_output(shares)
 
-    def _per_output(self, arrays: list[Array]) -> Any:
-        return arrays if self.outputs_2d_ else arrays[0]
-
     def _votes(self, batches: Iterator[Neighbors]) -> Iterator[tuple[int, slice, Array]]:
         """An output, some query rows, and their votes for each of that output's classes."""
         for rows, indices, weights in batches:
             for output, (classes, class_of_point) in enumerate(self._outputs):
-                step = max(_MAX_VOTES // max(len(classes), indices.shape[1]), 1)
+                step = max(MAX_VOTES // max(len(classes), indices.shape[1]), 1)
                 for start in range(0, len(indices), step):
                     chosen = class_of_point[indices[start : start + step]]
                     own = None if weights is None else weights[start : start + step].ravel()
@@ -190,8 +137,3 @@ class KNeighborsClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
                     slots = chosen + len(classes) * np.arange(count)[:, None]
                     votes = np.bincount(slots.ravel(), own, count * len(classes))
                     yield output, slice(first, first + count), votes.reshape(count, -1)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        return tags

@@ -80,6 +80,30 @@ impl Arrays {
         values
     }
 
+    /// # Safety
+    /// A non-null `start` has `len` values, and nobody writes them during `'a`.
+    pub unsafe fn optional_input<'a, V>(
+        &mut self,
+        name: &'static str,
+        start: *const V,
+        len: usize,
+    ) -> Outcome<Option<&'a [V]>> {
+        // SAFETY: passed on to the caller.
+        Ok(unsafe { optional_slice(name, start, len) }?.map(|values| self.input(name, values)))
+    }
+
+    /// # Safety
+    /// That of [`output`](Self::output).
+    pub unsafe fn optional_output<'a, V>(
+        &mut self,
+        name: &'static str,
+        start: *mut V,
+        len: usize,
+    ) -> Outcome<Option<&'a mut [V]>> {
+        // SAFETY: passed on to the caller.
+        ((!start.is_null()).then(|| unsafe { self.output(name, start, len) })).transpose()
+    }
+
     /// Comes after all inputs.
     ///
     /// # Safety

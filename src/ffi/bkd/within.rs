@@ -14,7 +14,7 @@ use crate::ffi::guard::{Failure, Outcome, invalid, status};
 use crate::ffi::pointers::{borrow, free, hand_over, optional_slice, slice, slice_mut};
 use crate::{Index, Queries, Query, Radii, RadiusNeighbors};
 
-/// The options of a radius query or count.
+/// The options of a radius query, and of the searches that count, sum or group neighbours.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct bkd_radius_options {
@@ -23,15 +23,15 @@ pub struct bkd_radius_options {
     pub threads: size_t,
     /// The norm, from 1 to infinity; 2 by default.
     pub p: f64,
-    /// Null, or a byte for each point: non-zero leaves the point out. A pair count refuses it: give
-    /// the point a weight of 0.
+    /// Null, or a byte for each point: non-zero leaves the point out. `bkd_index_count_pairs`
+    /// refuses it: give the point a weight of 0.
     pub mask: *const u8,
     pub mask_length: size_t,
     /// Added to the query rows that errors name, for a caller that passes its queries in parts.
     pub first_row: size_t,
     /// Null, or a handle through which to watch and cancel the call.
     pub progress: *const bkd_progress,
-    /// Any of the `BKD_LIST_` bits. The counting functions refuse them.
+    /// Any of the `BKD_LIST_` bits. Only the functions that list neighbours take them.
     pub listing: u64,
     /// Null, or an index of the same metric, box and float type whose points are the queries, exactly
     /// as it holds them. `queries` must then be null.
@@ -76,15 +76,22 @@ impl Default for bkd_radius_options {
     }
 }
 
+impl bkd_index {
+    /// The second index of a search in one of type `T`.
+    pub(super) fn of_same_type<T: CFloat>(&self) -> Outcome<&Index<T>> {
+        T::unwrap(&self.0).map_err(|_| invalid("the float type of both indexes", "the same", "two"))
+    }
+}
+
 /// The checked queries of a call.
-enum Input<'a, T: CFloat> {
+pub(super) enum Input<'a, T: CFloat> {
     Table(Table<'a, T>),
     PointsOf(&'a Index<T>),
 }
 
 impl<T: CFloat> Input<'_, T> {
     /// Also notes their memory among the `arrays`.
-    fn queries(&self, arrays: &mut Arrays) -> Queries<'_, T> {
+    pub fn queries(&self, arrays: &mut Arrays) -> Queries<'_, T> {
         match self {
             Self::Table(table) => {
                 arrays.add("queries", table.span.clone());
@@ -98,13 +105,15 @@ impl<T: CFloat> Input<'_, T> {
 impl bkd_radius_options {
     /// # Safety
     /// The pointers keep the header's conventions during `'a`.
-    unsafe fn input<'a, T: CFloat>(&self, queries: *const bkd_matrix) -> Outcome<Input<'a, T>> {
+    pub(super) unsafe fn input<'a, T: CFloat>(
+        &self,
+        queries: *const bkd_matrix,
+    ) -> Outcome<Input<'a, T>> {
         // SAFETY: passed on to the caller.
         unsafe {
             if let Some(other) = self.query_index.as_ref() {
                 self.expect_one_source(!queries.is_null() || self.reader.is_some())?;
-                let differs = |_| invalid("the float type of both indexes", "the same", "two");
-                return T::unwrap(&other.0).map(Input::PointsOf).map_err(differs);
+                return other.of_same_type().map(Input::PointsOf);
             }
             let queries = borrow("queries", queries)?;
             Ok(Input::Table(match self.reader {
@@ -132,7 +141,7 @@ impl bkd_radius_options {
     ///
     /// # Safety
     /// The pointers keep the header's conventions during `'a`.
-    unsafe fn apply<'a, T: CFloat, K>(
+    pub(super) unsafe fn apply<'a, T: CFloat, K>(
         &self,
         query: Query<'a, T, K>,
         allowed: u64,
@@ -150,6 +159,21 @@ impl bkd_radius_options {
         };
         // SAFETY: passed on to the caller.
         unsafe { common.apply(query, arrays) }
+    }
+
+    /// [`apply`](Self::apply) for a search among the index's own points.
+    ///
+    /// # Safety
+    /// The pointers keep the header's conventions during `'a`.
+    pub(super) unsafe fn apply_without_queries<'a, T: CFloat, K>(
+        &self,
+        query: Query<'a, T, K>,
+        arrays: &mut Arrays,
+    ) -> Outcome<Query<'a, T, K>> {
+        self.expect_one_source(!self.query_index.is_null() || self.reader.is_some())?;
+        check_bits("padding", self.padding, 0)?;
+        // SAFETY: passed on to the caller.
+        unsafe { self.apply(query, 0, arrays) }
     }
 }
 
@@ -271,7 +295,7 @@ unsafe fn list_in<T: CFloat>(
     Ok(unsafe { options.apply(query, allowed, arrays) }?.run()?)
 }
 
-fn as_radii(radii: &[f64]) -> Radii<'_> {
+pub(super) fn as_radii(radii: &[f64]) -> Radii<'_> {
     match radii {
         &[shared] => Radii::Shared(shared),
         each => Radii::Each(each),

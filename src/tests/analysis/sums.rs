@@ -46,7 +46,8 @@ fn kernel_sums_keep_their_tolerance_near_and_far() {
     let weights = Vec::from_iter((0..1500).map(|row| (row % 5) as f64));
     let question = Question::new(points, queries);
     let lists = oracle::within(&question, |_| f64::INFINITY);
-    let log_kernels: [(Kernel, fn(f64) -> f64); 6] = [
+    type Log = fn(f64) -> f64;
+    let log_kernels: [(Kernel, Log); 6] = [
         (Kernel::Gaussian, |x| -x * x / 2.0),
         (Kernel::Exponential, |x| -x),
         (Kernel::Tophat, |x| f64::from(x < 1.0).ln()),

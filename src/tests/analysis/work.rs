@@ -81,7 +81,8 @@ fn every_reduction_reports_its_progress_and_can_be_cancelled() {
         Vec::from_iter((0..3000).map(|row| row % 3 == 0)),
         vec![1.0; 3000],
     );
-    let searches: [&dyn Fn(&Progress) -> Result<(), Error>; 6] = [
+    type Search<'a> = &'a dyn Fn(&Progress) -> Result<(), Error>;
+    let searches: [Search; 6] = [
         &|progress| {
             index
                 .friends_of_friends(0.02)
