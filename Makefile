@@ -5,7 +5,10 @@
 #   make check-release         run the released tests, from git history, on this build
 #   make lint                  check formatting, lints, types and the committed header
 #   make bench [ARGS=...]      measure the library beside its peers
-#   make bench-gpu [ARGS=...]  measure the OpenCL devices
+#   make bench-gpu [ARGS=...]  check and measure a GPU
+#   make gpu-bundle            pack that benchmark for a machine with only NumPy
+#   make test-devices          run the slow OpenCL checks, also on Intel's runtime
+#   make kernel-report         compile the kernels for NVIDIA and AMD, and print their registers
 #   make fuzz [ARGS=...]       fuzz the loader of saved indexes
 #   make install [PREFIX=...]  install the C library, with its pkg-config and CMake packages
 #   make header                refresh include/bufferkdtree.h
@@ -28,6 +31,7 @@ GENERATED_HEADER = "$$($(CARGO_BUILD) --message-format=json | $(PYTHON) scripts/
 KIDDO = --manifest-path benches/kiddo/Cargo.toml
 
 .PHONY: library demo test check-release lint bench bench-gpu fuzz install header packages tools
+.PHONY: gpu-bundle test-devices kernel-report
 .NOTPARALLEL:
 
 # The link lets the package in python/ run in place, as it does in every environment below.
@@ -67,7 +71,18 @@ bench: library $(VENV)/benches/ready
 	$(VENV)/benches/bin/python benches/run.py $(ARGS)
 
 bench-gpu: library $(VENV)/numpy/ready
-	$(VENV)/numpy/bin/python benches/gpu.py $(ARGS)
+	$(VENV)/numpy/bin/python benches/gpu.py --report target/gpu-report.txt $(ARGS)
+
+gpu-bundle: library
+	@scripts/make_bundle.sh
+
+test-devices: packages gpu-bundle $(VENV)/numpy/ready
+	scripts/test_devices.sh $(VENV)/numpy/bin/python
+
+kernel-report: tools
+	@scripts/fetch_compilers.sh $(PYTHON) target/compilers
+	KERNEL_VARIANTS=target/compilers/variants.txt $(CARGO_CHECKED) --lib -- --ignored list_the_variants
+	$(PYTHON) scripts/kernel_report.py target/compilers/variants.txt target/compilers $(ARGS)
 
 fuzz: tools
 	fuzz/run.sh $(ARGS)

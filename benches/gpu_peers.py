@@ -1,7 +1,6 @@
 """Other libraries that search on a CUDA GPU. Queries start and answers end on the host."""
 
 import importlib
-from collections.abc import Iterator
 from types import ModuleType
 
 from contender import Answer, Array, Peer, Search
@@ -49,12 +48,4 @@ def version(module: ModuleType) -> str:
     return f"version {module.__version__}"
 
 
-def importable_peers() -> Iterator[Peer]:
-    for name, make in (("PyTorch", pytorch), ("CuPy", cupy_tree)):
-        try:
-            peer = make()
-        # A PyTorch without CUDA asserts, and an old CuPy has no KDTree.
-        except (ImportError, AssertionError, AttributeError, RuntimeError) as error:
-            print(f"  {name} is left out: {error}")
-        else:
-            yield peer
+PEERS = {"PyTorch": pytorch, "CuPy": cupy_tree}

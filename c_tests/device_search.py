@@ -1,8 +1,11 @@
 """Runs the clients that search on a device, and reads their reports."""
 
+import functools
 import re
+import tempfile
+from pathlib import Path
 
-from harness import HERE, compile_with_support, run
+from harness import HERE, compile_with_support, programs, run
 
 # Whatever else is installed, the loader then shows one platform, and no GPU.
 POCL = {"OCL_ICD_VENDORS": "pocl.icd", "POCL_DEVICES": "pthread"}
@@ -14,6 +17,21 @@ OCLGRIND = {
     "OCLGRIND_UNIFORM_WRITES": 1,
     "OCLGRIND_CHECK_API": 1,
 }
+
+
+@functools.cache
+def stand_in_library():
+    library = Path(tempfile.mkdtemp(dir=programs.name), "libstand_in.so")
+    options = "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"
+    loader = "-Wl,--no-as-needed", "-l:libOpenCL.so.1", "-ldl"
+    run("cc", *options, HERE / "drivers" / "stand_in.c", *loader, "-o", library)
+    return library
+
+
+def stand_in(**faults):
+    """The variables that put drivers/stand_in.c in the loader's place, with these faults."""
+    variables = {f"STAND_IN_{name}": value for name, value in faults.items()}
+    return variables | {"OPENCL_DYLIB_PATH": stand_in_library()}
 
 
 def search(points, queries, columns=7, k=10, chunks=1, precision="float", **options):

@@ -11,9 +11,10 @@ from harness import ROOT
 
 NAMED = OCLGRIND | {"BUFFERKDTREE_DEVICE": "opencl:0:0"}
 SMALL = {"OCLGRIND_GLOBAL_MEM_SIZE": 1 << 19, "OCLGRIND_MAX_WGSIZE": 6}
+WORK_GROUP = {"BUFFERKDTREE_KERNEL": "work-group"}
 # Without vector instructions, so that a job long enough to repay a probe is soon checked.
 WATCHED = OCLGRIND | {"LD_DEBUG": "libs", "BUFFERKDTREE_SIMD": "fallback"}
-LARGE_JOB = 400_000
+LARGE_JOB = 80_000
 
 
 def grind(schedule, *sizes, **options):
@@ -27,11 +28,15 @@ def grind(schedule, *sizes, **options):
 def test_every_kernel_runs_and_the_self_test_comes_first():
     sources = "".join(path.read_text() for path in ROOT.glob("kernels/*.cl"))
     launched = []
-    for schedule in ("buffered", "scan"):
-        result = grind(schedule, 520, 5, 1, 1, 2, OCLGRIND_INST_COUNTS=1, **SMALL)
+    for schedule, sizes, variables in [
+        ("buffered", (1100, 33, 1, 1, 2), SMALL),
+        ("scan", (40, 1, 1, 33), SMALL),
+        ("direct", (40, 1, 1, 1), WORK_GROUP),
+    ]:
+        result = grind(schedule, *sizes, OCLGRIND_INST_COUNTS=1, **variables)
         launched += re.findall(r"Instructions executed for kernel '(\w+)'", result.stdout)
     assert launched[0] == "outer_product"
-    assert set(launched) == set(re.findall(r"^kernel void (\w+)", sources, re.MULTILINE))
+    assert set(launched) == set(re.findall(r"^kernel .*?void (\w+)", sources, re.MULTILINE))
 
 
 @pytest.mark.parametrize("schedule", ["direct", "buffered", "scan"])
@@ -42,6 +47,11 @@ def test_every_kernel_runs_and_the_self_test_comes_first():
 )
 def test_a_schedule_is_clean(schedule, precision, sizes):
     grind(schedule, *sizes, precision=precision)
+
+
+def test_lanes_that_share_a_query_are_clean():
+    result = grind("buffered", 1100, 3, 2, 10, 2, **WORK_GROUP)
+    assert "work-group kernel" in reported(result, "plan")
 
 
 @pytest.mark.parametrize("schedule", ["buffered", "scan"])

@@ -770,10 +770,16 @@ size_t bkd_available_threads(void);
 int32_t bkd_devices(char **text);
 
 /**
+ * Why "auto" could not use a GPU whose driver is installed, and how to mend that; or else an empty
+ * text. It loads nothing, so the text is empty until a search or `bkd_devices` has looked for one.
+ */
+int32_t bkd_device_warning(char **text);
+
+/**
  * Sets `product[i * b_length + j]` to `a[i] * b[j]`. All three arrays are of `float_type`, and
  * `product` has room for `capacity` values.
  *
- * A null `device` takes `BUFFERKDTREE_DEVICE`, or else "auto": the first GPU, or else the first
+ * A null `device` takes `BUFFERKDTREE_DEVICE`, or else "auto": the best GPU, or else the first
  * OpenCL device, and the CPU if there is none or it fails.
  */
 int32_t bkd_outer_product(const void *a,

@@ -6,7 +6,7 @@
 //     for i, query in list:                                // find_homes, or a kernel of traverse.cl
 //         buffer = the subtree that the query needs next, if any
 //         assignments[i] = (buffer, counts[buffer]++)
-//     starts = exclusive prefix sums of counts             // sum_counts
+//     starts = exclusive prefix sums of counts             // sum_blocks, sum_counts
 //     for i, query in list:                                // group_queries
 //         (buffer, rank) = assignments[i]
 //         grouped[starts[buffer] + rank] = query
@@ -15,6 +15,8 @@
 //    So the sort needs no counting pass of its own, and `group_queries` needs no atomics.
 // 2. `sum_counts` clears the counts for the next round, and puts their total where the host can read
 //    it as one word.
+// 3. The prefix sum has a work-group for each block of counts. A first kernel adds up each block, so
+//    that the second knows where its block starts.
 
 // Fills each top-k with placeholders whose key is the query's limit. One work-item writes one slot.
 // `limit_stride` is 1 if each query has its own limit, and 0 if all use the first.
@@ -46,26 +48,50 @@ kernel void find_homes(uint items, uint columns, global const real *queries, uin
     assignments[query] = assign_to_buffer(counts, home >> leaves_per_buffer_bits);
 }
 
-// Sets starts[0] to the sum of all counts and starts[1 + b] to the sum of those before buffer b, and
-// clears the counts. It must run as a single work-group of at most 256 work-items.
-kernel void sum_counts(uint buffers, global uint *counts, global uint *starts) {
-    local uint sums[256];
-    uint item = get_local_id(0), items = get_local_size(0);
-    uint per_item = (buffers + items - 1) / items;
-    uint first = min(item * per_item, buffers), end = min(first + per_item, buffers);
+// The first and the end of the consecutive buffers that this work-item sums. A work-group takes
+// `block` buffers.
+INLINE uint2 own_buffers(uint buffers, uint block) {
+    uint items = get_local_size(0), per_item = (block + items - 1) / items;
+    uint start = get_group_id(0) * block, first = start + get_local_id(0) * per_item;
+    uint end = min(start + block, buffers);
+    return (uint2)(min(first, end), min(first + per_item, end));
+}
+
+INLINE uint sum_of(global const uint *values, uint first, uint end) {
     uint sum = 0;
-    for (uint buffer = first; buffer < end; buffer++) sum += counts[buffer];
-    sums[item] = sum;
+    for (uint i = first; i < end; i++) sum += values[i];
+    return sum;
+}
+
+// Sets starts[1 + buffers + b] to the sum of the counts in block b.
+kernel void sum_blocks(uint buffers, uint block, global const uint *counts, global uint *starts) {
+    local uint sums[GROUP_SIZE];
+    uint2 own = own_buffers(buffers, block);
+    sums[get_local_id(0)] = sum_of(counts, own.x, own.y);
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    uint start = 0;
-    for (uint before = 0; before < item; before++) start += sums[before];
-    for (uint buffer = first; buffer < end; buffer++) {
+    if (get_local_id(0) > 0) return;
+    uint total = 0;
+    for (uint item = 0; item < get_local_size(0); item++) total += sums[item];
+    starts[1 + buffers + get_group_id(0)] = total;
+}
+
+// Sets starts[0] to the sum of all counts and starts[1 + b] to the sum of those before buffer b, and
+// clears the counts. `sum_blocks` must have run for every block but the last.
+kernel void sum_counts(uint buffers, uint block, global uint *counts, global uint *starts) {
+    local uint sums[GROUP_SIZE];
+    uint2 own = own_buffers(buffers, block);
+    sums[get_local_id(0)] = sum_of(counts, own.x, own.y);
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    uint start = sum_of(starts + 1 + buffers, 0, get_group_id(0));
+    for (uint before = 0; before < get_local_id(0); before++) start += sums[before];
+    for (uint buffer = own.x; buffer < own.y; buffer++) {
         starts[1 + buffer] = start;
         start += counts[buffer];
         counts[buffer] = 0;
     }
-    if (item == items - 1) starts[0] = start;
+    if (get_global_id(0) == get_global_size(0) - 1) starts[0] = start;
 }
 
 // Copies each query of `list` that has an assignment to its position in `grouped`.

@@ -1,33 +1,33 @@
-// Keys from a query to points and to boxes, and the update of a top-k from a leaf.
+// Keys from a query to points and to boxes.
 //
 //     key(query, point):                            key(query, box):
-//         key = 0                                       key(query, clamp(query, box.low, box.high))
-//         for each column, in order:
-//             gap = point[column] - query[column]   update_top_k(leaf):
-//             key = fma(gap, gap, key)                  for each point of the leaf:
-//                                                           if (key, row) < threshold and not masked:
-//                                                               insert (key, row)
+//         key = 0                                       the same, with each gap taken to the
+//         for each column, in order:                    nearest coordinate in the box
+//             gap = |point[column] - query[column]|
+//             if the column is periodic: gap = min(gap, side - gap)
+//             key = fma(gap, gap, key), key + gap or max(key, gap), for NORM 2, 1 or 0 (infinity)
 //
-// 1. The operations and their order are the host's, so a key has the same bits on both.
+// 1. The operations and their order are the host's, so a key has the same bits on both. Rounding is
+//    monotone, so the key of a box never exceeds that of a point in it.
 // 2. Data is stored by column. A leaf has 32 coordinates for each column, and a node has the 16 low
-//    and then the 16 high sides of its children's boxes. One vector handles 16 points or boxes.
+//    and then the 16 high sides of its children's boxes.
 // 3. With COLUMNS > 0 the query is in registers and the loop over columns is unrolled. With 0 the
 //    query is read from global memory, and one program serves any number of columns.
-// 4. A leaf's keys are first compared with the threshold all at once, which gives a bit mask. Each
-//    work-item then loops over its own set bits. So a warp runs as many iterations as its busiest
-//    work-item, and not one for every point that any of them inserts.
 
+typedef struct {
 #if COLUMNS
-typedef struct {
     real coordinates[COLUMNS];
-} Query;
-#define COLUMNS_OF(query) COLUMNS
-#define UNROLL_COLUMNS _Pragma("unroll")
 #else
-typedef struct {
     global const real *coordinates;
     uint columns;
+#endif
+    global const real *sides; // 0 for an open column
 } Query;
+
+#if COLUMNS
+#define COLUMNS_OF(query) COLUMNS
+#define UNROLL_COLUMNS UNROLL
+#else
 #define COLUMNS_OF(query) ((query)->columns)
 #define UNROLL_COLUMNS
 #endif
@@ -35,7 +35,8 @@ typedef struct {
 #define EACH_COLUMN(query) \
     UNROLL_COLUMNS for (uint column = 0; column < COLUMNS_OF(query); column++)
 
-INLINE void load_query(Query *query, global const real *queries, uint columns, uint row) {
+INLINE void load_query(Query *query, global const real *queries, global const real *sides,
+                       uint columns, uint row) {
     global const real *coordinates = queries + (size_t)row * columns;
 #if COLUMNS
     EACH_COLUMN(query) query->coordinates[column] = coordinates[column];
@@ -43,67 +44,48 @@ INLINE void load_query(Query *query, global const real *queries, uint columns, u
     query->coordinates = coordinates;
     query->columns = columns;
 #endif
+    query->sides = sides;
 }
 
-// The keys of a leaf's first and last 16 points, summed over the columns added so far.
-typedef struct {
-    real16 front, back;
-} LeafKeys;
+#if NORM == 2
+#define ADD_GAP(key, gap) fma(gap, gap, key)
+#elif NORM == 1
+#define ADD_GAP(key, gap) (key + fabs(gap))
+#else
+#define ADD_GAP(key, gap) fmax(key, fabs(gap))
+#endif
 
-INLINE void add_column(LeafKeys *keys, real16 front, real16 back, real x) {
-    front -= x;
-    back -= x;
-    keys->front = fma(front, front, keys->front);
-    keys->back = fma(back, back, keys->back);
-}
-
-// The signed distance from x to [low, high]. Rounding is monotone, so the key of a box never
-// exceeds that of a point in it.
-#define GAP(x, low, high) (fmin(fmax(low, x), high) - (x))
-
-INLINE real16 child_keys(const Query *query, global const real16 *node) {
-    real16 keys = 0;
-    EACH_COLUMN(query) {
-        real16 gaps = GAP((real16)query->coordinates[column], node[2 * column], node[2 * column + 1]);
-        keys = fma(gaps, gaps, keys);
+// Defines, for scalars or for vectors, the functions that add one column to a key.
+#define DEFINE_ADD_COLUMN(Type, add_point, add_box)                                       \
+    INLINE Type add_point(Type key, const Query *query, uint column, Type point) {        \
+        Type gap = point - query->coordinates[column];                                    \
+        real side = PERIODIC ? query->sides[column] : 0;                                  \
+        if (side > 0) gap = fmin(fabs(gap), side - fabs(gap));                            \
+        return ADD_GAP(key, gap);                                                         \
+    }                                                                                     \
+    INLINE Type add_box(Type key, const Query *query, uint column, Type low, Type high) { \
+        Type x = query->coordinates[column], gap = fmin(fmax(low, x), high) - x;          \
+        real side = PERIODIC ? query->sides[column] : 0;                                  \
+        if (side > 0) gap = fmin(fabs(gap), side - fmax(fabs(low - x), fabs(high - x)));  \
+        return ADD_GAP(key, gap);                                                         \
     }
-    return keys;
-}
 
-INLINE real child_key(const Query *query, global const real *node, uint child) {
-    global const real *lows = node + child, *highs = lows + WIDTH;
+DEFINE_ADD_COLUMN(real, add_point, add_box)
+
+INLINE real point_key(const Query *query, global const real *leaf, uint point) {
+    global const real *coordinates = leaf + point;
     real key = 0;
-    EACH_COLUMN(query) {
-        real gap =
-            GAP(query->coordinates[column], lows[2 * WIDTH * column], highs[2 * WIDTH * column]);
-        key = fma(gap, gap, key);
-    }
+    EACH_COLUMN(query) key = add_point(key, query, column, coordinates[LEAF * column]);
     return key;
 }
 
-// A bit for each point whose key is at most `limit`.
-INLINE uint at_most(const LeafKeys *keys, real limit) {
-    const uint16 bits = (uint16)(1) << (uint16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
-    uint16 set = (convert_uint16(keys->front <= limit) & bits) |
-                 (convert_uint16(keys->back <= limit) & bits << 16);
-    uint8 eight = set.lo | set.hi;
-    uint4 four = eight.lo | eight.hi;
-    return four.x | four.y | four.z | four.w;
-}
-
-// Inserts the points of a leaf that precede the threshold. `mask` has a set bit for each row that
-// is left out, or is null.
-INLINE void update_top_k(TopK *top_k, const LeafKeys *keys, global const uint *rows,
-                         global const uint *mask) {
-    uint hits = at_most(keys, key_of(threshold(top_k)));
-    if (!hits) return;
-    real listed[LEAF];
-    vstore16(keys->front, 0, listed);
-    vstore16(keys->back, 1, listed);
-    for (; hits; hits &= hits - 1) {
-        uint point = trailing_zeros(hits), row = rows[point];
-        Candidate found = candidate(listed[point], row);
-        if (precedes(found, threshold(top_k)) && !(mask && mask[row / 32] >> row % 32 & 1))
-            insert(top_k, found);
-    }
+// The key of a child's box, with the lowest row under it. No point in the box precedes this pair.
+INLINE Candidate child_bound(const Query *query, global const real *boxes,
+                             global const uint *lowest_rows, size_t node, uint child) {
+    global const real *lows = boxes + node * COLUMNS_OF(query) * 2 * WIDTH + child;
+    global const real *highs = lows + WIDTH;
+    real key = 0;
+    EACH_COLUMN(query)
+        key = add_box(key, query, column, lows[2 * WIDTH * column], highs[2 * WIDTH * column]);
+    return candidate(key, lowest_rows[node * WIDTH + child]);
 }

@@ -1,7 +1,7 @@
 // The float type, and the constants and helpers that all kernels share. Every program starts with
-// this file. The host defines DOUBLE, COLUMNS, K_REGISTERS and COUNTER_STRIPES before it.
+// this file. The host defines the macros of the variant before it, in `ProgramKey::source`.
 //
-// A key is a squared distance. A row is a point's index in the caller's array.
+// A key is a distance, or its square if NORM is 2. A row is a point's index in the caller's array.
 
 // A key must round exactly as on the host, so the only fused operations are those written as fma.
 #pragma OPENCL FP_CONTRACT OFF
@@ -9,13 +9,17 @@
 #if DOUBLE
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 typedef double real;
+typedef double4 real4;
 typedef double16 real16;
 #else
 typedef float real;
+typedef float4 real4;
 typedef float16 real16;
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
 
 #define LEAF 32           // points in a leaf
 #define WIDTH 16          // children of a node

@@ -1,5 +1,6 @@
-// A query's top-k: its k nearest candidates so far. The last of them is its threshold, which a point
-// must precede to get in. Between launches the top-k is at keys[query * k] and rows[query * k].
+// The collector of a k-nearest search: a query's top-k, its k nearest candidates so far. The last of
+// them is its threshold, which a point must precede to get in. Between launches the top-k is at
+// keys[query * k] and rows[query * k].
 //
 //     insert(found), with K_REGISTERS > 0:          insert(found), with K_REGISTERS = 0:
 //         i = k - 1                                     i = 0
@@ -8,50 +9,20 @@
 //             i -= 1                                        i = that child's index
 //         sorted[i] = found                             heap[i] = found
 //
-// 1. Keys are never negative, so their bits sort as they do. A (key, row) pair is therefore compared
-//    as integers, and ties go to the lower row.
-// 2. The sorted array is private, and its loops are unrolled and free of branches. Every index is
+// 1. The sorted array is private, and its loops are unrolled and free of branches. Every index is
 //    then a constant, so the array can stay in registers.
-// 3. It fills the last k of K_REGISTERS slots, so one program serves several k, and the threshold is
+// 2. It fills the last k of K_REGISTERS slots, so one program serves several k, and the threshold is
 //    always in the same slot.
-// 4. A larger k uses a max-heap in global memory, with a private copy of its root. The host sorts it.
+// 3. A larger k uses a max-heap in global memory, with a private copy of its root. `sort_top_k`
+//    sorts it when the search is over.
 
-// A (key, row) pair.
-#if DOUBLE
-typedef ulong2 Candidate;
-INLINE Candidate candidate(real key, uint row) { return (ulong2)(as_ulong(key), (ulong)row); }
-INLINE real key_of(Candidate pair) { return as_double(pair.x); }
-INLINE uint row_of(Candidate pair) { return (uint)pair.y; }
-INLINE bool precedes(Candidate a, Candidate b) { return (a.x < b.x) | ((a.x == b.x) & (a.y < b.y)); }
-#else
-typedef ulong Candidate;
-INLINE Candidate candidate(real key, uint row) { return (ulong)as_uint(key) << 32 | row; }
-INLINE real key_of(Candidate pair) { return as_float((uint)(pair >> 32)); }
-INLINE uint row_of(Candidate pair) { return (uint)pair; }
-INLINE bool precedes(Candidate a, Candidate b) { return a < b; }
-#endif
-
-typedef struct {
-    global real *keys;
-    global uint *rows;
-    uint k;
-} StoredTopK;
-
-INLINE StoredTopK stored_top_k(global real *keys, global uint *rows, uint k, uint query) {
-    StoredTopK stored = {keys + (size_t)query * k, rows + (size_t)query * k, k};
+INLINE Stored stored_for(global real *keys, global uint *rows, uint k, global void *limits,
+                         uint query) {
+    Stored stored = {keys + (size_t)query * k, rows + (size_t)query * k, k};
     return stored;
 }
 
-INLINE Candidate get(StoredTopK stored, uint slot) {
-    return candidate(stored.keys[slot], stored.rows[slot]);
-}
-
-INLINE void put(StoredTopK stored, uint slot, Candidate pair) {
-    stored.keys[slot] = key_of(pair);
-    stored.rows[slot] = row_of(pair);
-}
-
-INLINE Candidate stored_threshold(StoredTopK stored) {
+INLINE Candidate stored_threshold(Stored stored) {
     return get(stored, K_REGISTERS ? stored.k - 1 : 0);
 }
 
@@ -59,11 +30,11 @@ INLINE Candidate stored_threshold(StoredTopK stored) {
 
 typedef struct {
     Candidate slots[K_REGISTERS];
-} TopK;
+} Collector;
 
-INLINE Candidate threshold(const TopK *top_k) { return top_k->slots[K_REGISTERS - 1]; }
+INLINE Candidate threshold(const Collector *top_k) { return top_k->slots[K_REGISTERS - 1]; }
 
-INLINE void load_top_k(TopK *top_k, StoredTopK stored) {
+INLINE void load_collector(Collector *top_k, Stored stored) {
 #pragma unroll
     for (uint slot = 0; slot < K_REGISTERS; slot++) {
         // An unused slot holds the smallest candidate, so no insertion moves it.
@@ -73,7 +44,7 @@ INLINE void load_top_k(TopK *top_k, StoredTopK stored) {
     }
 }
 
-INLINE void store_top_k(const TopK *top_k, StoredTopK stored) {
+INLINE void store_collector(const Collector *top_k, Stored stored) {
 #pragma unroll
     for (uint slot = 0; slot < K_REGISTERS; slot++)
         if (slot + stored.k >= K_REGISTERS)
@@ -81,7 +52,7 @@ INLINE void store_top_k(const TopK *top_k, StoredTopK stored) {
 }
 
 // Requires that `found` precedes the threshold.
-INLINE void insert(TopK *top_k, Candidate found) {
+INLINE void insert(Collector *top_k, Candidate found) {
     bool moves = true;
 #pragma unroll
     for (uint slot = K_REGISTERS - 1; slot > 0; slot--) {
@@ -96,21 +67,21 @@ INLINE void insert(TopK *top_k, Candidate found) {
 #else
 
 typedef struct {
-    StoredTopK heap;
+    Stored heap;
     Candidate top;
-} TopK;
+} Collector;
 
-INLINE Candidate threshold(const TopK *top_k) { return top_k->top; }
+INLINE Candidate threshold(const Collector *top_k) { return top_k->top; }
 
-INLINE void load_top_k(TopK *top_k, StoredTopK stored) {
+INLINE void load_collector(Collector *top_k, Stored stored) {
     top_k->heap = stored;
     top_k->top = stored_threshold(stored);
 }
 
-INLINE void store_top_k(const TopK *top_k, StoredTopK stored) {}
+INLINE void store_collector(const Collector *top_k, Stored stored) {}
 
-INLINE void insert(TopK *top_k, Candidate found) {
-    StoredTopK heap = top_k->heap;
+INLINE void insert(Collector *top_k, Candidate found) {
+    Stored heap = top_k->heap;
     uint slot = 0;
     for (uint child = 1; child < heap.k; child = 2 * slot + 1) {
         Candidate left = get(heap, child), right = get(heap, min(child + 1, heap.k - 1));
@@ -122,6 +93,22 @@ INLINE void insert(TopK *top_k, Candidate found) {
     }
     put(heap, slot, found);
     top_k->top = stored_threshold(heap);
+}
+
+// Does the steps first_pop..end_pop of a heapsort, for the queries first..end. Each step moves the
+// largest candidate to the slot behind the heap. After k - 1 steps the top-k is in ascending order.
+kernel void sort_top_k(uint first, uint end, uint k, global real *keys, global uint *rows,
+                       uint first_pop, uint end_pop) {
+    uint query = first + get_global_id(0);
+    if (query >= end) return;
+    Collector top_k;
+    load_collector(&top_k, stored_for(keys, rows, k, 0, query));
+    for (uint pop = first_pop; pop < end_pop; pop++) {
+        top_k.heap.k = k - 1 - pop;
+        Candidate last = get(top_k.heap, top_k.heap.k);
+        put(top_k.heap, top_k.heap.k, top_k.top);
+        insert(&top_k, last);
+    }
 }
 
 #endif

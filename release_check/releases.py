@@ -56,6 +56,9 @@ RELEASES = [
             *python("query_options", "keys_with_a_bound_for_each_query"),
         ],
         lifted=[
+            # A device runs radius searches, and p = 1.
+            *python("devices", "a_named_device_refuses_a_radius_and_still_works"),
+            "c_tests/test_scenarios.py::test_opencl[bkd_query_options_take_effect-",
             # A distance whose square overflows or underflows is answered.
             *python("hard_inputs", "keys_beyond_float32_advise_float64"),
             *python("query_options", "errors_name_the_row_of_the_whole_batch"),

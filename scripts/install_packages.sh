@@ -1,8 +1,9 @@
 #!/bin/sh
-# Installs the Debian packages that the tests need; on other systems, lists them.
+# Installs the Debian packages that the tests need, or those named; on other systems, lists them.
 set -eu
 packages="build-essential cmake ocl-icd-libopencl1 oclgrind pkg-config pocl-opencl-icd python3-dev \
 python3-venv qemu-user swig valgrind"
+[ $# -eq 0 ] || packages=$*
 
 if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
     echo "The tests need this system's equivalents of these Debian packages: $packages"

@@ -36,7 +36,7 @@ pub use analysis::{ClusterSelection, Hdbscan, Kernel, LineOfSight, PairBin};
 pub use index::{
     BinnedPairs, Dbscan, Groups, Index, IndexBuilder, KernelSum, Nearest, NearestNeighbors,
     Options, Pairs, Queries, Query, RadiusNeighbors, Report, Spanning, SpanningTree, Sums, Within,
-    devices, outer_product,
+    device_warning, devices, outer_product,
 };
 pub use metric::{Metric, Radii};
 pub use opencl::{DeviceInfo, DeviceKind, MissingDevice};

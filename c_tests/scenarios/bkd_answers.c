@@ -71,10 +71,10 @@ SCENARIO(bkd_query_options_take_effect) {
     CHECK(SAME(rows, int, 3, 0, 0, 0) && SAME(distances, FLOAT_TYPE, 0, 5, 6, 0));
 
     options.p = 1;
-    if (tested_platform == CPU_PLATFORM) {
-        EXPECT_OK(query_index(index, &search, options));
-        CHECK(SAME(rows, int, 0, 3, 2));
-    } else {
+    EXPECT_OK(query_index(index, &search, options));
+    CHECK(SAME(rows, int, 0, 3, 2));
+    if (tested_platform != CPU_PLATFORM) {
+        options.p = 3;
         EXPECT_STATUS(query_index(index, &search, options), BKD_ERROR_DEVICE, "opencl:0:0");
     }
 

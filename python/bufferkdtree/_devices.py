@@ -10,6 +10,9 @@ from ._arguments import Device, device_text
 from ._arrays import Array, address, float_code, float_type, packed
 from ._calls import DeviceError, c_text, check, text_from
 from ._containers import real_array
+from ._warnings import warn
+
+_has_warned = False
 
 
 class DeviceInfo(NamedTuple):
@@ -28,7 +31,16 @@ def devices() -> list[DeviceInfo]:
     try:
         return required_devices()
     except DeviceError:
+        warn_of_an_unusable_gpu()
         return []
+
+
+def warn_of_an_unusable_gpu() -> None:
+    """Warns, once in a process, if the library has met a GPU's driver that it cannot reach."""
+    global _has_warned
+    if not _has_warned and (warning := text_from(library.bkd_device_warning)):
+        _has_warned = True
+        warn(f"the GPU is not used: {warning}")
 
 
 def required_devices() -> list[DeviceInfo]:

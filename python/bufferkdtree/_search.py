@@ -9,6 +9,7 @@ from ._arguments import one_of, real_number
 from ._arrays import FLOAT32, Array, address
 from ._calls import RangeError
 from ._containers import byte_mask
+from ._devices import warn_of_an_unusable_gpu
 from ._index import Index
 from ._long_calls import Job, Result
 from ._table import FLOAT64_HINT
@@ -63,8 +64,11 @@ class SearchParameters:
             # On the main thread, Ctrl-C could be raised in the callback, where ctypes drops it.
             work += _long_calls.SHORT_WORK
         try:
-            return _long_calls.run(job, work, queries if self.progress else None)
+            result = _long_calls.run(job, work, queries if self.progress else None)
         except RangeError as error:
             if self.index.dtype == FLOAT32:
                 error.args = (f"{error} ({self.float64_hint})",)
             raise
+        if work > _long_calls.SHORT_WORK and self.index.placement.device is None:
+            warn_of_an_unusable_gpu()
+        return result

@@ -1,4 +1,4 @@
-"""Warnings that input was changed on its way to the library."""
+"""Warnings that point at the user's own code."""
 
 import sys
 import warnings

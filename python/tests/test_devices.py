@@ -64,11 +64,17 @@ def test_wrong_devices():
         KDTree(cloud(9), device=0)
 
 
-def test_a_named_device_refuses_a_radius_and_still_works():
+def test_a_named_device_searches_within_a_radius():
+    on_device, on_cpu = (KDTree(cloud(99), device=name) for name in ("opencl:0:0", "cpu"))
+    assert_same(on_device.query_radius(cloud(9), 0.3), on_cpu.query_radius(cloud(9), 0.3))
+    assert on_device.query_pairs(0.2) == on_cpu.query_pairs(0.2)
+    assert on_device.stats["bytes_from_device"] > 0
+
+
+def test_a_named_device_refuses_other_powers_and_still_works():
     tree = KDTree(cloud(99), device="opencl:0:0")
-    for search in (tree.query_radius, tree.query_ball_point, lambda _, r: tree.query_pairs(r)):
-        with pytest.raises(DeviceError, match="radius"):
-            search(cloud(1)[0], 0.1)
+    with pytest.raises(DeviceError, match="p other than"):
+        tree.query(cloud(9), K, p=3)
     assert_same(tree.query(cloud(9), K), KDTree(cloud(99)).query(cloud(9), K))
 
 

@@ -15,6 +15,13 @@ pub fn devices() -> Result<Vec<DeviceInfo>> {
     opencl::list()
 }
 
+/// Why the automatic choice could not use a GPU whose driver is installed, and how to mend that.
+///
+/// It loads nothing, so it is `None` until a search or [`devices`] has looked for a device.
+pub fn device_warning() -> Option<String> {
+    opencl::device_warning()
+}
+
 impl Device {
     /// The OpenCL devices that this names. An empty list means the CPU engine, and
     /// [`Auto`](Self::Auto) gives the GPU that it may use, if there is one.

@@ -21,7 +21,7 @@ mod within;
 
 pub use binned_pairs::BinnedPairs;
 pub use builder::IndexBuilder;
-pub use devices::devices;
+pub use devices::{device_warning, devices};
 pub use groups::{Dbscan, Groups};
 pub use handle::Index;
 pub use nearest::Nearest;

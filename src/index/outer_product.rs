@@ -1,15 +1,14 @@
 //! The outer product of two vectors.
 
-use crate::opencl::{self, DeviceKind};
+use crate::opencl;
 use crate::query::{Device, DeviceId};
 use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::Float;
 use crate::support::parallel;
-use crate::support::stats::Stats;
 
 /// Sets `product[i * b.len() + j]` to `a[i] * b[j]`, with the same bits on every device.
 ///
-/// `None` takes `BUFFERKDTREE_DEVICE`, or else chooses. [`Device::Auto`] is the first GPU, or else
+/// `None` takes `BUFFERKDTREE_DEVICE`, or else chooses. [`Device::Auto`] is the best GPU, or else
 /// the first OpenCL device, and the CPU if there is none or it fails. Several devices share the rows.
 ///
 /// ```
@@ -50,9 +49,7 @@ pub fn outer_product<T: Float>(
 
 fn best_device() -> Option<DeviceId> {
     let devices = opencl::list().ok()?;
-    let best = devices
-        .iter()
-        .min_by_key(|info| info.kind != DeviceKind::Gpu);
+    let best = devices.iter().min_by_key(|info| info.rank());
     best.map(|info| info.id)
 }
 
@@ -60,7 +57,7 @@ fn on_devices<T: Float>(devices: &[DeviceId], a: &[T], b: &[T], product: &mut [T
     let rows = a.len().div_ceil(devices.len());
     let parts = a.chunks(rows).zip(product.chunks_mut(rows * b.len()));
     let outcomes = parallel::map(devices.len(), parts.zip(devices), |((a, product), &id)| {
-        opencl::outer_product(id, (a, b), product, &Stats::default())
+        opencl::outer_product(id, (a, b), product).map(drop)
     });
     outcomes.into_iter().collect()
 }

@@ -1,27 +1,30 @@
 //! What takes the place of the driver without the feature `opencl`: there are no devices.
 
+use super::cost::ProductTimes;
 use super::device_info::{DeviceInfo, MissingDevice};
+use super::kernel_choice::KernelChoice;
 use super::layout::{Config, MemoryFractions};
-use crate::query::{Batch, Device, DeviceId, NearestWriter, Unfinished};
+use super::outcome::{Host, Outcome};
+use crate::query::{Batch, Device, DeviceId, Task, Unfinished};
 use crate::support::error::{Error, Result};
 use crate::support::float::Real;
-use crate::support::stats::Stats;
 
 pub(crate) struct Engine {
     pub fractions: MemoryFractions,
 }
 
 impl Engine {
-    pub fn new(fractions: MemoryFractions) -> Self {
+    pub fn new(fractions: MemoryFractions, _: KernelChoice) -> Self {
         Self { fractions }
     }
 
-    pub fn nearest<T: Real>(
+    pub fn run<T: Real>(
         &self,
         _: &Batch<T>,
-        _: &NearestWriter<T>,
+        _: Task<T>,
         _: &Config,
-    ) -> Result<(), Unfinished> {
+        _: Host<T>,
+    ) -> Result<Outcome, Unfinished> {
         Err(Error::from(MissingDevice::Feature).into())
     }
 
@@ -36,6 +39,10 @@ impl DeviceInfo {
     pub(crate) fn of(_: DeviceId) -> Result<Self, MissingDevice> {
         Err(MissingDevice::Feature)
     }
+}
+
+pub(crate) fn device_warning() -> Option<String> {
+    None
 }
 
 pub(crate) fn forked() -> bool {
@@ -57,6 +64,6 @@ pub(crate) fn locate(choice: &Device) -> Result<Vec<DeviceId>, MissingDevice> {
     }
 }
 
-pub(crate) fn outer_product<T>(_: DeviceId, _: (&[T], &[T]), _: &mut [T], _: &Stats) -> Result<()> {
+pub(crate) fn outer_product<T>(_: DeviceId, _: (&[T], &[T]), _: &mut [T]) -> Result<ProductTimes> {
     Err(MissingDevice::Feature.into())
 }

@@ -1,6 +1,7 @@
 //! The OpenCL engine as a [`Backend`].
 
 use std::borrow::Cow;
+use std::cell::Cell;
 
 #[cfg(not(feature = "opencl"))]
 use super::absent::Engine;
@@ -9,29 +10,34 @@ use super::device_info::DeviceInfo;
 #[cfg(feature = "opencl")]
 use super::engine::Engine;
 use super::layout::{Config, Layout, Shape};
-use crate::metric::Metric;
+use super::outcome::Outcome;
+use crate::metric::{Formula, Metric};
 use crate::query::{Backend, Batch, DeviceRates, Job, SearchKind, Task, Unfinished, Work};
 use crate::support::error::{Error, Result};
 use crate::support::float::Real;
 
 /// Whether there are kernels for a kind of search. Asking does not load OpenCL.
 pub(crate) fn can_run(kind: SearchKind, metric: &Metric) -> bool {
-    kind == SearchKind::Nearest && metric.is_euclidean()
+    !matches!(kind, SearchKind::Other(_)) && !matches!(metric.formula(), Formula::Power(_))
 }
 
-/// Some devices, under one configuration.
-pub(crate) struct DeviceBackend<'a> {
+/// Some devices, under one configuration. `H` is the backend for queries that they would get wrong.
+pub(crate) struct DeviceBackend<'a, H> {
+    host: H,
     engine: &'a Engine,
     config: Config,
     layouts: Vec<Layout>,
     group: DeviceGroup,
+    /// The plan, and after a run what became of it.
+    outcome: Cell<Outcome>,
 }
 
-impl<'a> DeviceBackend<'a> {
+impl<'a, H> DeviceBackend<'a, H> {
     /// Fails if a search of this shape does not fit one of the `devices`, which are the config's.
     /// `rounds` replaces the cost model's guess at the buffer rounds.
     pub fn new(
         engine: &'a Engine,
+        host: H,
         config: Config,
         shape: Shape,
         devices: &[(DeviceInfo, DeviceRates)],
@@ -40,9 +46,12 @@ impl<'a> DeviceBackend<'a> {
         debug_assert!((devices.iter().map(|(info, _)| &info.id)).eq(&config.devices));
         let fit = |(info, _): &(_, _)| Layout::new(&config, shape, info, engine.fractions);
         let rates = devices.iter().map(|&(_, rates)| rates);
+        let layouts: Vec<_> = devices.iter().map(fit).collect::<Result<_>>()?;
         Ok(Self {
+            host,
             engine,
-            layouts: devices.iter().map(fit).collect::<Result<_>>()?,
+            outcome: Cell::new(Outcome::planned(&layouts)),
+            layouts,
             config,
             group: DeviceGroup {
                 kind: devices[0].0.kind,
@@ -59,24 +68,18 @@ impl<'a> DeviceBackend<'a> {
         let layouts = self.layouts.iter();
         layouts.map(|layout| layout.batch_capacity(1)).sum()
     }
-
-    /// The layout with the most chunks.
-    fn tightest(&self) -> &Layout {
-        let tightest = self.layouts.iter().max_by_key(|layout| layout.chunks);
-        tightest.expect("a config has a device")
-    }
 }
 
-impl<T: Real> Backend<T> for DeviceBackend<'_> {
+impl<T: Real, H: Backend<T> + Sync> Backend<T> for DeviceBackend<'_, H> {
     fn name(&self) -> Cow<'static, str> {
-        self.tightest().describe(&self.config.devices).into()
+        self.outcome.get().describe(&self.config.devices).into()
     }
 
     fn supports(&self, kind: SearchKind, metric: &Metric) -> Result<()> {
         let search = match kind {
             _ if can_run(kind, metric) => return Ok(()),
-            SearchKind::Nearest => "a periodic box or a p other than 2",
             SearchKind::Other(name) => name,
+            _ => "a p other than 1, 2 and infinity",
         };
         Err(Error::Device(format!(
             "{}: only the CPU engine can do {search}; use the device \"cpu\" or \"auto\"",
@@ -85,13 +88,13 @@ impl<T: Real> Backend<T> for DeviceBackend<'_> {
     }
 
     fn estimate(&self, job: &Job) -> Work {
-        self.group.estimate(job, self.tightest())
+        self.group.estimate(job, &self.outcome.get().layout)
     }
 
     fn run(&self, batch: &Batch<T>, task: Task<T>) -> Result<(), Unfinished> {
-        match task {
-            Task::Nearest(writer) => self.engine.nearest(batch, writer, &self.config),
-            Task::Collect(_) => unreachable!("a collector does not run on a device"),
-        }
+        let host = &self.host;
+        let on_host = |batch: &Batch<T>| host.run(batch, task).map_err(|left| left.error);
+        (self.outcome).set(self.engine.run(batch, task, &self.config, &on_host)?);
+        Ok(())
     }
 }

@@ -1,5 +1,7 @@
 //! The cost model of the OpenCL engine.
 
+use std::time::Duration;
+
 use super::device_info::{DeviceInfo, DeviceKind};
 use super::layout::Layout;
 use crate::query::Site::{Device, DeviceToHost, Host};
@@ -7,7 +9,7 @@ use crate::query::{DeviceRates, FLOPS_PER_COORDINATE, Job, Pipeline, Schedule, S
 use crate::tree::{LEAF, WIDTH};
 
 /// The seconds that starting a device is assumed to take, compilation included.
-pub(crate) const DEVICE_START: f64 = 1.0;
+const DEVICE_START: f64 = 1.0;
 
 // In flops of the device.
 const REGROUPING_A_QUERY: f64 = 300.0;
@@ -20,6 +22,13 @@ const LAUNCHES_IN_A_ROUND: f64 = 4.0;
 /// The work-items that share one read of a point: if the queries are only ordered, and at most.
 const ORDERED_SHARING: f64 = 4.0;
 const FULL_SHARING: f64 = 64.0;
+
+/// The parts of an outer product, by the wall clock.
+#[derive(Default)]
+pub(crate) struct ProductTimes {
+    pub kernel: Duration,
+    pub download: Duration,
+}
 
 /// A guess from what a device says about itself, for jobs too small to be worth a probe.
 pub(crate) fn typical_rates(info: &DeviceInfo) -> DeviceRates {

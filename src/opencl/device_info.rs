@@ -1,5 +1,7 @@
 //! What a device says about itself, and why one may be missing.
 
+use std::path::Path;
+
 use crate::query::DeviceId;
 use crate::support::error::{Error, Result};
 use crate::support::float::Real;
@@ -11,7 +13,10 @@ use crate::support::float::Real;
 pub enum MissingDevice {
     #[error("no OpenCL device: the library was built without the feature \"opencl\"")]
     Feature,
-    #[error("no OpenCL device: the loader, libOpenCL.so.1, is not installed")]
+    #[error(
+        "no OpenCL device: the loader, libOpenCL.so.1, is not installed; run `{}`",
+        loader_command()
+    )]
     Loader,
     #[error("no OpenCL device: no platform (driver) is installed")]
     Platforms,
@@ -23,6 +28,23 @@ pub enum MissingDevice {
     Device { id: DeviceId, count: usize },
     #[error("no OpenCL device is a GPU")]
     Gpu,
+}
+
+/// The command that installs the loader with this system's package manager.
+fn loader_command() -> &'static str {
+    let commands = [
+        "apt-get update && apt-get install -y ocl-icd-libopencl1",
+        "dnf install -y ocl-icd",
+        "yum install -y ocl-icd",
+        "zypper install -y libOpenCL1",
+        "pacman -S ocl-icd",
+    ];
+    let exists = |command: &&str| {
+        let program = command.split(' ').next().unwrap_or_default();
+        Path::new("/usr/bin").join(program).exists()
+    };
+    let found = commands.into_iter().find(exists);
+    found.unwrap_or("conda install -c conda-forge ocl-icd")
 }
 
 impl From<MissingDevice> for Error {
@@ -67,9 +89,62 @@ pub struct DeviceInfo {
     pub name: String,
     pub(crate) largest_buffer: usize,
     pub(crate) compute_units: usize,
+    pub(crate) hardware: Hardware,
+}
+
+/// What only the choice among devices and kernels needs to know.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Hardware {
+    /// Whether it shares the host's memory.
+    pub is_integrated: bool,
+    /// Whether it says that it flushes subnormal f32 to zero.
+    pub flushes_f32: bool,
+    pub sub_groups: Option<SubGroups>,
+    pub uuid: Option<[u8; 16]>,
+    /// The domain, the bus and the slot.
+    pub pci_address: Option<[u32; 3]>,
+}
+
+/// How the work-items of a sub-group can exchange values. `kernels/sub_group.cl` has each form.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum SubGroups {
+    /// NVIDIA's instructions, for this compute capability.
+    Ptx {
+        major: u32,
+    },
+    Khronos,
+    Intel,
+}
+
+/// Keeps the best view of each device that several platforms show. The result is in order of id.
+pub(crate) fn distinct(mut devices: Vec<DeviceInfo>) -> Vec<DeviceInfo> {
+    devices.sort_by_key(DeviceInfo::rank);
+    let mut kept: Vec<DeviceInfo> = vec![];
+    for info in devices {
+        if !kept.iter().any(|other| info.is_another_view_of(other)) {
+            kept.push(info);
+        }
+    }
+    kept.sort_by_key(|info| info.id);
+    kept
 }
 
 impl DeviceInfo {
+    /// Lower is better: a discrete GPU, then an integrated one, and then the more capable driver.
+    pub(crate) fn rank(&self) -> impl Ord + use<> {
+        let lacks = (self.hardware.flushes_f32, !self.fp64);
+        let gpu = (self.kind == DeviceKind::Gpu).then_some((self.hardware.is_integrated, lacks));
+        (gpu.is_none(), gpu, self.id)
+    }
+
+    /// Within one platform, devices at one address are partitions of a GPU, and so are distinct.
+    fn is_another_view_of(&self, other: &Self) -> bool {
+        let (a, b) = (self.hardware, other.hardware);
+        self.id.platform != other.id.platform
+            && ((a.uuid.is_some() && a.uuid == b.uuid)
+                || (a.pci_address.is_some() && a.pci_address == b.pci_address))
+    }
+
     /// Fails if the device does not support this float type.
     pub(crate) fn check_float<T: Real>(&self) -> Result<()> {
         if self.fp64 || size_of::<T>() == size_of::<f32>() {

@@ -1,78 +1,10 @@
-//! The host's view of `kernels/`: the programs that its files form, and each kernel's arguments.
+//! The arguments of each kernel in `kernels/`.
 
 use std::ffi::CStr;
 
 #[cfg(test)]
 use super::driver::ParameterKind;
 use super::driver::{Argument, Arguments, Buffer, KernelArguments};
-use super::layout::COUNTER_STRIPES;
-use crate::support::float::Real;
-
-/// The most columns that a query keeps in registers. All wider queries share one program.
-const REGISTER_COLUMNS: usize = 16;
-/// The sizes of a top-k in registers. A larger one is a heap in global memory.
-const K_REGISTERS: [usize; 4] = [1, 12, 20, 32];
-
-/// The size of the register array that holds `k` neighbours, or `None` if they need a heap.
-pub(super) fn k_registers(k: usize) -> Option<usize> {
-    K_REGISTERS.into_iter().find(|&size| size >= k)
-}
-
-/// A set of files that are compiled together.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum ProgramKind {
-    /// The outer product and the buffers, which depend on the float type alone.
-    Common,
-    Traverse,
-    Scan,
-}
-
-/// Everything that determines the source of a program.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct ProgramKey {
-    kind: ProgramKind,
-    double: bool,
-    /// 0 if the query stays in global memory.
-    columns: usize,
-    /// 0 if the top-k stays in global memory.
-    k_registers: usize,
-}
-
-impl ProgramKey {
-    pub fn common<T: Real>() -> Self {
-        Self::new::<T>(ProgramKind::Common, 0, 0)
-    }
-
-    pub fn new<T: Real>(kind: ProgramKind, columns: usize, k: usize) -> Self {
-        let fits = columns <= REGISTER_COLUMNS;
-        Self {
-            kind,
-            double: size_of::<T>() == size_of::<f64>(),
-            columns: if fits { columns } else { 0 },
-            k_registers: k_registers(k).unwrap_or(0),
-        }
-    }
-
-    pub fn source(self) -> String {
-        macro_rules! files {
-            ($($name:literal),*) => {
-                concat!($(
-                    "#line 1 \"", $name, "\"\n", include_str!(concat!("../../kernels/", $name))
-                ),*)
-            };
-        }
-        let files = match self.kind {
-            ProgramKind::Common => files!("real.cl", "outer_product.cl", "buffers.cl"),
-            ProgramKind::Traverse => files!("real.cl", "top_k.cl", "distance.cl", "traverse.cl"),
-            ProgramKind::Scan => files!("real.cl", "top_k.cl", "distance.cl", "scan.cl"),
-        };
-        let (double, columns, registers) = (u8::from(self.double), self.columns, self.k_registers);
-        format!(
-            "#define DOUBLE {double}\n#define COLUMNS {columns}\n#define K_REGISTERS {registers}\n\
-             #define COUNTER_STRIPES {COUNTER_STRIPES}\n{files}"
-        )
-    }
-}
 
 /// Declares structs whose fields are passed to a kernel in order. `for` names the kernel; a struct
 /// without it is a run of parameters that several kernels share. `tests/kernels.rs` compares the
@@ -145,8 +77,16 @@ arguments! {
         assignments: &'a Buffer,
     }
 
+    struct SumBlocksArgs<'a> for c"sum_blocks" {
+        buffers: usize,
+        block: usize,
+        counts: &'a Buffer,
+        starts: &'a Buffer,
+    }
+
     struct SumCountsArgs<'a> for c"sum_counts" {
         buffers: usize,
+        block: usize,
         counts: &'a Buffer,
         starts: &'a Buffer,
     }
@@ -159,16 +99,23 @@ arguments! {
         grouped: &'a Buffer,
     }
 
-    /// `TRAVERSAL_PARAMETERS` in `traverse.cl`.
-    struct SharedTraversalArgs<'a> {
+    /// `QUERY_PARAMETERS` in `candidate.cl`.
+    struct QueryArgs<'a> {
         first: usize,
         end: usize,
-        list: &'a Buffer,
         columns: usize,
         queries: &'a Buffer,
+        sides: &'a Buffer,
         k: usize,
         keys: &'a Buffer,
         rows: &'a Buffer,
+        limits: &'a Buffer,
+    }
+
+    /// `TRAVERSAL_PARAMETERS` in `upper_tree.cl`.
+    struct TraversalArgs<'a> {
+        query: QueryArgs<'a>,
+        list: &'a Buffer,
         homes: &'a Buffer,
         cursors: &'a Buffer,
         counts: &'a Buffer,
@@ -184,12 +131,12 @@ arguments! {
     }
 
     struct AssignBuffersArgs<'a> for c"assign_buffers" {
-        shared: SharedTraversalArgs<'a>,
+        traversal: TraversalArgs<'a>,
         at_home: bool,
     }
 
     struct TraverseArgs<'a> for c"traverse" {
-        shared: SharedTraversalArgs<'a>,
+        traversal: TraversalArgs<'a>,
         buffered: bool,
         leaf_limit: usize,
         mask: Option<&'a Buffer>,
@@ -199,14 +146,22 @@ arguments! {
         point_rows: &'a Buffer,
     }
 
-    struct ScanArgs<'a> for c"scan" {
+    struct TraverseSharedArgs<'a> for c"traverse_shared" {
+        same: TraverseArgs<'a>,
+    }
+
+    struct SortTopKArgs<'a> for c"sort_top_k" {
         first: usize,
         end: usize,
-        columns: usize,
-        queries: &'a Buffer,
         k: usize,
         keys: &'a Buffer,
         rows: &'a Buffer,
+        first_pop: usize,
+        end_pop: usize,
+    }
+
+    struct ScanArgs<'a> for c"scan" {
+        query: QueryArgs<'a>,
         mask: Option<&'a Buffer>,
         coordinates: &'a Buffer,
         point_rows: &'a Buffer,

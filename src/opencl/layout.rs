@@ -17,6 +17,10 @@ const DEFAULT_FRACTIONS: MemoryFractions = MemoryFractions {
 };
 /// Kernels spread each counter over this many words, so that their atomics rarely collide.
 pub(super) const COUNTER_STRIPES: usize = 128;
+/// The counts that one work-item of the prefix sum takes.
+pub(super) const COUNTS_PER_ITEM: usize = 8;
+/// The size of `RadiusState` in `kernels/within.cl`.
+pub(super) const RADIUS_STATE_BYTES: usize = 24;
 const WORD: usize = size_of::<u32>();
 
 /// How to run one call on OpenCL.
@@ -26,6 +30,8 @@ pub(crate) struct Config {
     pub devices: Vec<DeviceId>,
     /// `Auto` is direct if the points fit, and buffered if not.
     pub schedule: Schedule,
+    /// Whether the caller, and not the planner, chose the schedule.
+    pub is_schedule_forced: bool,
     /// The depth of the top tree, in binary splits. 0, or a value that is too large, selects the
     /// deepest one, whose leaves have 512 points.
     pub top_depth: usize,
@@ -62,7 +68,9 @@ pub(crate) struct Shape {
     pub skipped: usize,
     pub columns: usize,
     pub float_bytes: usize,
+    /// The slots of a query: its neighbours, or in a radius search the mean room for its list.
     pub k: usize,
+    pub is_radius: bool,
 }
 
 impl Shape {
@@ -73,7 +81,19 @@ impl Shape {
             columns: tree.columns,
             float_bytes: size_of::<T>(),
             k,
+            is_radius: false,
         }
+    }
+
+    /// Whether the two differ only in the search.
+    pub fn has_tree_of(self, other: Self) -> bool {
+        let Self { k, is_radius, .. } = other;
+        other
+            == Self {
+                k,
+                is_radius,
+                ..self
+            }
     }
 
     /// The number of bottom nodes: those whose children are leaves.
@@ -101,7 +121,8 @@ impl Shape {
         [2 * point, WORD, LEAF * point, LEAF * WORD].map(|child| WIDTH * child)
     }
 
-    /// The bytes of the splits, the nodes above the bottom ones, and the table of their levels.
+    /// The bytes of the splits, the nodes above the bottom ones, the table of their levels, and the
+    /// sides of the periodic box.
     fn upper_bytes(self) -> usize {
         let above = |&nodes: &usize| (nodes > 1).then(|| nodes.div_ceil(WIDTH));
         let levels = std::iter::successors(Some(self.nodes()), above).skip(1);
@@ -109,7 +130,14 @@ impl Shape {
         let nodes: usize = levels
             .map(|nodes| nodes * (boxes + lowest_rows) + WORD)
             .sum();
-        nodes + ((self.float_bytes + size_of::<u16>()) << self.leaf_depth())
+        let splits = (self.float_bytes + size_of::<u16>()) << self.leaf_depth();
+        nodes + splits + self.columns * self.float_bytes
+    }
+
+    /// The bytes of the upper tree, and of either all points or two chunks.
+    fn point_bytes(self, chunks: usize) -> usize {
+        let node: usize = self.node_bytes().iter().sum();
+        self.upper_bytes() + chunks.min(2) * self.nodes().div_ceil(chunks) * node
     }
 
     /// The bytes of a query's coordinates, limit, keys, rows, home, cursor, assignment and entries
@@ -121,7 +149,11 @@ impl Shape {
             (columns * float, k * float, k * WORD, 2 * WORD);
         [
             coordinates,
-            float,
+            if self.is_radius {
+                RADIUS_STATE_BYTES
+            } else {
+                float
+            },
             keys,
             rows,
             WORD,
@@ -135,15 +167,15 @@ impl Shape {
 
     /// The bytes of a stream's counts, starts and counters, which do not depend on its capacity.
     pub fn fixed_stream_bytes(self) -> [usize; 3] {
-        let buffers = 1 << self.order_depth();
+        let buffers = 1usize << self.order_depth();
         [
             buffers * WORD,
-            (buffers + 1) * WORD,
+            (1 + buffers + buffers / COUNTS_PER_ITEM) * WORD,
             4 * COUNTER_STRIPES * WORD,
         ]
     }
 
-    pub fn mask_words(self) -> usize {
+    fn mask_words(self) -> usize {
         (self.points + self.skipped).div_ceil(u32::BITS as usize)
     }
 }
@@ -154,6 +186,7 @@ pub(crate) struct Layout {
     pub shape: Shape,
     /// Never `Auto`.
     pub schedule: Schedule,
+    pub is_schedule_forced: bool,
     pub top_depth: usize,
     pub chunks: usize,
     /// The bytes of the resident tree: its upper part, and either all points or two chunks.
@@ -206,12 +239,13 @@ impl Layout {
                 Schedule::Auto => Schedule::Buffered,
                 forced => forced,
             },
+            is_schedule_forced: config.is_schedule_forced,
             top_depth: match config.top_depth {
                 0 => deepest,
                 depth => depth.min(deepest),
             },
             chunks,
-            point_bytes: upper + chunks.min(2) * nodes.div_ceil(chunks) * node,
+            point_bytes: shape.point_bytes(chunks),
             query_budget: query_budget.saturating_sub(mask),
             largest_buffer: info.largest_buffer,
         };
@@ -224,6 +258,38 @@ impl Layout {
                 query_budget,
             )),
             _ => Ok(layout),
+        }
+    }
+
+    /// A layout that takes less memory than this one did with `streams` batches of `queries`, or
+    /// `None` if there is none. Batches shrink first, because chunks must be sent again and again.
+    pub fn smaller(&self, streams: usize, queries: usize) -> Option<Self> {
+        let used = streams * self.batch_bytes(queries);
+        let fewer_queries = Self {
+            query_budget: (used / 2).max(self.batch_bytes(1)),
+            ..*self
+        };
+        let more_chunks = Self {
+            query_budget: used,
+            ..self.in_chunks(2 * self.chunks.max(2))
+        };
+        match (
+            fewer_queries.query_budget < used,
+            more_chunks.chunks > self.chunks,
+        ) {
+            (true, can_split) if !can_split || 4 * used > self.point_bytes => Some(fewer_queries),
+            (_, true) => Some(more_chunks),
+            _ => None,
+        }
+    }
+
+    /// This layout with at least that many chunks, as far as the points can be divided.
+    pub fn in_chunks(&self, chunks: usize) -> Self {
+        let chunks = chunks.clamp(self.chunks, self.shape.nodes());
+        Self {
+            chunks,
+            point_bytes: self.shape.point_bytes(chunks),
+            ..*self
         }
     }
 

@@ -1,29 +1,35 @@
-//! The outer product on a device, which is also its self-test.
+//! The outer product on a device, which is also the first test of its arithmetic.
+
+use std::time::Instant;
 
 use super::cache::Cache;
+use super::cost::ProductTimes;
 use super::driver::Queue;
-use super::kernels::{OuterProductArgs, ProgramKey};
+use super::kernels::OuterProductArgs;
+use super::programs::ProgramKey;
 use super::runtime::Runtime;
 use crate::query::DeviceId;
 use crate::support::error::{Error, Result};
 use crate::support::float::{FloatExt, Real};
-use crate::support::stats::{Counter, LapTimer, Stats};
+use crate::support::stats::{Counter, Stats};
 
 /// The most bytes of the product that are on the device at once.
 const BATCH_BYTES: usize = 256 << 20;
 
-/// Fills `product`, which has a row for each element of `a`. `stats` gets the times of the setup, the
-/// kernel (as `Search`) and both transfers, from which the planner estimates the device's speed.
+/// Fills `product`, which has a row for each element of `a`. The planner estimates the
+/// device's speed from the times.
 pub(crate) fn outer_product<T: Real>(
     id: DeviceId,
     (a, b): (&[T], &[T]),
     product: &mut [T],
-    stats: &Stats,
-) -> Result<()> {
-    let mut timer = LapTimer::start();
-    let runtime = Runtime::start(id)?;
-    timer.lap(stats, Counter::Setup);
-    multiply(&runtime, (a, b), product, BATCH_BYTES, stats)
+) -> Result<ProductTimes> {
+    multiply(
+        &Runtime::start(id)?,
+        (a, b),
+        product,
+        BATCH_BYTES,
+        &Stats::default(),
+    )
 }
 
 #[allow(unsafe_code)]
@@ -33,12 +39,13 @@ pub(super) fn multiply<T: Real>(
     product: &mut [T],
     batch_bytes: usize,
     stats: &Stats,
-) -> Result<()> {
-    let (info, connection, mut timer) = (runtime.info(), &runtime.connection, LapTimer::start());
+) -> Result<ProductTimes> {
+    let (info, connection) = (runtime.info(), &runtime.connection);
+    let mut times = ProductTimes::default();
     info.check_float::<T>()?;
     debug_assert_eq!(product.len(), a.len() * b.len());
     if product.is_empty() {
-        return Ok(());
+        return Ok(times);
     }
     // A batch is whole rows, or part of one row if a row is too long. Either way it is contiguous.
     let batch_bytes = batch_bytes.min(info.largest_buffer).min(info.memory / 4);
@@ -48,13 +55,9 @@ pub(super) fn multiply<T: Real>(
         elements.min(b.len()),
     );
     let program = runtime.program(ProgramKey::common::<T>())?;
-    let (mut kernel, mut queue) = (
-        program.kernel::<OuterProductArgs>()?,
-        Queue::new(connection)?,
-    );
+    let mut queue = Queue::new(connection)?;
     let buffer = |elements| connection.buffer(elements * size_of::<T>());
     let (a_part, b_part, batch) = (buffer(height)?, buffer(width)?, buffer(height * width)?);
-    timer.lap(stats, Counter::Setup);
 
     let upload = (stats, Counter::TransferToDevice);
     for (first_column, columns) in (0..).step_by(width).zip(b.chunks(width)) {
@@ -70,15 +73,18 @@ pub(super) fn multiply<T: Real>(
                 product: &batch,
             };
             // SAFETY: there are at most `height` rows and `width` columns, which sized the buffers.
-            unsafe { queue.launch(&mut kernel, items, &arguments, Counter::Search) }?;
+            times.kernel +=
+                unsafe { queue.run(&program, items, &arguments, (stats, Counter::Search)) }?;
+            let start = Instant::now();
             queue.read(&batch, 0, &mut product[first_column..][..items], stats)?;
+            times.download += start.elapsed();
         }
     }
-    Ok(())
+    Ok(times)
 }
 
 /// Runs the self-test, unless the device has already passed it with this float type.
-pub(super) fn ensure_self_tested<T: Real>(runtime: &Runtime) -> Result<()> {
+pub(super) fn ensure_exact_products<T: Real>(runtime: &Runtime) -> Result<()> {
     static PASSED: Cache<(DeviceId, &str), ()> = Cache::new();
     PASSED.get((runtime.info().id, T::NAME), || self_test::<T>(runtime))
 }

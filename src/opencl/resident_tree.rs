@@ -37,13 +37,14 @@ fn upload<T: Real>(
     Ok(())
 }
 
-/// The splits, and the nodes above the bottom ones.
+/// The splits, the nodes above the bottom ones, and the sides of the periodic box.
 pub(super) struct UpperTree {
     pub split_values: Buffer,
     pub split_columns: Buffer,
     pub boxes: Buffer,
     pub lowest_rows: Buffer,
     pub level_starts: Buffer,
+    pub sides: Buffer,
 }
 
 /// Consecutive bottom nodes, with their leaves.
@@ -132,10 +133,9 @@ pub(super) struct ResidentTree {
 }
 
 impl ResidentTree {
-    /// Whether the buffers have the sizes that `layout` needs. They do not depend on k.
+    /// Whether the buffers have the sizes that `layout` needs. They do not depend on the search.
     pub fn fits(&self, layout: &Layout) -> bool {
-        let k = layout.shape.k;
-        Shape { k, ..self.shape } == layout.shape && self.chunk_count == layout.chunks
+        self.shape.has_tree_of(layout.shape) && self.chunk_count == layout.chunks
     }
 
     /// Uploads the upper tree, and allocates the chunk buffers.
@@ -153,12 +153,15 @@ impl ResidentTree {
         };
         let levels = tree.levels[1..].iter();
         let starts: Vec<_> = levels.map(|level| (level.start - nodes) as u32).collect();
+        let side = |column| tree.metric.side(column).unwrap_or(T::ZERO);
+        let sides: Vec<T> = (0..tree.columns).map(side).collect();
         let upper = UpperTree {
             split_values: uploaded(tree.split_values.as_bytes())?,
             split_columns: uploaded(tree.split_columns.as_bytes())?,
             boxes: uploaded(tree.boxes[nodes * tree.columns..].as_bytes())?,
             lowest_rows: uploaded(tree.lowest_rows[nodes..].as_bytes())?,
             level_starts: uploaded(starts.as_bytes())?,
+            sides: uploaded(sides.as_bytes())?,
         };
         let chunk = |_| {
             let allocate = |size| connection.buffer(nodes.div_ceil(layout.chunks) * size);

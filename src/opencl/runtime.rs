@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::cache::Cache;
 use super::device_info::DeviceInfo;
 use super::driver::{ClContext, ClProgram, Connection, DriverCall};
-use super::kernels::ProgramKey;
+use super::programs::ProgramKey;
 use crate::query::DeviceId;
 use crate::support::error::Result;
 
@@ -43,7 +43,10 @@ impl Runtime {
 
     /// Compiles a program, unless this process already has.
     pub fn program(&self, key: ProgramKey) -> Result<Arc<ClProgram>> {
-        let build = |source: &str| ClProgram::build(&self.shared.context, source).map(Arc::new);
+        let (context, options) = (&self.shared.context, key.build_options());
+        let build = |source: &str| {
+            ClProgram::build(context, source, options, key.group_size()).map(Arc::new)
+        };
         if self.connection.should_fail(DriverCall::Compilation) {
             return build("#error an injected fault");
         }

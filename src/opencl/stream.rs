@@ -4,16 +4,13 @@
 use zerocopy::IntoBytes;
 
 use super::driver::{Buffer, Pinned, Queue};
-use super::kernels::k_registers;
 use super::layout::{COUNTER_STRIPES, Shape};
 use super::runtime::Runtime;
-use crate::metric::Limits;
 use crate::query::Batch;
-use crate::query::NearestWriter;
 use crate::support::error::Result;
-use crate::support::float::{FloatExt, Real};
+use crate::support::float::Real;
 use crate::support::matrix::check_finite;
-use crate::support::memory::{Array, cast_mut};
+use crate::support::memory::{Plain, cast_mut};
 use crate::support::parallel;
 use crate::support::stats::{Counter, LapTimer, Stats};
 use crate::tree::LEAF;
@@ -21,14 +18,18 @@ use crate::tree::LEAF;
 /// The size of the pinned memory that transfers pass through, unless one query needs more.
 const STAGING_BYTES: usize = 16 << 20;
 /// The fewest coordinates to copy, or results to write, that are worth a thread.
-const MIN_TILE: usize = 1 << 16;
+pub(super) const MIN_TILE: usize = 1 << 16;
 
-/// The device's state of a batch. `kernels/buffers.cl` and `kernels/traverse.cl` show its use.
+/// Takes some queries with their k keys and k rows each, in ascending order.
+pub(super) type WriteTopK<'a, T> = &'a (dyn Fn(&Batch<T>, &[T], &[u32]) -> Result<()> + Sync);
+
+/// The device's state of a batch. `kernels/buffers.cl` and `kernels/upper_tree.cl` show its use.
 pub(super) struct QueryBuffers {
     pub queries: Buffer,
-    /// The largest key that counts: one for all queries, or one for each.
+    /// The largest key that counts: one for all queries, or one for each. In a radius search, the
+    /// whole state of each query.
     pub limits: Buffer,
-    /// With `rows`, the top-k of each query.
+    /// With `rows`, the top-k of each query, or the lists of a radius search.
     pub keys: Buffer,
     pub rows: Buffer,
     /// The leaf whose cell contains each query.
@@ -43,7 +44,8 @@ pub(super) struct QueryBuffers {
     pub waiting: [Buffer; 2],
     /// The number of queries in each buffer of the counting sort. All zero between sorts.
     pub counts: Buffer,
-    /// The total of the counts, and then the position of each buffer in the next list.
+    /// The total of the counts, and then the position of each buffer in the next list. The sums
+    /// of the blocks of counts follow.
     pub starts: Buffer,
     /// The numbers of boxes tested and of leaves scanned.
     pub counters: Buffer,
@@ -95,8 +97,8 @@ impl Stream {
         for (buffer, bytes) in [(&buffers.counts, counts), (&buffers.counters, counters)] {
             queue.write(buffer, 0, &vec![0u8; bytes], as_upload(stats))?;
         }
-        let [coordinates, _, keys, rows, ..] = shape.query_bytes();
-        let staged = coordinates.max(keys + rows);
+        let [coordinates, limit, keys, rows, ..] = shape.query_bytes();
+        let staged = coordinates.max(if shape.is_radius { limit } else { keys + rows });
         let max_bytes = STAGING_BYTES.min(runtime.info().largest_buffer);
         Ok(Self {
             shape,
@@ -112,7 +114,12 @@ impl Stream {
         self.shape == shape && queries <= self.capacity
     }
 
-    /// Checks that the queries are finite, and uploads them and their limits. They pass through the
+    /// The slots that the lists of a radius search can fill.
+    pub fn slots(&self) -> usize {
+        self.capacity * self.shape.k
+    }
+
+    /// Checks that the queries are finite, and uploads them. They pass through the
     /// staging memory in parts, and each host thread copies one tile of a part.
     pub fn upload_queries<T: Real>(&mut self, batch: &Batch<T>, threads: usize) -> Result<()> {
         debug_assert!(batch.len() <= self.capacity);
@@ -139,37 +146,38 @@ impl Stream {
                 coordinates,
                 as_upload(stats),
             )?;
-
-            let count = match batch.context.limits {
-                Limits::Shared(..) => usize::from(first == 0),
-                Limits::Each { .. } => part.queries.rows,
-            };
-            // The device compares keys by their bits, which is wrong for a negative number. Such a
-            // limit is sent as zero, and the true one is applied when the results are written.
-            for (query, limit) in staging[..count].iter_mut().enumerate() {
-                *limit = T::ZERO.max(part.limit(query));
-            }
-            (self.queue).write(
-                &self.buffers.limits,
-                first,
-                &staging[..count],
-                as_upload(stats),
-            )?;
         }
         Ok(())
     }
 
-    /// Downloads each query's top-k and writes it to `writer`. That is done in parts that fit the
+    /// Uploads `limit(query)` for the first `count` queries, which it takes in order.
+    pub fn upload_limits<V: Plain>(
+        &mut self,
+        count: usize,
+        stats: &Stats,
+        mut limit: impl FnMut(usize) -> V,
+    ) -> Result<()> {
+        let staging = self.staging.bytes();
+        let part_rows = staging.len() / size_of::<V>();
+        let staging: &mut [V] = cast_mut(&mut staging[..part_rows * size_of::<V>()]);
+        for first in (0..count).step_by(part_rows) {
+            let part = &mut staging[..part_rows.min(count - first)];
+            (part.iter_mut().zip(first..)).for_each(|(slot, query)| *slot = limit(query));
+            (self.queue).write(&self.buffers.limits, first, part, as_upload(stats))?;
+        }
+        Ok(())
+    }
+
+    /// Downloads each query's top-k and passes it to `write`. That is done in parts that fit the
     /// staging memory, and `on_written` gets the number of queries in each.
-    pub fn download_results<T: Real>(
+    pub fn download_top_k<T: Real>(
         &mut self,
         batch: &Batch<T>,
-        writer: &NearestWriter<T>,
-        threads: usize,
+        write: WriteTopK<T>,
         on_written: impl Fn(usize),
     ) -> Result<()> {
-        debug_assert!(batch.len() <= self.capacity && writer.k == self.shape.k);
-        let (stats, k) = (batch.context.stats, writer.k);
+        debug_assert!(batch.len() <= self.capacity);
+        let (stats, k) = (batch.context.stats, self.shape.k);
         let staging = self.staging.bytes();
         let part_rows = staging.len() / (k * (size_of::<T>() + size_of::<u32>()));
         for first in (0..batch.len()).step_by(part_rows) {
@@ -182,20 +190,7 @@ impl Stream {
             (self.queue).read(&self.buffers.keys, first * k, keys, stats)?;
             (self.queue).read(&self.buffers.rows, first * k, rows, stats)?;
 
-            let tile_rows = parallel::job_size(part.queries.rows, threads, MIN_TILE / k);
-            let tiles = keys
-                .chunks_mut(tile_rows * k)
-                .zip(rows.chunks_mut(tile_rows * k));
-            let outcomes = parallel::map(threads, tiles.enumerate(), |(number, (keys, rows))| {
-                write_results(
-                    &part.slice(number * tile_rows, tile_rows),
-                    writer,
-                    keys,
-                    rows,
-                )
-            });
-            outcomes.into_iter().collect::<Result<()>>()?;
-            batch.context.advance(part.len(), 1);
+            write(&part, keys, rows)?;
             on_written(part.queries.rows);
         }
         Ok(())
@@ -217,37 +212,4 @@ impl Stream {
 /// Tells `Queue::write` to count its time as a transfer to the device.
 pub(super) fn as_upload(stats: &Stats) -> (&Stats, Counter) {
     (stats, Counter::TransferToDevice)
-}
-
-fn write_results<T: Real>(
-    batch: &Batch<T>,
-    writer: &NearestWriter<T>,
-    keys: &mut [T],
-    rows: &mut [u32],
-) -> Result<()> {
-    let (k, mut timer) = (writer.k, LapTimer::start());
-    let mut scratch = k_registers(k)
-        .is_none()
-        .then(|| Array::zeroed(k))
-        .transpose()?;
-    let lists = keys.chunks_exact_mut(k).zip(rows.chunks_exact_mut(k));
-    for (query, (keys, rows)) in lists.enumerate() {
-        if let Some(scratch) = &mut scratch {
-            sort(keys, rows, scratch);
-        }
-        writer.write(batch, query, keys, rows);
-    }
-    timer.lap(batch.context.stats, Counter::Aggregation);
-    Ok(())
-}
-
-/// Sorts a top-k that the device kept as a heap. `pairs` is scratch space.
-fn sort<T: Real>(keys: &mut [T], rows: &mut [u32], pairs: &mut [T::Candidate]) {
-    for ((pair, key), &row) in pairs.iter_mut().zip(&*keys).zip(&*rows) {
-        *pair = key.candidate(row);
-    }
-    pairs.sort_unstable();
-    for ((&pair, key), row) in pairs.iter().zip(keys).zip(rows) {
-        (*key, *row) = (T::key(pair), T::row(pair));
-    }
 }

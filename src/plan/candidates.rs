@@ -24,6 +24,7 @@ impl Constraints {
         Config {
             devices: devices.iter().map(|(info, _)| info.id).collect(),
             schedule: self.schedule,
+            is_schedule_forced: self.schedule != Schedule::Auto,
             top_depth: self.top_depth,
             chunks: self.min_chunks,
         }
@@ -78,6 +79,7 @@ impl<'a, T: Real> Candidates<'a, T> {
             columns: self.job.columns as usize,
             float_bytes: self.job.float_bytes.ceil() as usize,
             k: self.job.k as usize,
+            is_radius: false,
         };
         let (before, mut first_error) = (self.backends.len(), None);
         for schedule in self.schedules() {
@@ -87,7 +89,8 @@ impl<'a, T: Real> Candidates<'a, T> {
                     top_depth,
                     ..self.constraints.config(devices)
                 };
-                match DeviceBackend::new(engine, config, shape, devices, settings.loop_trips) {
+                let (host, rounds) = (CpuBackend(Schedule::Buffered), settings.loop_trips);
+                match DeviceBackend::new(engine, host, config, shape, devices, rounds) {
                     Ok(backend) => self.add(backend)?,
                     Err(error) => _ = first_error.get_or_insert(error),
                 }

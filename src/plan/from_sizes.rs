@@ -82,7 +82,7 @@ impl Plan {
             let candidates = candidates.map(|(name, estimate)| Candidate { name, estimate });
             return Self::choose(candidates.into(), job.pruning, |one| one.remote_memory);
         }
-        let engine = opencl::Engine::new(Default::default());
+        let engine = opencl::Engine::new(Default::default(), Default::default());
         let may_scan = is_sampled(size.queries as usize);
         // No backend is run, so its float type does not matter.
         let mut candidates = Candidates::<f32>::new(job, host, Constraints::default(), may_scan);

@@ -13,5 +13,7 @@ mod table;
 pub(crate) use candidates::Constraints;
 pub use from_sizes::JobSize;
 pub(crate) use planner::Planner;
+#[cfg(test)]
+pub(crate) use planner::WORTH_A_PROBE;
 pub use settings::CostSettings;
 pub use table::{Candidate, Plan};

@@ -9,8 +9,8 @@ use super::probes;
 use super::settings::{CostSettings, typical_host_rate};
 use super::table::Plan;
 use crate::cpu::{self, CpuBackend};
-use crate::opencl::{self, DEVICE_START, DeviceBackend, DeviceInfo, DeviceKind};
-use crate::opencl::{MemoryFractions, Shape};
+use crate::opencl::{self, DeviceBackend, DeviceInfo, DeviceKind};
+use crate::opencl::{KernelChoice, MemoryFractions, Shape};
 use crate::query::{Backend, Batch, Context, Device, Job, Schedule, SearchKind, Task, Unfinished};
 use crate::support::error::{Error, Result};
 use crate::support::float::Real;
@@ -23,8 +23,9 @@ const MAX_SAMPLE: usize = 32;
 const MIN_SAMPLE: usize = 4;
 /// One query in this many is sampled.
 const SAMPLE_STEP: usize = 128;
-/// The seconds of searching that make it worth starting and probing a device.
-const WORTH_A_PROBE: f64 = 2.0 * DEVICE_START;
+/// The seconds of searching that make it worth starting and probing a device. It is less than a
+/// start may take, because a process pays for that once, and a job of this size is rarely its last.
+pub(crate) const WORTH_A_PROBE: f64 = 0.25;
 
 pub(crate) struct Planner {
     /// Whether it may choose a device, and fall back to the CPU if that fails.
@@ -53,11 +54,15 @@ impl Planner {
                 named.push(info);
             }
         }
+        let kernel = match device {
+            Device::Cpu => KernelChoice::default(),
+            _ => KernelChoice::from_environment()?,
+        };
         Ok(Self {
             is_automatic: *device == Device::Auto,
             named,
             constraints,
-            opencl: opencl::Engine::new(fractions),
+            opencl: opencl::Engine::new(fractions, kernel),
             searched: AtomicU64::new(0),
         })
     }
@@ -169,11 +174,12 @@ impl Planner {
         &self,
         tree: &KdTree<T>,
         k: usize,
-    ) -> Result<Option<DeviceBackend<'_>>> {
+    ) -> Result<Option<DeviceBackend<'_, CpuBackend>>> {
         let with_rates = |info: &DeviceInfo| (info.clone(), opencl::typical_rates(info));
         let devices: Vec<_> = self.named().iter().map(with_rates).collect();
         let (config, shape) = (self.constraints.config(&devices), Shape::of(tree, k));
-        let backend = || DeviceBackend::new(&self.opencl, config, shape, &devices, None);
+        let host = CpuBackend(Schedule::Buffered);
+        let backend = || DeviceBackend::new(&self.opencl, host, config, shape, &devices, None);
         (!devices.is_empty()).then(backend).transpose()
     }
 
@@ -203,8 +209,9 @@ impl Planner {
         let mut host = settings.on_host(typical_host_rate(context.token.set()), job.threads);
         let on_cpu = Backend::<T>::estimate(&CpuBackend(Schedule::Buffered), &job);
         let is_large = self.is_worth_a_probe(price(&on_cpu, &host)?.seconds());
-        let is_open =
-            self.named().is_empty() && opencl::can_run(SearchKind::Nearest, context.metric);
+        let is_open = self.named().is_empty()
+            && context.more_trees.is_empty()
+            && opencl::can_run(SearchKind::Nearest, context.metric);
         let imagines = is_open && settings.describes_a_device();
         let found = match is_open && self.is_automatic && !imagines && !opencl::forked() {
             true => accelerators::<T>(&job, is_large),
@@ -257,5 +264,37 @@ fn accelerators<T: Real>(job: &Job, is_large: bool) -> Vec<DeviceInfo> {
             && info.check_float::<T>().is_ok()
             && (is_large || probes::is_probed::<T>(info.id, job))
     });
-    devices
+    opencl::distinct(devices)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::query::Pruning;
+    use crate::support::simd::InstructionSet;
+
+    #[test]
+    fn ten_million_queries_look_for_a_gpu_even_on_sixteen_fast_cores() {
+        let planner = Planner::new::<f32>(&Device::Auto, Default::default(), Default::default());
+        let host = CostSettings::default().on_host(typical_host_rate(InstructionSet::Avx512), 16);
+        let looks = |queries| {
+            // About what 10 columns of photometry need, which is far less than uniform points do.
+            let pruning = Pruning {
+                distances: 2000.0,
+                boxes: 300.0,
+                sampled: MAX_SAMPLE,
+            };
+            let job = Job {
+                pruning,
+                threads: 16,
+                ..Job::assumed(2e6, queries, 10.0, 10.0, 4.0)
+            };
+            let work = Backend::<f32>::estimate(&CpuBackend(Schedule::Buffered), &job);
+            planner
+                .as_ref()
+                .unwrap()
+                .is_worth_a_probe(price(&work, &host).unwrap().seconds())
+        };
+        assert!(looks(1e7) && !looks(1e5));
+    }
 }

@@ -1,6 +1,6 @@
 //! Short measurements: of how the queries prune, and once a process of this machine's speed.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use once_cell::race::OnceBox;
 
@@ -18,7 +18,7 @@ use crate::support::float::Real;
 use crate::support::matrix::Matrix;
 use crate::support::progress::Progress;
 use crate::support::simd::Token;
-use crate::support::stats::{Counter, Stats};
+use crate::support::stats::Stats;
 use crate::tree::{BuildParameters, KdTree, Splitting};
 
 /// A device's probe grows until it lasts this long. That fills a GPU, and is brief on a slow device.
@@ -83,17 +83,17 @@ impl<T: Real> Workload<T> {
         })
     }
 
-    /// Has `engine` answer some of the queries. Returns that job as it was counted, and its counters.
-    fn run(
+    /// Has `engine` answer some of the queries. Returns that job as it was counted, and the outcome.
+    fn run<R>(
         &self,
         count: usize,
         k: usize,
-        engine: impl FnOnce(&Batch<T>, &NearestWriter<T>) -> Result<(), Unfinished>,
-    ) -> Result<(Job, Stats)> {
+        engine: impl FnOnce(&Batch<T>, &NearestWriter<T>) -> Result<R, Unfinished>,
+    ) -> Result<(Job, R)> {
         let (stats, progress, columns) = (Stats::default(), Progress::default(), self.tree.columns);
         let context = Context::trial(&self.tree, self.token, &progress, &stats);
         let queries = Matrix::new(&self.queries[..count * columns], count, columns)?;
-        engine(
+        let outcome = engine(
             &Batch::new(&context, queries, 0),
             &NearestWriter::discarding(k),
         )
@@ -102,7 +102,7 @@ impl<T: Real> Workload<T> {
             pruning: Pruning::counted(&stats, count),
             ..Job::of(&context, k, count)
         };
-        Ok((job, stats))
+        Ok((job, outcome))
     }
 }
 
@@ -164,42 +164,38 @@ pub(super) fn device_rates<T: Real>(
     probed.ok()?.1
 }
 
+/// All times are by the wall clock, because a driver's own may be wrong.
 fn probe_device<T: Real>((id, _, columns, k): Variant, token: Token) -> Result<DeviceRates> {
-    let seconds = |stats: &Stats, counter| stats.get(counter).max(1) as f64 * 1e-9;
+    let seconds = |time: Duration| time.as_secs_f64().max(1e-9);
     let multiply = |side: usize| {
-        let (vector, stats) = (vec![T::narrow(1.5); side], Stats::default());
-        let start = Instant::now();
-        opencl::outer_product(
-            id,
-            (&vector, &vector),
-            &mut vec![T::ZERO; side * side],
-            &stats,
-        )?;
-        Ok((
-            start.elapsed().as_secs_f64() - seconds(&stats, Counter::Setup),
-            stats,
-        ))
+        // Not zeros, whose pages the download would be the first to touch.
+        let (vector, mut product) = (vec![T::narrow(1.5); side], vec![T::INF; side * side]);
+        let times = opencl::outer_product(id, (&vector, &vector), &mut product)?;
+        Ok((seconds(times.kernel + times.download), times))
     };
     // The first launch of a kernel may finish its compilation, so each is made once unmeasured.
     multiply(1)?;
-    let latency = multiply(1)?.0.max(0.0) / 4.0;
+    let smallest = multiply(1)?.1;
+    let latency = seconds(smallest.kernel + smallest.download) / 2.0;
     let (side, product) = grow(64..=2_048, multiply)?;
     let bytes = (side * side * size_of::<T>()) as f64;
 
     let most = 1 << 18;
     let workload = Workload::<T>::new(4_096, most, columns, token)?;
-    let engine = opencl::Engine::new(Default::default());
+    let engine = opencl::Engine::new(Default::default(), Default::default());
     let config = opencl::Config {
         devices: vec![id],
         schedule: Schedule::Direct,
+        is_schedule_forced: false,
         top_depth: 0,
         chunks: 1,
     };
     let search = |queries| {
-        let (job, stats) = workload.run(queries, k, |batch, writer| {
-            engine.nearest(batch, writer, &config)
+        let (job, outcome) = workload.run(queries, k, |batch, writer| {
+            // No coordinate is tiny, so the host gets no query.
+            engine.run(batch, Task::Nearest(writer), &config, &|_| Ok(()))
         })?;
-        let kernel = seconds(&stats, Counter::Search);
+        let kernel = seconds(outcome.searched);
         Ok((
             kernel,
             job.queries * opencl::flops_per_query(&job, Schedule::Direct) / kernel,
@@ -208,8 +204,8 @@ fn probe_device<T: Real>((id, _, columns, k): Variant, token: Token) -> Result<D
     search(1)?;
     Ok(DeviceRates {
         compute: grow(16..=most, search)?.1,
-        read: bytes / seconds(&product, Counter::Search),
-        bus: bytes / seconds(&product, Counter::TransferFromDevice),
+        read: bytes / seconds(product.kernel),
+        bus: bytes / seconds(product.download),
         latency,
         setup: 0.0,
     })

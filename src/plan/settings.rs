@@ -152,5 +152,6 @@ pub(super) fn imagined_gpu() -> DeviceInfo {
         fp64: true,
         platform: String::new(),
         name: String::new(),
+        hardware: Default::default(),
     }
 }

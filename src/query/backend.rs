@@ -40,6 +40,7 @@ impl<T: Real> Task<'_, T> {
     pub fn kind(&self) -> SearchKind {
         match self {
             Self::Nearest(_) => SearchKind::Nearest,
+            Self::Collect(search) if search.radius_outputs().is_some() => SearchKind::Radius,
             Self::Collect(search) => SearchKind::Other(search.requirements().name),
         }
     }
@@ -49,7 +50,9 @@ impl<T: Real> Task<'_, T> {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum SearchKind {
     Nearest,
-    /// Its name in an error, such as "a radius count".
+    /// A count or a list.
+    Radius,
+    /// Its name in an error, such as "a pair count".
     Other(&'static str),
 }
 

@@ -6,6 +6,7 @@
 use super::batch::Batch;
 use super::hits::HitQueue;
 use super::order::QueryRef;
+use super::radius::RadiusOutputs;
 use crate::support::error::Result;
 use crate::support::float::Real;
 use crate::tree::LEAF;
@@ -13,6 +14,11 @@ use crate::tree::LEAF;
 /// A kind of search. It holds what all threads share, such as the outputs.
 pub(crate) trait Collect<T: Real>: Sync {
     fn requirements(&self) -> Requirements;
+
+    /// Where the results go if this is a plain radius search, for which devices have kernels.
+    fn radius_outputs(&self) -> Option<RadiusOutputs<'_, T>> {
+        None
+    }
 
     /// One thread's collector, for tiles of up to `tile_size` of the batch's queries.
     fn collector<'a>(

@@ -31,7 +31,7 @@ pub enum Device {
     Auto,
     /// The CPU engine.
     Cpu,
-    /// The first OpenCL GPU.
+    /// One OpenCL GPU: a discrete one if there is any.
     Gpu,
     /// These OpenCL devices, which share each batch.
     OpenCl(Vec<DeviceId>),

@@ -12,6 +12,8 @@ mod merge;
 mod nearest;
 mod order;
 mod outputs;
+#[cfg_attr(not(feature = "opencl"), allow(dead_code))]
+mod radius;
 mod schedule;
 mod wide;
 mod work;
@@ -27,6 +29,7 @@ pub use merge::KeyedNeighbors;
 pub(crate) use nearest::NearestWriter;
 pub(crate) use order::{QueryOrder, QueryRef, find_homes};
 pub use outputs::{Outputs, RowIndex};
+pub(crate) use radius::RadiusOutputs;
 pub use schedule::Schedule;
 pub(crate) use wide::WideCandidate;
 pub(crate) use work::{DeviceRates, Pipeline, Site, Step, Work};

@@ -24,6 +24,6 @@ mod support;
 mod validation;
 
 pub(crate) use support::{
-    Dataset, Distortion, Engine, NearestOptions, Pattern, Question, Random, Request, Scalar, Table,
-    assert_same, cpu,
+    Dataset, Distortion, Engine, Listing, NearestOptions, Pattern, Question, Random, Request,
+    Scalar, Table, assert_same, cpu,
 };

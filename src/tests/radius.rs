@@ -245,19 +245,9 @@ fn bad_radii_and_weights_are_refused() {
 }
 
 #[test]
-fn a_named_opencl_device_refuses_radius_queries() {
+fn a_named_opencl_device_refuses_pair_counts() {
     let question = Question::<f32>::own(Table::grid(2));
-    let (index, request) = (
-        question.index(&Engine::OpenCl.options()),
-        question.request(),
-    );
-    for error in [
-        index.ask_counts(&request, Radii::Shared(1.0)).err(),
-        index
-            .ask_within(&request, Radii::Shared(1.0), Listing::default())
-            .err(),
-        index.ask_pairs(&request, &[1.0], UNWEIGHTED).err(),
-    ] {
-        assert!(matches!(error, Some(Error::Device(_))), "{error:?}");
-    }
+    let index = question.index(&Engine::OpenCl.options());
+    let error = index.ask_pairs(&question.request(), &[1.0], UNWEIGHTED);
+    assert!(matches!(error, Err(Error::Device(_))), "{error:?}");
 }

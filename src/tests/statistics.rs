@@ -134,7 +134,7 @@ fn short_calls_add_up_to_probing_a_device_however_often_the_counters_are_reset()
     let question = question();
     let index = question.index(&cpu());
     // The job that, with no history, is just too short.
-    let almost = 2.0 * crate::opencl::DEVICE_START;
+    let almost = crate::plan::WORTH_A_PROBE;
     assert!(!index.planner.is_worth_a_probe(almost));
     index
         .ask(&question.request(), &NearestOptions::new(4))

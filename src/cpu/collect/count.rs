@@ -2,7 +2,9 @@
 
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
-use crate::query::{Batch, Collect, Collector, HitQueue, QueryRef, Requirements, SelfJoin};
+use crate::query::{
+    Batch, Collect, Collector, HitQueue, QueryRef, RadiusOutputs, Requirements, SelfJoin,
+};
 use crate::support::error::Result;
 use crate::support::float::Real;
 use crate::support::simd::dispatch;
@@ -27,6 +29,10 @@ impl<T: Real> Collect<T> for RadiusCount<'_> {
             passes,
             ..Requirements::new(name)
         }
+    }
+
+    fn radius_outputs(&self) -> Option<RadiusOutputs<'_, T>> {
+        Some(RadiusOutputs::Counts(self.counts))
     }
 
     fn collector<'a>(

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::query::{
-    Batch, Collect, Collector, HitQueue, Outputs, QueryRef, Requirements, SelfJoin,
+    Batch, Collect, Collector, HitQueue, Outputs, QueryRef, RadiusOutputs, Requirements, SelfJoin,
 };
 use crate::support::error::Result;
 use crate::support::float::Real;
@@ -34,6 +34,14 @@ impl<T: Real> Collect<T> for RadiusList<'_, T> {
             passes: 2,
             ..defaults
         }
+    }
+
+    fn radius_outputs(&self) -> Option<RadiusOutputs<'_, T>> {
+        Some(RadiusOutputs::Lists {
+            offsets: self.offsets,
+            outputs: &self.outputs,
+            by_row: self.by_row,
+        })
     }
 
     fn collector<'a>(

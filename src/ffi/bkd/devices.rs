@@ -7,7 +7,7 @@ use super::text::give_text;
 use crate::ffi::any_index::{BKD_F32, BKD_F64};
 use crate::ffi::guard::{Outcome, status, wrong_size};
 use crate::ffi::pointers::{addresses, c_string, check_apart, slice, slice_mut};
-use crate::{Device, DeviceInfo, Float, devices, outer_product};
+use crate::{Device, DeviceInfo, Float, device_warning, devices, outer_product};
 
 /// The OpenCL devices, a line each, with these fields between tabs: "opencl:P:D"; "gpu", "cpu",
 /// "accelerator" or "other"; memory in bytes; 1 if it has fp64, else 0; the platform's name; the
@@ -24,10 +24,18 @@ pub unsafe extern "C" fn bkd_devices(text: *mut *mut c_char) -> i32 {
     status(|| unsafe { give_text(text, lines) })
 }
 
+/// Why "auto" could not use a GPU whose driver is installed, and how to mend that; or else an empty
+/// text. It loads nothing, so the text is empty until a search or `bkd_devices` has looked for one.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bkd_device_warning(text: *mut *mut c_char) -> i32 {
+    // SAFETY: the caller keeps the header's conventions.
+    status(|| unsafe { give_text(text, || Ok(device_warning().unwrap_or_default())) })
+}
+
 /// Sets `product[i * b_length + j]` to `a[i] * b[j]`. All three arrays are of `float_type`, and
 /// `product` has room for `capacity` values.
 ///
-/// A null `device` takes `BUFFERKDTREE_DEVICE`, or else "auto": the first GPU, or else the first
+/// A null `device` takes `BUFFERKDTREE_DEVICE`, or else "auto": the best GPU, or else the first
 /// OpenCL device, and the CPU if there is none or it fails.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bkd_outer_product(

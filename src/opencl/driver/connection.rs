@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
-use opencl3::error_codes::CL_OUT_OF_RESOURCES;
+use opencl3::error_codes::CL_INVALID_OPERATION;
 use opencl3::memory::{CL_MEM_READ_WRITE, create_buffer, release_mem_object};
 
 use super::context::ClContext;
@@ -53,7 +53,7 @@ impl Connection {
         create: impl FnOnce() -> Status<*mut c_void>,
     ) -> Result<Handle> {
         let outcome = match self.should_fail(kind) {
-            true => Err(CL_OUT_OF_RESOURCES),
+            true => Err(CL_INVALID_OPERATION),
             // SAFETY: the caller's promise, and the lock is this device's.
             false => unsafe { Handle::create(self.context.lock, release, create) },
         };

@@ -3,41 +3,18 @@
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use once_cell::sync::Lazy;
-use opencl3::device::{
-    CL_DEVICE_TYPE_ACCELERATOR, CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU,
-    Device as ClDevice,
-};
-use opencl3::error_codes::DLOPEN_RUNTIME_LOAD_FAILED;
-use opencl3::platform::{Platform, get_platforms};
+use opencl3::device::{CL_DEVICE_TYPE_ALL, Device as ClDevice};
+use opencl3::platform::Platform;
 
-use crate::opencl::device_info::{DeviceInfo, DeviceKind, MissingDevice};
+use super::platforms::{find_platforms, has_nvidia_driver};
+use super::properties::describe;
+use crate::opencl::device_info::{DeviceInfo, DeviceKind, MissingDevice, distinct};
 use crate::query::{Device, DeviceId};
 use crate::support::error::Error;
 
 impl DeviceInfo {
     pub(crate) fn of(id: DeviceId) -> Result<Self, MissingDevice> {
-        let device = find(id)?;
-        let platform = device.platform().and_then(|id| Platform::new(id).name());
-        let one_line = |text: String| text.trim().replace(char::is_control, " ");
-        Ok(Self {
-            id,
-            kind: kind_of(&device),
-            memory: device.global_mem_size().unwrap_or(0) as usize,
-            largest_buffer: device.max_mem_alloc_size().unwrap_or(0) as usize,
-            compute_units: device.max_compute_units().unwrap_or(1).max(1) as usize,
-            fp64: device.double_fp_config().unwrap_or(0) != 0,
-            platform: one_line(platform.unwrap_or_default()),
-            name: one_line(device.name().unwrap_or_default()),
-        })
-    }
-}
-
-fn kind_of(device: &ClDevice) -> DeviceKind {
-    match device.dev_type().unwrap_or(0) {
-        bits if bits & CL_DEVICE_TYPE_GPU != 0 => DeviceKind::Gpu,
-        bits if bits & CL_DEVICE_TYPE_CPU != 0 => DeviceKind::Cpu,
-        bits if bits & CL_DEVICE_TYPE_ACCELERATOR != 0 => DeviceKind::Accelerator,
-        _ => DeviceKind::Other,
+        Ok(describe(id, &find(id)?))
     }
 }
 
@@ -57,19 +34,26 @@ pub(crate) fn is_loaded() -> bool {
 }
 
 /// Each platform's devices. A broken platform has none, and does not hide the others.
+static PLATFORMS: Lazy<Result<Vec<Vec<ClDevice>>, MissingDevice>> = Lazy::new(|| {
+    let devices = |platform: &Platform| {
+        let ids = platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default();
+        ids.into_iter().map(ClDevice::new).collect()
+    };
+    Ok(find_platforms()?.iter().map(devices).collect())
+});
+
+/// What to tell the user if a search for devices has met NVIDIA's driver, but no loader.
+pub(crate) fn device_warning() -> Option<String> {
+    let Some(Err(missing @ MissingDevice::Loader)) = Lazy::get(&PLATFORMS) else {
+        return None;
+    };
+    let warning = || format!("{missing}; NVIDIA's driver is installed and needs nothing else");
+    (!forked() && has_nvidia_driver()).then(warning)
+}
+
 fn platforms() -> Result<&'static [Vec<ClDevice>], MissingDevice> {
-    static PLATFORMS: Lazy<Result<Vec<Vec<ClDevice>>, MissingDevice>> = Lazy::new(|| {
-        let devices = |platform: &Platform| {
-            let ids = platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default();
-            ids.into_iter().map(ClDevice::new).collect()
-        };
-        match get_platforms() {
-            Ok(platforms) if !platforms.is_empty() => Ok(platforms.iter().map(devices).collect()),
-            Err(error) if error.0 == DLOPEN_RUNTIME_LOAD_FAILED => Err(MissingDevice::Loader),
-            _ => Err(MissingDevice::Platforms),
-        }
-    });
-    OWNER.store(std::process::id(), SeqCst);
+    // Before any lock is taken, so that a child that could inherit one knows that it was forked.
+    _ = OWNER.compare_exchange(0, std::process::id(), SeqCst, SeqCst);
     PLATFORMS.as_deref().map_err(|&missing| missing)
 }
 
@@ -88,19 +72,19 @@ pub(super) fn find(id: DeviceId) -> Result<ClDevice, MissingDevice> {
     }
 }
 
-fn all() -> Result<impl Iterator<Item = (DeviceId, &'static ClDevice)>, MissingDevice> {
-    Ok(platforms()?
-        .iter()
-        .enumerate()
-        .flat_map(|(platform, devices)| {
-            let named = move |(device, handle)| (DeviceId { platform, device }, handle);
-            devices.iter().enumerate().map(named)
-        }))
+fn all() -> Result<Vec<DeviceInfo>, MissingDevice> {
+    let mut found = vec![];
+    for (platform, devices) in platforms()?.iter().enumerate() {
+        let described = |(device, handle)| describe(DeviceId { platform, device }, handle);
+        found.extend(devices.iter().enumerate().map(described));
+    }
+    Ok(found)
 }
 
-fn first_gpu() -> Result<DeviceId, MissingDevice> {
-    let found = all()?.find(|(_, device)| kind_of(device) == DeviceKind::Gpu);
-    found.map(|(id, _)| id).ok_or(MissingDevice::Gpu)
+fn best_gpu() -> Result<DeviceId, MissingDevice> {
+    let best = all()?.into_iter().min_by_key(DeviceInfo::rank);
+    let gpu = best.filter(|info| info.kind == DeviceKind::Gpu);
+    gpu.map(|info| info.id).ok_or(MissingDevice::Gpu)
 }
 
 /// Every device. If there is none, the error says why and what to install.
@@ -110,14 +94,10 @@ pub(crate) fn list() -> Result<Vec<DeviceInfo>, Error> {
         let cause = "no OpenCL device: drivers do not survive fork; start a fresh process";
         return Err(Error::Device(cause.into()));
     }
-    let found = all().and_then(|devices| devices.map(|(id, _)| DeviceInfo::of(id)).collect());
-    Err(Error::Device(match found {
-        Ok::<Vec<_>, _>(devices) if !devices.is_empty() => return Ok(devices),
+    Err(Error::Device(match all() {
+        Ok(devices) if !devices.is_empty() => return Ok(devices),
         Ok(_) => format!("no OpenCL device: the installed platforms show none; {DRIVER}"),
-        Err(missing @ MissingDevice::Loader) => {
-            format!("{missing}; install it (Debian: ocl-icd-libopencl1), and {DRIVER}")
-        }
-        Err(missing) => format!("{missing}; {DRIVER}"),
+        Err(missing) => device_warning().unwrap_or(format!("{missing}; {DRIVER}")),
     }))
 }
 
@@ -126,13 +106,14 @@ pub(crate) fn locate(choice: &Device) -> Result<Vec<DeviceId>, MissingDevice> {
     match choice {
         Device::Cpu => Ok(vec![]),
         _ if forked() => Ok(vec![]),
-        Device::Auto => Ok(first_gpu().into_iter().collect()),
-        Device::Gpu => Ok(vec![first_gpu()?]),
+        Device::Auto => Ok(best_gpu().into_iter().collect()),
+        Device::Gpu => Ok(vec![best_gpu()?]),
         Device::OpenCl(ids) => {
             let mut ids = ids.clone();
             ids.sort_unstable();
             ids.dedup();
-            ids.into_iter().map(|id| find(id).map(|_| id)).collect()
+            let named: Result<_, _> = ids.into_iter().map(DeviceInfo::of).collect();
+            Ok(distinct(named?).iter().map(|info| info.id).collect())
         }
     }
 }

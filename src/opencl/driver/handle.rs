@@ -16,7 +16,7 @@ pub(super) struct Handle {
 }
 
 // SAFETY: calls made through the driver lock are thread-safe, except for setting a kernel's
-// arguments, which takes `&mut Kernel`.
+// arguments, which `Kernel` does under a lock of its own.
 unsafe impl Send for Handle {}
 // SAFETY: as above.
 unsafe impl Sync for Handle {}

@@ -12,7 +12,9 @@ mod devices;
 mod faults;
 mod handle;
 mod lock;
+mod platforms;
 mod program;
+mod properties;
 mod queue;
 mod status;
 
@@ -21,9 +23,9 @@ pub(super) use arguments::ParameterKind;
 pub(super) use arguments::{Argument, Arguments, KernelArguments};
 pub(super) use connection::{Buffer, Connection};
 pub(super) use context::ClContext;
-pub(crate) use devices::{forked, is_loaded, list, locate};
+pub(crate) use devices::{device_warning, forked, is_loaded, list, locate};
 #[cfg(test)]
 pub(super) use faults::Faults;
-pub(super) use program::{ClProgram, Kernel};
+pub(super) use program::ClProgram;
 pub(super) use queue::{Pinned, Queue};
-pub(super) use status::DriverCall;
+pub(super) use status::{DriverCall, is_out_of_memory};

@@ -1,8 +1,10 @@
-//! An in-order queue whose commands are timed by the device, and pinned host memory.
+//! An in-order queue, and pinned host memory.
+//!
+//! The device's event times go only to the statistics, because some drivers give wrong ones or none.
 
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use opencl3::command_queue::{
     CL_QUEUE_PROFILING_ENABLE, create_command_queue, enqueue_map_buffer, enqueue_nd_range_kernel,
@@ -20,7 +22,7 @@ use super::arguments::KernelArguments;
 use super::connection::{Buffer, Connection};
 use super::devices::forked;
 use super::handle::Handle;
-use super::program::Kernel;
+use super::program::ClProgram;
 use super::status::{DriverCall, Status, failure};
 use crate::support::error::Result;
 use crate::support::memory::Plain;
@@ -66,8 +68,8 @@ impl Queue {
             .call(|| finish(self.handle.raw()));
     }
 
-    /// Starts `items` work-items, rounded up to whole work-groups. The driver keeps the buffers alive
-    /// until the kernel ends.
+    /// Starts `items` work-items, rounded up to whole work-groups, and returns when it did. The
+    /// driver keeps the buffers alive until the kernel ends.
     ///
     /// # Safety
     ///
@@ -77,31 +79,47 @@ impl Queue {
     /// meanwhile. Nothing checks this, and a CPU device shares this process's memory.
     pub unsafe fn launch<A: KernelArguments>(
         &mut self,
-        kernel: &mut Kernel,
+        program: &ClProgram,
         items: usize,
         arguments: &A,
         counter: Counter,
-    ) -> Result<()> {
-        let (name, group) = (kernel.name, kernel.group_size());
-        assert_eq!(name, A::KERNEL, "these are another kernel's arguments");
+    ) -> Result<Instant> {
+        let kernel = program.kernel::<A>()?;
+        let group = kernel.group_size;
         let items = items.max(1).next_multiple_of(group);
-        let action = || format!("launch kernel {name:?}");
+        let action = || format!("launch kernel {:?}", A::KERNEL);
         // SAFETY: the caller vouches for the arguments, and the result is a new event.
-        let start = || unsafe {
-            self.connection
-                .create(DriverCall::Launch, action, release_event, || {
-                    kernel.set_arguments(arguments)?;
-                    let (queue, kernel) = (self.handle.raw(), kernel.handle.raw());
+        let enqueue = || unsafe {
+            let queue = self.handle.raw();
+            (self.connection).create(DriverCall::Launch, action, release_event, || {
+                kernel.with_arguments(arguments, |kernel| {
                     enqueue_nd_range_kernel(queue, kernel, 1, null(), &items, &group, 0, null())
                 })
+            })
         };
-        let event = self
-            .connection
-            .context
-            .lock
-            .launch(start, || self.finish())?;
-        self.pending.push((event, counter));
-        Ok(())
+        let lock = self.connection.context.lock;
+        let (start, event) = lock.launch(|| (Instant::now(), enqueue()), || self.finish());
+        self.pending.push((event?, counter));
+        Ok(start)
+    }
+
+    /// Runs a kernel to its end, and returns its time by the wall clock.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::launch`].
+    pub unsafe fn run<A: KernelArguments>(
+        &mut self,
+        program: &ClProgram,
+        items: usize,
+        arguments: &A,
+        (stats, counter): (&Stats, Counter),
+    ) -> Result<Duration> {
+        self.wait(stats)?;
+        // SAFETY: the caller's promise.
+        let start = unsafe { self.launch(program, items, arguments, counter) }?;
+        self.wait(stats)?;
+        Ok(start.elapsed())
     }
 
     /// Copies `values` into `buffer`, from its element `first` on, and waits.
@@ -167,24 +185,23 @@ impl Queue {
             }?;
             self.pending.push((event, counter));
         }
-        self.wait(stats).map(drop)
+        self.wait(stats)
     }
 
-    /// Waits for every command so far and adds its time to `stats`. Returns the last one's time.
-    pub fn wait(&mut self, stats: &Stats) -> Result<Duration> {
+    /// Waits for every command so far and adds its time to `stats`.
+    pub fn wait(&mut self, stats: &Stats) -> Result<()> {
         let context = self.connection.context;
         let failed = |code| failure(context.id, "finish a command", code);
-        let mut nanoseconds = 0;
         for (event, counter) in self.pending.drain(..) {
             let wait = || wait_for_events(&[event.raw()]);
             context.lock.call(wait).map_err(failed)?;
             let clock = |moment| get_event_profiling_info(event.raw(), moment).map(u64::from);
-            let start = clock(CL_PROFILING_COMMAND_START).map_err(failed)?;
-            let end = clock(CL_PROFILING_COMMAND_END).map_err(failed)?;
-            nanoseconds = end.saturating_sub(start);
-            stats.add(counter, nanoseconds);
+            let moments = [CL_PROFILING_COMMAND_START, CL_PROFILING_COMMAND_END];
+            if let [Ok(start), Ok(end)] = moments.map(clock) {
+                stats.add(counter, end.saturating_sub(start));
+            }
         }
-        Ok(Duration::from_nanos(nanoseconds))
+        Ok(())
     }
 }
 

@@ -24,7 +24,7 @@ fn in_batches_and_chunks() -> Options {
 }
 
 const CALLS: [(DriverCall, &str); 4] = [
-    (DriverCall::Allocation, "CL_OUT_OF_RESOURCES"),
+    (DriverCall::Allocation, "CL_INVALID_OPERATION"),
     (DriverCall::Compilation, "an injected fault"),
     (DriverCall::Launch, "could not launch kernel"),
     (DriverCall::Transfer, "load "),

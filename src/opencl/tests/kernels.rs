@@ -3,19 +3,24 @@
 use std::collections::BTreeMap;
 
 use crate::opencl::driver::ParameterKind;
-use crate::opencl::kernels::{ProgramKey, ProgramKind, declared};
+use crate::opencl::kernels::declared;
+use crate::opencl::programs::ProgramKey;
 
-/// The source of every program, with `TRAVERSAL_PARAMETERS` expanded.
+/// The source of a program of each kind, with the lists of parameters expanded.
 fn source() -> String {
-    let kinds = [
-        ProgramKind::Common,
-        ProgramKind::Traverse,
-        ProgramKind::Scan,
-    ];
-    let sources = kinds.map(|kind| ProgramKey::new::<f32>(kind, 1, 1).source());
-    let source = sources.concat().replace("\\\n", " ");
-    let (_, definition) = source.split_once("#define TRAVERSAL_PARAMETERS").unwrap();
-    source.replace("TRAVERSAL_PARAMETERS", definition.lines().next().unwrap())
+    let mut kinds = BTreeMap::new();
+    for key in ProgramKey::all_for_gpus() {
+        kinds.insert((key.kind, key.collector), key);
+    }
+    let source: String = kinds.into_values().map(ProgramKey::source).collect();
+    let mut source = source
+        .replace("\\\n", " ")
+        .replace("WITH_32_LANES void", "void");
+    for name in ["TRAVERSAL", "QUERY", "CHUNK"].map(|name| format!("{name}_PARAMETERS")) {
+        let (_, definition) = source.split_once(&format!("#define {name}")).unwrap();
+        source = source.replace(&name, definition.lines().next().unwrap());
+    }
+    source
 }
 
 fn parameter(declaration: &str) -> (&str, ParameterKind) {

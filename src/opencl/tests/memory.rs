@@ -38,7 +38,9 @@ fn a_layout_states_exactly_what_is_allocated() {
         let question = uniform(20_000, 700);
         let index = question.index(&on_device(Schedule::Buffered, chunks));
         let (engines, memory) = (&index.planner, faults_of(&index));
-        let layouts = engines.opencl.layouts(&config(chunks), &index.tree, K);
+        let layouts = engines
+            .opencl
+            .layouts::<f32>(&config(chunks), Shape::of(&index.tree, K));
         let layout = layouts.unwrap()[0];
         assert_eq!(layout.chunks, chunks);
         // The query buffers go and come back, the points stay, and nothing outlives the index.
@@ -138,12 +140,13 @@ fn config(chunks: usize) -> Config {
     Config {
         devices: vec![DEVICE],
         schedule: Schedule::Auto,
+        is_schedule_forced: false,
         top_depth: 0,
         chunks,
     }
 }
 
-fn gpu_without_fp64() -> DeviceInfo {
+pub(in crate::opencl) fn gpu_without_fp64() -> DeviceInfo {
     DeviceInfo {
         id: DEVICE,
         kind: DeviceKind::Gpu,
@@ -153,6 +156,7 @@ fn gpu_without_fp64() -> DeviceInfo {
         fp64: false,
         platform: "A platform".into(),
         name: "A GPU".into(),
+        hardware: Default::default(),
     }
 }
 
@@ -170,6 +174,7 @@ fn the_largest_jobs_are_laid_out_without_overflow() {
             columns,
             float_bytes: 4,
             k,
+            is_radius: false,
         };
         let layout = Layout::new(&config(0), shape, &gpu_without_fp64(), defaults).unwrap();
         let queries = layout.batch_capacity(1);

@@ -5,13 +5,18 @@
 mod faults;
 mod kernels;
 mod memory;
+mod metrics;
 mod outer_product;
 mod schedules;
+mod shared;
 
 use std::sync::Arc;
 
+pub(super) use memory::gpu_without_fp64;
+
 use super::device_info::DeviceInfo;
 use super::driver::Faults;
+use super::kernel_choice::KernelChoice;
 use crate::support::stats::Stats;
 use crate::tests::{Engine, NearestOptions, Question, Random, Scalar, assert_same, cpu};
 use crate::{DeviceId, Index, Options, Schedule};
@@ -48,6 +53,10 @@ fn uniform(points: usize, queries: usize) -> Question<f32> {
     Question::new(random.table(points, 3), random.table(queries, 3))
 }
 
+fn every_third_row(points: usize) -> Vec<u8> {
+    (0..points).map(|row| u8::from(row % 3 == 0)).collect()
+}
+
 /// The fraction of the device's memory that is this many bytes.
 fn fraction(bytes: usize) -> f64 {
     (bytes as f64 + 0.5) / DeviceInfo::of(DEVICE).unwrap().memory as f64
@@ -65,10 +74,21 @@ fn assert_cpu_bits<T: Scalar>(
     parameters: &NearestOptions,
     settings: &[Options],
 ) -> Vec<Arc<Stats>> {
+    assert_cpu_bits_with(KernelChoice::WorkItem, question, parameters, settings)
+}
+
+#[track_caller]
+fn assert_cpu_bits_with<T: Scalar>(
+    kernel: KernelChoice,
+    question: &Question<T>,
+    parameters: &NearestOptions,
+    settings: &[Options],
+) -> Vec<Arc<Stats>> {
     let expected = question.index(&cpu()).ask(&question.request(), parameters);
     let (expected, mut counters) = (expected.unwrap(), vec![]);
     for options in settings {
-        let index = question.index(options);
+        let mut index = question.index(options);
+        index.planner.opencl.kernel = kernel;
         let found = index.ask(&question.request(), parameters).unwrap();
         assert_same(&found, &expected, options);
         counters.push(index.stats.clone());

@@ -1,7 +1,6 @@
 //! Every schedule, depth and chunking gives the same bits, and does the work that it should.
 
 use super::*;
-use crate::Error;
 use crate::support::stats::Counter::{self, *};
 use crate::tests::{Dataset, Distortion, Pattern, Table};
 
@@ -61,7 +60,7 @@ fn sizes_either_side_of_a_node_a_level_and_a_work_group() {
 fn masks_bounds_and_self_exclusion() {
     let mut random = Random(2);
     let mut question = Question::<f32>::own(random.table(5000, 3));
-    question.mask = Some(random.mask(5000));
+    question.mask = Some(every_third_row(5000));
     let mut each: Vec<_> = (0..5000).map(|_| random.between(-0.002, 0.02)).collect();
     each[..3].copy_from_slice(&[0.0, -0.0, f64::INFINITY]);
     for (bound, key_bounds) in [(0.08, None), (0.0, None), (f64::INFINITY, Some(&each[..]))] {
@@ -160,12 +159,4 @@ fn every_counter_of_a_device_counts() {
     assert_eq!(stats.get(Workers), 1);
     assert!((332_000..380_000).contains(&stats.get(BytesToDevice)));
     assert!((80_000..85_000).contains(&stats.get(BytesFromDevice)));
-}
-
-#[test]
-fn a_named_device_refuses_other_norms() {
-    let mut question = uniform(100, 10);
-    question.p = 1.0;
-    let refusal = question.nearest(&Engine::OpenCl.options(), K).unwrap_err();
-    assert!(matches!(refusal, Error::Device(cause) if cause.contains("only the CPU")));
 }

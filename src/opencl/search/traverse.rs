@@ -1,4 +1,4 @@
-//! The direct and the buffered schedule: the host's side of `kernels/traverse.cl`.
+//! The direct and the buffered schedule: the host's side of both traversal kernels.
 //!
 //! ```text
 //! order the queries by home leaf
@@ -18,13 +18,14 @@
 
 use std::ops::Range;
 
+use super::searcher::Searcher;
 use super::setup::SearchSetup;
-use crate::opencl::driver::{Buffer, Kernel, Queue};
+use crate::opencl::driver::{Buffer, Queue};
 use crate::opencl::kernels::{
-    AssignBuffersArgs, FindHomesArgs, GroupQueriesArgs, SharedTraversalArgs, SumCountsArgs,
-    TraverseArgs,
+    AssignBuffersArgs, FindHomesArgs, GroupQueriesArgs, SumBlocksArgs, SumCountsArgs,
+    TraversalArgs, TraverseArgs, TraverseSharedArgs,
 };
-use crate::opencl::launch_sizer::LaunchSizer;
+use crate::opencl::layout::COUNTS_PER_ITEM;
 use crate::opencl::resident_tree::{Chunk, ResidentTree, UpperTree};
 use crate::opencl::stream::{QueryBuffers, Stream};
 use crate::query::Batch;
@@ -39,14 +40,14 @@ const STRAGGLER_RATIO: usize = 16;
 /// It also ends once at most this many are waiting, however small the batch.
 const MIN_STRAGGLERS: usize = 32;
 
-/// Traverses the tree for each query of a batch. The stream must hold the queries, each with a
-/// reset top-k.
+/// Traverses the tree for each query of a batch. The stream must hold the queries, each with an
+/// empty collector.
 pub(super) fn traverse<T: Real>(
     setup: &SearchSetup,
     batch: &Batch<T>,
     stream: &mut Stream,
     tree: &mut ResidentTree,
-    sizers: &mut [LaunchSizer; 2],
+    searcher: &mut Searcher,
 ) -> Result<()> {
     let (layout, queries) = (&setup.layout, batch.len());
     setup.assert_fits(queries, stream, tree);
@@ -57,11 +58,7 @@ pub(super) fn traverse<T: Real>(
         buffers,
         upper: &tree.upper,
         queue: &mut stream.queue,
-        sizers,
-        traverse: setup.search_program.kernel::<TraverseArgs>()?,
-        assign_buffers: setup.search_program.kernel::<AssignBuffersArgs>()?,
-        sum_counts: setup.common_program.kernel::<SumCountsArgs>()?,
-        group_queries: setup.common_program.kernel::<GroupQueriesArgs>()?,
+        searcher,
     };
     rounds.order_by_home()?;
     if layout.chunks == 1 {
@@ -102,12 +99,7 @@ struct Rounds<'a, T: Real> {
     buffers: &'a QueryBuffers,
     upper: &'a UpperTree,
     queue: &'a mut Queue,
-    /// For direct launches, and for buffered ones.
-    sizers: &'a mut [LaunchSizer; 2],
-    traverse: Kernel,
-    assign_buffers: Kernel,
-    sum_counts: Kernel,
-    group_queries: Kernel,
+    searcher: &'a mut Searcher,
 }
 
 impl<'a, T: Real> Rounds<'a, T> {
@@ -130,12 +122,12 @@ impl<'a, T: Real> Rounds<'a, T> {
             counts: &buffers.counts,
             assignments: &buffers.assignments,
         };
-        let mut kernel = self.setup.common_program.kernel::<FindHomesArgs>()?;
+        let program = &self.setup.common_program;
         // SAFETY: the batch fits the stream, which has at least 2^order_depth counts. The splits
         // are those of a tree of this depth and these columns.
         unsafe {
             self.queue
-                .launch(&mut kernel, items, &arguments, Counter::BatchIndexing)
+                .launch(program, items, &arguments, Counter::BatchIndexing)
         }?;
         self.sum_counts(order_depth)?;
         // SAFETY: `find_homes` wrote the list and its assignments, and their counts are summed.
@@ -145,19 +137,33 @@ impl<'a, T: Real> Rounds<'a, T> {
     /// Turns the counts of the 2^depth buffers into their start positions.
     fn sum_counts(&mut self, depth: usize) -> Result<()> {
         assert!(depth <= self.setup.layout.shape.order_depth());
-        let arguments = SumCountsArgs {
-            buffers: 1 << depth,
-            counts: &self.buffers.counts,
-            starts: &self.buffers.starts,
-        };
-        let kernel = &mut self.sum_counts;
-        assert!(kernel.group_size() <= 256);
-        // SAFETY: a stream has counts and starts for 2^order_depth buffers. One item makes one
-        // work-group, which fits the kernel's local array.
-        unsafe {
-            self.queue
-                .launch(kernel, 1, &arguments, Counter::BatchIndexing)
+        let (buffers, QueryBuffers { counts, starts, .. }) = (1usize << depth, self.buffers);
+        let (program, counter) = (&self.setup.common_program, Counter::BatchIndexing);
+        let group = program.group_size::<SumCountsArgs>()?;
+        let block = group * COUNTS_PER_ITEM;
+        let blocks = buffers.div_ceil(block);
+        if blocks > 1 {
+            let items = (blocks - 1) * program.group_size::<SumBlocksArgs>()?;
+            let arguments = SumBlocksArgs {
+                buffers,
+                block,
+                counts,
+                starts,
+            };
+            // SAFETY: a stream has counts and starts for 2^order_depth buffers, and a sum for each
+            // full block. No work-group exceeds the kernel's local array.
+            unsafe { self.queue.launch(program, items, &arguments, counter) }?;
         }
+        let items = blocks * group;
+        let arguments = SumCountsArgs {
+            buffers,
+            block,
+            counts,
+            starts,
+        };
+        // SAFETY: as above.
+        unsafe { self.queue.launch(program, items, &arguments, counter) }?;
+        Ok(())
     }
 
     /// Sums the counts of the top leaves' buffers, and returns how many queries are in them.
@@ -188,32 +194,24 @@ impl<'a, T: Real> Rounds<'a, T> {
             starts: &self.buffers.starts,
             grouped,
         };
-        let kernel = &mut self.group_queries;
+        let program = &self.setup.common_program;
         // SAFETY: by the caller's promise, each start plus rank is less than `items`.
-        unsafe {
-            self.queue
-                .launch(kernel, items, &arguments, Counter::BatchIndexing)
-        }
+        unsafe { (self.queue).launch(program, items, &arguments, Counter::BatchIndexing) }?;
+        Ok(())
     }
 
-    fn shared_arguments(
+    fn traversal_arguments(
         &self,
         list: &'a Buffer,
         items: Range<usize>,
         nodes: &Range<usize>,
-    ) -> SharedTraversalArgs<'a> {
+    ) -> TraversalArgs<'a> {
         let (layout, buffers, upper) = (&self.setup.layout, self.buffers, self.upper);
         debug_assert!(items.end <= self.batch.len() && nodes.end <= layout.shape.nodes());
         let depth = layout.shape.node_depth();
-        SharedTraversalArgs {
-            first: items.start,
-            end: items.end,
+        TraversalArgs {
+            query: self.setup.query_arguments(items, buffers, upper),
             list,
-            columns: layout.shape.columns,
-            queries: &buffers.queries,
-            k: layout.shape.k,
-            keys: &buffers.keys,
-            rows: &buffers.rows,
             homes: &buffers.homes,
             cursors: &buffers.cursors,
             counts: &buffers.counts,
@@ -243,14 +241,15 @@ impl<'a, T: Real> Rounds<'a, T> {
             self.queue.wait(self.batch.context.stats)?;
             self.batch.context.progress.check()?;
             let items = max_items.min(queries - first);
-            let shared = self.shared_arguments(&self.buffers.ordered, first..first + items, nodes);
-            let arguments = AssignBuffersArgs { shared, at_home };
-            let kernel = &mut self.assign_buffers;
+            let traversal =
+                self.traversal_arguments(&self.buffers.ordered, first..first + items, nodes);
+            let arguments = AssignBuffersArgs { traversal, at_home };
+            let program = &self.searcher.program;
             // SAFETY: by the caller's promise, `ordered` and `homes` are written for the whole
             // batch, and the kernel tests only subtrees that exist in the upper tree.
             unsafe {
                 self.queue
-                    .launch(kernel, items, &arguments, Counter::Search)
+                    .launch(program, items, &arguments, Counter::Search)
             }?;
         }
         self.count_waiting()
@@ -269,7 +268,7 @@ impl<'a, T: Real> Rounds<'a, T> {
         mut waiting: usize,
     ) -> Result<()> {
         let stragglers = MIN_STRAGGLERS.max(self.batch.len() / STRAGGLER_RATIO);
-        let mut buffered = self.setup.layout.schedule == Schedule::Buffered;
+        let mut buffered = self.searcher.schedule == Schedule::Buffered;
         let [mut next, mut after] = self.buffers.waiting.each_ref();
         while waiting > 0 {
             // SAFETY: the caller's promise covers the first list. A later one has only the queries
@@ -299,11 +298,14 @@ impl<'a, T: Real> Rounds<'a, T> {
         buffered: bool,
     ) -> Result<()> {
         let (stats, mut first) = (self.batch.context.stats, 0);
+        let (lanes, sizer) = (self.searcher.key.lanes(), usize::from(buffered));
         while first < count {
             self.batch.context.progress.check()?;
-            let (items, leaf_limit) = self.sizers[usize::from(buffered)].traversal(count - first);
+            // Some devices number their work-items with 32 bits.
+            let left = (count - first).min(i32::MAX as usize / lanes);
+            let (items, leaf_limit) = self.searcher.sizers[sizer].traversal(left);
             let arguments = TraverseArgs {
-                shared: self.shared_arguments(list, first..first + items, &chunk.nodes),
+                traversal: self.traversal_arguments(list, first..first + items, &chunk.nodes),
                 buffered,
                 leaf_limit,
                 mask: self.setup.mask.as_ref(),
@@ -312,13 +314,19 @@ impl<'a, T: Real> Rounds<'a, T> {
                 coordinates: &chunk.coordinates,
                 point_rows: &chunk.rows,
             };
+            let (program, counter) = (&self.searcher.program, (stats, Counter::Search));
             // SAFETY: by the caller's promise each cursor starts in the chunk, and the kernel moves
-            // it only within the chunk. The mask has a bit for every row of the tree.
-            unsafe {
-                self.queue
-                    .launch(&mut self.traverse, items, &arguments, Counter::Search)
+            // it only within the chunk. The mask has a bit for every row of the tree, and a
+            // work-group has all the lanes of its queries.
+            let time = unsafe {
+                if lanes == 1 {
+                    self.queue.run(program, items, &arguments, counter)
+                } else {
+                    let arguments = TraverseSharedArgs { same: arguments };
+                    self.queue.run(program, items * lanes, &arguments, counter)
+                }
             }?;
-            self.sizers[usize::from(buffered)].record(items, self.queue.wait(stats)?);
+            self.searcher.sizers[sizer].record(items, time);
             first += items;
         }
         stats.add(Counter::BufferRounds, buffered.into());

@@ -1,62 +1,45 @@
-//! What all batches of one call share on one device: the layout, the programs and the mask.
+//! What all batches of one call share on one device: the layout, the common program and the mask.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::metric::Limits;
 use crate::opencl::driver::{Buffer, ClProgram, Queue};
-use crate::opencl::kernels::{ProgramKey, ProgramKind, ResetTopKArgs};
+use crate::opencl::kernels::{QueryArgs, ResetTopKArgs};
 use crate::opencl::layout::{Layout, Shape};
-use crate::opencl::outer_product::ensure_self_tested;
-use crate::opencl::resident_tree::ResidentTree;
+use crate::opencl::programs::ProgramKey;
+use crate::opencl::resident_tree::{ResidentTree, UpperTree};
 use crate::opencl::runtime::Runtime;
-use crate::opencl::stream::{Stream, as_upload};
+use crate::opencl::stream::{QueryBuffers, Stream, as_upload};
 use crate::query::Batch;
-use crate::query::Schedule;
 use crate::support::error::Result;
 use crate::support::float::Real;
 use crate::support::memory::Array;
-use crate::support::stats::{Counter, LapTimer};
+use crate::support::stats::Counter;
 
 pub(super) struct SearchSetup {
     pub layout: Layout,
     pub common_program: Arc<ClProgram>,
-    /// The traversal or the scan, as the schedule requires.
-    pub search_program: Arc<ClProgram>,
-    /// A bit for each point, set if its row is left out.
+    /// A bit for each row, set if it is left out.
     pub mask: Option<Buffer>,
 }
 
 impl SearchSetup {
     pub fn new<T: Real>(runtime: &Runtime, batch: &Batch<T>, layout: Layout) -> Result<Self> {
-        let (shape, mut timer) = (layout.shape, LapTimer::start());
-        assert_eq!(shape, Shape::of(batch.context.tree, shape.k));
-        ensure_self_tested::<T>(runtime)?;
-        let kind = match layout.schedule {
-            Schedule::Scan => ProgramKind::Scan,
-            _ => ProgramKind::Traverse,
-        };
-        let common_program = runtime.program(ProgramKey::common::<T>())?;
-        let search_program = runtime.program(ProgramKey::new::<T>(kind, shape.columns, shape.k))?;
-        timer.lap(batch.context.stats, Counter::Setup);
-
+        assert!(layout.shape.has_tree_of(Shape::of(batch.context.tree, 1)));
         let upload_mask = |mask: &[u8]| -> Result<Buffer> {
-            let mut words = Array::<u32>::zeroed(shape.mask_words())?;
+            let mut words = Array::<u32>::zeroed(mask.len().div_ceil(u32::BITS as usize))?;
             for (word, bytes) in words.iter_mut().zip(mask.chunks(u32::BITS as usize)) {
                 *word = (bytes.iter()).rfold(0, |word, &byte| word << 1 | u32::from(byte != 0));
             }
             let buffer = runtime.connection.buffer(size_of_val(&words[..]))?;
-            Queue::new(&runtime.connection)?.write(
-                &buffer,
-                0,
-                &words,
-                as_upload(batch.context.stats),
-            )?;
+            let counter = as_upload(batch.context.stats);
+            Queue::new(&runtime.connection)?.write(&buffer, 0, &words, counter)?;
             Ok(buffer)
         };
         Ok(Self {
             layout,
-            common_program,
-            search_program,
+            common_program: runtime.program(ProgramKey::common::<T>())?,
             mask: batch.context.mask.map(upload_mask).transpose()?,
         })
     }
@@ -65,6 +48,25 @@ impl SearchSetup {
     /// Kernels do not check bounds, so this is checked in release builds too.
     pub fn assert_fits(&self, queries: usize, stream: &Stream, tree: &ResidentTree) {
         assert!(stream.fits(self.layout.shape, queries) && tree.fits(&self.layout));
+    }
+
+    pub fn query_arguments<'a>(
+        &self,
+        items: Range<usize>,
+        buffers: &'a QueryBuffers,
+        upper: &'a UpperTree,
+    ) -> QueryArgs<'a> {
+        QueryArgs {
+            first: items.start,
+            end: items.end,
+            columns: self.layout.shape.columns,
+            queries: &buffers.queries,
+            sides: &upper.sides,
+            k: self.layout.shape.k,
+            keys: &buffers.keys,
+            rows: &buffers.rows,
+            limits: &buffers.limits,
+        }
     }
 
     /// Empties the top-k of each query in the batch, and sets its threshold to the query's limit.
@@ -77,16 +79,13 @@ impl SearchSetup {
             items,
             k,
             limits: &buffers.limits,
-            limit_stride: matches!(batch.context.limits, Limits::Each { .. }).into(),
+            limit_stride: matches!(batch.context.limits, Limits::Each(..)).into(),
             keys: &buffers.keys,
             rows: &buffers.rows,
         };
-        let mut kernel = self.common_program.kernel::<ResetTopKArgs>()?;
+        let program = &self.common_program;
         // SAFETY: as asserted, the stream has a limit, k keys and k rows for each query.
-        unsafe {
-            stream
-                .queue
-                .launch(&mut kernel, items, &arguments, Counter::BatchIndexing)
-        }
+        unsafe { (stream.queue).launch(program, items, &arguments, Counter::BatchIndexing) }?;
+        Ok(())
     }
 }

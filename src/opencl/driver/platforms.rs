@@ -1,0 +1,67 @@
+//! Finds the platforms: those that the loader lists, and NVIDIA's if no `.icd` file names it.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::ptr::null_mut;
+
+use once_cell::sync::Lazy;
+use opencl3::error_codes::DLOPEN_RUNTIME_LOAD_FAILED;
+use opencl3::platform::{Platform, get_platforms};
+
+use crate::opencl::device_info::MissingDevice;
+
+/// Container runtimes mount this library, but often not the file that tells the loader of it.
+const NVIDIA_DRIVER: &CStr = c"libnvidia-opencl.so.1";
+/// With one of these the user has chosen the drivers.
+const LOADER_VARIABLES: [&str; 3] = ["OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "OPENCL_VENDOR_PATH"];
+
+/// The loader's platforms come first, so that they keep their numbers.
+pub(super) fn find_platforms() -> Result<Vec<Platform>, MissingDevice> {
+    let mut platforms = match get_platforms() {
+        Err(error) if error.0 == DLOPEN_RUNTIME_LOAD_FAILED => return Err(MissingDevice::Loader),
+        listed => listed.unwrap_or_default(),
+    };
+    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    if !LOADER_VARIABLES.into_iter().any(is_set) {
+        for id in nvidia_platforms().unwrap_or_default() {
+            if platforms.iter().all(|listed| listed.id() != id) {
+                platforms.push(Platform::new(id));
+            }
+        }
+    }
+    match platforms.is_empty() {
+        true => Err(MissingDevice::Platforms),
+        false => Ok(platforms),
+    }
+}
+
+pub(super) fn has_nvidia_driver() -> bool {
+    static IS_PRESENT: Lazy<bool> = Lazy::new(|| open_nvidia_driver().is_some());
+    *IS_PRESENT
+}
+
+/// The library is never closed, because its platforms point into it.
+fn open_nvidia_driver() -> Option<*mut c_void> {
+    // SAFETY: the name is a C string, and a driver is made to be loaded this way.
+    let library = unsafe { libc::dlopen(NVIDIA_DRIVER.as_ptr(), libc::RTLD_LAZY) };
+    (!library.is_null()).then_some(library)
+}
+
+/// Asks the driver as a loader would. The loader can then serve these platforms without knowing
+/// them, because every OpenCL object starts with its driver's table of functions.
+fn nvidia_platforms() -> Option<Vec<*mut c_void>> {
+    type List = unsafe extern "C" fn(u32, *mut *mut c_void, *mut u32) -> i32;
+    type Lookup = unsafe extern "C" fn(*const c_char) -> Option<List>;
+    let library = open_nvidia_driver()?;
+    // SAFETY: the extension cl_khr_icd gives both functions these signatures, a null pointer is
+    // `None`, and `ids` has room for `count` platforms.
+    unsafe {
+        let lookup = libc::dlsym(library, c"clGetExtensionFunctionAddress".as_ptr());
+        let lookup = std::mem::transmute::<*mut c_void, Option<Lookup>>(lookup)?;
+        let (list, mut count) = (lookup(c"clIcdGetPlatformIDsKHR".as_ptr())?, 0);
+        if list(0, null_mut(), &mut count) != 0 || count == 0 {
+            return None;
+        }
+        let mut ids = vec![null_mut(); count as usize];
+        (list(count, ids.as_mut_ptr(), null_mut()) == 0).then_some(ids)
+    }
+}

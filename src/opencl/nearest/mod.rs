@@ -1,8 +1,0 @@
-//! k-nearest search on one device.
-
-mod pipeline;
-mod scan;
-mod setup;
-mod traverse;
-
-pub(super) use pipeline::search_batches;
