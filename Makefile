@@ -20,6 +20,8 @@ ARGS =
 
 VENV = target/venv
 TESTS = $(VENV)/python/tests
+# Reading a file takes more than NumPy.
+DEMO = $(VENV)/$(if $(DATA)$(ARGS),examples,numpy)
 PYTEST = $(TESTS)/bin/python -m pytest -ra --numprocesses 2
 SHARED_SUFFIX = $(if $(filter Darwin,$(shell uname)),dylib,so)
 HEADER = include/bufferkdtree.h
@@ -39,8 +41,8 @@ library: tools
 	$(CARGO_BUILD)
 	@ln -sf ../../target/release/libbufferkdtree.$(SHARED_SUFFIX) python/bufferkdtree/libbufferkdtree.so
 
-demo: library $(VENV)/numpy/ready
-	@$(VENV)/numpy/bin/python examples/demo.py $(if $(DATA),"$(DATA)") $(ARGS)
+demo: library $(DEMO)/ready
+	@$(DEMO)/bin/python examples/demo.py $(if $(DATA),"$(DATA)") $(ARGS)
 
 test: packages library $(TESTS)/ready
 	cargo test --lib
@@ -105,8 +107,8 @@ $(VENV)/%/ready: %/requirements.txt
 	@scripts/make_venv.sh $(PYTHON) $(@D) $(addprefix -r ,$^)
 	@touch $@
 
-$(TESTS)/ready: c_tests/requirements.txt examples/requirements.txt
-$(VENV)/benches/ready $(TESTS)/ready: python/requirements.txt
+$(TESTS)/ready: c_tests/requirements.txt
+$(VENV)/benches/ready $(TESTS)/ready: examples/requirements.txt python/requirements.txt
 
 $(VENV)/numpy/ready:
 	@scripts/make_venv.sh $(PYTHON) $(@D) 'numpy>=1.24'

@@ -105,7 +105,7 @@ def expect_one_line(cause, *arguments):
         (np.array([4e20, 1e20, 2e20], np.float32), "f64"),
         (np.array([1j]), "complex"),
         (np.array(["text"]), "real numbers"),
-        (np.zeros(3, "f4,f4"), "real numbers"),
+        (np.zeros(3, "f4,2f4"), "real numbers"),
         (np.array([None]), "cannot be read"),
     ],
 )

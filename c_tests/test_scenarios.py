@@ -11,7 +11,7 @@ BUILDS = [("float", "shared"), ("double", "static")]
 # A device's runtime has threads and allocations of its own, which these would meet first.
 CPU_ONLY = {"bkd_limits", "host_threads", "large"}
 # These never reach a device, or reach it only as another scenario does.
-CPU_ONLY |= {"bkd_analysis", "bkd_arguments", "bkd_files", "bkd_radius"}
+CPU_ONLY |= {"bkd_analysis", "bkd_arguments", "bkd_files", "bkd_matching", "bkd_radius"}
 # These measure or limit the process, which valgrind changes, or leave threads behind in a fork.
 NOT_UNDER_VALGRIND = {"bkd_limits", "fork", "host_threads", "large", "leaks"}
 

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import simulated
-from tables import Array, load_table
+from simulated import Array
 
 from bufferkdtree import DeviceError, KDTree
+from bufferkdtree.cli.options import add_text_options
 
 SIMULATED_STARS = 1_000_000
 CHECKED_QUERIES = 50
@@ -40,14 +41,18 @@ def search(points: Array, queries: Array, k: int) -> tuple[Array, Array]:
     return distances.reshape(-1, k), rows.reshape(-1, k)
 
 
-def run(path: Path | None, k: int) -> None:
+def run(arguments: argparse.Namespace) -> None:
+    path = arguments.data
     if path is None:
         points, queries = (simulated.stars(SIMULATED_STARS, seed) for seed in (1, 2))
         print("data:    simulated five-band photometry")
     else:
-        points = queries = load_table(path)
+        # Only a file needs the readers' libraries.
+        from bufferkdtree.cli.coordinates import read_points
+
+        points = queries = read_points([path], arguments)[0]
         print(f"data:    {path}, each point against all, itself included")
-    k = min(k, len(points))
+    k = min(arguments.k, len(points))
     sizes = f"{len(points):,} x {points.shape[1]} points, {len(queries):,} queries"
     print(f"search:  {sizes}, k = {k}", flush=True)
 
@@ -68,15 +73,14 @@ def run(path: Path | None, k: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "data", nargs="?", type=Path, help="a .npy or text file with one point a row"
-    )
+    parser.add_argument("data", nargs="?", type=Path, help="a table with one point a row")
     parser.add_argument("-k", type=int, default=10, help="neighbours to find (default: 10)")
+    add_text_options(parser)
     arguments = parser.parse_args()
     if arguments.k < 1:
         sys.exit(f"k must be at least 1, not {arguments.k}")
     try:
-        run(arguments.data, arguments.k)
+        run(arguments)
     except (ValueError, DeviceError, MemoryError) as error:
         sys.exit(str(error))
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import plotting
 import simulated
-from tables import load_table
 
 from bufferkdtree import KDTree
+from bufferkdtree.cli.coordinates import read_points
 
 DRAWN_POINTS = 50_000
 FEWEST_MEMBERS = 20
@@ -19,7 +19,10 @@ def draw(arguments: argparse.Namespace, figure: Any) -> None:
     side, file = arguments.box, arguments.snapshot
     if not side > 0:
         raise ValueError(f"--box must be above 0, got {side}")
-    points = load_table(file, 3)[:, :3] if file else simulated.particles(100_000, side)
+    if file is None:
+        points = simulated.particles(100_000, side)
+    else:
+        points = read_points([file], arguments, least_columns=3)[0][:, :3]
     # The second remainder is for a tiny negative coordinate, which the first rounds up to the side.
     points, count = points % side % side, len(points)
     tree = KDTree(points, boxsize=side)

@@ -7,20 +7,22 @@ from typing import Any
 import numpy as np
 import plotting
 import simulated
-from tables import load_table
 
 from bufferkdtree import KNeighborsRegressor
+from bufferkdtree.cli.coordinates import read_points
 
 
 def draw(arguments: argparse.Namespace, figure: Any) -> None:
     if arguments.magnitudes is None:
         magnitudes, redshifts = simulated.galaxies(100_000)
     elif arguments.redshifts is None:
-        table = load_table(arguments.magnitudes, least_columns=6)
+        (table,) = read_points([arguments.magnitudes], arguments, least_columns=6)
         magnitudes, redshifts = table[:, :5], table[:, 5]
     else:
-        magnitudes = load_table(arguments.magnitudes, least_columns=5)[:, :5]
-        redshifts = load_table(arguments.redshifts)[:, 0]
+        table, second = read_points([arguments.magnitudes, arguments.redshifts], arguments)
+        if table.shape[1] < 5:
+            raise ValueError(f"{arguments.magnitudes}: expected 5 columns, found {table.shape[1]}")
+        magnitudes, redshifts = table[:, :5], second[:, 0]
 
     colours = magnitudes[:, :-1] - magnitudes[:, 1:]
     features = np.column_stack((colours, magnitudes[:, 2]))

@@ -1,7 +1,11 @@
 """Seeded data for the examples."""
 
+from typing import Any
+
 import numpy as np
-from tables import Array
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
 
 
 def stars(count: int, seed: int) -> Array:

@@ -4,18 +4,11 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import plotting
 import simulated
-from tables import Array, load_table
 
-from bufferkdtree import KDTree
-
-ARCSECOND = np.radians(1 / 3600)
-
-
-def latitude_longitude(catalogue: Array) -> Array:
-    return np.asarray(np.radians(catalogue[:, [1, 0]], dtype=np.float64))
+from bufferkdtree import match_sky
+from bufferkdtree.cli.coordinates import read_points
 
 
 def draw(arguments: argparse.Namespace, figure: Any) -> None:
@@ -24,18 +17,13 @@ def draw(arguments: argparse.Namespace, figure: Any) -> None:
     elif arguments.sources is None:
         raise ValueError("name two catalogues, or none")
     else:
-        reference, sources = (load_table(arguments.reference, 2), load_table(arguments.sources, 2))
+        reference, sources = read_points([arguments.reference, arguments.sources], arguments, 2)
 
-    tree = KDTree(latitude_longitude(reference), metric="haversine")
-    bound = arguments.radius * ARCSECOND
-    angles, rows = tree.query(
-        latitude_longitude(sources), distance_upper_bound=bound, invalid="pad"
-    )
-    matched = rows < tree.n
-    print(f"matched: {matched.sum():,} of {len(sources):,} within {arguments.radius:g} arcseconds")
+    matched, _, separations = match_sky(sources[:, :2], reference[:, :2], arguments.radius)
+    print(f"matched: {len(matched):,} of {len(sources):,} within {arguments.radius:g} arcseconds")
 
     axes = figure.add_subplot(xlabel="separation (arcseconds)", ylabel="matches")
-    axes.hist(angles[matched] / ARCSECOND, bins=60)
+    axes.hist(separations, bins=60)
 
 
 if __name__ == "__main__":

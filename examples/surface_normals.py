@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 import plotting
 import simulated
-from tables import load_table
 
 from bufferkdtree import KDTree
+from bufferkdtree.cli.coordinates import read_points
 
 DRAWN_POINTS = 20_000
 
 
 def draw(arguments: argparse.Namespace, figure: Any) -> None:
-    points = load_table(arguments.cloud, 3)[:, :3] if arguments.cloud else simulated.room(40_000)
+    if arguments.cloud is None:
+        points = simulated.room(40_000)
+    else:
+        points = read_points([arguments.cloud], arguments, least_columns=3)[0][:, :3]
 
     _, rows = KDTree(points).query(points, k=range(1, min(arguments.k, len(points)) + 1))
     patches = points[rows].astype(np.float64)

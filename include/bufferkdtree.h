@@ -81,6 +81,26 @@
 #define BKD_SPLIT_LONGEST_SIDE 1
 
 /**
+ * Each left row's nearest pair.
+ */
+#define BKD_FIND_BEST 0
+
+/**
+ * All pairs.
+ */
+#define BKD_FIND_ALL 1
+
+/**
+ * The pairs that are each other's nearest.
+ */
+#define BKD_FIND_MUTUAL 2
+
+/**
+ * One to one: pairs are taken by (separation, left row, right row), skipping used rows.
+ */
+#define BKD_FIND_UNIQUE 3
+
+/**
  * A type of result indices: `int32_t`.
  */
 #define BKD_I32 3
@@ -210,6 +230,11 @@
  * An index over a copy of some points. Any number of threads may query it at once.
  */
 typedef struct bkd_index bkd_index;
+
+/**
+ * The pairs of a match, by (left row, separation, right row). Its arrays last until it is freed.
+ */
+typedef struct bkd_matches bkd_matches;
 
 /**
  * The result of a radius query. Its arrays last until it is freed.
@@ -438,6 +463,48 @@ typedef struct bkd_index_info {
    */
   size_t skipped;
 } bkd_index_info;
+
+/**
+ * The options of a match.
+ */
+typedef struct bkd_match_options {
+  size_t size;
+  /**
+   * 0 takes the index's setting.
+   */
+  size_t threads;
+  /**
+   * The norm, from 1 to infinity; 2 by default.
+   */
+  double p;
+  /**
+   * Null, or a byte for each point: non-zero leaves the point out.
+   */
+  const uint8_t *mask;
+  size_t mask_length;
+  /**
+   * Added to the left rows that errors name, for a caller that passes them in parts.
+   */
+  size_t first_row;
+  /**
+   * Null, or a handle through which to cancel the call. It counts some rows twice.
+   */
+  const struct bkd_progress *progress;
+  /**
+   * A `BKD_FIND_` value.
+   */
+  int32_t find;
+  /**
+   * Non-zero for left rows of (RA, Dec) in degrees, and radii and separations in arcseconds. The
+   * index must be haversine, as `bkd_index_build_sky` makes it.
+   */
+  int32_t sky;
+  /**
+   * Null, or radii that add to the left rows': one for all points, or one for each.
+   */
+  const double *right_radii;
+  size_t right_radius_count;
+} bkd_match_options;
 
 /**
  * What a query with `return_keys` wrote: `k` packed keys, exponents and rows for each query, in order.
@@ -928,6 +995,57 @@ int32_t bkd_index_copy_points(const struct bkd_index *index, void *points, size_
  * and the side of the periodic box, or 0.
  */
 int32_t bkd_index_copy_box(const struct bkd_index *index, double *rows, size_t columns);
+
+/**
+ * Builds a haversine index of a catalogue of (RA, Dec) in degrees, as `BKD_F64`. It always skips
+ * the rows with NaN, infinity or a declination beyond 90 degrees. The options must not name the
+ * cosine metric or a box.
+ */
+int32_t bkd_index_build_sky(const struct bkd_matrix *positions,
+                            const struct bkd_index_options *options,
+                            struct bkd_index **index);
+
+/**
+ * Fills `options` with the defaults; `size` is `sizeof *options`.
+ */
+int32_t bkd_match_options_init(struct bkd_match_options *options, size_t size);
+
+/**
+ * Matches the `left` rows with the index's, which are the right ones. A pair counts if its
+ * separation is at most the radius. `radius_count` is 1 for a shared radius, or else the number of
+ * left rows. An invalid row matches nothing, and neither does one whose own radius is NaN.
+ */
+int32_t bkd_index_match(const struct bkd_index *index,
+                        const struct bkd_matrix *left,
+                        const double *radii,
+                        size_t radius_count,
+                        const struct bkd_match_options *options,
+                        struct bkd_matches **matches);
+
+/**
+ * The number of pairs, which is the length of the three arrays.
+ */
+size_t bkd_matches_count(const struct bkd_matches *matches);
+
+/**
+ * Each pair's left row.
+ */
+const int64_t *bkd_matches_left_rows(const struct bkd_matches *matches);
+
+/**
+ * Each pair's row in the index.
+ */
+const int64_t *bkd_matches_right_rows(const struct bkd_matches *matches);
+
+/**
+ * Each pair's separation, in the index's float type.
+ */
+const void *bkd_matches_separations(const struct bkd_matches *matches);
+
+/**
+ * Frees the result and its arrays.
+ */
+void bkd_matches_free(struct bkd_matches *matches);
 
 /**
  * Keeps in `nearest` the nearest of its own neighbours and those of `other`, by (key, row). That

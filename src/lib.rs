@@ -32,9 +32,9 @@ mod support;
 mod tests;
 mod tree;
 
-pub use analysis::{ClusterSelection, Hdbscan, Kernel, LineOfSight, PairBin};
+pub use analysis::{ClusterSelection, Find, Hdbscan, Kernel, LineOfSight, Matches, PairBin};
 pub use index::{
-    BinnedPairs, Dbscan, Groups, Index, IndexBuilder, KernelSum, Nearest, NearestNeighbors,
+    BinnedPairs, Dbscan, Groups, Index, IndexBuilder, KernelSum, Match, Nearest, NearestNeighbors,
     Options, Pairs, Queries, Query, RadiusNeighbors, Report, Spanning, SpanningTree, Sums, Within,
     device_warning, devices, outer_product,
 };

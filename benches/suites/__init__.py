@@ -4,7 +4,19 @@ from collections.abc import Callable
 from functools import partial
 
 from bench import Bench
-from suites import batches, calls, cliffs, jobs, mapped, methods, pairs, scripts, shapes, threads
+from suites import (
+    batches,
+    calls,
+    cliffs,
+    jobs,
+    mapped,
+    matching,
+    methods,
+    pairs,
+    scripts,
+    shapes,
+    threads,
+)
 
 SUITES: dict[str, Callable[[Bench], None]] = {
     **dict.fromkeys(batches.VARIANTS, batches.in_float32),
@@ -25,6 +37,8 @@ SUITES: dict[str, Callable[[Bench], None]] = {
     "hdbscan": jobs.hdbscan,
     "correlation": jobs.correlation,
     "density": jobs.density,
+    "match": matching.function,
+    "command": matching.command,
     "planner": partial(scripts.run, "planner"),
     "cluster": partial(scripts.run, "cluster"),
 }

@@ -8,6 +8,10 @@ from ._calls import DeviceError
 from ._devices import devices, outer_product
 from ._imports import import_module as _import_module
 from ._kdtree import KDTree
+
+# These stay out of `__all__`, so that `import *` replaces no variable named `match`.
+from ._matching import match as match
+from ._matching import match_sky as match_sky
 from ._planning import CostSettings, Plan, estimate
 
 if _typing.TYPE_CHECKING:

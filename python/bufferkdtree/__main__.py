@@ -1,30 +1,6 @@
-"""Prints the version, the instruction set and the OpenCL devices."""
+"""`python -m bufferkdtree` is the `bufferkdtree` command."""
 
-import argparse
-import sys
-
-from . import DeviceError, __version__
-from ._abi import library
-from ._calls import text_from
-from ._devices import required_devices
-from ._threads import available_threads
-
-
-def report() -> None:
-    print(f"bufferkdtree {__version__}")
-    print(f"cpu: {text_from(library.bkd_instruction_set)}, {available_threads()} threads")
-    try:
-        for device in required_devices():
-            floats = "float32 and float64" if device.fp64 else "float32 only"
-            details = f"{device.kind}, {device.memory / 2**30:.1f} GiB, {floats}"
-            print(f"{device.id}: {device.name} ({device.platform}), {details}")
-    except DeviceError as error:
-        print(f"opencl: {error}")
-
+from .cli.main import run
 
 if __name__ == "__main__":
-    argparse.ArgumentParser("python -m bufferkdtree", description=__doc__).parse_args()
-    try:
-        report()
-    except ValueError as error:
-        sys.exit(str(error))
+    run()

@@ -22,6 +22,7 @@ SPLITTINGS = ("cyclic", "longest")
 KERNELS = ("gaussian", "tophat", "epanechnikov", "exponential", "linear", "cosine")
 LINES_OF_SIGHT = ("last_column", "midpoint")
 SELECTIONS = ("eom", "leaf")
+FINDS = ("best", "all", "mutual", "unique")
 F32, F64, I32, I64 = 1, 2, 3, 4
 LIST_BY_ROW, LIST_NO_DISTANCES, LIST_PAIRS_ONCE = 1, 2, 4
 LIST_ROWS_ONLY = LIST_BY_ROW | LIST_NO_DISTANCES
@@ -109,6 +110,16 @@ class RadiusOptions(Structure):
         ("padding", c_uint64),
         ("reader", RowReader),
         ("reader_context", c_void_p),
+    )
+
+
+class MatchOptions(Structure):
+    _fields_ = (
+        *_SEARCH_FIELDS,
+        ("find", c_int32),
+        ("sky", c_int32),
+        ("right_radii", c_void_p),
+        ("right_radius_count", c_size_t),
     )
 
 
@@ -244,6 +255,15 @@ declare("bkd_index_sum_within", _handle, _matrix, *_sized, c_size_t, *_weighted,
 declare("bkd_index_kernel_sum", _handle, _matrix, c_int32, *[c_double] * 3, *_weighted, *_sized)
 declare("bkd_hdbscan_options_init", _hdbscan, c_size_t)
 declare("bkd_hdbscan", _array, _array, c_int32, c_size_t, _hdbscan, _array, *_sized)
+
+declare("bkd_index_build_sky", _matrix, _build, _new)
+declare("bkd_match_options_init", POINTER(MatchOptions), c_size_t)
+declare("bkd_index_match", _handle, _matrix, *_sized, POINTER(MatchOptions), _new)
+declare("bkd_matches_count", _handle, returns=c_size_t)
+declare("bkd_matches_left_rows", _handle, returns=_array)
+declare("bkd_matches_right_rows", _handle, returns=_array)
+declare("bkd_matches_separations", _handle, returns=_array)
+declare("bkd_matches_free", _handle, returns=None)
 
 _costs = POINTER(CostSettings)
 declare("bkd_cost_settings_init", _costs, c_size_t)

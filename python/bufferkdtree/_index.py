@@ -89,7 +89,7 @@ class Index:
         if dtype is None and metric != "minkowski":
             dtype = FLOAT64
         kind = float_type(dtype, table.dtype)
-        sides = None if boxsize is None else _box_sides(boxsize, columns, metric)
+        sides = None if boxsize is None else box_sides(boxsize, columns, metric)
         if rows > _abi.MAX_POINTS or columns > _abi.MAX_COLUMNS:
             # The library refuses this shape, so converting the data would only waste memory.
             points = np.broadcast_to(kind.type(0), table.shape)
@@ -102,6 +102,18 @@ class Index:
             return _IndexHandle(library.bkd_index_build, matrix(points), options)
 
         handle = _long_calls.run(job, points.size * _BUILD_STEPS_PER_COORDINATE)
+        return cls(handle, placement, options.threads)
+
+    @classmethod
+    def build_sky(cls, positions: Array, placement: Placement, workers: int | None) -> "Index":
+        """`positions` is float64 rows of (RA, Dec) in degrees."""
+        options = placement.options(workers)
+
+        def job(progress: int | None) -> Handle:
+            options.progress = progress
+            return _IndexHandle(library.bkd_index_build_sky, matrix(positions), options)
+
+        handle = _long_calls.run(job, positions.size * _BUILD_STEPS_PER_COORDINATE)
         return cls(handle, placement, options.threads)
 
     @classmethod
@@ -174,7 +186,7 @@ def _c_path(path: FilePath) -> bytes:
     return c_text("path", os.fsencode(path))
 
 
-def _box_sides(boxsize: ArrayLike, columns: int, metric: str) -> Array:
+def box_sides(boxsize: ArrayLike, columns: int, metric: str) -> Array:
     sides = doubles("boxsize", boxsize, metric)
     if sides.shape not in ((), (1,), (columns,)):
         raise ValueError(f"boxsize: expected 1 or {columns} sides, received shape {sides.shape}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from ctypes import c_void_p, cast
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -35,7 +36,7 @@ class Result(Handle):
 class _ResultArray:
     """Exposes one array of a result to NumPy, and keeps the result alive while it is in use."""
 
-    def __init__(self, result: Result, start: int, length: int, dtype: np.dtype[Any]) -> None:
+    def __init__(self, result: Handle, start: int, length: int, dtype: np.dtype[Any]) -> None:
         self.result = result
         self.__array_interface__ = {
             "version": 3,
@@ -157,13 +158,15 @@ def _batch_radii(batches: Batches, batch: Batch, radii: Array) -> Array:
     return own_radii
 
 
-def _view(params: SearchParameters, result: Result, queries: int) -> RadiusNeighbors:
-    def array(pointer: Any, length: int, dtype: np.dtype[Any]) -> Array:
-        start = cast(pointer, c_void_p).value
-        if not start or not length:
-            return np.empty(0, dtype)
-        return np.asarray(_ResultArray(result, start, length, dtype))
+def result_array(result: Handle, pointer: Any, length: int, dtype: np.dtype[Any]) -> Array:
+    start = cast(pointer, c_void_p).value
+    if not start or not length:
+        return np.empty(0, dtype)
+    return np.asarray(_ResultArray(result, start, length, dtype))
 
+
+def _view(params: SearchParameters, result: Result, queries: int) -> RadiusNeighbors:
+    array = partial(result_array, result)
     offsets = array(library.bkd_neighbors_offsets(result), queries + 1, INT64)
     total = int(offsets[-1])
     indices = array(library.bkd_neighbors_indices(result), total, INT64)

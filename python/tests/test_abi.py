@@ -111,6 +111,7 @@ def test_sizes_offsets_and_constants(tmp_path):
     claims += [f"BKD_KERNEL_{name.upper()} == {code}" for code, name in enumerate(_abi.KERNELS)]
     claims += [f"BKD_SIGHT_{way.upper()} == {code}" for code, way in enumerate(_abi.LINES_OF_SIGHT)]
     claims += [f"BKD_SELECT_LEAF == {_abi.SELECTIONS.index('leaf')}"]
+    claims += [f"BKD_FIND_{name.upper()} == {code}" for code, name in enumerate(_abi.FINDS)]
     splits = {"cyclic": "BKD_SPLIT_CYCLIC", "longest": "BKD_SPLIT_LONGEST_SIDE"}
     claims += [f"{splits[name]} == {code}" for code, name in enumerate(_abi.SPLITTINGS)]
     source = tmp_path / "claims.c"

@@ -13,6 +13,7 @@ mod hard_inputs;
 mod imports;
 mod layouts;
 mod masks;
+mod matching;
 mod metrics;
 mod nearest;
 mod padding;

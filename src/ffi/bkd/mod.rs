@@ -6,6 +6,7 @@ mod files;
 mod groups;
 mod hdbscan;
 mod index;
+mod matching;
 mod matrix;
 mod merge;
 mod nearest;

@@ -1,0 +1,126 @@
+"""`match` and `match_sky`."""
+
+from typing import Any, Literal, NamedTuple
+
+from numpy.typing import ArrayLike
+
+from . import _abi
+from ._abi import library
+from ._arguments import Device, device_text, one_of
+from ._arrays import INT64, Array, address, float_type, matrix
+from ._calls import Handle, defaults
+from ._containers import doubles
+from ._index import Index, Placement
+from ._match_input import radii_of, sky_positions, table_of, wrap_into_box
+from ._search import SearchParameters
+from ._warnings import warn
+from ._within import result_array
+
+Find = Literal["best", "all", "mutual", "unique"]
+
+
+class Matches(NamedTuple):
+    """Pairs of rows, ordered by left row, then separation, then right row."""
+
+    left_rows: Array
+    right_rows: Array
+    separations: Array
+
+
+class _Result(Handle):
+    free = library.bkd_matches_free
+
+
+def match(
+    left: ArrayLike,
+    right: ArrayLike,
+    radius: Any,
+    *,
+    find: Find = "best",
+    boxsize: ArrayLike | None = None,
+    workers: int | None = None,
+    device: Device = "auto",
+) -> Matches:
+    """The pairs of a left and a right row that are at most `radius` apart.
+
+    The result is (left_rows, right_rows, separations). A row with NaN, infinity or a missing value
+    matches nothing, and the others keep their numbers. Of equally near rows the lowest wins.
+
+    Parameters
+    ----------
+    left, right
+        Tables with one position a row. They are compared in float32 only if both have that type.
+    radius
+        One number, or the pair (left radii, right radii), which add. Either of the two is one
+        number, or one for each row of its side.
+    find
+        "best" for each left row's nearest, "all", "mutual" for the pairs that are each other's
+        nearest, or "unique" for one to one: pairs are taken by (separation, left row, right row),
+        skipping used rows.
+    boxsize, workers, device
+        As for `KDTree` and its `query`. Rows outside the box are wrapped into it.
+    """
+    one_of("find", find, _abi.FINDS)
+    tables = table_of("left", left), table_of("right", right)
+    if tables[0].shape[1] != tables[1].shape[1]:
+        sizes = f"{tables[0].shape[1]} and {tables[1].shape[1]}"
+        raise ValueError(f"left and right must have the same number of columns, got {sizes}")
+    radii = radii_of(radius, (len(tables[0]), len(tables[1])), None)
+    dtype = float_type(None, *(table.dtype for table in tables))
+    queries, points = (table.read_all(dtype, masked_as_nan=True) for table in tables)
+    for table in tables:
+        table.warn_of_changed_integers()
+    if boxsize is not None:
+        boxsize = doubles("boxsize", boxsize, "minkowski")
+        points, outside = wrap_into_box(points, boxsize)
+        if outside:
+            warn(f"right: {outside:,} of {len(points):,} rows were wrapped into the periodic box")
+    placement = Placement(device_text(device))
+    index = Index.build(points, placement, boxsize=boxsize, workers=workers, invalid="skip")
+    return match_with(index, queries, radii, find, workers)
+
+
+def match_sky(
+    left: Any,
+    right: Any,
+    radius: Any,
+    *,
+    find: Find = "best",
+    workers: int | None = None,
+    device: Device = "auto",
+) -> Matches:
+    """`match` on the sky, with plain radii and the separations in arcseconds.
+
+    Positions are rows of (RA, Dec) in degrees, a tuple of those two columns, or a `SkyCoord`, which
+    is compared in ICRS. astropy's angles are converted. A row whose declination is beyond 90
+    degrees matches nothing, and a warning counts such rows.
+    """
+    one_of("find", find, _abi.FINDS)
+    queries, points = sky_positions("left", left), sky_positions("right", right)
+    radii = radii_of(radius, (len(queries), len(points)), "arcsec")
+    index = Index.build_sky(points, Placement(device_text(device)), workers)
+    return match_with(index, queries, radii, find, workers)
+
+
+def match_with(
+    index: Index, left: Array, radii: tuple[Array, Array], find: str, workers: int | None
+) -> Matches:
+    """A haversine index makes it a match on the sky."""
+    params = SearchParameters(index, workers=workers, float64_hint="pass float64")
+    options = defaults(_abi.MatchOptions, library.bkd_match_options_init)
+    options.threads, options.find = params.threads, one_of("find", find, _abi.FINDS)
+    options.sky = index.metric == "haversine"
+    options.right_radii, options.right_radius_count = address(radii[1]), radii[1].size
+
+    def job(progress: int | None) -> _Result:
+        options.progress = progress
+        inputs = index.handle, matrix(left), address(radii[0]), radii[0].size
+        return _Result(library.bkd_index_match, *inputs, options)
+
+    result = params.run(job, len(left), index.points)
+    count = library.bkd_matches_count(result)
+    return Matches(
+        result_array(result, library.bkd_matches_left_rows(result), count, INT64),
+        result_array(result, library.bkd_matches_right_rows(result), count, INT64),
+        result_array(result, library.bkd_matches_separations(result), count, index.dtype),
+    )

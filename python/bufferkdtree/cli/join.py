@@ -1,0 +1,46 @@
+"""Puts the rows of tables side by side, under names that do not clash."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+from tqdm import tqdm
+
+from .._arrays import Array
+from .arrays import row_numbers
+from .source import Source, batch_rows, slices
+
+
+def joined_schema(tables: dict[str, pa.Schema], added: Sequence[pa.Field]) -> pa.Schema:
+    """`tables` maps a suffix to the columns that get it if they clash. `added` keep their names.
+
+    Names that differ only in letter case clash too, because FITS and SQL do not tell them apart.
+    """
+    given = [(field, suffix) for suffix, schema in tables.items() for field in schema]
+    uses = Counter(field.name.lower() for field in [*(field for field, _ in given), *added])
+    taken, fields = set(uses), []
+    for field, suffix in given:
+        name = field.name
+        if uses[name.lower()] > 1:
+            while name.lower() in taken:
+                name += suffix
+            taken.add(name.lower())
+        fields.append(field.with_name(name).with_nullable(True))
+    return pa.schema([*fields, *added])
+
+
+def joined_rows(
+    schema: pa.Schema, sides: Sequence[tuple[pa.Table, Array]], added: Sequence[pa.Array]
+) -> Iterator[pa.Table]:
+    """Batches of each side's chosen rows, where -1 gives empty cells, and of the added columns."""
+    row_bytes = sum(table.nbytes / max(len(table), 1) for table, _ in sides) + 8 * len(added)
+    for part in slices(len(added[0]), batch_rows(row_bytes)):
+        taken = [table.take(row_numbers(rows[part])) for table, rows in sides]
+        columns = [column for table in taken for column in table.columns]
+        yield pa.Table.from_arrays([*columns, *(column[part] for column in added)], schema=schema)
+
+
+def progress_bar(source: Source) -> Any:
+    """It shows only on a terminal, and clears itself."""
+    return tqdm(total=source.rows, unit=" rows", unit_scale=True, disable=None, leave=False)
