@@ -522,6 +522,33 @@ typedef struct bkd_keyed_neighbors {
 } bkd_keyed_neighbors;
 
 /**
+ * What the `bkd_sharding_` functions share. They divide points among several indexes, the shards,
+ * and find the shards that a query needs. They run on the caller's thread.
+ */
+typedef struct bkd_sharding {
+  /**
+   * Any index with the shards' metric, box, columns and float type. It may be empty.
+   */
+  const struct bkd_index *like;
+  /**
+   * How many shards there are.
+   */
+  size_t shards;
+  /**
+   * The norm of the search, from 1 to infinity.
+   */
+  double p;
+  /**
+   * The row of the input's first line among all points or queries.
+   */
+  size_t first_row;
+  /**
+   * 0, or `BKD_PAD_INVALID` to send an invalid point or query to no shard.
+   */
+  uint64_t padding;
+} bkd_sharding;
+
+/**
  * The options of a k-nearest query.
  */
 typedef struct bkd_query_options {
@@ -688,6 +715,16 @@ typedef struct bkd_candidate {
    */
   int32_t chosen;
 } bkd_candidate;
+
+/**
+ * A boundary between shards. A point lies below it if its (coordinate, row) is less than
+ * (`value`, `row`).
+ */
+typedef struct bkd_split {
+  size_t column;
+  double value;
+  int64_t row;
+} bkd_split;
 
 #ifdef __cplusplus
 extern "C" {
@@ -1059,6 +1096,14 @@ int32_t bkd_keyed_neighbors_merge(const struct bkd_keyed_neighbors *nearest,
                                   const int64_t *queries);
 
 /**
+ * Turns merged keys into distances, in place. It fails if the float type cannot hold one, except
+ * in a slot whose row is `missing_index`.
+ */
+int32_t bkd_sharding_finish(const struct bkd_sharding *sharding,
+                            const struct bkd_keyed_neighbors *nearest,
+                            int64_t missing_index);
+
+/**
  * Fills `options` with the defaults; `size` is `sizeof *options`.
  */
 int32_t bkd_query_options_init(struct bkd_query_options *options, size_t size);
@@ -1175,6 +1220,43 @@ void bkd_progress_cancel(const struct bkd_progress *progress);
  * Frees the handle.
  */
 void bkd_progress_free(struct bkd_progress *progress);
+
+/**
+ * Writes the `shards - 1` splits that divide the valid points of a sample evenly. `rows` has each
+ * sampled point's row.
+ */
+int32_t bkd_sharding_choose_splits(const struct bkd_sharding *sharding,
+                                   const struct bkd_matrix *sample,
+                                   const int64_t *rows,
+                                   struct bkd_split *splits);
+
+/**
+ * Lists each shard's points, given `shards - 1` splits. The result has a list for each shard, of
+ * ascending positions in `points`, and no distances.
+ */
+int32_t bkd_sharding_divide(const struct bkd_sharding *sharding,
+                            const struct bkd_matrix *points,
+                            const struct bkd_split *splits,
+                            struct bkd_neighbors **lists);
+
+/**
+ * Writes the box that `bkd_sharding_route` takes for this index: the least and then the greatest
+ * value of each coordinate, in the index's float type. `length` is twice the columns, or 6 under
+ * haversine, whose coordinates are those of unit vectors.
+ */
+int32_t bkd_index_copy_bounds(const struct bkd_index *index, void *bounds, size_t length);
+
+/**
+ * Lists the queries that each shard must search, in the form of `bkd_sharding_divide`. `boxes` is
+ * the shards' bounds, one after the other. `radius_count` is 1 for a shared radius, or else the
+ * number of queries. With 0, each query goes to one shard: that with the nearest box.
+ */
+int32_t bkd_sharding_route(const struct bkd_sharding *sharding,
+                           const struct bkd_matrix *queries,
+                           const void *boxes,
+                           const double *radii,
+                           size_t radius_count,
+                           struct bkd_neighbors **lists);
 
 /**
  * A handle to the index's own counters. It may outlive the index.

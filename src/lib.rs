@@ -38,6 +38,7 @@ pub use index::{
     Options, Pairs, Queries, Query, RadiusNeighbors, Report, Spanning, SpanningTree, Sums, Within,
     device_warning, devices, outer_product,
 };
+pub use index::{Sharding, Split};
 pub use metric::{Metric, Radii};
 pub use opencl::{DeviceInfo, DeviceKind, MissingDevice};
 pub use plan::{Candidate, CostSettings, JobSize, Plan, cost};

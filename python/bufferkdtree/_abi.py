@@ -157,6 +157,20 @@ class HdbscanOptions(Structure):
     )
 
 
+class Sharding(Structure):
+    _fields_ = (
+        ("like", c_void_p),
+        ("shards", c_size_t),
+        ("p", c_double),
+        ("first_row", c_size_t),
+        ("padding", c_uint64),
+    )
+
+
+class Split(Structure):
+    _fields_ = (("column", c_size_t), ("value", c_double), ("row", c_int64))
+
+
 class CostSettings(Structure):
     _fields_ = (
         ("size", c_size_t),
@@ -273,6 +287,13 @@ declare("bkd_plan_count", _handle, returns=c_size_t)
 declare("bkd_plan_get_candidate", _handle, c_size_t, POINTER(Candidate), c_size_t)
 declare("bkd_plan_text", _handle, _new)
 declare("bkd_plan_free", _handle, returns=None)
+
+_sharding = POINTER(Sharding)
+declare("bkd_index_copy_bounds", _handle, *_sized)
+declare("bkd_sharding_choose_splits", _sharding, _matrix, _array, POINTER(Split))
+declare("bkd_sharding_divide", _sharding, _matrix, POINTER(Split), _new)
+declare("bkd_sharding_route", _sharding, _matrix, _array, *_sized, _new)
+declare("bkd_sharding_finish", _sharding, POINTER(KeyedNeighbors), c_int64)
 
 declare("bkd_progress_create", _new)
 declare("bkd_progress_done", _handle, returns=c_uint64)

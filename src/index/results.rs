@@ -136,6 +136,11 @@ impl<T: Float> RadiusNeighbors<T> {
         }
     }
 
+    pub(super) fn indices_mut(&mut self) -> &mut [i64] {
+        let total = self.indices().len();
+        &mut self.slots[..total]
+    }
+
     /// The number of queries.
     pub fn queries(&self) -> usize {
         self.offsets.len() - 1

@@ -40,6 +40,16 @@ impl Formula {
         matches!(self, Self::Euclidean | Self::Cosine | Self::Haversine)
     }
 
+    /// The formula whose key of a box's gaps is never above this one's key of a point inside.
+    #[inline(always)]
+    pub fn for_boxes(self) -> Self {
+        match self {
+            // A power does not round monotonically, but is never below the largest difference.
+            Self::Power(_) => Self::Chebyshev,
+            formula => formula,
+        }
+    }
+
     /// The definition of a key, given the absolute differences in column order.
     #[inline(always)]
     pub fn key<T: Real>(self, differences: impl Iterator<Item = T> + Clone) -> T {

@@ -136,6 +136,16 @@ impl Metric {
         }
     }
 
+    /// The least [`difference`](Self::difference) of `x` and a value from `low` to `high`.
+    #[inline(always)]
+    pub(crate) fn gap<T: Real>(&self, column: usize, (low, high): (T, T), x: T) -> T {
+        match self.side::<T>(column) {
+            None => (low - x).max(x - high).max(T::ZERO),
+            Some(_) if (low..=high).contains(&x) => T::ZERO,
+            Some(_) => (self.difference(column, low, x)).min(self.difference(column, high, x)),
+        }
+    }
+
     /// The [`difference`](Self::difference)s of a point and a query, in column order.
     #[inline(always)]
     pub(crate) fn differences<T: Real>(

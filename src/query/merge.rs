@@ -1,5 +1,6 @@
 //! Merges the k nearest that several indexes found for the same queries.
 
+use crate::metric::{Formula, WideKey};
 use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::{Float, FloatExt};
 
@@ -66,10 +67,30 @@ impl<'a, T: Float> KeyedNeighbors<'a, T> {
         Ok(())
     }
 
+    /// Replaces the keys by distances. Returns the first query with one that overflows.
+    pub(crate) fn into_distances(self, formula: Formula, missing: i64) -> Option<usize> {
+        let mut overflow = None;
+        for (slot, (key, &exponent)) in self.keys.iter_mut().zip(&*self.exponents).enumerate() {
+            if *key < T::INF {
+                *key = WideKey::new(*key, exponent).distance(formula);
+            }
+            if *key == T::INF && self.rows[slot] != missing {
+                overflow.get_or_insert(slot / self.k);
+            }
+        }
+        overflow
+    }
+
     /// Merges in place: it counts how many of each list stay, and then fills the slots from the back.
     fn merge_one(&mut self, start: usize, other: Lists<T>, other_start: usize, len: usize) {
         let theirs = |slot: usize| neighbor(other, other_start + slot);
         let ours = |own: &Self, slot| neighbor((own.keys, own.exponents, own.rows), start + slot);
+        // A first reply replaces a list of empty slots.
+        if len == self.k && rank(theirs(len - 1)) < rank(ours(self, 0)) {
+            self.keys[start..][..len].copy_from_slice(&other.0[other_start..][..len]);
+            self.exponents[start..][..len].copy_from_slice(&other.1[other_start..][..len]);
+            return self.rows[start..][..len].copy_from_slice(&other.2[other_start..][..len]);
+        }
         let (mut kept, mut taken) = (self.k, 0);
         while kept > 0 && taken < len && rank(theirs(taken)) < rank(ours(self, kept - 1)) {
             (kept, taken) = (kept - 1, taken + 1);

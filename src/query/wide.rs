@@ -14,9 +14,9 @@ use std::collections::BinaryHeap;
 use super::batch::Batch;
 use super::collector::SelfJoin;
 use super::context::{Context, KeyFault};
-use crate::metric::{Formula, Metric, WideKey, WideLimit};
+use crate::metric::{Metric, WideKey, WideLimit};
 use crate::support::error::Result;
-use crate::support::float::{FloatExt, NO_ROW, Real};
+use crate::support::float::{NO_ROW, Real};
 use crate::support::memory::reserved_vec;
 use crate::support::simd::{dispatch, set_bits};
 use crate::support::stats::Counter;
@@ -89,18 +89,9 @@ impl<T: Real> Context<'_, T> {
 #[inline(always)]
 fn min_key<T: Real>(metric: &Metric, boxes: &[BoxColumn<T>], child: usize, query: &[T]) -> WideKey {
     let columns = boxes.iter().zip(query).enumerate();
-    let gaps = columns.map(|(column, ([lows, highs], &x))| {
-        let to_side = |sides: &[T; WIDTH]| metric.difference(column, sides[child], x);
-        match (lows[child]..=highs[child]).contains(&x) {
-            true => T::ZERO,
-            false => to_side(lows).min(to_side(highs)),
-        }
-    });
-    match metric.formula() {
-        // A power does not round monotonically, but is never below the largest difference.
-        Formula::Power(_) => WideKey::of(Formula::Chebyshev, gaps),
-        formula => WideKey::of(formula, gaps),
-    }
+    let gaps = columns
+        .map(|(column, ([lows, highs], &x))| metric.gap(column, (lows[child], highs[child]), x));
+    WideKey::of(metric.formula().for_boxes(), gaps)
 }
 
 impl<T: Real> Batch<'_, T> {

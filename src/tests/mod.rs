@@ -19,6 +19,7 @@ mod nearest;
 mod padding;
 mod radius;
 mod several_trees;
+mod sharding;
 mod skipping;
 mod statistics;
 mod support;

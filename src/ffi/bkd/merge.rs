@@ -4,10 +4,11 @@ use libc::{c_void, size_t};
 
 use super::matrix::unknown_float_type;
 use super::query::Arrays;
-use crate::KeyedNeighbors;
-use crate::ffi::any_index::{BKD_F32, BKD_F64, CFloat};
+use super::sharding::bkd_sharding;
+use crate::ffi::any_index::{BKD_F32, BKD_F64, CFloat, with_index};
 use crate::ffi::guard::{Outcome, invalid, status};
 use crate::ffi::pointers::{borrow, optional_slice, slice};
+use crate::{Index, KeyedNeighbors};
 
 /// What a query with `return_keys` wrote: `k` packed keys, exponents and rows for each query, in order.
 #[derive(Clone, Copy)]
@@ -42,6 +43,29 @@ pub unsafe extern "C" fn bkd_keyed_neighbors_merge(
             BKD_F64 => merge::<f64>(nearest, other, queries),
             code => Err(unknown_float_type(code)),
         }
+    })
+}
+
+/// Turns merged keys into distances, in place. It fails if the float type cannot hold one, except
+/// in a slot whose row is `missing_index`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bkd_sharding_finish(
+    sharding: *const bkd_sharding,
+    nearest: *const bkd_keyed_neighbors,
+    missing_index: i64,
+) -> i32 {
+    fn code<T: CFloat>(_: &Index<T>) -> i32 {
+        T::CODE
+    }
+    // SAFETY: the caller keeps the header's conventions.
+    status(|| unsafe {
+        let (sharding, nearest) = (borrow("sharding", sharding)?, borrow("nearest", nearest)?);
+        with_index!(&borrow("like", sharding.like)?.0, like => {
+            if nearest.float_type != code(like) {
+                return Err(invalid("the float types", "the same", "two"));
+            }
+            Ok(sharding.of(like)?.finish(nearest.view(&mut Arrays::default())?, missing_index)?)
+        })
     })
 }
 

@@ -15,6 +15,7 @@ mod pair_counts;
 mod plan;
 mod progress;
 mod query;
+mod sharding;
 mod stats;
 mod sums;
 mod text;

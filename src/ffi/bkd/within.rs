@@ -9,7 +9,7 @@ use super::matrix::{Table, bkd_matrix, bkd_row_reader};
 use super::options::{self, Growable};
 use super::progress::bkd_progress;
 use super::query::{Arrays, BKD_PAD_INVALID, CommonOptions, check_bits};
-use crate::ffi::any_index::{AnyIndex, CFloat, with_index};
+use crate::ffi::any_index::{CFloat, with_index};
 use crate::ffi::guard::{Failure, Outcome, invalid, status};
 use crate::ffi::pointers::{borrow, free, hand_over, optional_slice, slice, slice_mut};
 use crate::{Index, Queries, Query, Radii, RadiusNeighbors};
@@ -185,6 +185,18 @@ enum AnyNeighbors {
     F64(RadiusNeighbors<f64>),
 }
 
+impl From<RadiusNeighbors<f32>> for bkd_neighbors {
+    fn from(found: RadiusNeighbors<f32>) -> Self {
+        Self(AnyNeighbors::F32(found))
+    }
+}
+
+impl From<RadiusNeighbors<f64>> for bkd_neighbors {
+    fn from(found: RadiusNeighbors<f64>) -> Self {
+        Self(AnyNeighbors::F64(found))
+    }
+}
+
 /// One of a result's arrays, or null for a null handle.
 macro_rules! array_of {
     ($handle:expr, $found:ident => $array:expr) => {
@@ -261,10 +273,7 @@ unsafe fn list(
     // SAFETY: passed on to the caller.
     unsafe {
         let (index, options) = (borrow("index", index)?, options::read(options)?);
-        Ok(bkd_neighbors(match &index.0 {
-            AnyIndex::F32(index) => AnyNeighbors::F32(list_in(index, queries, radii, &options)?),
-            AnyIndex::F64(index) => AnyNeighbors::F64(list_in(index, queries, radii, &options)?),
-        }))
+        Ok(with_index!(&index.0, index => list_in(index, queries, radii, &options)?.into()))
     }
 }
 

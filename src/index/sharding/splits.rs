@@ -1,0 +1,121 @@
+//! Divides points into compact shards of about equal size, by k-d splits of a sample.
+//!
+//! The splits form a tree without pointers. A range of shards is halved, rounding down, and the
+//! split at position i lies between shards i and i + 1.
+
+use std::hint::select_unpredictable;
+
+use super::handle::{Sharding, by_shard, check_shards};
+use crate::index::results::RadiusNeighbors;
+use crate::metric::Role;
+use crate::support::error::{Error, Result, expect_size};
+use crate::support::float::Float;
+use crate::support::memory::{collect_vec, reserved_vec, zeroed_vec};
+use crate::support::rows::Rows;
+
+/// A column's width ignores one in this many values at each end, where fill values lie.
+const OUTLYING: usize = 20;
+
+/// A boundary between shards. A point lies below it if its (coordinate, row) is less than
+/// (`value`, `row`), so that copies of one point spread evenly too.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Split {
+    /// One of the coordinates of [`Index::bounds`](crate::Index::bounds).
+    pub column: usize,
+    /// The coordinate of the first sampled point above the boundary.
+    pub value: f64,
+    /// That point's row.
+    pub row: i64,
+}
+
+impl<T: Float> Sharding<'_, T> {
+    /// The `shards - 1` splits that divide a sample evenly. `rows` has each sampled point's row.
+    /// Invalid points are left out.
+    pub fn choose_splits<'p>(
+        &self,
+        sample: impl Into<Rows<'p, T>>,
+        rows: &[i64],
+        shards: usize,
+    ) -> Result<Vec<Split>> {
+        let (sample, width) = (sample.into(), self.index.tree.columns);
+        check_shards(shards)?;
+        expect_size("rows of the sample", sample.rows() as u128, rows.len())?;
+        let mut coordinates = reserved_vec(rows.len().saturating_mul(width))?;
+        let mut valid_rows = reserved_vec(rows.len())?;
+        (self.skip_invalid(true)).for_each_row(&sample, Role::Points, |position, point| {
+            coordinates.extend(point.iter().map(|x| x.widen()));
+            valid_rows.push(rows[position]);
+            Ok(())
+        })?;
+        let mut points = collect_vec(coordinates.chunks_exact(width).zip(valid_rows))?;
+        let mut splits = collect_vec((1..shards).map(|_| Split::default()))?;
+        split_evenly(&mut points, &mut splits);
+        Ok(splits)
+    }
+
+    /// The points of each shard. Without splits there is one shard, which gets all valid points.
+    pub fn divide<'p>(
+        &self,
+        points: impl Into<Rows<'p, T>>,
+        splits: &[Split],
+    ) -> Result<RadiusNeighbors<T>> {
+        let (points, shards) = (points.into(), splits.len() + 1);
+        check_shards(shards)?;
+        if let Some(split) = (splits.iter()).find(|split| split.column >= self.index.tree.columns) {
+            let name = "the column of a split";
+            return Err(Error::argument(name, "a coordinate", split.column));
+        }
+        // For each point, 1 + its shard, or 0 if it is invalid.
+        let mut homes = zeroed_vec::<u32>(points.rows())?;
+        self.for_each_row(&points, Role::Points, |position, point| {
+            let (row, mut first, mut count) = ((self.first_row + position) as i64, 0, shards);
+            while count > 1 {
+                let (half, split) = (count / 2, &splits[first + count / 2 - 1]);
+                let x = point[split.column].widen();
+                let is_below = (x < split.value) | ((x == split.value) & (row < split.row));
+                first += select_unpredictable(is_below, 0, half);
+                count = select_unpredictable(is_below, half, count - half);
+            }
+            homes[position] = 1 + first as u32;
+            Ok(())
+        })?;
+        let pairs = (homes.iter().enumerate())
+            .filter_map(|(position, &home)| Some((home.checked_sub(1)? as usize, position)));
+        by_shard(shards, pairs)
+    }
+}
+
+/// A point's coordinates and its row.
+type Sampled<'a> = (&'a [f64], i64);
+
+fn split_evenly(points: &mut [Sampled], splits: &mut [Split]) {
+    if points.is_empty() || splits.is_empty() {
+        return;
+    }
+    let (shards, column) = (splits.len() + 1, widest_column(points));
+    let below = (points.len() as u128 * (shards / 2) as u128 / shards as u128) as usize;
+    // Adding zero makes the two zeros equal, as they are in `divide`.
+    let (_, &mut (point, row), _) = points.select_nth_unstable_by(below, |a, b| {
+        (a.0[column] + 0.0)
+            .total_cmp(&(b.0[column] + 0.0))
+            .then(a.1.cmp(&b.1))
+    });
+    let value = point[column];
+    splits[shards / 2 - 1] = Split { column, value, row };
+    split_evenly(&mut points[..below], &mut splits[..shards / 2 - 1]);
+    split_evenly(&mut points[below..], &mut splits[shards / 2..]);
+}
+
+fn widest_column(points: &mut [Sampled]) -> usize {
+    let (columns, outlying) = (points[0].0.len(), points.len() / OUTLYING);
+    let widths = (0..columns).map(|column| {
+        let [low, high] = [outlying, points.len() - 1 - outlying].map(|rank| {
+            let order = |a: &Sampled, b: &Sampled| a.0[column].total_cmp(&b.0[column]);
+            points.select_nth_unstable_by(rank, order).1.0[column]
+        });
+        // Halved, or it could overflow.
+        (high / 2.0 - low / 2.0, column)
+    });
+    let widest = widths.max_by(|a, b| a.0.total_cmp(&b.0));
+    widest.map_or(0, |(_, column)| column)
+}
