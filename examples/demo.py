@@ -83,6 +83,8 @@ def main() -> None:
         run(arguments)
     except (ValueError, DeviceError, MemoryError) as error:
         sys.exit(str(error))
+    except ModuleNotFoundError as error:
+        sys.exit(f"reading a file needs {error.name}: pip install -r examples/requirements.txt")
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ def draw(arguments: argparse.Namespace, figure: Any) -> None:
     if file is None:
         points = simulated.particles(100_000, side)
     else:
-        points = read_points([file], arguments, least_columns=3)[0][:, :3]
+        (points,) = read_points([file], arguments, 3)
     # The second remainder is for a tiny negative coordinate, which the first rounds up to the side.
     points, count = points % side % side, len(points)
     tree = KDTree(points, boxsize=side)

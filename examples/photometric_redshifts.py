@@ -16,13 +16,12 @@ def draw(arguments: argparse.Namespace, figure: Any) -> None:
     if arguments.magnitudes is None:
         magnitudes, redshifts = simulated.galaxies(100_000)
     elif arguments.redshifts is None:
-        (table,) = read_points([arguments.magnitudes], arguments, least_columns=6)
+        (table,) = read_points([arguments.magnitudes], arguments, 6)
         magnitudes, redshifts = table[:, :5], table[:, 5]
     else:
-        table, second = read_points([arguments.magnitudes, arguments.redshifts], arguments)
-        if table.shape[1] < 5:
-            raise ValueError(f"{arguments.magnitudes}: expected 5 columns, found {table.shape[1]}")
-        magnitudes, redshifts = table[:, :5], second[:, 0]
+        files = [arguments.magnitudes, arguments.redshifts]
+        magnitudes, second = read_points(files, arguments, 5, 1)
+        redshifts = second[:, 0]
 
     colours = magnitudes[:, :-1] - magnitudes[:, 1:]
     features = np.column_stack((colours, magnitudes[:, 2]))

@@ -18,7 +18,7 @@ def draw(arguments: argparse.Namespace, figure: Any) -> None:
     if arguments.cloud is None:
         points = simulated.room(40_000)
     else:
-        points = read_points([arguments.cloud], arguments, least_columns=3)[0][:, :3]
+        (points,) = read_points([arguments.cloud], arguments, 3)
 
     labels = DBSCAN(arguments.radius, min_samples=arguments.core).fit_predict(points)
     print(f"clusters: {labels.max() + 1}, and {np.sum(labels < 0):,} points of noise")

@@ -17,9 +17,9 @@ def draw(arguments: argparse.Namespace, figure: Any) -> None:
     elif arguments.sources is None:
         raise ValueError("name two catalogues, or none")
     else:
-        reference, sources = read_points([arguments.reference, arguments.sources], arguments, 2)
+        reference, sources = read_points([arguments.reference, arguments.sources], arguments, 2, 2)
 
-    matched, _, separations = match_sky(sources[:, :2], reference[:, :2], arguments.radius)
+    matched, _, separations = match_sky(sources, reference, arguments.radius)
     print(f"matched: {len(matched):,} of {len(sources):,} within {arguments.radius:g} arcseconds")
 
     axes = figure.add_subplot(xlabel="separation (arcseconds)", ylabel="matches")

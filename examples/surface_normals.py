@@ -18,7 +18,7 @@ def draw(arguments: argparse.Namespace, figure: Any) -> None:
     if arguments.cloud is None:
         points = simulated.room(40_000)
     else:
-        points = read_points([arguments.cloud], arguments, least_columns=3)[0][:, :3]
+        (points,) = read_points([arguments.cloud], arguments, 3)
 
     _, rows = KDTree(points).query(points, k=range(1, min(arguments.k, len(points)) + 1))
     patches = points[rows].astype(np.float64)

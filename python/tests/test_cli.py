@@ -7,7 +7,7 @@ import re
 import signal
 import subprocess
 import sys
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 from pathlib import Path
 
@@ -208,6 +208,7 @@ def test_the_other_columns_of_fits(command):
 def test_the_other_columns_of_parquet(command):
     others = {
         "day": [date(2024, 2, 1)],
+        "exposure": pa.array([timedelta(seconds=30)], pa.duration("s")),
         "price": [Decimal("1.10")],
         "kind": pa.array(["star"]).dictionary_encode(),
         "view": pa.array(["v"], pa.string_view()),
@@ -217,7 +218,7 @@ def test_the_other_columns_of_parquet(command):
     }
     pq.write_table(pa.table({"ra": ["200"], "dec": [Decimal(10)], **others}), "in.parquet")
     match = "match", "right.csv", "in.parquet", "--radius", "1"
-    texts = ["2024-02-01", "1.10", "star", "v", '{"a": [1]}', "ff", ""]
+    texts = ["2024-02-01", "30s", "1.10", "star", "v", '{"a": [1]}', "ff", ""]
     found, _ = command(*match)
     assert [found[name][0] for name in others] == texts
     for name in ("out.fits", "out.parquet"):
@@ -305,6 +306,7 @@ def test_groups(command):
         ("match cut.fits right.csv --radius 1", "cut.fits: .*ends before"),
         ("match both.csv right.csv --radius 1", "both.csv: .* ra, RAJ2000, dec; .*--left-columns"),
         ("match left.csv bad.csv --radius 1", r"bad.csv: row 1 .* column dec: '12:30' is not a"),
+        ("match codes.csv right.csv --radius 1", r"no RA among \\x1b\[2Jx, a\\nb"),
         ("match left.csv metres.ecsv --radius 1", "metres.ecsv: column ra .* 'm'"),
         (
             "match left.csv right.csv --radius 1 --right-columns a,b",
@@ -329,6 +331,7 @@ def test_bad_input_gets_one_line_and_changes_no_file(arguments, cause, command):
         Path(name).write_text("junk")
     Path("both.csv").write_text("ra,dec,RAJ2000\n1,2,3\n")
     Path("bad.csv").write_text("ra,dec\n1,2\n3,12:30\n")
+    Path("codes.csv").write_text('\x1b[2Jx,"a\nb"\n1,2\n')
     Path("link.csv").hardlink_to("right.csv")
     if "metres" in arguments:
         Table({"ra": [1], "dec": [1]}, units=["m", "m"]).write("metres.ecsv")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from bufferkdtree.cli.coordinates import read_points
-from bufferkdtree.cli.messages import InputError, Note
+from bufferkdtree.cli.messages import InputError
 from bufferkdtree.cli.options import add_text_options
 from bufferkdtree.cli.readers import open_tables
 
@@ -98,7 +98,7 @@ def test_the_numbers_of_a_table(text, expected, saved):
 
 
 def test_the_header_of_an_unnamed_frame(saved):
-    with pytest.warns(Note, match="line 1 .* header; --skip-rows 0"):
+    with pytest.warns(UserWarning, match="line 1 .* header; --skip-rows 0"):
         assert read_points(*saved("0,1\n0.5,1.0\n"))[0].tolist() == [[0.5, 1]]
 
 
@@ -161,6 +161,16 @@ def test_a_bad_table(text, cause, saved):
 def test_both_readers_keep_quoted_text(ending, saved):
     text = 'name,x\n"a,""b""\n\nc",1\nNA,2\n" d",3\n,4\n' + ending
     assert cells(*saved(text))["name"] == ['a,"b"\n\nc', "NA", " d", None]
+
+
+def test_marks_of_a_missing_number_are_text_where_there_is_no_number(saved):
+    found = cells(*saved("x,country\nNA,NA\n1,-\n"))
+    assert found == {"x": [None, "1"], "country": ["NA", "-"]}
+
+
+def test_the_examples_read_only_the_columns_that_they_need(saved):
+    points = read_points(*saved("1.5 2 1700000000123456789 ground\n3 4 5 roof\n"), 2)
+    assert points[0].tolist() == [[1.5, 2], [3, 4]]
 
 
 def test_a_gzipped_table_longer_than_the_sample(saved):

@@ -54,6 +54,8 @@ def decoded(column: pa.Array) -> pa.Array:
 def as_text(column: pa.Array) -> pa.Array:
     """Lists and structs become JSON, and bytes become hexadecimal digits."""
     column = decoded(column)
+    if pa.types.is_duration(column.type):
+        return pc.replace_substring_regex(column.cast(pa.large_string()), "$", column.type.unit)
     if is_text(column.type) or (pa.types.is_primitive(column.type) and column.type != pa.null()):
         return column.cast(pa.large_string())
     return pa.array(map(_cell_text, column.to_pylist()), pa.large_string(), size=len(column))

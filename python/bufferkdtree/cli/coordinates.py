@@ -5,6 +5,7 @@ import re
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -128,13 +129,14 @@ def chosen_coordinates(source: Source, names: str | None) -> Coordinates:
     return every
 
 
-def read_points(paths: Sequence[Path], options: Namespace, least_columns: int = 1) -> list[Array]:
-    """For the examples: all columns of each table, with NaN for a missing cell."""
+def read_points(paths: Sequence[Path], options: Namespace, *widths: int) -> list[Array]:
+    """For the examples: each table's first columns, or all, with NaN for a missing cell."""
     tables = []
-    for source in open_tables([path.expanduser() for path in paths], options):
-        points = Coordinates(source, unlabelled_columns(source)).whole()
-        if not len(points) or points.shape[1] < least_columns:
-            wanted = f"rows of {least_columns} or more columns"
-            raise InputError(f"{source.path}: expected {wanted}, found shape {points.shape}")
-        tables.append(points)
+    sources = open_tables([path.expanduser() for path in paths], options)
+    for source, width in zip_longest(sources, widths):
+        columns = unlabelled_columns(source)
+        if not source.rows or len(columns) < (width or 1):
+            wanted, shape = f"rows of {width or 1} or more columns", (source.rows, len(columns))
+            raise InputError(f"{source.path}: expected {wanted}, found shape {shape}")
+        tables.append(Coordinates(source, columns[:width], advice=source.advice).whole())
     return tables

@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from astropy.io import fits
 
+from .._warnings import warn
 from .arrays import to_arrow
-from .messages import InputError, note
+from .messages import InputError
 from .source import Source, batch_rows, column_field, in_memory, slices
 
 BLOCK_BYTES = 2880
@@ -22,7 +23,7 @@ def open_fits(path: Path) -> Source:
         if not tables:
             raise InputError(f"{path}: cannot be read: it holds no table, or is cut short")
         if len(tables) > 1:
-            note(f"{path}: only the first of its {len(tables)} tables was read")
+            warn(f"{path}: only the first of its {len(tables)} tables was read")
         kind, header = type(hdus[tables[0]]), hdus[tables[0]].header
     rows, row_bytes, heap_bytes = header["NAXIS2"], header["NAXIS1"], header["PCOUNT"]
 
@@ -66,7 +67,10 @@ def _columns(hdu: Any) -> list[pa.Array]:
             missing = raw == null if isinstance(null, int) else None
         elif values.dtype.kind == "O" and column.format.p_format == "A":
             values = np.array([np.asarray(cell, "S1").tobytes() for cell in values])
-        cells = to_arrow(values, missing)
+        try:
+            cells = to_arrow(values, missing)
+        except pa.ArrowInvalid as error:  # such as text that is not UTF-8
+            raise ValueError(f"column {column.name}: {error}") from None
         # FITS pads text with blanks.
         columns.append(pc.ascii_rtrim(cells, " ") if cells.type == pa.string() else cells)
     return columns

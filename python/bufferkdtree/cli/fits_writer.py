@@ -20,8 +20,10 @@ from .arrays import as_text, concatenated, decoded
 from .fits_reader import BLOCK_BYTES
 from .messages import InputError
 from .notation import typed
-from .source import batch_rows, slices, unit_of
+from .source import slices, unit_of
 
+# Rows are assembled in runs of this size, which stay in the cache.
+_CACHED_BYTES = 2 << 20
 _MAX_COLUMNS = 999
 _MAX_NAME_LENGTH = 68
 _CODES = {"u1": "B", "i2": "I", "i4": "J", "i8": "K", "f4": "E", "f8": "D"}
@@ -36,19 +38,21 @@ def write_fits(file: IO[bytes], path: Path, schema: pa.Schema, batches: Iterable
     with tempfile.TemporaryFile(dir=path.resolve().parent) as waiting:
         flat = pa.schema((column.field.name, column.kind) for column in columns)
         with pa.ipc.new_stream(waiting, flat) as stream:
-            for batch in batches:
-                given = zip(columns, batch.cast(schema).columns, strict=True)
-                cells = [column.survey(chunks.combine_chunks()) for column, chunks in given]
+            for batch in (part for table in batches for part in table.cast(schema).to_batches()):
+                cells = list(map(_Column.survey, columns, batch.columns))
                 stream.write_batch(pa.record_batch(cells, schema=flat))
                 rows += len(batch)
 
-        header = fits.BinTableHDU.from_columns([column.choose() for column in columns]).header
-        header["NAXIS2"] = rows
-        file.write((fits.PrimaryHDU().header.tostring() + header.tostring()).encode())
+        header = fits.BinTableHDU().header
+        for number, column in enumerate(columns, 1):
+            cards = column.choose().items()
+            header.extend((f"{key}{number}", value) for key, value in cards if value is not None)
         record = np.dtype([("", column.dtype, column.shape) for column in columns])
+        header.update(NAXIS1=record.itemsize, NAXIS2=rows, TFIELDS=len(columns))
+        file.write((fits.PrimaryHDU().header.tostring() + header.tostring()).encode())
         waiting.seek(0)
         for batch in pa.ipc.open_stream(waiting):
-            for part in slices(len(batch), batch_rows(record.itemsize)):
+            for part in slices(len(batch), _CACHED_BYTES // record.itemsize + 1):
                 records = np.empty(part.stop - part.start, record)
                 for number, column in enumerate(columns):
                     records[f"f{number}"] = column.stored(batch.column(number)[part])
@@ -100,8 +104,8 @@ class _Column:
             self.has_nulls |= elements.null_count > 0
         return cells
 
-    def choose(self) -> Any:
-        """Picks the stored type, and returns the column's description."""
+    def choose(self) -> dict[str, object]:
+        """Picks the stored type, and returns the column's cards."""
         if not self.is_text and pa.types.is_integer(self.element):
             self._choose_integer()
         elif not self.is_text:
@@ -110,14 +114,14 @@ class _Column:
             self.dtype, form = f"S{self.width}", f"{self.width}A"
         else:
             form = f"{math.prod(self.shape) if self.shape else ''}{_CODES.get(self.dtype[1:], 'L')}"
-        return fits.Column(
-            self.field.name,
-            form,
-            unit_of(self.field) or None,
-            null=self.null,
-            bzero=_UNSIGNED_ZERO if self.is_unsigned else None,
-            dim=str(self.shape[::-1]) if len(self.shape) > 1 else None,
-        )
+        return {
+            "TTYPE": self.field.name,
+            "TFORM": form,
+            "TUNIT": unit_of(self.field) or None,
+            "TNULL": self.null,
+            "TZERO": _UNSIGNED_ZERO if self.is_unsigned else None,
+            "TDIM": str(self.shape[::-1]) if len(self.shape) > 1 else None,
+        }
 
     def _choose_integer(self) -> None:
         """The narrowest type, from the column's own up, that has a value to spare for nulls."""

@@ -1,5 +1,6 @@
 """Runs a subcommand, and turns its outcome into a line and a status."""
 
+import gc
 import os
 import signal
 import sys
@@ -8,7 +9,6 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from .._calls import DeviceError
-from .messages import Note
 from .options import parse
 
 _BAD_INPUT = 2
@@ -19,10 +19,8 @@ _SIGNALLED = 128
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = parse(arguments)
-        with warnings.catch_warnings(record=True) as notes:
-            # astropy warns of every departure from a standard, in files that it reads well.
-            warnings.simplefilter("ignore")
-            warnings.simplefilter("always", Note)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("default")
             summary = import_module(f".{options.command}", __package__).run(options)
     except ModuleNotFoundError as error:
         _say(f"{error.name} is not installed: pip install 'bufferkdtree-rs[cli]'")
@@ -37,7 +35,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         _say("interrupted")
         return _SIGNALLED + signal.SIGINT
-    for line in filter(None, [*dict.fromkeys(str(note.message) for note in notes), summary]):
+    # Ours are plain. astropy's own kinds report each departure from a standard, in readable files.
+    notes = [str(warning.message) for warning in caught if warning.category is UserWarning]
+    for line in filter(None, [*dict.fromkeys(notes), summary]):
         _say(line)
     return 0
 
@@ -48,8 +48,22 @@ def run() -> None:
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) == signal.SIG_DFL:
             signal.signal(ending, lambda number, _: sys.exit(_SIGNALLED + number))
-    sys.exit(main())
+    sys.meta_path.insert(0, _WithoutPandas())
+    status = main()
+    # This spares the collector a last pass over the libraries' many objects.
+    gc.freeze()
+    sys.exit(status)
+
+
+class _WithoutPandas:
+    """Arrow imports pandas wherever it is installed, which adds a third to the start-up."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
 
 
 def _say(message: str) -> None:
-    print("bufferkdtree:", *message.splitlines(), file=sys.stderr)
+    """Names from a file may hold line breaks, or codes that a terminal would obey."""
+    line = "".join(c if c.isprintable() else repr(c)[1:-1] for c in message)
+    print("bufferkdtree:", line, file=sys.stderr)

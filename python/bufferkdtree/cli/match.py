@@ -12,10 +12,11 @@ from .._arrays import Array
 from .._index import Index, Placement
 from .._match_input import count_beyond_poles
 from .._matching import Matches, match_with
+from .._warnings import warn
 from .arrays import row_numbers, to_arrow
 from .coordinates import Coordinates
 from .join import joined_rows, joined_schema, progress_bar
-from .messages import counted, note
+from .messages import counted
 from .output import new_file, table_writer
 from .plot import SeparationPlot
 from .readers import open_tables
@@ -59,7 +60,7 @@ def run(options: Namespace) -> str:
     for side in sides:
         if side.beyond_poles:
             rows = counted(side.beyond_poles, "row")
-            note(f"{side.source.path}: skipped {rows} with a declination beyond 90 degrees")
+            warn(f"{side.source.path}: skipped {rows} with a declination beyond 90 degrees")
     return f"{sides[0]}; {sides[1]}; {counted(join.pairs, 'pair')}"
 
 

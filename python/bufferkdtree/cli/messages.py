@@ -1,6 +1,5 @@
-"""Errors and notes about the user's files."""
+"""Errors about the user's files."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,14 +9,6 @@ _NAMES_LISTED = 12
 
 class InputError(ValueError):
     """A file or an option cannot be used. The message names it and the cause."""
-
-
-class Note(UserWarning):
-    """Something that the user should know about a run that succeeded."""
-
-
-def note(message: str) -> None:
-    warnings.warn(message, Note, stacklevel=2)
 
 
 @contextmanager

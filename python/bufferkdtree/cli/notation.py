@@ -85,7 +85,8 @@ class Notation:
         If it holds numbers, its field notes the type that other formats store them in.
         """
         plain, first_text = self.plain(cells)
-        if first_text is None and (kind := _exact_type(plain)):
+        # A column of nothing but NA or - may be text.
+        if first_text is None and plain.null_count < len(plain) and (kind := _exact_type(plain)):
             return pa.field(name, cells.type, metadata={_TYPE_KEY: str(kind)}), plain
         return pa.field(name, cells.type), pc.if_else(pc.equal(cells, ""), None, cells)
 

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from .messages import InputError, note
+from .._warnings import warn
+from .messages import InputError
 from .notation import MISSING, SPREADSHEET_ERRORS, is_number
 
 # In the order in which they win a tie. A blank stands for any run of spaces and tabs.
@@ -176,7 +177,7 @@ def _is_numbered_header(path: Path, rows: list[Record]) -> bool:
             f"{shown} may be a header or a row: pass --skip-rows {line + 1} to leave it out, "
             f"or --skip-rows {line} to read it as a row"
         )
-    note(f"{shown} was read as a header; --skip-rows {line} reads it as a row")
+    warn(f"{shown} was read as a header; --skip-rows {line} reads it as a row")
     return True
 
 

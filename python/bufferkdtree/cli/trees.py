@@ -7,8 +7,9 @@ import numpy as np
 from .._arrays import Array
 from .._kdtree import KDTree
 from .._match_input import wrap_into_box
+from .._warnings import warn
 from .coordinates import Coordinates
-from .messages import InputError, counted, listed, note
+from .messages import InputError, counted, listed
 
 
 def tree_of(coordinates: Coordinates, points: Array, options: Namespace) -> KDTree:
@@ -19,7 +20,7 @@ def tree_of(coordinates: Coordinates, points: Array, options: Namespace) -> KDTr
             raise InputError(f"--boxsize has {len(sides)} sides for {counted(columns, 'column')}")
         points, outside = wrap_into_box(points, sides)
         if outside:
-            note(f"{path}: wrapped {counted(outside, 'row')} from outside the box into it")
+            warn(f"{path}: wrapped {counted(outside, 'row')} from outside the box into it")
     return KDTree(points, boxsize=sides, device=options.device, invalid="skip")
 
 

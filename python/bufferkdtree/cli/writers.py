@@ -9,8 +9,9 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._warnings import warn
 from .arrays import as_text, concatenated, is_text
-from .messages import counted, note
+from .messages import counted
 from .notation import NUMBER, matches, number_type, typed
 from .readers import ASTROPY_HEADER
 from .source import unit_of
@@ -61,7 +62,7 @@ def write_text(
             header = ""
         stream.write(header.encode())
     if formulas:
-        note(
+        warn(
             f"put a ' before {counted(formulas, 'cell')} that a spreadsheet would run as a "
             "formula; --keep-formulas, Parquet and FITS leave such text as it is"
         )
