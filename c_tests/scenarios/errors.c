@@ -50,6 +50,7 @@ SCENARIO(non_finite_queries_are_named_and_the_others_answered) {
     const FLOAT_TYPE values[] = {NAN, INFINITY, -INFINITY};
     const char *rows[] = {"row " NUMBER(0), "row " NUMBER(2500), "row " NUMBER(5000)};
     Search search = built_search(100, 5001, 3, 5), clean = search_with_k(&search, 5);
+    init(&clean);
     query_exactly(&clean);
     for (int place = 2; place >= 0; place--) {
         search.queries.cells[place * 2500 * 3 + place] = values[place];
