@@ -36,8 +36,14 @@ kernel WITH_32_LANES void traverse_shared(TRAVERSAL_PARAMETERS, CHUNK_PARAMETERS
     uint item = first + get_group_id(0), in_group = 0;
 #endif
     uint row = list[item], child = lanes.lane % WIDTH;
-    // Only the lane that will write the cursor reads it, so that no fence is needed.
+#if HAS_BARRIERS
+    // The barriers do not order global memory, so only the lane that will write the cursor reads it.
     uint cursor = shuffle_word(lanes, lanes.lane == 0 ? cursors[row] : 0, 0);
+#else
+    // Each lane uses it before the first `minimum`, so before lane 0 writes it. That shuffle would
+    // cost 8 registers on sm_90.
+    uint cursor = cursors[row];
+#endif
     Query query;
     load_query(&query, queries, sides, columns, row);
     SharedTopK top_k;
