@@ -36,7 +36,7 @@ LACKS = "the device has none", "has no fp64"
 
 def describe_machine(options: argparse.Namespace) -> None:
     print(f"{processor()}, {options.threads} threads", flush=True)
-    subprocess.run([sys.executable, "-m", "bufferkdtree"], check=False, cwd=Path(__file__).parent)
+    subprocess.run([sys.executable, "-m", "bufferkdtree"], check=True, cwd=Path(__file__).parent)
     if shutil.which("nvidia-smi"):
         fields = "--query-gpu=name,driver_version,memory.used,memory.total"
         subprocess.run(["nvidia-smi", fields, "--format=csv,noheader"], check=False)

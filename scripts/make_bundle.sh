@@ -4,12 +4,12 @@
 set -eu
 bundle=target/gpu-bundle
 rm -rf $bundle
-mkdir -p $bundle/bufferkdtree $bundle/loader
+mkdir -p $bundle/loader
 cp benches/*.py LICENSE-* $bundle
-cp python/bufferkdtree/*.py python/bufferkdtree/libbufferkdtree.so $bundle/bufferkdtree
+cp -RL python/bufferkdtree $bundle
 # Containers often have a GPU's driver and no loader. The benchmark then uses this one.
 for loader in /usr/lib/*/libOpenCL.so.1; do
     [ ! -e "$loader" ] || cp "$loader" /usr/share/doc/ocl-icd-libopencl1/copyright $bundle/loader
 done
-tar -czf $bundle.tar.gz -C target gpu-bundle
+tar --exclude __pycache__ -czf $bundle.tar.gz -C target gpu-bundle
 echo "Copy $bundle.tar.gz to the machine, and run: tar -xf gpu-bundle.tar.gz && python gpu-bundle/gpu.py"
