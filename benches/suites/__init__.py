@@ -39,6 +39,7 @@ SUITES: dict[str, Callable[[Bench], None]] = {
     "density": jobs.density,
     "match": matching.function,
     "command": matching.command,
+    "growth": matching.growth,
     "planner": partial(scripts.run, "planner"),
     "cluster": partial(scripts.run, "cluster"),
 }

@@ -18,6 +18,8 @@ from bufferkdtree import match_sky
 from answers import require
 from bench import Bench, UnavailableError
 from contender import Array
+from memory import MIB, PEAK_RESET
+from report import say
 from results import Race
 from timing import final_times, timed
 from workloads import FEWEST_ROWS
@@ -26,6 +28,14 @@ ROWS = 1_000_000
 ARCSECONDS = 1.0
 MICROARCSECOND = 1e-6
 FUNCTION_TABLE = "`match_sky`, one thread"
+COMMAND_TABLE = "`bufferkdtree match`, FITS to FITS"
+# The command, which then prints the peak of its resident memory in KiB.
+MEASURED = """
+import atexit
+from bufferkdtree.cli.main import run
+atexit.register(lambda: print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]))
+run()
+"""
 
 
 def catalogues(rows: int, seed: int) -> tuple[Array, Array]:
@@ -42,8 +52,8 @@ def catalogues(rows: int, seed: int) -> tuple[Array, Array]:
     return left, rng.permutation(right)
 
 
-def load(bench: Bench) -> tuple[Array, Array]:
-    return catalogues(max(int(ROWS * bench.options.scale), FEWEST_ROWS), bench.options.seed)
+def load(bench: Bench, rows: int = ROWS) -> tuple[Array, Array]:
+    return catalogues(max(int(rows * bench.options.scale), FEWEST_ROWS), bench.options.seed)
 
 
 def function(bench: Bench) -> None:
@@ -97,34 +107,52 @@ def require_same(ours: Any, theirs: Any, peer: str) -> None:
 
 
 def command(bench: Bench) -> None:
-    """From FITS to FITS, start-up included."""
-    with bench.case("the command"), tempfile.TemporaryDirectory() as name:
+    """Start-up is included."""
+    with bench.case("against STILTS"), tempfile.TemporaryDirectory() as folder:
         if not shutil.which("stilts"):
             raise UnavailableError("there is no stilts")
-        for side, positions in zip(("left", "right"), load(bench), strict=True):
-            columns = {
-                "id": np.arange(len(positions)),
-                "ra": positions[:, 0],
-                "dec": positions[:, 1],
-            }
-            Table(columns, units={"ra": "deg", "dec": "deg"}).write(Path(name, f"{side}.fits"))
+        save(folder, load(bench))
+        for find, their_find in (("best", "best1"), ("all", "all")):
+            ours = our_job(bench, folder, "-m", "bufferkdtree", find)
+            theirs = job(
+                folder,
+                *("stilts", "tskymatch2", "in1=left.fits", "in2=right.fits", "out=theirs.fits"),
+                *(f"error={ARCSECONDS}", f"find={their_find}", "join=1and2"),
+            )
+            seconds, peer_seconds = final_times([ours, theirs], bench.options.repeats)
+            found, expected = (pairs_in(Path(folder, f"{who}.fits")) for who in ("ours", "theirs"))
+            require_same(found, expected, "STILTS")
+            bench.add(COMMAND_TABLE, Race(f"`{find}`", seconds, "STILTS", peer_seconds))
 
-        def job(*words: str) -> Callable[[], object]:
-            return partial(subprocess.run, words, cwd=name, check=True, capture_output=True)
 
-        ours = job(
-            *(sys.executable, "-m", "bufferkdtree", "match", "left.fits", "right.fits"),
-            *(f"--radius={ARCSECONDS}", f"--threads={bench.options.threads}", "--output=ours.fits"),
-        )
-        theirs = job(
-            *("stilts", "tskymatch2", "in1=left.fits", "in2=right.fits", "out=theirs.fits"),
-            *(f"error={ARCSECONDS}", "find=best1", "join=1and2"),
-        )
-        seconds, peer_seconds = final_times([ours, theirs], bench.options.repeats)
-        require_same(
-            pairs_in(Path(name, "ours.fits")), pairs_in(Path(name, "theirs.fits")), "STILTS"
-        )
-        bench.add("`bufferkdtree match`", Race("FITS to FITS", seconds, "STILTS", peer_seconds))
+def growth(bench: Bench) -> None:
+    """The command's time and memory at ten times the size."""
+    with bench.case("growth"), tempfile.TemporaryDirectory() as folder:
+        if not PEAK_RESET.exists():
+            raise UnavailableError("only Linux tells the peak of memory")
+        for rows in (ROWS, 10 * ROWS):
+            save(folder, tables := load(bench, rows))
+            ours = our_job(bench, folder, "-c", MEASURED, "best")
+            peak = int(ours().stdout) * 1024 / MIB
+            (seconds,) = final_times([ours], min(bench.options.repeats, 2))
+            say(f"{len(tables[0]):,} rows a side: {seconds:.2f} s, {peak:,.0f} MiB")
+
+
+def save(folder: str, tables: tuple[Array, Array]) -> None:
+    for side, positions in zip(("left", "right"), tables, strict=True):
+        columns = {"id": np.arange(len(positions)), "ra": positions[:, 0], "dec": positions[:, 1]}
+        table = Table(columns, units={"ra": "deg", "dec": "deg"})
+        table.write(Path(folder, f"{side}.fits"), overwrite=True)
+
+
+def job(folder: str, *words: str) -> Callable[[], Any]:
+    return partial(subprocess.run, words, cwd=folder, check=True, capture_output=True)
+
+
+def our_job(bench: Bench, folder: str, flag: str, program: str, find: str) -> Callable[[], Any]:
+    files = "left.fits", "right.fits", "--output=ours.fits"
+    options = f"--radius={ARCSECONDS}", f"--find={find}", f"--threads={bench.options.threads}"
+    return job(folder, sys.executable, flag, program, "match", *files, *options)
 
 
 def pairs_in(path: Path) -> list[Array]:
