@@ -102,7 +102,7 @@ def expect_one_line(cause, *arguments):
         (np.float32(1), r"shape \(\)"),
         (np.zeros((2, 4097)), "4,?096"),
         (np.array([[1, 2], [np.nan, 4]]), "row 1"),
-        (np.array([4e20, 1e20, 2e20], np.float32), "f64"),
+        (np.array([3e38, -3e38], np.float32), "f64"),
         (np.array([1j]), "complex"),
         (np.array(["text"]), "real numbers"),
         (np.zeros(3, "f4,2f4"), "real numbers"),
