@@ -34,9 +34,9 @@ mod tree;
 
 pub use analysis::{ClusterSelection, Find, Hdbscan, Kernel, LineOfSight, Matches, PairBin};
 pub use index::{
-    BinnedPairs, Dbscan, Groups, Index, IndexBuilder, KernelSum, Match, Nearest, NearestNeighbors,
-    Options, Pairs, Queries, Query, RadiusNeighbors, Report, Spanning, SpanningTree, Sums, Within,
-    device_warning, devices, outer_product,
+    BinnedPairs, Dbscan, DynamicIndex, Groups, Index, IndexBuilder, KernelSum, Match, Nearest,
+    NearestNeighbors, Options, Pairs, Queries, Query, RadiusNeighbors, Report, Spanning,
+    SpanningTree, Sums, Within, device_warning, devices, outer_product,
 };
 pub use index::{Sharding, Split};
 pub use metric::{Metric, Radii};

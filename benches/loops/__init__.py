@@ -30,7 +30,19 @@ def compiled(source: str, compiler: str, needs: str, *arguments: str) -> ctypes.
         subprocess.run([*shlex.split(compiler), *FLAGS, path, "-o", output, *arguments], check=True)
     except (FileNotFoundError, subprocess.CalledProcessError):
         raise UnavailableError(f"{source} did not compile; on Debian, install {needs}") from None
-    symbols = ctypes.CDLL(str(output))
+    return ctypes.CDLL(str(output))
+
+
+def compiled_with_library(source: str) -> ctypes.CDLL:
+    linking = f"-I{REPOSITORY / 'include'}", f"-L{RELEASE}", f"-Wl,-rpath,{RELEASE}"
+    return compiled(source, os.environ.get("CC", "cc"), "gcc", *linking, "-lbufferkdtree")
+
+
+def compiled_with_nanoflann(source: str) -> ctypes.CDLL:
+    return compiled(source, os.environ.get("CXX", "c++"), "g++ and libnanoflann-dev", "-fopenmp")
+
+
+def with_build(symbols: ctypes.CDLL) -> ctypes.CDLL:
     symbols.loop_build.argtypes = [c_void_p, *[c_size_t] * 3]
     symbols.loop_build.restype = c_void_p
     return symbols
@@ -38,8 +50,7 @@ def compiled(source: str, compiler: str, needs: str, *arguments: str) -> ctypes.
 
 @cache
 def our_loop() -> ctypes.CDLL:
-    linking = f"-I{REPOSITORY / 'include'}", f"-L{RELEASE}", f"-Wl,-rpath,{RELEASE}"
-    symbols = compiled("batches.c", os.environ.get("CC", "cc"), "gcc", *linking, "-lbufferkdtree")
+    symbols = with_build(compiled_with_library("batches.c"))
     symbols.loop_query.argtypes = [*[c_void_p] * 2, *[c_size_t] * 4, *[c_void_p] * 2]
     symbols.bkd_index_free.argtypes = [c_void_p]
     symbols.bkd_last_error.restype = c_char_p
@@ -88,7 +99,7 @@ class NanoflannTree:
 
 
 def compiled_nanoflann() -> Peer:
-    symbols = compiled("nanoflann.cpp", os.environ.get("CXX", "c++"), "g++ and libnanoflann-dev")
+    symbols = with_build(compiled_with_nanoflann("nanoflann.cpp"))
     symbols.loop_query.argtypes = [*[c_void_p] * 2, *[c_size_t] * 2, *[c_void_p] * 2]
     symbols.loop_free.argtypes = [c_void_p]
     settings: dict[str, Build] = {

@@ -8,6 +8,7 @@ from suites import (
     batches,
     calls,
     cliffs,
+    dynamic,
     jobs,
     mapped,
     matching,
@@ -40,6 +41,7 @@ SUITES: dict[str, Callable[[Bench], None]] = {
     "match": matching.function,
     "command": matching.command,
     "growth": matching.growth,
+    "dynamic": dynamic.run,
     "planner": partial(scripts.run, "planner"),
     "cluster": partial(scripts.run, "cluster"),
 }

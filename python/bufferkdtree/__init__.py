@@ -6,6 +6,7 @@ import typing as _typing
 from ._abi import library as _library
 from ._calls import DeviceError
 from ._devices import devices, outer_product
+from ._dynamic import DynamicKDTree
 from ._imports import import_module as _import_module
 from ._kdtree import KDTree
 
@@ -40,6 +41,7 @@ cKDTree = KDTree
 __all__ = [
     "CostSettings",
     "DeviceError",
+    "DynamicKDTree",
     "KDTree",
     "KNeighborsClassifier",
     "KNeighborsRegressor",

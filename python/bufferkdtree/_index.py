@@ -5,7 +5,7 @@ from collections.abc import Callable
 from ctypes import sizeof
 from dataclasses import asdict, dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -14,6 +14,7 @@ from . import _abi, _long_calls
 from ._abi import library
 from ._arguments import one_of
 from ._arrays import FLOAT32, FLOAT64, Array, address, float_type, matrix
+from ._attributes import cached
 from ._calls import Handle, c_text, check, defaults
 from ._containers import doubles, real_array, unwrap
 from ._stats import Stats
@@ -21,13 +22,14 @@ from ._table import Table
 from ._threads import thread_count
 
 FilePath = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+_Kind = TypeVar("_Kind", bound="Index")
 
-_BUILD_STEPS_PER_COORDINATE = 256
+BUILD_STEPS_PER_COORDINATE = 256
 # For each byte, on a slow disk.
 _SAVE_STEPS = 64
 
 
-class _IndexHandle(Handle):
+class IndexHandle(Handle):
     free = library.bkd_index_free
 
 
@@ -53,23 +55,46 @@ class Placement:
 class Index:
     """Owns a handle, and caches the properties that every query needs."""
 
+    # A dynamic index has other functions for these.
+    handle_type: ClassVar[type[Handle]] = IndexHandle
+    get_info = library.bkd_index_get_info
+    query = library.bkd_index_query
+    query_radius = library.bkd_index_query_radius
+    count_radius = library.bkd_index_count_radius
+
     def __init__(self, handle: Handle, placement: Placement, threads: int) -> None:
-        info = _abi.IndexInfo()
-        check(library.bkd_index_get_info(handle, info, sizeof(info)))
         self.handle = handle
         self.placement = placement
         self.threads = threads
+        info = self.read_info()
         self.points: int = info.points
         self.skipped: int = info.skipped
         self.columns: int = info.columns
         self.dtype = FLOAT32 if info.float_type == _abi.F32 else FLOAT64
         self.metric: str = _abi.METRICS[info.metric]
         self.saved_bytes: int = info.saved_bytes
-        self.stats = Stats(handle)
+
+    def read_info(self) -> _abi.IndexInfo:
+        info = _abi.IndexInfo()
+        check(self.get_info(self.handle, info, sizeof(info)))
+        return info
+
+    @property
+    def missing(self) -> int:
+        """The index of an empty slot."""
+        return self.points
+
+    @cached
+    def stats(self) -> Stats:
+        return Stats(self.handle)
+
+    @staticmethod
+    def _build(*arguments: object) -> int:
+        return int(library.bkd_index_build(*arguments))
 
     @classmethod
     def build(
-        cls,
+        cls: type[_Kind],
         data: ArrayLike | Table,
         placement: Placement,
         *,
@@ -79,7 +104,7 @@ class Index:
         splitting: str = "longest",
         workers: int | None = None,
         invalid: str = "raise",
-    ) -> "Index":
+    ) -> _Kind:
         options = placement.options(workers)
         options.skip_invalid = one_of("invalid", invalid, ("raise", "skip"))
         options.metric = one_of("metric", metric, _abi.METRICS)
@@ -99,9 +124,9 @@ class Index:
 
         def job(progress: int | None) -> Handle:
             options.box_sides, options.progress = address(sides), progress
-            return _IndexHandle(library.bkd_index_build, matrix(points), options)
+            return cls.handle_type(cls._build, matrix(points), options)
 
-        handle = _long_calls.run(job, points.size * _BUILD_STEPS_PER_COORDINATE)
+        handle = _long_calls.run(job, points.size * BUILD_STEPS_PER_COORDINATE)
         return cls(handle, placement, options.threads)
 
     @classmethod
@@ -119,20 +144,20 @@ class Index:
     @classmethod
     def load(cls, path: FilePath, placement: Placement, mmap: bool) -> "Index":
         read = library.bkd_index_map if mmap else library.bkd_index_load
-        return cls._open(partial(read, _c_path(path)), placement)
+        return cls.open(partial(read, c_path(path)), placement)
 
     @classmethod
-    def _open(cls, read: Callable[..., int], placement: Placement) -> "Index":
+    def open(cls: type[_Kind], read: Callable[..., int], placement: Placement) -> _Kind:
         options = placement.options()
 
         def job(progress: int | None) -> Handle:
             options.progress = progress
-            return _IndexHandle(read, options)
+            return cls.handle_type(read, options)
 
         return cls(_long_calls.run(job, _long_calls.SHORT_WORK + 1), placement, options.threads)
 
     def save(self, path: FilePath) -> None:
-        save = partial(library.bkd_index_save_cancellable, self.handle, _c_path(path))
+        save = partial(library.bkd_index_save_cancellable, self.handle, c_path(path))
         _long_calls.run(lambda progress: check(save(progress)), self.saved_bytes * _SAVE_STEPS)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -155,12 +180,12 @@ class Index:
         return box
 
 
-def point_table(data: ArrayLike, metric: str) -> Table:
-    values = unwrap("data", data, metric)
+def point_table(data: ArrayLike, metric: str, name: str = "data") -> Table:
+    values = unwrap(name, data, metric)
     if values.ndim != 2:
-        real_array("data", values)  # a wrong type is the better error
-        raise ValueError(f"data must be of shape (n, m), one point a row, got {values.shape}")
-    return Table("data", values)
+        real_array(name, values)  # a wrong type is the better error
+        raise ValueError(f"{name} must be of shape (n, m), one point a row, got {values.shape}")
+    return Table(name, values)
 
 
 def _unpickle(saved: Array, placement: dict[str, Any], empty: bool) -> Index:
@@ -169,7 +194,7 @@ def _unpickle(saved: Array, placement: dict[str, Any], empty: bool) -> Index:
     def read(*rest: object) -> int:
         return int(library.bkd_index_from_bytes(address(saved), saved.size, *rest))
 
-    index = Index._open(read, Placement(**placement))
+    index = Index.open(read, Placement(**placement))
     if not empty:
         return index
     # Release 0.1.0 pickled an empty index as one of a single, hidden point.
@@ -182,7 +207,7 @@ def _unpickle(saved: Array, placement: dict[str, Any], empty: bool) -> Index:
     )
 
 
-def _c_path(path: FilePath) -> bytes:
+def c_path(path: FilePath) -> bytes:
     return c_text("path", os.fsencode(path))
 
 

@@ -17,13 +17,13 @@ from ._index import FilePath, Index, Placement
 from ._nearest import NearestSearch, Outputs
 from ._planning import CostSettings, Plan
 from ._search import SearchParameters
-from ._single import SingleQueries
+from ._small import SmallCalls
 from ._stats import Stats
 from ._within import RadiusNeighbors
 
 Invalid = Literal["raise", "pad"]
 
-_LEAFSIZE = 10
+LEAFSIZE = 10
 # Cached attributes, which a pickle leaves out.
 _CACHED = ("data", "_box", "_single")
 
@@ -57,7 +57,7 @@ class KDTree(AnalysisMethods):
     def __init__(
         self,
         data: ArrayLike,
-        leafsize: int = _LEAFSIZE,
+        leafsize: int = LEAFSIZE,
         compact_nodes: bool = True,
         copy_data: bool = False,
         balanced_tree: bool = True,
@@ -83,10 +83,7 @@ class KDTree(AnalysisMethods):
         searches may then give wrong answers or crash the process. Replacing it by a rename is safe,
         and `save` does that.
         """
-        tree = cls.__new__(cls)
-        tree._leafsize = _LEAFSIZE
-        tree._index = Index.load(path, Placement(device_text(device)), mmap)
-        return tree
+        return tree_over(Index.load(path, Placement(device_text(device)), mmap), LEAFSIZE, cls)
 
     def save(self, path: FilePath) -> None:
         """Writes the index to a file, which replaces the old one only when it is complete."""
@@ -145,8 +142,8 @@ class KDTree(AnalysisMethods):
         return _read_only(self._index.copy_box())
 
     @cached
-    def _single(self) -> SingleQueries:
-        return SingleQueries(self._index)
+    def _single(self) -> SmallCalls:
+        return SmallCalls(self._index)
 
     @property
     def mins(self) -> Array:
@@ -208,8 +205,8 @@ class KDTree(AnalysisMethods):
         validate
             How many queries to check again by brute force.
         """
-        if mask is None and out is None and invalid == "raise" and not (progress or validate):
-            answer = self._single.nearest(x, k, p, distance_upper_bound, workers)
+        if out is None and invalid == "raise" and not (progress or validate):
+            answer = self._single.nearest(x, k, p, distance_upper_bound, workers, mask)
             if answer is not None:
                 return answer
         index = self._index
@@ -414,6 +411,12 @@ class KDTree(AnalysisMethods):
             return index
         points, sides = index.copy_points(), self.boxsize
         return Index.build(points, index.placement, dtype=FLOAT64, boxsize=sides, invalid="skip")
+
+
+def tree_over(index: Index, leafsize: int, kind: type[KDTree] = KDTree) -> KDTree:
+    tree = kind.__new__(kind)
+    tree._leafsize, tree._index = leafsize, index
+    return tree
 
 
 def _read_only(array: Array) -> Array:

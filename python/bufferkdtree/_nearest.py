@@ -22,7 +22,7 @@ _SCRATCH_BYTES_PER_RESULT = 32
 
 @dataclass(slots=True)
 class NearestSearch:
-    """A search for k neighbours. Unused slots get infinity and the number of points."""
+    """A search for k neighbours. Unused slots get infinity and the index's `missing`."""
 
     params: SearchParameters
     k: int
@@ -99,7 +99,7 @@ class NearestSearch:
         self.params.fill(options, first_row, progress)
         options.padding |= _abi.PAD_LARGE_K
         options.bound, options.return_keys = self.bound, self.return_keys
-        options.missing_index = self.params.index.points
+        options.missing_index = self.params.index.missing
         if found[1] is not None and found[1].dtype == INT32:
             options.index_type = _abi.I32
         return options
@@ -115,8 +115,8 @@ class NearestSearch:
             options.key_bounds = address(key_bounds)
         if self.key_exponents is not None:
             options.key_exponents = address(self.key_exponents[rows])
-        handle, arrays = self.params.index.handle, (*map(address, found), len(queries) * self.k)
-        check(library.bkd_index_query(handle, matrix(queries), self.k, options, *arrays))
+        index, arrays = self.params.index, (*map(address, found), len(queries) * self.k)
+        check(index.query(index.handle, matrix(queries), self.k, options, *arrays))
 
     def _largest_distances(self, distances: Array) -> Array:
         """Each query's last finite distance, or -1."""

@@ -60,7 +60,7 @@ def list_within(
 
         def search(table: _abi.Matrix) -> Result:
             arguments = params.index.handle, table, address(radii), radii.size, options
-            return Result(library.bkd_index_query_radius, *arguments)
+            return Result(params.index.query_radius, *arguments)
 
         reader = BatchReader(batches, lambda batch: _batch_radii(batches, batch, radii))
         return _view(params, reader.feed(search, options), len(queries))
@@ -104,7 +104,7 @@ def count_within(params: SearchParameters, queries: Table, radii: Array) -> Arra
             own_radii, part = _batch_radii(batches, batch, radii), counts[batch.rows]
             inputs = params.index.handle, matrix(batch.queries), address(own_radii), own_radii.size
             options = radius_options(params, batch.first_row, progress, 0)
-            check(library.bkd_index_count_radius(*inputs, options, address(part), part.size))
+            check(params.index.count_radius(*inputs, options, address(part), part.size))
 
     params.run(job, len(queries), 0)
     batches.warn_of_changes()

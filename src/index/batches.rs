@@ -34,15 +34,19 @@ impl<T: Float> Common<'_, T> {
         metric: &Metric,
         limits: Limits<T>,
         stats: &Stats,
-        call: impl FnOnce(&Context<T>) -> R,
-    ) -> R {
+        call: impl FnOnce(&Context<T>) -> Result<R>,
+    ) -> Result<R> {
         let (index, unwatched) = (self.index, Progress::default());
+        let mask_of_rows = match (self.forest, self.mask) {
+            (Some(forest), Some(mask)) => forest.ids.mask_of_rows(mask)?,
+            _ => None,
+        };
         call(&Context {
             tree: &index.tree,
-            more_trees: &[],
+            more_trees: self.forest.map_or(&[], |forest| &forest.later),
             metric,
             limits,
-            mask: self.mask,
+            mask: mask_of_rows.as_deref().or(self.mask),
             row_offset: self.first_row,
             threads: Threads::new(match self.threads {
                 0 => index.threads,
@@ -82,10 +86,7 @@ impl<T: Float> Common<'_, T> {
             Limits::NONE,
             &Stats::default(),
             |context| {
-                let unmasked = |mask: &[u8]| {
-                    (context.tree).subset(|_, row| mask[row] == 0, context.build_parameters())
-                };
-                let rest = context.mask.map(unmasked).transpose()?;
+                let rest = context.mask.map(|_| context.unmasked_tree()).transpose()?;
                 let tree = rest.as_ref().unwrap_or(context.tree);
                 if self.is_own() {
                     context.advance(self.queries() - tree.points, 1);

@@ -18,7 +18,7 @@ use crate::support::progress::Progress;
 use crate::support::rows::Rows;
 use crate::support::simd::Token;
 use crate::support::stats::{Counter, LapTimer, Stats};
-use crate::tree::{BuildParameters, KdTree, SavedIndex};
+use crate::tree::{BuildParameters, KdTree, MoreSections, SavedIndex};
 
 impl<T: Float> Index<T> {
     /// Builds a Euclidean index with the default options. The points are copied.
@@ -78,9 +78,9 @@ impl<T: Float> Index<T> {
 #[must_use]
 pub struct IndexBuilder<'a, T> {
     metric: Option<Metric>,
-    skips_invalid: bool,
-    options: Options,
-    progress: Option<&'a Progress>,
+    pub(super) skips_invalid: bool,
+    pub(super) options: Options,
+    pub(super) progress: Option<&'a Progress>,
     float: PhantomData<T>,
 }
 
@@ -147,6 +147,14 @@ impl<'a, T: Float> IndexBuilder<'a, T> {
 
     /// Checks a saved index and opens it. It keeps its own metric, so none may be set here.
     pub fn open(&self, saved: SavedIndex) -> Result<Index<T>> {
+        self.open_with(saved, |_, more| more.finish())
+    }
+
+    pub(super) fn open_with(
+        &self,
+        saved: SavedIndex,
+        take: impl FnOnce(&mut KdTree<T>, MoreSections) -> Result<()>,
+    ) -> Result<Index<T>> {
         if self.metric.is_some() {
             let (name, expected) = (
                 "the metric",
@@ -155,12 +163,12 @@ impl<'a, T: Float> IndexBuilder<'a, T> {
             return Err(Error::argument(name, expected, "one"));
         }
         self.finish(|parameters| {
-            let (tree, more) = saved.into_tree(parameters)?;
-            more.finish().map(|()| tree)
+            let (mut tree, more) = saved.into_tree(parameters)?;
+            take(&mut tree, more).map(|()| tree)
         })
     }
 
-    fn finish(
+    pub(super) fn finish(
         &self,
         make_tree: impl FnOnce(BuildParameters) -> Result<KdTree<T>>,
     ) -> Result<Index<T>> {

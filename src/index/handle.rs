@@ -157,24 +157,13 @@ impl<T: Float> Index<T> {
     /// The queries for `k` neighbours that one pass holds within the allowed memory. A larger call
     /// takes several passes by itself.
     pub fn queries_per_pass(&self, k: usize) -> Result<usize> {
-        self.check_k(k)?;
+        check_k(k, self.points())?;
         (self.planner).queries_per_pass(&self.tree, k.min(self.tree.points).max(1))
     }
 
     /// Releases the device memory that queries keep for the next one.
     pub fn release_query_memory(&self) {
         self.planner.opencl.release_query_memory();
-    }
-
-    pub(super) fn check_k(&self, k: usize) -> Result<()> {
-        let points = self.points();
-        match (1..=points).contains(&k) {
-            true => Ok(()),
-            false => Err(Error::NeighborCount {
-                k: k as i128,
-                points,
-            }),
-        }
     }
 
     /// Hands each point to `take`, with its row, as the caller would write it.
@@ -186,5 +175,15 @@ impl<T: Float> Index<T> {
             self.tree.metric.invert(&mut point);
             take(row as usize, &point[..self.columns()]);
         }
+    }
+}
+
+pub(super) fn check_k(k: usize, points: usize) -> Result<()> {
+    match (1..=points).contains(&k) {
+        true => Ok(()),
+        false => Err(Error::NeighborCount {
+            k: k as i128,
+            points,
+        }),
     }
 }

@@ -1,7 +1,7 @@
 //! The k-nearest search.
 
 use super::batches::Pass;
-use super::handle::Index;
+use super::handle::{Index, check_k};
 use super::query::{Queries, Query, Source};
 use super::results::{NearestNeighbors, Report};
 use super::runner::Runner;
@@ -150,6 +150,9 @@ impl<'a, T: Float> Query<'a, T, Nearest<'a>> {
                 "an array",
             ));
         }
+        if common.forest.is_some() {
+            outputs.check_for_ids()?;
+        }
         let mut runner = Runner::new(&common.index.planner, total);
         let writer = NearestWriter {
             k,
@@ -157,7 +160,7 @@ impl<'a, T: Float> Query<'a, T, Nearest<'a>> {
             drops_own_row: common.is_own(),
             outputs,
             formula: (!kind.returns_keys).then_some(metric.formula()),
-            missing: kind.missing_index,
+            missing: common.forest.map_or(kind.missing_index, |_| -1),
         };
         let mut report = Report::default();
         common.run(&metric, self.limits(&metric)?, &report.stats, |context| {
@@ -171,20 +174,24 @@ impl<'a, T: Float> Query<'a, T, Nearest<'a>> {
             };
             common.for_each_batch(context, pass)
         })?;
+        if let Some(forest) = common.forest {
+            (writer.outputs).rows_to_ids(forest.ids.of_row(), kind.missing_index);
+        }
         Ok(report)
     }
 
     /// Checks k, and returns how many neighbours an engine must find for it.
     pub(super) fn neighbors_to_find(&self) -> Result<usize> {
         let (index, k, is_own) = (self.common.index, self.kind.k, self.common.is_own());
-        let points = index.points();
+        let points = self.common.points();
         if !self.kind.pads_large_k || k == 0 {
             if is_own && !(1..points).contains(&k) {
                 return Err(Error::OtherNeighborCount { k, points });
             }
-            index.check_k(k)?;
+            check_k(k, points)?;
         }
-        Ok(k.saturating_add(usize::from(is_own)).min(index.tree.points))
+        Ok(k.saturating_add(usize::from(is_own))
+            .min(points - index.skipped_rows().len()))
     }
 
     fn limits(&self, metric: &Metric) -> Result<Limits<'a, T>> {

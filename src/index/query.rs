@@ -10,6 +10,7 @@ use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::Float;
 use crate::support::progress::Progress;
 use crate::support::rows::Rows;
+use crate::tree::Forest;
 
 /// The queries of a search: anything that converts into [`Rows`], or an `&Index`.
 ///
@@ -60,6 +61,8 @@ pub struct Query<'a, T: Float, K> {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Common<'a, T: Float> {
     pub index: &'a Index<T>,
+    /// The rest of a dynamic index, of which `index` has the first tree.
+    pub forest: Option<&'a Forest<T>>,
     pub source: Source<'a, T>,
     pub p: f64,
     pub mask: Option<&'a [u8]>,
@@ -73,6 +76,7 @@ impl<'a, T: Float, K> Query<'a, T, K> {
     pub(super) fn new(index: &'a Index<T>, source: Source<'a, T>, kind: K) -> Self {
         let common = Common {
             index,
+            forest: None,
             source,
             p: 2.0,
             mask: None,
@@ -141,6 +145,12 @@ impl<'a, T: Float> Common<'a, T> {
         }
     }
 
+    /// The points that a mask and k are measured against.
+    pub fn points(&self) -> usize {
+        self.forest
+            .map_or(self.index.points(), |forest| forest.ids.live())
+    }
+
     pub fn is_own(&self) -> bool {
         matches!(self.source, Source::Own)
     }
@@ -162,7 +172,7 @@ impl<'a, T: Float> Common<'a, T> {
             return Err(Error::argument("first_row", "at most 2^61", self.first_row));
         }
         if let Some(mask) = self.mask {
-            expect_size("length of the mask", index.points() as u128, mask.len())?;
+            expect_size("length of the mask", self.points() as u128, mask.len())?;
         }
         let columns = match self.source {
             Source::Rows(rows) => rows.columns(),

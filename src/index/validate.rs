@@ -7,7 +7,7 @@ use std::collections::BinaryHeap;
 use crate::metric::WideKey;
 use crate::query::{Batch, NearestWriter, WideCandidate};
 use crate::support::error::{Error, Result};
-use crate::support::float::Real;
+use crate::support::float::{NO_ROW, Real};
 use crate::support::memory::reserved_vec;
 use crate::support::parallel;
 use crate::support::simd::dispatch;
@@ -67,6 +67,7 @@ fn brute_force<T: Real>(
                 false => WideKey::new(metric.key(tree.point(position), query), 0),
             };
             let counts = (nearest.len() < k || nearest.peek() > Some(&(key, row)))
+                && row != NO_ROW
                 && limit.admits(key, metric.formula())
                 && !(batch.is_own && own_row == row as usize)
                 && context.mask.is_none_or(|mask| mask[row as usize] == 0);

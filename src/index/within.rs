@@ -107,6 +107,9 @@ impl<'a, T: Float> Query<'a, T, Within<'a>> {
                 passes: 2,
             };
             self.common.for_each_batch(context, pass)?;
+            if let Some(forest) = self.common.forest {
+                list.outputs.rows_to_ids(forest.ids.of_row(), -1);
+            }
             Ok(found)
         })
     }
@@ -171,9 +174,11 @@ impl<'a, T: Float> Query<'a, T, Within<'a>> {
             listed_bytes: precedes_list.then_some(listed_bytes),
             total: 0,
         };
-        let is_on_host = self.common.index.planner.named().is_empty();
+        // The dual traversal takes one tree, with no removed points.
+        let may_add_boxes =
+            self.common.index.planner.named().is_empty() && self.common.forest.is_none();
         let pass = Pass {
-            search: &mut |batch| match is_on_host && by_boxes.try_count(batch)? {
+            search: &mut |batch| match may_add_boxes && by_boxes.try_count(batch)? {
                 true => Ok(()),
                 false => runner.run(batch, Task::Collect(&count)).map(drop),
             },

@@ -17,7 +17,7 @@ pub(crate) struct Context<'a, T: Real> {
     /// The tree by which queries are ordered.
     pub tree: &'a KdTree<T>,
     /// The trees that hold the rest of the points, if there are several. No two share a row.
-    pub more_trees: &'a [&'a KdTree<T>],
+    pub more_trees: &'a [KdTree<T>],
     /// The tree's metric, with this call's p.
     pub metric: &'a Metric,
     pub limits: Limits<'a, T>,
@@ -67,7 +67,7 @@ impl<'a, T: Real> Context<'a, T> {
     }
 
     pub fn trees(&self) -> impl Iterator<Item = &'a KdTree<T>> + Clone + use<'a, T> {
-        std::iter::once(self.tree).chain(self.more_trees.iter().copied())
+        std::iter::once(self.tree).chain(self.more_trees)
     }
 
     /// The largest finite key within a radius. It excludes the padding, whose key is infinite.
@@ -88,6 +88,18 @@ impl<'a, T: Real> Context<'a, T> {
             first_fault: FirstFault::default(),
             ..*self
         }
+    }
+
+    /// One tree of the unmasked points of all trees. They keep their rows.
+    pub fn unmasked_tree(&self) -> Result<KdTree<T>> {
+        let is_shown = |row: u32| self.mask.is_none_or(|mask| mask[row as usize] == 0);
+        let trees = Vec::from_iter(self.trees());
+        (self.tree).merge(
+            &trees,
+            None,
+            |_, row| is_shown(row).then_some(row),
+            self.build_parameters(),
+        )
     }
 
     /// For a tree that the call builds for itself.

@@ -165,6 +165,33 @@ impl<'a, T: Real> Outputs<'a, T> {
         }
     }
 
+    /// Fails if the indices cannot hold ids.
+    pub(crate) fn check_for_ids(&self) -> Result<()> {
+        match self.indices {
+            Indices::I32(_) => Err(Error::argument("the type of ids", "64-bit", "32-bit")),
+            _ => Ok(()),
+        }
+    }
+
+    /// Replaces each row by its id, and each negative index by `missing`. The ids ascend.
+    pub(crate) fn rows_to_ids(&self, ids: &[i64], missing: i64) {
+        let Indices::I64(slots) = self.indices else {
+            return;
+        };
+        // Without a gap in the ids, an addition saves a cache miss.
+        let first = ids
+            .first()
+            .filter(|&first| ids[ids.len() - 1] - first < ids.len() as i64);
+        for slot in slots {
+            let id = match (slot.load(Relaxed), first) {
+                (..0, _) => missing,
+                (row, Some(first)) => first + row,
+                (row, None) => ids[row as usize],
+            };
+            slot.store(id, Relaxed);
+        }
+    }
+
     /// Whether a slot holds these values, as far as it has arrays.
     pub(crate) fn holds(&self, slot: usize, distance: T, index: i64) -> bool {
         (self.distances).is_none_or(|slots| T::load(&slots[slot]) == distance)

@@ -75,6 +75,12 @@ impl<T: Plain> Array<T> {
         }
     }
 
+    pub fn copy_of(values: &[T]) -> Result<Self> {
+        let mut copy = Self::zeroed(values.len())?;
+        copy.copy_from_slice(values);
+        Ok(copy)
+    }
+
     pub fn zeroed(len: usize) -> Result<Self> {
         let bytes = len as u128 * size_of::<T>() as u128;
         let storage = isize::try_from(bytes)

@@ -28,6 +28,14 @@ pub struct Progress {
 }
 
 impl Progress {
+    /// A handle that is not cancelled, with no queries done.
+    pub const fn new() -> Self {
+        Self {
+            half_queries: AtomicU64::new(0),
+            cancelled: AtomicBool::new(false),
+        }
+    }
+
     /// The queries answered so far.
     pub fn queries_done(&self) -> u64 {
         self.half_queries.load(Relaxed) / 2

@@ -7,6 +7,7 @@ mod analysis;
 mod batches;
 mod cancellation;
 mod cost;
+mod dynamic;
 mod files;
 mod filter;
 mod hard_inputs;

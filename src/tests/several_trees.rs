@@ -33,7 +33,7 @@ fn one_collector_runs_through_several_trees() {
             rows.filter(|row| **row != NO_ROW)
                 .for_each(|row| *row += first as u32);
         }
-        let trees: Vec<_> = indexes[1..].iter().map(|index| &index.tree).collect();
+        let trees: Vec<_> = indexes.drain(1..).map(|index| index.tree).collect();
         let (progress, stats) = (Progress::default(), Stats::default());
         let token = crate::support::simd::Token::best(None);
         let context = Context {

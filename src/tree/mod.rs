@@ -1,8 +1,11 @@
-//! The k-d tree that every engine searches: its layout, its build and its file format.
+//! The k-d tree that every engine searches: its layout, its build, its updates and its file format.
 
 mod boxes;
 mod build;
+mod edit;
+mod forest;
 mod format;
+mod ids;
 mod layout;
 mod node_data;
 mod subset;
@@ -10,8 +13,9 @@ mod view;
 
 pub(crate) use build::BuildParameters;
 pub use build::Splitting;
-pub(crate) use format::Image;
+pub(crate) use forest::Forest;
 pub use format::SavedIndex;
+pub(crate) use format::{Image, MoreSections};
 pub(crate) use layout::{BoxColumn, KdTree, LEAF, LeafColumn, NODE_SPLITS, WIDTH};
 pub(crate) use node_data::{Node, NodeData};
 pub(crate) use view::TreeView;

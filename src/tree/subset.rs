@@ -1,12 +1,12 @@
-//! Trees of only some points: the valid rows of an input, or a part of another tree.
+//! Trees of only some points: the valid rows of an input, or parts of other trees.
 
 use super::build::{BuildParameters, GRAIN};
 use super::layout::{KdTree, LEAF};
 use super::view::TreeView;
 use crate::metric::{Metric, Role};
 use crate::support::error::Result;
-use crate::support::float::Real;
-use crate::support::memory::{collect_vec, reserve, zeroed_vec};
+use crate::support::float::{NO_ROW, Real};
+use crate::support::memory::{Array, collect_vec, reserve};
 use crate::support::parallel;
 use crate::support::rows::{RowSource, Rows};
 
@@ -37,17 +37,61 @@ impl<T: Real> KdTree<T> {
         keep: impl Fn(usize, usize) -> bool,
         parameters: BuildParameters,
     ) -> Result<Self> {
-        let (rows, mut count) = (&self.rows[..self.points], 0);
-        let mut positions = zeroed_vec(self.points)?;
-        for (position, &row) in rows.iter().enumerate() {
-            positions[count] = position as u32;
-            count += usize::from(keep(position, row as usize));
+        let label = |position, row| keep(position, row as usize).then_some(row);
+        self.merge(&[self], None, label, parameters)
+    }
+
+    /// A tree with this one's metric, of some points of `trees` and of `more` coordinates, whose rows
+    /// count up from the given one.
+    ///
+    /// `label(position, row)` gives a point's new row, if it is kept. Positions run on from tree to
+    /// tree. Removed points are never kept.
+    pub fn merge(
+        &self,
+        trees: &[&Self],
+        more: Option<(&[T], u32)>,
+        label: impl Fn(usize, u32) -> Option<u32>,
+        parameters: BuildParameters,
+    ) -> Result<Self> {
+        let ((more, first_row), columns) = (more.unwrap_or_default(), self.columns);
+        let (held, added) = (
+            trees.iter().map(|tree| tree.points).sum(),
+            more.len() / columns,
+        );
+        let (mut positions, mut labels) = (Array::zeroed(held)?, Array::zeroed(held + added)?);
+        let (positions, labels) = (&mut positions[..], &mut labels[..]);
+        let (mut first, mut count) = (0, 0);
+        for tree in trees {
+            for (position, &row) in (first..).zip(&tree.rows[..tree.points]) {
+                let label = (row != NO_ROW).then(|| label(position, row)).flatten();
+                (positions[count], labels[count]) = (position as u32, label.unwrap_or(0));
+                count += usize::from(label.is_some());
+            }
+            first += tree.points;
         }
-        let positions = &positions[..count];
-        let labels = collect_vec(positions.iter().map(|&position| rows[position as usize]))?;
-        let source = SomePoints(TreeView::new(self), self.columns, positions);
-        let points = Rows::from_source(&source, count, self.columns);
-        Self::from_coordinates(points, Some(&labels), &self.metric, parameters)
+        let labels = &mut labels[..count + added];
+        (labels[count..].iter_mut().zip(first_row..)).for_each(|(label, row)| *label = row);
+        let source = SomePoints {
+            trees,
+            columns,
+            positions: &positions[..count],
+            more,
+        };
+        let points = Rows::from_source(&source, labels.len(), columns);
+        Self::from_coordinates(points, Some(labels), &self.metric, parameters)
+    }
+
+    /// A tree whose rows 0, 1 and so on are the points at these `positions`, which run on from tree
+    /// to tree.
+    pub fn gather(trees: &[&Self], positions: &[u32], parameters: BuildParameters) -> Result<Self> {
+        let source = SomePoints {
+            trees,
+            columns: trees[0].columns,
+            positions,
+            more: &[],
+        };
+        let points = Rows::from_source(&source, positions.len(), trees[0].columns);
+        Self::from_coordinates(points, None, &trees[0].metric, parameters)
     }
 
     /// A tree of points that `metric` has already transformed.
@@ -63,6 +107,7 @@ impl<T: Real> KdTree<T> {
     }
 }
 
+/// The ascending rows that a build would refuse.
 fn invalid_rows<T: Real>(
     points: Rows<T>,
     metric: &Metric,
@@ -107,18 +152,35 @@ impl<T: Real> RowSource<T> for SomeRows<'_, T> {
     }
 }
 
-/// A tree, its columns, and the positions in it that count.
-struct SomePoints<'a, T>(TreeView<'a, T>, usize, &'a [u32]);
+/// The points at some positions of some trees, tree by tree, and then packed coordinates.
+struct SomePoints<'a, T: Real> {
+    trees: &'a [&'a KdTree<T>],
+    columns: usize,
+    positions: &'a [u32],
+    more: &'a [T],
+}
 
 impl<T: Real> RowSource<T> for SomePoints<'_, T> {
-    fn read(&self, first: usize, into: &mut [T]) -> Result<()> {
-        let Self(tree, columns, positions) = *self;
-        for (point, &position) in into.chunks_exact_mut(columns).zip(&positions[first..]) {
-            let leaf = tree.leaf(position as usize / LEAF, columns);
-            for (slot, column) in point.iter_mut().zip(leaf) {
-                *slot = column[position as usize % LEAF];
+    fn read(&self, first: usize, mut into: &mut [T]) -> Result<()> {
+        let (columns, held) = (self.columns, self.positions.len());
+        let mut positions =
+            &self.positions[first.min(held)..(first + into.len() / columns).min(held)];
+        let mut start = 0;
+        for tree in self.trees {
+            let (end, view) = (start + tree.points, TreeView::new(tree));
+            let (here, part);
+            (here, positions) =
+                positions.split_at(positions.partition_point(|&at| (at as usize) < end));
+            (part, into) = into.split_at_mut(here.len() * columns);
+            for (point, &position) in part.chunks_exact_mut(columns).zip(here) {
+                let position = position as usize - start;
+                for (slot, column) in point.iter_mut().zip(view.leaf(position / LEAF, columns)) {
+                    *slot = column[position % LEAF];
+                }
             }
+            start = end;
         }
+        into.copy_from_slice(&self.more[first.saturating_sub(held) * columns..][..into.len()]);
         Ok(())
     }
 }

@@ -3,6 +3,8 @@
 //! kiddo fixes the float type, the columns and the layout at compile time, so each
 //! combination that the benchmark tries is listed here.
 
+mod updates;
+
 use std::ffi::{CStr, c_char};
 use std::num::NonZero;
 use std::slice;

@@ -8,11 +8,11 @@ use libc::{c_char, c_void, size_t};
 
 use super::index::{bkd_index, bkd_index_options};
 use super::options;
-use super::progress::bkd_progress;
+use super::progress::{bkd_progress, watched};
 use crate::ffi::any_index::{AnyIndex, with_index};
 use crate::ffi::guard::{Failure, Outcome, status, wrong_size};
 use crate::ffi::pointers::{borrow, c_string, hand_over, slice, slice_mut};
-use crate::{Error, Progress, SavedIndex};
+use crate::{Error, IndexBuilder, SavedIndex};
 
 /// Writes the index to a file, which replaces the old one only when it is complete.
 #[unsafe(no_mangle)]
@@ -32,8 +32,7 @@ pub unsafe extern "C" fn bkd_index_save_cancellable(
 ) -> i32 {
     // SAFETY: the caller keeps the header's conventions.
     status(|| unsafe {
-        let (path, unwatched) = (c_path(path)?, Progress::default());
-        let progress = progress.as_ref().map_or(&unwatched, |progress| &progress.0);
+        let (path, progress) = (c_path(path)?, watched(progress));
         Ok(
             with_index!(&borrow("index", index)?.0, index => index.save_cancellable(path, progress))?,
         )
@@ -74,12 +73,7 @@ pub unsafe extern "C" fn bkd_index_to_bytes(
     // SAFETY: the caller keeps the header's conventions.
     status(|| unsafe {
         with_index!(&borrow("index", index)?.0, index => {
-            if length != index.saved_bytes() {
-                return Err(wrong_size("length of the bytes", index.saved_bytes() as u128, length));
-            }
-            let into = slice_mut("bytes", bytes.cast::<u8>(), length)?;
-            let own = |error: std::io::Error| error.downcast::<Error>().expect("the bytes have the saved size");
-            Ok(index.write_to(into).map_err(own)?)
+            write_bytes(bytes, length, index.saved_bytes(), |into| index.write_to(into))
         })
     })
 }
@@ -104,9 +98,55 @@ pub unsafe extern "C" fn bkd_index_from_bytes(
     })
 }
 
-unsafe fn c_path<'a>(path: *const c_char) -> Outcome<&'a Path> {
+pub(super) unsafe fn c_path<'a>(path: *const c_char) -> Outcome<&'a Path> {
     // SAFETY: the caller keeps the header's conventions.
     Ok(OsStr::from_bytes(unsafe { c_string("path", path) }?.to_bytes()).as_ref())
+}
+
+/// Has `write` fill the caller's `length` bytes, which must be `size`.
+///
+/// # Safety
+/// The pointer keeps the header's conventions.
+pub(super) unsafe fn write_bytes(
+    bytes: *mut c_void,
+    length: usize,
+    size: usize,
+    write: impl FnOnce(&mut [u8]) -> std::io::Result<()>,
+) -> Outcome<()> {
+    if length != size {
+        return Err(wrong_size("length of the bytes", size as u128, length));
+    }
+    // SAFETY: passed on to the caller.
+    let into = unsafe { slice_mut("bytes", bytes.cast::<u8>(), length) }?;
+    let own = |error: std::io::Error| {
+        error
+            .downcast::<Error>()
+            .expect("the bytes have the saved size")
+    };
+    Ok(write(into).map_err(own)?)
+}
+
+/// A builder of each float type, for opening a saved index.
+///
+/// # Safety
+/// The pointers keep the header's conventions during `'a`.
+pub(super) unsafe fn openers<'a>(
+    options: *const bkd_index_options,
+) -> Outcome<(IndexBuilder<'a, f32>, IndexBuilder<'a, f64>)> {
+    // SAFETY: passed on to the caller.
+    let (given, defaults) = (
+        unsafe { options::read(options) }?,
+        bkd_index_options::default(),
+    );
+    if (given.metric, given.box_sides, given.splitting)
+        != (defaults.metric, defaults.box_sides, defaults.splitting)
+    {
+        return Err(Failure::argument(
+            "a saved index keeps its metric, box_sides and splitting: leave them at their defaults",
+        ));
+    }
+    // SAFETY: passed on to the caller.
+    unsafe { Ok((given.builder()?, given.builder()?)) }
 }
 
 unsafe fn restore(
@@ -117,16 +157,7 @@ unsafe fn restore(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         hand_over("index", index, || {
-            let (given, defaults) = (options::read(options)?, bkd_index_options::default());
-            if (given.metric, given.box_sides, given.splitting)
-                != (defaults.metric, defaults.box_sides, defaults.splitting)
-            {
-                return Err(Failure::argument(
-                    "a saved index keeps its metric, box_sides and splitting: leave them at their defaults",
-                ));
-            }
-            let (narrow, wide) = (given.builder()?, given.builder()?);
-            let saved = open()?;
+            let ((narrow, wide), saved) = (openers(options)?, open()?);
             Ok(bkd_index(match saved.holds::<f32>() {
                 true => AnyIndex::F32(narrow.open(saved)?),
                 false => AnyIndex::F64(wide.open(saved)?),

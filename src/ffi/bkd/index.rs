@@ -4,7 +4,7 @@ use std::ptr::null;
 
 use libc::{c_char, c_void, size_t};
 
-use super::matrix::{bkd_matrix, unknown_float_type};
+use super::matrix::{Table, bkd_matrix, unknown_float_type};
 use super::options::{self, Growable};
 use super::progress::bkd_progress;
 use crate::ffi::any_index::{AnyIndex, BKD_F32, BKD_F64, CFloat, with_index};
@@ -151,6 +151,19 @@ pub unsafe extern "C" fn bkd_index_build(
 }
 
 unsafe fn build<T: CFloat>(points: &bkd_matrix, options: &bkd_index_options) -> Outcome<bkd_index> {
+    // SAFETY: the caller keeps the header's conventions.
+    let (builder, points) = unsafe { prepare::<T>(points, options) }?;
+    Ok(bkd_index(T::wrap(builder.build(points.rows())?)))
+}
+
+/// A builder with all options, and the checked points.
+///
+/// # Safety
+/// The pointers keep the header's conventions during `'a`.
+pub(super) unsafe fn prepare<'a, T: CFloat>(
+    points: &bkd_matrix,
+    options: &bkd_index_options,
+) -> Outcome<(IndexBuilder<'a, T>, Table<'a, T>)> {
     Index::<T>::check_shape(points.rows, points.columns)?;
     // SAFETY: the caller keeps the header's conventions.
     let (sides, points) = unsafe {
@@ -172,8 +185,7 @@ unsafe fn build<T: CFloat>(points: &bkd_matrix, options: &bkd_index_options) -> 
         ))?,
     };
     // SAFETY: the caller keeps the header's conventions.
-    let builder = unsafe { options.builder() }?.metric(metric);
-    Ok(bkd_index(T::wrap(builder.build(points.rows())?)))
+    Ok((unsafe { options.builder() }?.metric(metric), points))
 }
 
 /// Frees the index. No call may still be using it.
@@ -205,6 +217,14 @@ pub struct bkd_index_info {
 // SAFETY: it is `repr(C)`, starts with its size, and has only numbers and pointers, without padding.
 unsafe impl Growable for bkd_index_info {}
 
+pub(super) fn metric_code(metric: &Metric) -> i32 {
+    match metric {
+        _ if *metric == Metric::cosine() => BKD_METRIC_COSINE,
+        _ if *metric == Metric::haversine() => BKD_METRIC_HAVERSINE,
+        _ => BKD_METRIC_MINKOWSKI,
+    }
+}
+
 /// Fills `info`; `size` is `sizeof *info`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bkd_index_get_info(
@@ -218,11 +238,7 @@ pub unsafe extern "C" fn bkd_index_get_info(
             points: index.points(),
             columns: index.columns(),
             float_type: T::CODE,
-            metric: match index.metric() {
-                metric if *metric == Metric::cosine() => BKD_METRIC_COSINE,
-                metric if *metric == Metric::haversine() => BKD_METRIC_HAVERSINE,
-                _ => BKD_METRIC_MINKOWSKI,
-            },
+            metric: metric_code(index.metric()),
             leaf_size: index.leaf_size(),
             saved_bytes: index.saved_bytes(),
             skipped: index.skipped_rows().len(),

@@ -2,6 +2,9 @@
 
 mod about;
 mod devices;
+mod dynamic;
+mod dynamic_files;
+mod dynamic_queries;
 mod files;
 mod groups;
 mod hdbscan;
@@ -18,5 +21,6 @@ mod query;
 mod sharding;
 mod stats;
 mod sums;
+mod target;
 mod text;
 mod within;

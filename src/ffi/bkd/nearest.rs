@@ -9,10 +9,11 @@ use super::matrix::{Table, bkd_matrix};
 use super::options::{self, Growable};
 use super::progress::bkd_progress;
 use super::query::{Arrays, BKD_PAD_INVALID, BKD_PAD_LARGE_K, CommonOptions, check_bits};
+use super::target::Target;
 use crate::ffi::any_index::{CFloat, with_index};
 use crate::ffi::guard::{Outcome, invalid, status, wrong_size};
 use crate::ffi::pointers::{borrow, optional_slice};
-use crate::{Error, Index, Nearest, Outputs, Query};
+use crate::{Error, Nearest, Outputs, Query};
 
 /// A type of result indices: `int32_t`.
 pub const BKD_I32: i32 = 3;
@@ -90,7 +91,7 @@ impl bkd_query_options {
     /// The pointers keep the header's conventions during `'a`.
     pub(super) unsafe fn query<'a, T: CFloat>(
         &self,
-        index: &'a Index<T>,
+        index: Target<'a, T>,
         queries: Option<&'a Table<T>>,
         k: size_t,
         arrays: &mut Arrays,
@@ -105,9 +106,9 @@ impl bkd_query_options {
         let query = match queries {
             Some(queries) => {
                 arrays.add("queries", queries.span.clone());
-                index.nearest(queries.rows(), k)
+                index.nearest(queries.rows().into(), k)
             }
-            None => index.nearest_self(k),
+            None => index.as_static()?.nearest_self(k),
         };
         let query = (query.bound(self.bound).return_keys(self.return_keys != 0))
             .missing_index(self.missing_index)
@@ -157,7 +158,7 @@ pub unsafe extern "C" fn bkd_index_query(
 ) -> i32 {
     // SAFETY: the caller keeps the header's conventions.
     status(|| unsafe {
-        with_index!(&borrow("index", index)?.0, index => query(index, Some(queries), k, options, (distances, indices, capacity)))
+        with_index!(&borrow("index", index)?.0, index => query(Target::Static(index), Some(queries), k, options, (distances, indices, capacity)))
     })
 }
 
@@ -173,14 +174,14 @@ pub unsafe extern "C" fn bkd_index_query_self(
 ) -> i32 {
     // SAFETY: the caller keeps the header's conventions.
     status(|| unsafe {
-        with_index!(&borrow("index", index)?.0, index => query(index, None, k, options, (distances, indices, capacity)))
+        with_index!(&borrow("index", index)?.0, index => query(Target::Static(index), None, k, options, (distances, indices, capacity)))
     })
 }
 
 /// # Safety
 /// The pointers keep the header's conventions.
-unsafe fn query<T: CFloat>(
-    index: &Index<T>,
+pub(super) unsafe fn query<T: CFloat>(
+    index: Target<T>,
     queries: Option<*const bkd_matrix>,
     k: size_t,
     options: *const bkd_query_options,

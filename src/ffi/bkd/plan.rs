@@ -9,6 +9,7 @@ use super::matrix::bkd_matrix;
 use super::nearest::bkd_query_options;
 use super::options::{self, Growable};
 use super::query::Arrays;
+use super::target::Target;
 use super::text::give_text;
 use crate::ffi::any_index::with_index;
 use crate::ffi::guard::{invalid, status};
@@ -164,7 +165,7 @@ pub unsafe extern "C" fn bkd_index_explain(
             let (options, settings) = (options::read(options)?, options::read(settings)?.into());
             with_index!(&borrow("index", index)?.0, index => {
                 let queries = borrow("queries", queries)?.view("queries")?;
-                let query = options.query(index, Some(&queries), k, &mut Arrays::default())?;
+                let query = options.query(Target::Static(index), Some(&queries), k, &mut Arrays::default())?;
                 Ok(query.explain_for(query.queries().max(query_count), &settings)?.into())
             })
         })

@@ -42,3 +42,13 @@ pub unsafe extern "C" fn bkd_progress_free(progress: *mut bkd_progress) {
     // SAFETY: the caller keeps the header's conventions.
     unsafe { free(progress) }
 }
+
+/// The caller's handle, or for null one that nobody cancels. It is for calls that count no queries.
+///
+/// # Safety
+/// A non-null `progress` is live during `'a`.
+pub(super) unsafe fn watched<'a>(progress: *const bkd_progress) -> &'a Progress {
+    static UNWATCHED: Progress = Progress::new();
+    // SAFETY: passed on to the caller.
+    unsafe { progress.as_ref() }.map_or(&UNWATCHED, |progress| &progress.0)
+}

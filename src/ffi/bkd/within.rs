@@ -9,6 +9,7 @@ use super::matrix::{Table, bkd_matrix, bkd_row_reader};
 use super::options::{self, Growable};
 use super::progress::bkd_progress;
 use super::query::{Arrays, BKD_PAD_INVALID, CommonOptions, check_bits};
+use super::target::Target;
 use crate::ffi::any_index::{CFloat, with_index};
 use crate::ffi::guard::{Failure, Outcome, invalid, status};
 use crate::ffi::pointers::{borrow, free, hand_over, optional_slice, slice, slice_mut};
@@ -273,14 +274,16 @@ unsafe fn list(
     // SAFETY: passed on to the caller.
     unsafe {
         let (index, options) = (borrow("index", index)?, options::read(options)?);
-        Ok(with_index!(&index.0, index => list_in(index, queries, radii, &options)?.into()))
+        Ok(
+            with_index!(&index.0, index => list_in(Target::Static(index), queries, radii, &options)?.into()),
+        )
     }
 }
 
 /// # Safety
 /// The pointers keep the header's conventions.
-unsafe fn list_in<T: CFloat>(
-    index: &Index<T>,
+pub(super) unsafe fn list_in<T: CFloat>(
+    index: Target<T>,
     queries: Option<*const bkd_matrix>,
     radii: &[f64],
     options: &bkd_radius_options,
@@ -293,7 +296,7 @@ unsafe fn list_in<T: CFloat>(
         None => {
             options
                 .expect_one_source(!options.query_index.is_null() || options.reader.is_some())?;
-            index.within_self(as_radii(radii))
+            index.as_static()?.within_self(as_radii(radii))
         }
     };
     let query = (query.by_row(has(BKD_LIST_BY_ROW)))
@@ -350,14 +353,33 @@ pub unsafe extern "C" fn bkd_index_count_radius(
 ) -> i32 {
     // SAFETY: the caller keeps the header's conventions.
     status(|| unsafe {
-        let (options, arrays) = (options::read(options)?, &mut Arrays::default());
-        let radii = arrays.input("radii", slice("radii", radii, radius_count)?);
+        let radii = slice("radii", radii, radius_count)?;
         with_index!(&borrow("index", index)?.0, index => {
-            let input = options.input(queries)?;
-            let query = options.apply(index.within(input.queries(arrays), as_radii(radii)), 0, arrays)?;
-            Ok(query.count_into(arrays.output("counts", counts, capacity.min(query.queries()))?)?)
+            count_in(Target::Static(index), queries, radii, options, (counts, capacity))
         })
     })
+}
+
+/// # Safety
+/// The pointers keep the header's conventions.
+pub(super) unsafe fn count_in<T: CFloat>(
+    index: Target<T>,
+    queries: *const bkd_matrix,
+    radii: &[f64],
+    options: *const bkd_radius_options,
+    (counts, capacity): (*mut i64, size_t),
+) -> Outcome<()> {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        let (options, arrays) = (options::read(options)?, &mut Arrays::default());
+        let (radii, input) = (arrays.input("radii", radii), options.input(queries)?);
+        let query = options.apply(
+            index.within(input.queries(arrays), as_radii(radii)),
+            0,
+            arrays,
+        )?;
+        Ok(query.count_into(arrays.output("counts", counts, capacity.min(query.queries()))?)?)
+    }
 }
 
 /// For each of the ascending `radii`, counts the pairs of a query and a point that lie within it and

@@ -9,5 +9,7 @@ mod read;
 mod replace;
 mod write;
 
+pub(crate) use header::altered;
+pub(crate) use read::MoreSections;
 pub use read::SavedIndex;
 pub(crate) use write::Image;

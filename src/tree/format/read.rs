@@ -48,11 +48,9 @@ impl SavedIndex {
     /// Copies what [`Index::write_to`](crate::Index::write_to) wrote.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let header = Header::parse(bytes, bytes.len() as u64)?;
-        let mut copy = Array::zeroed(bytes.len())?;
-        copy.copy_from_slice(bytes);
         Ok(Self {
             header,
-            bytes: Bytes::Owned(copy),
+            bytes: Bytes::Owned(Array::copy_of(bytes)?),
         })
     }
 

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use zerocopy::IntoBytes;
+use zerocopy::{FromZeros, IntoBytes};
 
 use super::header::{ALIGNMENT, CHECKED_FROM, Entry, Header, MAGIC, SKIPPED_ROWS, TREE_SECTIONS};
 use super::replace::replace;
@@ -61,6 +61,20 @@ impl<'a, T: Real> Image<'a, T> {
 
     pub fn size(&self) -> usize {
         self.layout().0.file_length()
+    }
+
+    /// The size for a tree that is not built yet, with further sections of these lengths.
+    pub fn size_for(points: usize, columns: usize, sections: &[usize]) -> usize {
+        let header = Header {
+            float_bytes: size_of::<T>() as u32,
+            points: points as u64,
+            columns: columns as u64,
+            sections: (TREE_SECTIONS.len() + sections.len()) as u64,
+            ..Header::new_zeroed()
+        };
+        let mut entries = header.tree_entries().to_vec();
+        entries.extend(sections.iter().map(|&length| Entry::new("", length)));
+        header.ranges(&entries)[entries.len() - 1].end
     }
 
     /// An error of our own comes back inside the `io::Error`.

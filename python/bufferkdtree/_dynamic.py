@@ -1,0 +1,212 @@
+"""`DynamicKDTree`: a tree that gains and loses points."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from ._abi import library
+from ._arguments import Device, device_text, whole_number
+from ._arrays import INT64, Array, FloatType, packed
+from ._containers import doubles, real_array, unwrap
+from ._dynamic_index import DynamicIndex
+from ._index import FilePath, Placement, c_path, point_table
+from ._kdtree import LEAFSIZE, Invalid, KDTree, tree_over
+from ._locks import fork_safe_lock
+from ._nearest import Outputs
+from ._within import RadiusNeighbors
+
+_UNSAVED = ("_index", "_view", "_lock")
+
+
+class DynamicKDTree:
+    """An exact nearest-neighbour index to which points can be added, and from which removed.
+
+    It takes `KDTree`'s arguments, and `data` may have no rows. Each point gets an id. Ids count up
+    from 0 in order of arrival, and are never reused. An answer has the bits of a `KDTree` of the
+    live points, with ids in place of rows. Searches run on the CPU: `device` is that of `freeze()`.
+
+    An update that fails or is interrupted leaves the tree as it was. Calls from several threads
+    take turns.
+    """
+
+    def __init__(
+        self,
+        data: ArrayLike,
+        leafsize: int = LEAFSIZE,
+        compact_nodes: bool = True,
+        copy_data: bool = False,
+        balanced_tree: bool = True,
+        boxsize: ArrayLike | None = None,
+        *,
+        device: Device = "auto",
+        dtype: DTypeLike | None = None,
+        metric: str = "minkowski",
+        invalid: Literal["raise", "skip"] = "raise",
+    ) -> None:
+        leafsize = whole_number("leafsize", leafsize, 1)
+        placement = Placement(device_text(device))
+        metric = "minkowski" if metric == "euclidean" else metric
+        index = DynamicIndex.build(
+            data, placement, dtype=dtype, metric=metric, boxsize=boxsize, invalid=invalid
+        )
+        self._start(index, leafsize)
+
+    @classmethod
+    def load(cls, path: FilePath, *, device: Device = "auto") -> "DynamicKDTree":
+        """Opens a saved tree, with its ids."""
+        read, tree = partial(library.bkd_dynamic_load, c_path(path)), cls.__new__(cls)
+        tree._start(DynamicIndex.open(read, Placement(device_text(device))), LEAFSIZE)
+        return tree
+
+    def save(self, path: FilePath) -> None:
+        """Writes the tree to a file, which replaces the old one only when it is complete."""
+        with self._lock:
+            self._index.save(path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {name: value for name, value in vars(self).items() if name not in _UNSAVED}
+        with self._lock:
+            return state | {"_saved": self._index.to_state()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._start(DynamicIndex.from_state(*vars(self).pop("_saved")), state["_leafsize"])
+
+    def _start(self, index: DynamicIndex, leafsize: int) -> None:
+        self._index, self._leafsize = index, leafsize
+        # It presents the searches, so that both classes take the same arguments.
+        self._view = tree_over(index, leafsize)
+        self._lock = fork_safe_lock()
+
+    def __len__(self) -> int:
+        """The number of live points."""
+        with self._lock:
+            return self._index.points
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {len(self)} x {self.m} {self.dtype} points, {self.metric}>"
+
+    @property
+    def m(self) -> int:
+        """The number of columns."""
+        return self._index.columns
+
+    @property
+    def dtype(self) -> FloatType:
+        """The float type of the points and of the distances."""
+        return self._index.dtype
+
+    @property
+    def metric(self) -> str:
+        """The metric that the tree was built with."""
+        return self._index.metric
+
+    @property
+    def ids(self) -> Array:
+        """A copy of the live points' ids, ascending."""
+        with self._lock:
+            return self._index.copy_ids()
+
+    def add(self, points: ArrayLike) -> Array:
+        """Adds rows of points, or one point, and returns their ids.
+
+        A row that `invalid="skip"` leaves out uses up its id, and gets -1.
+        """
+        values = unwrap("points", points, self.metric)
+        if values.shape in ((self.m,), (0,)):
+            values = values.reshape(-1, self.m)
+        table = point_table(values, self.metric, "points")
+        rows = table.read_all(self.dtype, masked_as_nan=True)
+        table.warn_of_changed_integers()
+        with self._lock:
+            return self._index.add(rows)
+
+    def remove(self, ids: ArrayLike) -> None:
+        """Removes the live points with these ids. An id may be listed twice."""
+        given = real_array("ids", ids)
+        if given.size and given.dtype.kind not in "iu":
+            raise TypeError(f"ids must be 64-bit integers, got {given.dtype}")
+        if given.size and given.max() > np.iinfo(INT64).max:
+            raise ValueError(f"each id must be that of a live point, got {given.max()}")
+        with self._lock:
+            self._index.remove(packed(given, INT64).reshape(-1))
+
+    def remove_box(self, low: ArrayLike, high: ArrayLike) -> Array:
+        """Removes the points from `low` to `high`, faces included, and returns their ascending ids.
+
+        Each is one number, or one for each column. They are rounded like the points, and may be
+        infinite. The box does not wrap round a periodic one. Cosine and haversine refuse it.
+        """
+        corners = self._corner("low", low), self._corner("high", high)
+        with self._lock:
+            return self._index.remove_box(*corners)
+
+    def _corner(self, name: str, values: ArrayLike) -> Array:
+        corner = doubles(name, values, self.metric)
+        if corner.shape not in ((), (self.m,)):
+            raise ValueError(f"{name}: expected 1 or {self.m} values, received shape {corner.shape}")
+        with np.errstate(over="ignore", under="ignore"):
+            return np.full(self.m, corner.astype(self.dtype))
+
+    def freeze(self) -> KDTree:
+        """A `KDTree` of the live points, in the order of `ids`."""
+        with self._lock:
+            return tree_over(self._index.freeze(), self._leafsize)
+
+    def query(
+        self,
+        x: ArrayLike,
+        k: int | Sequence[int] | Array = 1,
+        eps: float = 0.0,
+        p: float = 2.0,
+        distance_upper_bound: float = math.inf,
+        workers: int | None = None,
+        *,
+        mask: ArrayLike | None = None,
+        progress: bool = False,
+        invalid: Invalid = "raise",
+        out: Outputs | None = None,
+        validate: int = 0,
+    ) -> tuple[Any, Any]:
+        """`KDTree.query`, with int64 ids for rows. `mask` is in the order of `ids`.
+
+        A slot with no neighbour holds infinity and -1.
+        """
+        search = partial(self._view.query, x, k, eps, p, distance_upper_bound, workers)
+        with self._lock:
+            return search(mask=mask, progress=progress, invalid=invalid, out=out, validate=validate)
+
+    def query_radius(
+        self,
+        x: ArrayLike,
+        r: ArrayLike,
+        *,
+        p: float = 2.0,
+        workers: int | None = None,
+        mask: ArrayLike | None = None,
+        progress: bool = False,
+        invalid: Invalid = "raise",
+    ) -> RadiusNeighbors:
+        """`KDTree.query_radius`, with ids for rows. `mask` is in the order of `ids`."""
+        with self._lock:
+            return self._view.query_radius(
+                x, r, p=p, workers=workers, mask=mask, progress=progress, invalid=invalid
+            )
+
+    def query_ball_point(
+        self,
+        x: ArrayLike,
+        r: ArrayLike,
+        p: float = 2.0,
+        eps: float = 0.0,
+        workers: int | None = None,
+        return_sorted: bool | None = None,
+        return_length: bool = False,
+    ) -> Any:
+        """`KDTree.query_ball_point`, with ids for rows."""
+        with self._lock:
+            return self._view.query_ball_point(x, r, p, eps, workers, return_sorted, return_length)

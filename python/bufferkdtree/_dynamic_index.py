@@ -1,0 +1,103 @@
+"""A dynamic index of the library: its updates, and its saved form."""
+
+from collections.abc import Callable
+from ctypes import memmove
+from dataclasses import asdict
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from . import _long_calls
+from ._abi import library
+from ._arrays import INT64, Array, address, matrix
+from ._calls import Handle, check
+from ._index import BUILD_STEPS_PER_COORDINATE, FilePath, Index, IndexHandle, Placement, c_path
+
+Result = TypeVar("Result")
+
+# Any update may rebuild everything. Few do, so this counts a build's real cost and no margin.
+_REBUILD_STEPS_PER_COORDINATE = 16
+
+
+class _DynamicHandle(Handle):
+    free = library.bkd_dynamic_free
+
+
+class _Ids(Handle):
+    free = library.bkd_ids_free
+
+    def to_array(self) -> Array:
+        ids = np.empty(library.bkd_ids_count(self), INT64)
+        memmove(ids.ctypes.data, library.bkd_ids_values(self), ids.nbytes)
+        return ids
+
+
+class DynamicIndex(Index):
+    """Of an `Index`'s searches it has only those named here. Its caller lets threads take turns."""
+
+    handle_type = _DynamicHandle
+    get_info = library.bkd_dynamic_get_info
+    query = library.bkd_dynamic_query
+    query_radius = library.bkd_dynamic_query_radius
+    count_radius = library.bkd_dynamic_count_radius
+    missing = -1
+
+    @staticmethod
+    def _build(*arguments: object) -> int:
+        return int(library.bkd_dynamic_build(*arguments))
+
+    def add(self, points: Array) -> Array:
+        ids = np.empty(len(points), INT64)
+
+        def job(progress: int | None) -> None:
+            check(library.bkd_dynamic_add(self.handle, matrix(points), progress, address(ids)))
+
+        self._update(job, points.size)
+        return ids
+
+    def remove(self, ids: Array) -> None:
+        def job(progress: int | None) -> None:
+            check(library.bkd_dynamic_remove(self.handle, address(ids), ids.size, progress))
+
+        self._update(job, ids.size)
+
+    def remove_box(self, low: Array, high: Array) -> Array:
+        def job(progress: int | None) -> _Ids:
+            box = address(low), address(high), self.columns
+            return _Ids(library.bkd_dynamic_remove_box, self.handle, *box, progress)
+
+        return self._update(job, 0).to_array()
+
+    def _update(self, job: Callable[[int | None], Result], values: int) -> Result:
+        rebuilding = self.points * self.columns * _REBUILD_STEPS_PER_COORDINATE
+        try:
+            return _long_calls.run(job, rebuilding + values * BUILD_STEPS_PER_COORDINATE)
+        finally:
+            info = self.read_info()
+            self.points, self.saved_bytes = info.points, info.saved_bytes
+
+    def copy_ids(self) -> Array:
+        return _Ids(library.bkd_dynamic_get_ids, self.handle).to_array()
+
+    def freeze(self) -> Index:
+        job = partial(IndexHandle, library.bkd_dynamic_freeze, self.handle)
+        return Index(_long_calls.run(job, self._build_steps()), self.placement, self.threads)
+
+    def save(self, path: FilePath) -> None:
+        save = partial(library.bkd_dynamic_save, self.handle, c_path(path))
+        _long_calls.run(lambda progress: check(save(progress)), 2 * self._build_steps())
+
+    def _build_steps(self) -> int:
+        return self.points * self.columns * BUILD_STEPS_PER_COORDINATE
+
+    def to_state(self) -> tuple[Array, dict[str, Any]]:
+        """What a pickle holds."""
+        saved = np.empty(self.saved_bytes, np.uint8)
+        check(library.bkd_dynamic_to_bytes(self.handle, address(saved), saved.size))
+        return saved, asdict(self.placement)
+
+    @classmethod
+    def from_state(cls, saved: Array, placement: dict[str, Any]) -> "DynamicIndex":
+        read = partial(library.bkd_dynamic_from_bytes, address(saved), saved.size)
+        return cls.open(read, Placement(**placement))

@@ -1,0 +1,151 @@
+"""A fast path for a few queries with plain arguments.
+
+The library answers them in far less time than the general path spends in NumPy. These methods
+return None for anything unusual, including a failure. The caller then takes the general path, which
+raises all errors and warnings.
+"""
+
+import math
+from ctypes import addressof, c_char, c_double, c_float, c_void_p
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+
+from . import _abi
+from ._abi import library
+from ._arrays import FLOAT32, INT64, address, float_code
+from ._calls import defaults
+from ._index import Index
+from ._long_calls import SHORT_WORK
+from ._rounding import ROUNDING_TOLERANCE
+
+# Beyond these sizes NumPy converts faster, and a call may be long enough to need threads or Ctrl-C.
+_MAX_COLUMNS = 64
+_MAX_NEIGHBORS = 4096
+_MAX_ROWS, _MAX_COLUMNS_OF_MANY_ROWS = 32, 8
+_NUMBERS = frozenset((float, int, np.float64, np.float32))
+_SEQUENCES = frozenset((list, tuple))
+_ANY_WORKERS = (None, 1, -1)
+_BOOL = np.dtype(bool)
+_share = c_char.from_buffer
+
+# The queries for the library, what keeps them alive, their shape without its last axis, and a bound
+# on how far rounding moved any of them.
+_Queries = tuple[_abi.Matrix, object, tuple[int, ...], float]
+
+
+class SmallCalls:
+    """Options prepared once for an index. They never change, so threads can share them."""
+
+    def __init__(self, index: Index) -> None:
+        self._index, columns = index, index.columns
+        many = _MAX_ROWS if columns <= _MAX_COLUMNS_OF_MANY_ROWS else 2
+        self._max_values = many * columns if columns <= _MAX_COLUMNS else 0
+        self._float = c_float if index.dtype == FLOAT32 else c_double
+        self._code = float_code(index.dtype)
+        self._nearest = defaults(_abi.QueryOptions, library.bkd_query_options_init)
+        self._nearest.threads, self._nearest.missing_index = 1, index.missing
+        self._nearest.padding = _abi.PAD_LARGE_K
+        self._within = defaults(_abi.RadiusOptions, library.bkd_radius_options_init)
+        self._within.threads, self._within.listing = 1, _abi.LIST_ROWS_ONLY
+
+    def nearest(
+        self, x: Any, k: Any, p: Any, bound: Any, workers: Any, mask: Any
+    ) -> tuple[Any, Any] | None:
+        """What `KDTree.query` returns."""
+        queries = self._queries(x, p, bound, workers)
+        if queries is None or type(k) is not int:
+            return None
+        index, options, (table, _, shape, error) = self._index, self._nearest, queries
+        slots = table.rows * k
+        if not 1 <= slots <= _MAX_NEIGHBORS:
+            return None
+        if p != 2 or bound != math.inf or mask is not None:
+            options = _abi.QueryOptions.from_buffer_copy(options)
+            options.p, options.bound = p, bound
+        if mask is not None:
+            is_plain = type(mask) is np.ndarray and mask.dtype == _BOOL and mask.strides == (1,)
+            if not is_plain or table.rows * index.points * index.columns > SHORT_WORK:
+                return None
+            options.mask, options.mask_length = address(mask), mask.size
+        shape = shape if k == 1 else (*shape, k)
+        distances: Any = np.empty(shape, index.dtype)
+        indices: Any = np.empty(shape, INT64)
+        outputs = addressof(_share(distances)), addressof(_share(indices))
+        if index.query(index.handle, table, k, options, *outputs, slots):
+            return None
+        if error:
+            lasts = distances.ravel()[k - 1 :: k].tolist()
+            if not (error <= ROUNDING_TOLERANCE * min(lasts) and max(lasts) < math.inf):
+                return None
+        return (distances, indices) if shape else (distances[()], indices[()])
+
+    def rows_within(self, x: Any, r: Any, p: Any, workers: Any) -> Any:
+        """What `KDTree.query_ball_point` returns."""
+        queries = self._queries(x, p, r, workers)
+        if queries is None:
+            return None
+        index, options, (table, _, shape, error) = self._index, self._within, queries
+        # A large radius takes long for each query.
+        is_short = not shape or table.rows * index.points * index.columns <= SHORT_WORK
+        if not (is_short and error <= ROUNDING_TOLERANCE * r):
+            return None
+        if p != 2:
+            options = _abi.RadiusOptions.from_buffer_copy(options)
+            options.p = p
+        radius, result = c_double(r), c_void_p()
+        try:
+            if index.query_radius(index.handle, table, addressof(radius), 1, options, result):
+                return None
+            offsets = library.bkd_neighbors_offsets(result)[: table.rows + 1]
+            rows = library.bkd_neighbors_indices(result)[: offsets[-1]]
+        finally:
+            library.bkd_neighbors_free(result)
+        if not shape:
+            return rows
+        lists = (rows[start:stop] for start, stop in pairwise(offsets))
+        return np.fromiter(lists, object, table.rows).reshape(shape)
+
+    def _queries(self, x: Any, p: Any, radius: Any, workers: Any) -> _Queries | None:
+        """The queries, if they are few and the other arguments are plain too."""
+        if type(p) not in _NUMBERS or type(radius) not in _NUMBERS or workers not in _ANY_WORKERS:
+            return None
+        columns = self._index.columns
+        if type(x) is np.ndarray:
+            size, shape = x.size, x.shape
+            if not 0 < size <= self._max_values or shape[-1:] != (columns,):
+                return None
+            if x.dtype is self._index.dtype and x.flags.carray:
+                start = addressof(_share(x))
+                table = _abi.Matrix(start, self._code, size // columns, columns, columns, 1)
+                return table, x, shape[:-1], 0.0
+            if x.dtype.char not in "fdil":
+                return None
+            values = x.ravel().tolist()
+        elif type(x) in _SEQUENCES and 0 < len(x) <= self._max_values:
+            if type(x[0]) not in _SEQUENCES:
+                shape, values = (len(x),), list(x)
+            elif _SEQUENCES.issuperset(map(type, x)) and set(map(len, x)) == {columns}:
+                shape, values = (len(x), columns), list(chain.from_iterable(x))
+            else:
+                return None
+            is_plain = len(values) <= self._max_values and _NUMBERS.issuperset(map(type, values))
+            if not is_plain or shape[-1] != columns:
+                return None
+        else:
+            return None
+        copy = (self._float * len(values))(*values)
+        table = _abi.Matrix(addressof(copy), self._code, len(values) // columns, columns, columns, 1)
+        return table, copy, shape[:-1], _rounding_error(values, copy[:])
+
+
+def _rounding_error(given: list[Any], rounded: list[float]) -> float:
+    """How far rounding moved the queries. NaN, which no tolerance admits, if an integer changed."""
+    if given == rounded:
+        return 0.0
+    if int in map(type, given):
+        for value, result in zip(given, rounded, strict=True):
+            if type(value) is int and value != result:
+                return math.nan
+    return math.dist(given, rounded)
