@@ -276,3 +276,22 @@ def test_a_result_too_large_for_memory_states_its_size(batch_bytes):
         assert tree.count_neighbors(tree, 2) == 30_000**2
     """
     assert "900000000 neighbours, which take 10800000000 bytes" in run_script(script)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it limits the address space")
+def test_many_radii_in_little_memory_fail_cleanly_or_succeed():
+    script = """
+        import resource
+        tree, radii = KDTree(points[:300]), np.linspace(0, 2, 300_000)
+        limits, outcomes = resource.getrlimit(resource.RLIMIT_AS), set()
+        for megabytes in range(4, 120, 4):
+            used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+            resource.setrlimit(resource.RLIMIT_AS, (used + megabytes * 10**6, limits[1]))
+            try:
+                outcomes.add(int(tree.count_neighbors(tree, radii, weights=np.ones(300))[-1]))
+            except MemoryError:
+                outcomes.add(0)
+            resource.setrlimit(resource.RLIMIT_AS, limits)
+        print(*sorted(outcomes))
+    """
+    assert run_script(script) == "0 90000"
