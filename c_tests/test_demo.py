@@ -1,6 +1,7 @@
 """examples/demo.py and examples/base_interface.py, as a user runs them."""
 
 import importlib
+import os
 import re
 import sys
 
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 from harness import ROOT, run
 
-SURVEY = ROOT.parent / "shared" / "data" / "sdss_dr17_ugriz.npy"
+SURVEY = ROOT / os.environ.get("BUFFERKDTREE_DATA", "data") / "sdss_dr17_ugriz.npy"
 # Small integers, which every type below holds exactly.
 POINTS = np.random.default_rng(1).integers(0, 100, (500, 3))
 

@@ -61,7 +61,7 @@
 #define BKD_METRIC_MINKOWSKI 0
 
 /**
- * A metric: 1 minus the cosine of the angle between two rows. It needs `BKD_F64`.
+ * A metric: 1 minus the cosine of the angle between two rows.
  */
 #define BKD_METRIC_COSINE 1
 
@@ -99,6 +99,21 @@
  * One to one: pairs are taken by (separation, left row, right row), skipping used rows.
  */
 #define BKD_FIND_UNIQUE 3
+
+/**
+ * A type of the points of a build, which are converted as they are read: IEEE half precision.
+ */
+#define BKD_F16 5
+
+/**
+ * The same for bfloat16.
+ */
+#define BKD_BF16 6
+
+/**
+ * The same for `int8_t`.
+ */
+#define BKD_I8 7
 
 /**
  * A type of result indices: `int32_t`.
@@ -227,6 +242,20 @@
 #define BKD_ERROR_INTERNAL 9
 
 /**
+ * An index that gains and loses points. Each point gets an id: ids count up from 0 in order of
+ * arrival, and are never reused. An update that fails leaves the index as it was.
+ *
+ * Any threads may use it at once. An update waits for running calls, so each of them sees the index
+ * before it or after it. Do not fork while another thread is in a call on it.
+ */
+typedef struct bkd_dynamic bkd_dynamic;
+
+/**
+ * A list of ids.
+ */
+typedef struct bkd_ids bkd_ids;
+
+/**
  * An index over a copy of some points. Any number of threads may query it at once.
  */
 typedef struct bkd_index bkd_index;
@@ -272,6 +301,26 @@ typedef struct TREE_PARAMETERS {
 typedef struct TREE_RECORD {
   uint64_t opaque[7];
 } TREE_RECORD;
+
+/**
+ * A table of floats: row i, column j is `data[i * row_stride + j * column_stride]`. Packed rows
+ * have the strides `columns` and 1. A stride may be negative or zero. What lies between the values
+ * is never read.
+ */
+typedef struct bkd_matrix {
+  /**
+   * Row 0, column 0.
+   */
+  const void *data;
+  /**
+   * `BKD_F32` or `BKD_F64`. The points of a build may also be `BKD_F16`, `BKD_BF16` or `BKD_I8`.
+   */
+  int32_t float_type;
+  size_t rows;
+  size_t columns;
+  ptrdiff_t row_stride;
+  ptrdiff_t column_stride;
+} bkd_matrix;
 
 /**
  * How to build or load an index. Only `metric`, `box_sides` and `skip_invalid` change an answer.
@@ -328,7 +377,104 @@ typedef struct bkd_index_options {
    * the metric's domain. The others keep their numbers.
    */
   uint64_t skip_invalid;
+  /**
+   * The index's `BKD_F32` or `BKD_F64`, which must hold the points exactly. 0, the default, takes
+   * `BKD_F64` for such points and `BKD_F32` for all others.
+   */
+  int64_t float_type;
 } bkd_index_options;
+
+/**
+ * What an index says about itself.
+ */
+typedef struct bkd_index_info {
+  size_t size;
+  size_t points;
+  size_t columns;
+  /**
+   * `BKD_F32` or `BKD_F64`.
+   */
+  int32_t float_type;
+  /**
+   * A `BKD_METRIC_`.
+   */
+  int32_t metric;
+  /**
+   * Points in a leaf.
+   */
+  size_t leaf_size;
+  /**
+   * The size of a saved copy.
+   */
+  size_t saved_bytes;
+  /**
+   * How many of the points `skip_invalid` left out.
+   */
+  size_t skipped;
+} bkd_index_info;
+
+/**
+ * The options of a k-nearest query.
+ */
+typedef struct bkd_query_options {
+  size_t size;
+  /**
+   * 0 takes the index's setting.
+   */
+  size_t threads;
+  /**
+   * The norm, from 1 to infinity; 2 by default.
+   */
+  double p;
+  /**
+   * Null, or a byte for each point: non-zero leaves the point out of this call.
+   */
+  const uint8_t *mask;
+  size_t mask_length;
+  /**
+   * Added to the query rows that errors name, for a caller that passes its queries in parts.
+   */
+  size_t first_row;
+  /**
+   * Null, or a handle through which to watch and cancel the call.
+   */
+  const struct bkd_progress *progress;
+  /**
+   * Only distances strictly below it count; infinity by default.
+   */
+  double bound;
+  /**
+   * The index of an empty slot; -1 by default. Its distance is infinity.
+   */
+  int64_t missing_index;
+  /**
+   * `BKD_I64`, the default, or `BKD_I32`.
+   */
+  int32_t index_type;
+  /**
+   * Non-zero returns keys in place of distances, for merging the answers of several indexes by
+   * (key, row). Without `key_exponents`, a key that overflowed is then returned as infinity, for
+   * the caller to refuse, and one that underflowed is an error.
+   */
+  int32_t return_keys;
+  /**
+   * Null, or for each query the largest key that counts. It takes the place of `bound`.
+   */
+  const double *key_bounds;
+  /**
+   * How many queries, evenly spread, to check again by brute force.
+   */
+  size_t validate;
+  /**
+   * Any of the `BKD_PAD_` bits.
+   */
+  uint64_t padding;
+  /**
+   * Null, or with `return_keys` an output like the distances: the true key is the returned one
+   * times 2 to this power. Keys of any size then come back in order.
+   */
+  int16_t *key_exponents;
+} bkd_query_options;
 
 /**
  * Writes `count` packed rows to `rows`, from row `first` on, and returns 0. Any other value ends
@@ -416,55 +562,6 @@ typedef struct bkd_hdbscan_options {
 } bkd_hdbscan_options;
 
 /**
- * A table of floats: row i, column j is `data[i * row_stride + j * column_stride]`. Packed rows
- * have the strides `columns` and 1. A stride may be negative or zero. What lies between the values
- * is never read.
- */
-typedef struct bkd_matrix {
-  /**
-   * Row 0, column 0.
-   */
-  const void *data;
-  /**
-   * `BKD_F32` or `BKD_F64`.
-   */
-  int32_t float_type;
-  size_t rows;
-  size_t columns;
-  ptrdiff_t row_stride;
-  ptrdiff_t column_stride;
-} bkd_matrix;
-
-/**
- * What an index says about itself.
- */
-typedef struct bkd_index_info {
-  size_t size;
-  size_t points;
-  size_t columns;
-  /**
-   * `BKD_F32` or `BKD_F64`.
-   */
-  int32_t float_type;
-  /**
-   * A `BKD_METRIC_`.
-   */
-  int32_t metric;
-  /**
-   * Points in a leaf.
-   */
-  size_t leaf_size;
-  /**
-   * The size of a saved copy.
-   */
-  size_t saved_bytes;
-  /**
-   * How many of the points `skip_invalid` left out.
-   */
-  size_t skipped;
-} bkd_index_info;
-
-/**
  * The options of a match.
  */
 typedef struct bkd_match_options {
@@ -547,69 +644,6 @@ typedef struct bkd_sharding {
    */
   uint64_t padding;
 } bkd_sharding;
-
-/**
- * The options of a k-nearest query.
- */
-typedef struct bkd_query_options {
-  size_t size;
-  /**
-   * 0 takes the index's setting.
-   */
-  size_t threads;
-  /**
-   * The norm, from 1 to infinity; 2 by default.
-   */
-  double p;
-  /**
-   * Null, or a byte for each point: non-zero leaves the point out of this call.
-   */
-  const uint8_t *mask;
-  size_t mask_length;
-  /**
-   * Added to the query rows that errors name, for a caller that passes its queries in parts.
-   */
-  size_t first_row;
-  /**
-   * Null, or a handle through which to watch and cancel the call.
-   */
-  const struct bkd_progress *progress;
-  /**
-   * Only distances strictly below it count; infinity by default.
-   */
-  double bound;
-  /**
-   * The index of an empty slot; -1 by default. Its distance is infinity.
-   */
-  int64_t missing_index;
-  /**
-   * `BKD_I64`, the default, or `BKD_I32`.
-   */
-  int32_t index_type;
-  /**
-   * Non-zero returns keys in place of distances, for merging the answers of several indexes by
-   * (key, row). Without `key_exponents`, a key that overflowed is then returned as infinity, for
-   * the caller to refuse, and one that underflowed is an error.
-   */
-  int32_t return_keys;
-  /**
-   * Null, or for each query the largest key that counts. It takes the place of `bound`.
-   */
-  const double *key_bounds;
-  /**
-   * How many queries, evenly spread, to check again by brute force.
-   */
-  size_t validate;
-  /**
-   * Any of the `BKD_PAD_` bits.
-   */
-  uint64_t padding;
-  /**
-   * Null, or with `return_keys` an output like the distances: the true key is the returned one
-   * times 2 to this power. Keys of any size then come back in order.
-   */
-  int16_t *key_exponents;
-} bkd_query_options;
 
 /**
  * The ascending edges of bins, each of which is [low, high). Zero the fields that you do not use.
@@ -896,6 +930,140 @@ int32_t bkd_outer_product(const void *a,
                           size_t capacity);
 
 /**
+ * `bkd_index_build` for a dynamic index. It searches on the CPU: the device is that of a frozen copy.
+ */
+int32_t bkd_dynamic_build(const struct bkd_matrix *points,
+                          const struct bkd_index_options *options,
+                          struct bkd_dynamic **index);
+
+/**
+ * Frees the index. No call may still be using it.
+ */
+void bkd_dynamic_free(struct bkd_dynamic *index);
+
+/**
+ * Fills `info`; `size` is `sizeof *info`. Its `points` are the live ones, and `leaf_size` and
+ * `skipped` are 0.
+ */
+int32_t bkd_dynamic_get_info(const struct bkd_dynamic *index,
+                             struct bkd_index_info *info,
+                             size_t size);
+
+/**
+ * Adds a copy of `points`, which have the index's float type. `ids` is null, or gets an id for each
+ * row: -1 for one that `skip_invalid` leaves out. `progress` is null, or can cancel the call.
+ */
+int32_t bkd_dynamic_add(struct bkd_dynamic *index,
+                        const struct bkd_matrix *points,
+                        const struct bkd_progress *progress,
+                        int64_t *ids);
+
+/**
+ * Removes the live points with these ids. An id may be listed twice.
+ */
+int32_t bkd_dynamic_remove(struct bkd_dynamic *index,
+                           const int64_t *ids,
+                           size_t count,
+                           const struct bkd_progress *progress);
+
+/**
+ * Removes the points from `low` to `high`, faces included, and gives their ascending ids. Both have
+ * `columns` values of the index's float type. Cosine and haversine refuse it.
+ */
+int32_t bkd_dynamic_remove_box(struct bkd_dynamic *index,
+                               const void *low,
+                               const void *high,
+                               size_t columns,
+                               const struct bkd_progress *progress,
+                               struct bkd_ids **removed);
+
+/**
+ * Gives the ids of the live points, ascending. A query's mask has this order.
+ */
+int32_t bkd_dynamic_get_ids(const struct bkd_dynamic *index, struct bkd_ids **ids);
+
+/**
+ * Builds a static index of the live points, in the order of their ids.
+ */
+int32_t bkd_dynamic_freeze(const struct bkd_dynamic *index,
+                           const struct bkd_progress *progress,
+                           struct bkd_index **frozen);
+
+/**
+ * The number of ids, or 0 for null.
+ */
+size_t bkd_ids_count(const struct bkd_ids *ids);
+
+/**
+ * The ids, which last until the list is freed.
+ */
+const int64_t *bkd_ids_values(const struct bkd_ids *ids);
+
+/**
+ * Frees the list.
+ */
+void bkd_ids_free(struct bkd_ids *ids);
+
+/**
+ * `bkd_index_save_cancellable` for the live points and their ids. It takes as long as a build.
+ */
+int32_t bkd_dynamic_save(const struct bkd_dynamic *index,
+                         const char *path,
+                         const struct bkd_progress *progress);
+
+/**
+ * `bkd_index_load` for a saved dynamic index. The file also fixes `skip_invalid`.
+ */
+int32_t bkd_dynamic_load(const char *path,
+                         const struct bkd_index_options *options,
+                         struct bkd_dynamic **index);
+
+/**
+ * Writes the bytes of a saved file to memory. `length` is the info's `saved_bytes`.
+ */
+int32_t bkd_dynamic_to_bytes(const struct bkd_dynamic *index, void *bytes, size_t length);
+
+/**
+ * `bkd_dynamic_load` from memory, which is copied.
+ */
+int32_t bkd_dynamic_from_bytes(const void *bytes,
+                               size_t length,
+                               const struct bkd_index_options *options,
+                               struct bkd_dynamic **index);
+
+/**
+ * `bkd_index_query` among the live points, with ids for rows. The `index_type` must be `BKD_I64`.
+ */
+int32_t bkd_dynamic_query(const struct bkd_dynamic *index,
+                          const struct bkd_matrix *queries,
+                          size_t k,
+                          const struct bkd_query_options *options,
+                          void *distances,
+                          void *ids,
+                          size_t capacity);
+
+/**
+ * `bkd_index_query_radius` among the live points, with ids for rows.
+ */
+int32_t bkd_dynamic_query_radius(const struct bkd_dynamic *index,
+                                 const struct bkd_matrix *queries,
+                                 const double *radii,
+                                 size_t radius_count,
+                                 const struct bkd_radius_options *options,
+                                 struct bkd_neighbors **neighbors);
+
+/**
+ * `bkd_index_count_radius` among the live points.
+ */
+int32_t bkd_dynamic_count_radius(const struct bkd_dynamic *index,
+                                 const struct bkd_matrix *queries,
+                                 const double *radii,
+                                 size_t radius_count,
+                                 const struct bkd_radius_options *options,
+                                 int64_t *counts,
+                                 size_t capacity);
+
+/**
  * Writes the index to a file, which replaces the old one only when it is complete.
  */
 int32_t bkd_index_save(const struct bkd_index *index, const char *path);
@@ -1004,7 +1172,7 @@ int32_t bkd_hdbscan(const int64_t *edges,
 int32_t bkd_index_options_init(struct bkd_index_options *options, size_t size);
 
 /**
- * Builds an index over a copy of `points`, in their float type. They may have no rows.
+ * Builds an index over a copy of `points`. They may have no rows.
  */
 int32_t bkd_index_build(const struct bkd_matrix *points,
                         const struct bkd_index_options *options,

@@ -23,7 +23,7 @@ KERNELS = ("gaussian", "tophat", "epanechnikov", "exponential", "linear", "cosin
 LINES_OF_SIGHT = ("last_column", "midpoint")
 SELECTIONS = ("eom", "leaf")
 FINDS = ("best", "all", "mutual", "unique")
-F32, F64, I32, I64 = 1, 2, 3, 4
+F32, F64, I32, I64, F16, BF16, I8 = 1, 2, 3, 4, 5, 6, 7
 LIST_BY_ROW, LIST_NO_DISTANCES, LIST_PAIRS_ONCE = 1, 2, 4
 LIST_ROWS_ONLY = LIST_BY_ROW | LIST_NO_DISTANCES
 PAD_INVALID, PAD_LARGE_K = 1, 2
@@ -58,6 +58,7 @@ class IndexOptions(Structure):
         ("query_memory", c_double),
         ("progress", c_void_p),
         ("skip_invalid", c_uint64),
+        ("float_type", c_int64),
     )
 
 

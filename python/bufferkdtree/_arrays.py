@@ -13,6 +13,8 @@ FloatType = np.dtype[Any]
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 INT32, INT64 = np.dtype(np.int32), np.dtype(np.int64)
+# The types that the library widens to float32 as it builds. bfloat16 comes from ml_dtypes.
+_NARROW = {"float16": _abi.F16, "bfloat16": _abi.BF16, "int8": _abi.I8}
 
 
 def packed(array: Array, dtype: np.dtype[Any]) -> Array:
@@ -31,7 +33,14 @@ def float_type(dtype: DTypeLike | None, *given: np.dtype[Any]) -> FloatType:
 
 
 def float_code(dtype: FloatType) -> int:
-    return _abi.F32 if dtype == FLOAT32 else _abi.F64
+    return _abi.F32 if dtype == FLOAT32 else _abi.F64 if dtype == FLOAT64 else _NARROW[dtype.name]
+
+
+def is_widened(values: object) -> bool:
+    """Whether a build of either float type can read these points without a copy."""
+    if type(values) is not np.ndarray or not (values.flags.aligned and values.dtype.isnative):
+        return False
+    return values.dtype == FLOAT32 or (values.itemsize < 4 and values.dtype.name in _NARROW)
 
 
 def is_native(table: Array, dtype: FloatType) -> bool:

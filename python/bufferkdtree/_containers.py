@@ -101,7 +101,7 @@ def _length(row: Any) -> int:
 
 def refuse_other_types(name: str, array: Array) -> None:
     """Lets real numbers pass, and objects, which are checked when they are converted."""
-    if array.dtype.kind not in "fiubO":
+    if array.dtype.kind not in "fiubO" and array.dtype.name != "bfloat16":
         found = {"c": "complex data", "U": "text", "S": "text"}.get(array.dtype.kind, array.dtype)
         raise TypeError(f"{name} must hold real numbers, got {found}")
     if array.dtype.kind == "O" and array.ndim == 1:

@@ -148,7 +148,9 @@ class DynamicKDTree:
     def _corner(self, name: str, values: ArrayLike) -> Array:
         corner = doubles(name, values, self.metric)
         if corner.shape not in ((), (self.m,)):
-            raise ValueError(f"{name}: expected 1 or {self.m} values, received shape {corner.shape}")
+            raise ValueError(
+                f"{name}: expected 1 or {self.m} values, received shape {corner.shape}"
+            )
         with np.errstate(over="ignore", under="ignore"):
             return np.full(self.m, corner.astype(self.dtype))
 

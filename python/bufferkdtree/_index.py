@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from . import _abi, _long_calls
 from ._abi import library
 from ._arguments import one_of
-from ._arrays import FLOAT32, FLOAT64, Array, address, float_type, matrix
+from ._arrays import FLOAT32, FLOAT64, Array, address, float_code, float_type, is_widened, matrix
 from ._attributes import cached
 from ._calls import Handle, c_text, check, defaults
 from ._containers import doubles, real_array, unwrap
@@ -27,6 +27,7 @@ _Kind = TypeVar("_Kind", bound="Index")
 BUILD_STEPS_PER_COORDINATE = 256
 # For each byte, on a slow disk.
 _SAVE_STEPS = 64
+_DEFAULTS = defaults(_abi.IndexOptions, library.bkd_index_options_init)
 
 
 class IndexHandle(Handle):
@@ -45,10 +46,11 @@ class Placement:
     query_memory: float = 0.0
 
     def options(self, workers: int | None = None) -> _abi.IndexOptions:
-        options = defaults(_abi.IndexOptions, library.bkd_index_options_init)
+        options = _abi.IndexOptions.from_buffer_copy(_DEFAULTS)
         options.threads = thread_count(workers)
-        for name, value in asdict(self).items():
-            setattr(options, name, c_text(name, value) if isinstance(value, str) else value)
+        for name, value in vars(self).items():
+            if value or value == "":
+                setattr(options, name, c_text(name, value) if isinstance(value, str) else value)
         return options
 
 
@@ -114,10 +116,13 @@ class Index:
         if dtype is None and metric != "minkowski":
             dtype = FLOAT64
         kind = float_type(dtype, table.dtype)
+        options.float_type = float_code(kind)
         sides = None if boxsize is None else box_sides(boxsize, columns, metric)
         if rows > _abi.MAX_POINTS or columns > _abi.MAX_COLUMNS:
             # The library refuses this shape, so converting the data would only waste memory.
             points = np.broadcast_to(kind.type(0), table.shape)
+        elif is_widened(table.values):
+            points = table.values
         else:
             points = table.read_all(kind, masked_as_nan=invalid == "skip")
             table.warn_of_changed_integers()
@@ -136,9 +141,9 @@ class Index:
 
         def job(progress: int | None) -> Handle:
             options.progress = progress
-            return _IndexHandle(library.bkd_index_build_sky, matrix(positions), options)
+            return IndexHandle(library.bkd_index_build_sky, matrix(positions), options)
 
-        handle = _long_calls.run(job, positions.size * _BUILD_STEPS_PER_COORDINATE)
+        handle = _long_calls.run(job, positions.size * BUILD_STEPS_PER_COORDINATE)
         return cls(handle, placement, options.threads)
 
     @classmethod

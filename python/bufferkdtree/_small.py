@@ -28,7 +28,7 @@ _NUMBERS = frozenset((float, int, np.float64, np.float32))
 _SEQUENCES = frozenset((list, tuple))
 _ANY_WORKERS = (None, 1, -1)
 _BOOL = np.dtype(bool)
-_share = c_char.from_buffer
+_share: Any = c_char.from_buffer
 
 # The queries for the library, what keeps them alive, their shape without its last axis, and a bound
 # on how far rounding moved any of them.
@@ -136,7 +136,9 @@ class SmallCalls:
         else:
             return None
         copy = (self._float * len(values))(*values)
-        table = _abi.Matrix(addressof(copy), self._code, len(values) // columns, columns, columns, 1)
+        table = _abi.Matrix(
+            addressof(copy), self._code, len(values) // columns, columns, columns, 1
+        )
         return table, copy, shape[:-1], _rounding_error(values, copy[:])
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-DATA = ROOT.parent / "shared" / "data"
+DATA = ROOT / os.environ.get("BUFFERKDTREE_DATA", "data")
 SECONDS_UNTIL_HUNG = 300
 # Each combination of columns, float type and k costs a device a compilation, so tests share one.
 K = 4

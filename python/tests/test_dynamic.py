@@ -78,7 +78,9 @@ def test_copies_are_whole_and_independent(tmp_path):
     tree = DynamicKDTree([[1], [np.nan], [3], [9]], boxsize=10, invalid="skip")
     tree.remove(3)
     tree.save(tmp_path / "map.bkd")
-    loaded = map(DynamicKDTree.load, (tmp_path / "map.bkd", ROOT / "tests/saved/version2-dynamic.bkd"))
+    loaded = map(
+        DynamicKDTree.load, (tmp_path / "map.bkd", ROOT / "tests/saved/version2-dynamic.bkd")
+    )
     for other in (*loaded, pickle.loads(pickle.dumps(tree)), copy.copy(tree), copy.deepcopy(tree)):
         assert other.add([[np.nan], [9.5]]).tolist() == [-1, 5]
         assert_same(other.query([0], 3), (np.array([0.5, 1, 3]), np.array([5, 0, 2])))

@@ -72,28 +72,34 @@ pub(super) fn collect<T: Real>(
 ) -> Result<()> {
     let (context, needs) = (batch.context, search.requirements());
     let bytes = Worker::bytes_per_query(context) + needs.bytes_per_query;
-    in_tiles(batch, needs.expected_hits, bytes, |batch, size, tiles| {
-        let mut timer = LapTimer::start();
-        let mut worker = Worker::new(batch, schedule, needs, size)?;
-        let (mut collector, mut in_range) = (search.collector(batch, size)?, vec![]);
-        for tile in tiles {
-            let mut rest = match needs.k {
-                Some(_) => tile,
-                None => answer_wide_queries(batch, search, tile, &mut in_range),
-            };
-            while !rest.is_empty() {
-                let tile;
-                (tile, rest) = rest.split_at(collector.begin(rest)?);
-                debug_assert!(!tile.is_empty(), "a collector must take a query");
-                let thresholds = worker.search(tile, &mut *collector)?;
-                timer.lap(context.stats, Counter::Search);
-                collector.finish(tile, thresholds);
-                context.advance(tile.len(), needs.passes);
-                timer.lap(context.stats, Counter::Aggregation);
+    in_tiles(
+        batch,
+        schedule,
+        needs.expected_hits,
+        bytes,
+        |batch, size, tiles| {
+            let mut timer = LapTimer::start();
+            let mut worker = Worker::new(batch, schedule, needs, size)?;
+            let (mut collector, mut in_range) = (search.collector(batch, size)?, vec![]);
+            for tile in tiles {
+                let mut rest = match needs.k {
+                    Some(_) => tile,
+                    None => answer_wide_queries(batch, search, tile, &mut in_range),
+                };
+                while !rest.is_empty() {
+                    let tile;
+                    (tile, rest) = rest.split_at(collector.begin(rest)?);
+                    debug_assert!(!tile.is_empty(), "a collector must take a query");
+                    let thresholds = worker.search(tile, &mut *collector)?;
+                    timer.lap(context.stats, Counter::Search);
+                    collector.finish(tile, thresholds);
+                    context.advance(tile.len(), needs.passes);
+                    timer.lap(context.stats, Counter::Aggregation);
+                }
             }
-        }
-        Ok(())
-    })
+            Ok(())
+        },
+    )
 }
 
 /// Answers the queries of a tile whose keys leave the float type's range, and returns the others.
@@ -126,19 +132,19 @@ fn answer_wide_queries<'a, T: Real>(
 
 fn one_by_one<T: Real>(batch: &Batch<T>, writer: &NearestWriter<T>) -> Result<()> {
     let context = batch.context;
-    let answer = |batch: &Batch<T>, queries: &[QueryRef], timer: &mut LapTimer| {
+    let answer = |batch: &Batch<T>, queries: &[QueryRef]| {
         single::search(batch, writer, queries);
         context.advance(queries.len(), 1);
-        timer.lap(context.stats, Counter::Search);
     };
     if batch.len() > MAX_UNORDERED || !is_small(batch, writer.k) {
-        return in_tiles(batch, writer.k, 1, |batch, _, tiles| {
+        return in_tiles(batch, Schedule::Direct, writer.k, 1, |batch, _, tiles| {
             let mut timer = LapTimer::start();
-            tiles.for_each(|tile| answer(batch, tile, &mut timer));
+            tiles.for_each(|tile| answer(batch, tile));
+            timer.lap(context.stats, Counter::Search);
             Ok(())
         });
     }
-    let (mut timer, refs) = (LapTimer::start(), &mut [0; MAX_UNORDERED][..batch.len()]);
+    let refs = &mut [0; MAX_UNORDERED][..batch.len()];
     find_homes(
         context.tree,
         batch.queries,
@@ -146,7 +152,7 @@ fn one_by_one<T: Real>(batch: &Batch<T>, writer: &NearestWriter<T>) -> Result<()
         batch.first_error_row(),
         refs,
     )?;
-    answer(batch, cast(refs), &mut timer);
+    answer(batch, cast(refs));
     context.stats.add(Counter::Workers, 1);
     context.progress.check()
 }

@@ -2,6 +2,7 @@
 //!
 //! Steps that are not arithmetic are priced in the flops that a vector unit does in the same time.
 
+use super::flat;
 use super::tiles::largest_tile;
 use crate::metric::Formula;
 use crate::query::{FLOPS_PER_COORDINATE, Job, Pipeline, Schedule, Site, Step, Work};
@@ -17,6 +18,8 @@ const A_BUFFERED_VISIT: f64 = 150.0;
 const A_BUFFER: f64 = 4_000.0;
 /// What a point costs in the prefilter, as a fraction of measuring it in f32.
 const PREFILTERED: f64 = 0.35;
+/// The same in the 8-bit filter of wide data.
+const QUANTIZED: f64 = 0.2;
 /// If a single query's leaves fit this, they are still in the cache for the next.
 const CACHE_BYTES: f64 = 512e3;
 /// The fewest queries that a thread takes.
@@ -50,7 +53,7 @@ impl TileCost {
         let exact = job.float_bytes / 4.0
             * match job.formula {
                 _ if job.is_euclidean => 1.0,
-                Formula::Power(_) => 20.0,
+                Formula::Power(_) => 10.0,
                 _ => 2.0,
             };
         let is_prefiltered = job.is_euclidean
@@ -62,7 +65,9 @@ impl TileCost {
             true => work.in_points().min(leaf * (WIDTH as f64 + 3.0 * job.k)),
             false => work.in_points(),
         };
-        let points = measured * exact + (work.in_points() - measured) * PREFILTERED;
+        let is_quantized = schedule == Schedule::Scan && job.columns >= flat::MIN_COLUMNS as f64;
+        let filtered = if is_quantized { QUANTIZED } else { PREFILTERED };
+        let points = measured * exact + (work.in_points() - measured) * filtered;
         // A scan meets the points in no useful order, so more of them enter the top k for a while.
         let insertions = match schedule {
             Schedule::Scan => 1.0 + (job.points / job.k).ln() / 2.0,

@@ -11,6 +11,7 @@ mod prefilter;
 mod tile_search;
 mod tiles;
 mod traverse;
+mod walls;
 mod worker;
 
 pub(crate) use backend::{CpuBackend, unplanned_schedule};
@@ -18,4 +19,4 @@ pub(crate) use collect::{RadiusCount, RadiusList};
 pub(crate) use cost::TileCost;
 pub(crate) use mask_cost::subset_pays;
 pub(crate) use tiles::{MAX_BATCH, is_small};
-pub(crate) use traverse::{Bounds, Join, LeafPair, Pairing, Visitor};
+pub(crate) use traverse::{Bounds, Join, LeafPair, Pairing, Visitor, list_few};

@@ -48,7 +48,8 @@ pub(super) struct TileSearch<'a, S, T: Real, D> {
 
 impl<'a, S: Simd, T: Real, D: Distance<T>> TileSearch<'a, S, T, D> {
     /// A constant, so that the prefilter is not compiled where it is never used.
-    pub const PREFILTERS: bool = D::HAS_PREFILTER && S::f32s::LEN >= 8;
+    pub const PREFILTERS: bool =
+        D::HAS_PREFILTER && (S::f32s::LEN >= 8 || cfg!(target_arch = "aarch64"));
 
     #[inline(always)]
     pub fn columns(&self) -> usize {

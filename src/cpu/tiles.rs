@@ -1,6 +1,6 @@
 //! Orders a batch, cuts it into tiles of nearby queries, and shares the tiles among threads.
 
-use crate::query::{Batch, QueryOrder, QueryRef};
+use crate::query::{Batch, QueryOrder, QueryRef, Schedule};
 use crate::support::error::Result;
 use crate::support::float::Real;
 use crate::support::parallel;
@@ -44,10 +44,19 @@ fn cut(mut queries: &[QueryRef], largest: usize, threads: usize) -> Vec<&[QueryR
     std::iter::from_fn(next).collect()
 }
 
+/// Tiles of equal size, and as few as the threads can share, for a scan that reads all points for each.
+fn cut_evenly(queries: &[QueryRef], largest: usize, threads: usize) -> Vec<&[QueryRef]> {
+    let tiles = queries.len().div_ceil(largest).next_multiple_of(threads);
+    queries
+        .chunks(queries.len().div_ceil(tiles).max(8).min(largest))
+        .collect()
+}
+
 /// Calls `worker(part, size of the largest tile, tiles)` on each thread, for each part of the batch
 /// that is ordered at once. `hits` is the number that a query is expected to have.
 pub(super) fn in_tiles<T: Real>(
     batch: &Batch<T>,
+    schedule: Schedule,
     hits: usize,
     bytes_per_query: usize,
     worker: impl Fn(&Batch<T>, usize, Tiles) -> Result<()> + Sync,
@@ -68,7 +77,10 @@ pub(super) fn in_tiles<T: Real>(
 
         let affordable = TILE_MEMORY / threads / bytes_per_query;
         let largest = largest_tile(context.tree.columns).min(affordable).max(1);
-        let tiles = cut(ordered, largest, threads);
+        let tiles = match schedule {
+            Schedule::Scan => cut_evenly(ordered, largest, threads),
+            _ => cut(ordered, largest, threads),
+        };
         let size = tiles[0].len();
         let outcomes = parallel::workers(threads, tiles.into_iter(), |tiles| {
             let mut tiles = tiles.take_while(|_| !context.progress.is_cancelled());

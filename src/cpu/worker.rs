@@ -2,10 +2,12 @@
 
 use fearless_simd::Simd;
 
-use super::distance::{Distance, with_distance};
+use super::distance::{Distance, Minkowski, with_distance};
+use super::flat::QuantizedScan;
 use super::prefilter::{self, Prefilter, PrefilterScratch};
 use super::tile_search::{Exclusions, Sink, TileSearch};
 use super::traverse::{ActiveQueries, Buffers, InitialBound};
+use super::walls;
 use crate::query::{
     Batch, Collector, Context, HitQueue, QueryRef, Requirements, Schedule, SelfJoin,
 };
@@ -30,6 +32,7 @@ pub(super) struct Worker<'a, T: Real> {
     thresholds: Vec<T::Candidate>,
     buffers: Buffers<T>,
     prefilter: Option<PrefilterScratch>,
+    quantized: Option<QuantizedScan<T>>,
     hits: HitQueue<T>,
 }
 
@@ -53,7 +56,11 @@ impl<'a, T: Real> Worker<'a, T> {
         size: usize,
     ) -> Result<Self> {
         let (context, columns) = (batch.context, batch.queries.columns);
-        let prefilters = context.metric.is_euclidean()
+        let quantizes = context.metric.is_euclidean()
+            && schedule == Schedule::Scan
+            && QuantizedScan::<T>::saves_time(context.token, columns, size);
+        let prefilters = context.metric.formula().sums_squares()
+            && !quantizes
             && schedule != Schedule::Direct
             && prefilter::saves_time(context.token, columns, size);
         let identity = ActiveQueries::identity(size);
@@ -67,6 +74,7 @@ impl<'a, T: Real> Worker<'a, T> {
             thresholds: Vec::with_capacity(size),
             buffers: Buffers::new(size, greatest_height(context))?,
             prefilter: (prefilters.then(|| PrefilterScratch::new(size, columns))).transpose()?,
+            quantized: (quantizes.then(|| QuantizedScan::new(size, columns))).transpose()?,
             hits: HitQueue::new(),
         })
     }
@@ -78,12 +86,30 @@ impl<'a, T: Real> Worker<'a, T> {
         collector: &mut dyn Collector<T>,
     ) -> Result<&[T::Candidate]> {
         let context = self.batch.context;
-        dispatch!(context.token, simd => with_distance!(context, distance => {
+        // A key in an open box is never lower, so its initial bound holds in a periodic one too.
+        let sums_squares = context.metric.formula().sums_squares();
+        dispatch!(context.token, simd => with_distance!(context, sums_squares, distance => {
             self.gather(simd, distance, tile, collector);
-            for tree in context.trees().take_while(|_| !context.progress.is_cancelled()) {
-                self.traverse(simd, distance, tree, tile, collector);
-            }
         }));
+        let in_two_passes = sums_squares && walls::are_apart::<T>(context.metric, &self.thresholds);
+        let is_open = in_two_passes || context.metric.is_euclidean();
+        for tree in context
+            .trees()
+            .take_while(|_| !context.progress.is_cancelled())
+        {
+            dispatch!(context.token, simd => with_distance!(context, is_open, distance => {
+                self.traverse(simd, distance, tree, tile, None, collector);
+            }));
+            if in_two_passes {
+                let (near, len) =
+                    walls::near_any(context.metric, &self.coordinates, &self.thresholds);
+                let (across, near) = (
+                    Minkowski::across_walls(context.metric),
+                    ActiveQueries::new(&near, len),
+                );
+                dispatch!(context.token, simd => self.traverse(simd, across, tree, tile, Some(near), collector));
+            }
+        }
         // A cancelled traversal stops early, so its hits are incomplete.
         context.progress.check()?;
         Ok(&self.thresholds)
@@ -124,14 +150,15 @@ impl<'a, T: Real> Worker<'a, T> {
         });
     }
 
-    /// Sends the gathered queries through one of the trees.
+    /// Sends the gathered queries, or `only` some of them, through one of the trees.
     #[inline(never)]
-    fn traverse<S: Simd>(
+    fn traverse<S: Simd, D: Distance<T>>(
         &mut self,
         simd: S,
-        distance: impl Distance<T>,
+        distance: D,
         tree: &KdTree<T>,
         tile: &[QueryRef],
+        only: Option<ActiveQueries>,
         collector: &mut dyn Collector<T>,
     ) {
         vectorized!(simd, {
@@ -172,10 +199,15 @@ impl<'a, T: Real> Worker<'a, T> {
                 distances_computed: 0,
             };
             let levels = &mut self.buffers.levels()[..tree.height()];
-            match self.schedule {
-                Schedule::Scan => search.scan_all_leaves(levels[0].buffer),
-                _ if !has_homes => search.descend_from_root(levels),
-                Schedule::Direct => {
+            let all = ActiveQueries::new(&self.identity, tile.len());
+            match (self.schedule, only, &mut self.quantized) {
+                (_, Some(some), _) => search.descend_from_root(some, levels),
+                (_, _, Some(scan)) if TileSearch::<S, T, D>::PREFILTERS => {
+                    search.scan_quantized(scan)
+                }
+                (Schedule::Scan, ..) => search.scan_all_leaves(levels[0].buffer),
+                _ if !has_homes => search.descend_from_root(all, levels),
+                (Schedule::Direct, ..) => {
                     for query in 0..tile.len() {
                         search.ascend(query..query + 1, levels, &mut self.backtracking);
                     }

@@ -25,7 +25,7 @@ macro_rules! with_index {
 pub(super) use with_index;
 
 /// A float type of the C interface.
-pub(super) trait CFloat: Float + Into<f64> {
+pub(super) trait CFloat: Float + From<f32> + Into<f64> {
     /// Its `BKD_F32` or `BKD_F64`.
     const CODE: i32;
     const NAN: Self;

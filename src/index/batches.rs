@@ -70,10 +70,14 @@ impl<T: Float> Common<'_, T> {
     ) -> Result<R> {
         let mut timer = LapTimer::start();
         let outcome = self.with_context(metric, limits, stats, call);
+        timer.lap(stats, Counter::Execution);
         if outcome.is_ok() {
             stats.add(Counter::Queries, self.queries() as u64);
         }
-        timer.lap(stats, Counter::Execution);
+        // A tiny search does not read the clock for itself, which would slow it by a tenth.
+        if stats.get(Counter::Search) == 0 && stats.get(Counter::BoxesTested) > 0 {
+            stats.add(Counter::Search, stats.get(Counter::Execution));
+        }
         (self.index.planner).record_search(stats.get(Counter::Execution));
         self.index.stats.merge(stats);
         outcome
@@ -115,7 +119,7 @@ impl<T: Float> Common<'_, T> {
             _ => context.tree,
         };
         let total = match self.source {
-            Source::Rows(rows) => match context.metric.borrow(&rows) {
+            Source::Rows(rows) => match context.metric.borrow_queries(&rows) {
                 Some(queries) if !self.pads_invalid => {
                     return search(Batch::new(context, queries, 0));
                 }

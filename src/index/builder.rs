@@ -20,6 +20,8 @@ use crate::support::simd::Token;
 use crate::support::stats::{Counter, LapTimer, Stats};
 use crate::tree::{BuildParameters, KdTree, MoreSections, SavedIndex};
 
+const MAX_SERIAL_VALUES: usize = 1 << 14;
+
 impl<T: Float> Index<T> {
     /// Builds a Euclidean index with the default options. The points are copied.
     ///
@@ -139,9 +141,11 @@ impl<'a, T: Float> IndexBuilder<'a, T> {
     fn build_rows(&self, points: Rows<T>) -> Result<Index<T>> {
         Index::<T>::check_shape(points.rows(), points.columns())?;
         let metric = self.metric.clone().unwrap_or_default();
-        self.finish(|parameters| match self.skips_invalid {
-            true => KdTree::build_valid(points, metric, parameters),
-            false => KdTree::build(points, metric, parameters),
+        self.finish(points.rows() * points.columns(), |parameters| {
+            match self.skips_invalid {
+                true => KdTree::build_valid(points, metric, parameters),
+                false => KdTree::build(points, metric, parameters),
+            }
         })
     }
 
@@ -162,14 +166,16 @@ impl<'a, T: Float> IndexBuilder<'a, T> {
             );
             return Err(Error::argument(name, expected, "one"));
         }
-        self.finish(|parameters| {
+        self.finish(usize::MAX, |parameters| {
             let (mut tree, more) = saved.into_tree(parameters)?;
             take(&mut tree, more).map(|()| tree)
         })
     }
 
+    /// `values` is about the number of coordinates.
     pub(super) fn finish(
         &self,
+        values: usize,
         make_tree: impl FnOnce(BuildParameters) -> Result<KdTree<T>>,
     ) -> Result<Index<T>> {
         let (options, stats, mut timer) = (&self.options, Stats::default(), LapTimer::start());
@@ -194,7 +200,11 @@ impl<'a, T: Float> IndexBuilder<'a, T> {
         let tree = make_tree(BuildParameters {
             top_depth: options.tree_depth,
             splitting: options.splitting,
-            threads: Threads::new(options.threads).count(),
+            // Asking the system for its threads takes longer than a small build.
+            threads: match values <= MAX_SERIAL_VALUES {
+                true => 1,
+                false => Threads::new(options.threads).count(),
+            },
             token,
             progress: self.progress.unwrap_or(&Progress::default()),
         })?;

@@ -244,7 +244,9 @@ impl<T: Float> DynamicIndex<T> {
         let builder = Index::builder()
             .options(self.options.clone())
             .progress(progress);
-        builder.finish(|parameters| self.forest.freeze(&self.first.tree, parameters))
+        builder.finish(self.points() * self.columns(), |parameters| {
+            self.forest.freeze(&self.first.tree, parameters)
+        })
     }
 
     /// Writes the live points and their ids to a file, which replaces the old one only when it is

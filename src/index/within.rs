@@ -8,13 +8,16 @@ use super::query::{Queries, Query, Source};
 use super::results::RadiusNeighbors;
 use super::runner::Runner;
 use crate::analysis::BoxCounter;
-use crate::cpu::{RadiusCount, RadiusList};
+use crate::cpu::{RadiusCount, RadiusList, list_few};
 use crate::metric::{Limits, Radii};
 use crate::query::{Context, SelfJoin, Task};
 use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::Float;
 use crate::support::memory::{Array, cast_mut, zeroed_vec};
-use crate::support::stats::Stats;
+use crate::support::stats::{Counter, Stats};
+
+/// The most queries that are listed in one pass.
+const MAX_LISTED_AT_ONCE: usize = 32;
 
 /// The kind of a [`Query`] for the points within a radius.
 #[derive(Clone, Copy, Debug)]
@@ -92,7 +95,10 @@ impl<'a, T: Float> Query<'a, T, Within<'a>> {
     pub fn run(&self) -> Result<RadiusNeighbors<T>> {
         self.with_limits(|context, self_join, runner| {
             let mut counts = Array::zeroed(self.queries().saturating_add(1))?;
-            self.count_in(context, runner, self_join, cast_mut(&mut counts[1..]), true)?;
+            let mut hits = self.list_if_few(context, &mut counts[1..])?;
+            if hits.is_none() {
+                self.count_in(context, runner, self_join, cast_mut(&mut counts[1..]), true)?;
+            }
             let mut found = RadiusNeighbors::allocate(counts, self.kind.has_distances)?;
             let (offsets, outputs) = found.outputs();
             let list = RadiusList {
@@ -106,7 +112,17 @@ impl<'a, T: Float> Query<'a, T, Within<'a>> {
                 pad: &|_| {},
                 passes: 2,
             };
-            self.common.for_each_batch(context, pass)?;
+            match &mut hits {
+                Some(hits) => {
+                    for ends in offsets.windows(2) {
+                        let slots = ends[0] as usize..ends[1] as usize;
+                        list.write(slots.start, &mut hits[slots], context.metric.formula());
+                    }
+                    context.advance(self.queries(), 1);
+                    context.stats.add(Counter::Workers, 1);
+                }
+                None => self.common.for_each_batch(context, pass)?,
+            }
             if let Some(forest) = self.common.forest {
                 list.outputs.rows_to_ids(forest.ids.of_row(), -1);
             }
@@ -127,6 +143,24 @@ impl<'a, T: Float> Query<'a, T, Within<'a>> {
             expect_size("length of the counts", self.queries() as u128, counts.len())?;
             self.count_in(context, runner, self_join, cast_mut(counts), false)
         })
+    }
+
+    /// The hits of all queries, if they are few enough to be held after one pass.
+    fn list_if_few(
+        &self,
+        context: &Context<T>,
+        counts: &mut [i64],
+    ) -> Result<Option<Vec<T::Candidate>>> {
+        let Source::Rows(rows) = self.common.source else {
+            return Ok(None);
+        };
+        if rows.rows() > MAX_LISTED_AT_ONCE || !self.common.index.planner.named().is_empty() {
+            return Ok(None);
+        }
+        context.progress.check()?;
+        let (mut hits, queries) = (Vec::with_capacity(64), context.metric.borrow_queries(&rows));
+        let is_done = queries.is_some_and(|queries| list_few(context, queries, &mut hits, counts));
+        Ok(is_done.then_some(hits))
     }
 
     fn with_limits<R>(

@@ -64,8 +64,9 @@ impl Formula {
                 if largest == T::ZERO || largest == T::INF {
                     return largest;
                 }
-                let term = |x: T| power(x.widen() / largest.widen(), p);
-                T::narrow(largest.widen() * differences.map(term).sum::<f64>().powf(p.recip()))
+                let mut sum = PowerSum::new(p, largest);
+                differences.for_each(|x| sum.add(x));
+                sum.norm()
             }
         }
     }
@@ -115,11 +116,36 @@ impl Formula {
     }
 }
 
-#[inline(always)]
-fn power(base: f64, p: f64) -> f64 {
-    match f64::from(p as u8) == p {
-        true => base.powi(p as i32),
-        false => base.powf(p),
+/// A p-norm in the making. Its terms are scaled by the largest difference, which is positive and finite.
+pub(crate) struct PowerSum<T> {
+    p: f64,
+    largest: T,
+    sum: f64,
+}
+
+impl<T: Real> PowerSum<T> {
+    #[inline(always)]
+    pub fn new(p: f64, largest: T) -> Self {
+        Self {
+            p,
+            largest,
+            sum: 0.0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, difference: T) {
+        let (base, p) = (difference.widen() / self.largest.widen(), self.p);
+        self.sum += match f64::from(p as u8) == p {
+            _ if base == 1.0 => base,
+            true => base.powi(p as i32),
+            false => base.powf(p),
+        };
+    }
+
+    #[inline(always)]
+    pub fn norm(self) -> T {
+        T::narrow(self.largest.widen() * self.sum.powf(self.p.recip()))
     }
 }
 

@@ -7,7 +7,7 @@ mod wide;
 
 use std::borrow::Cow;
 
-pub(crate) use formula::Formula;
+pub(crate) use formula::{Formula, PowerSum};
 pub use limits::Radii;
 pub(crate) use limits::{Limits, WideLimit};
 pub(crate) use transform::Role;
@@ -48,7 +48,7 @@ impl Metric {
         }
     }
 
-    /// 1 minus the cosine of the angle between two rows. It needs `f64`.
+    /// 1 minus the cosine of the angle between two rows.
     pub const fn cosine() -> Self {
         Self::open(Formula::Cosine)
     }
@@ -97,8 +97,8 @@ impl Metric {
 
     /// Checks that it suits rows of `columns` values of type `T`, and rounds its sides to `T`.
     pub(crate) fn fit<T: Real>(mut self, columns: usize) -> Result<Self> {
-        if self.formula.is_spherical() && T::NAME != f64::NAME {
-            let name = "the float type for cosine and haversine";
+        if self.formula == Formula::Haversine && T::NAME != f64::NAME {
+            let name = "the float type for haversine";
             return Err(Error::argument(name, "f64", T::NAME));
         } else if self.formula == Formula::Haversine {
             expect_size("columns for haversine", 2, columns)?;
@@ -124,6 +124,12 @@ impl Metric {
     pub(crate) fn side<T: Real>(&self, column: usize) -> Option<T> {
         let side = *self.box_sides().get(column)?;
         (side > 0.0).then(|| T::narrow(side))
+    }
+
+    /// Half of the shortest periodic side, or infinity. No smaller difference wraps.
+    pub(crate) fn half_side(&self) -> f64 {
+        let periodic = self.box_sides().iter().copied().filter(|&side| side > 0.0);
+        periodic.fold(f64::INFINITY, f64::min) / 2.0
     }
 
     /// The absolute difference of two coordinates, the shorter way round a periodic box.

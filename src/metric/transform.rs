@@ -39,6 +39,25 @@ impl Metric {
         rows.as_matrix().filter(|_| !self.transforms())
     }
 
+    /// [`borrow`](Self::borrow), also for periodic queries that all lie in the box.
+    pub(crate) fn borrow_queries<'a, T: Real>(&self, rows: &Rows<'a, T>) -> Option<Matrix<'a, T>> {
+        let Some(sides) = &self.sides else {
+            return self.borrow(rows);
+        };
+        let shortest = T::narrow(2.0 * self.half_side());
+        let is_in_cube = |values: &[T]| {
+            (values.iter()).fold(true, |all, &x| all & (x >= T::ZERO) & (x < shortest))
+        };
+        let is_in_box = |row: &[T]| {
+            (row.iter().zip(sides))
+                .all(|(x, &side)| side == 0.0 || (0.0..side).contains(&x.widen()))
+        };
+        rows.as_matrix().filter(|queries| {
+            let mut blocks = queries.values.chunks(256 * sides.len());
+            blocks.all(|block| is_in_cube(block) || block.chunks_exact(sides.len()).all(is_in_box))
+        })
+    }
+
     /// Copies rows from `first` on, each to the front of a row of the tree's columns.
     pub(crate) fn read<T: Real>(&self, rows: &Rows<T>, first: usize, into: &mut [T]) -> Result<()> {
         let (columns, width) = (rows.columns(), self.tree_columns(rows.columns()));
@@ -65,7 +84,7 @@ impl Metric {
             Role::Points => "points",
             Role::Queries => "queries",
         };
-        if !values.iter().all(|x| x.abs() < T::INF) {
+        if !(values.iter()).fold(true, |all, x| all & (x.abs() < T::INF)) {
             return Err(Error::NotFinite { array, row });
         }
         let outcome = match self.formula {
@@ -107,10 +126,23 @@ fn wrap<T: Real>(row: &mut [T], sides: &[f64], role: Role) -> Result<(), &'stati
     Ok(())
 }
 
+#[inline(always)]
 fn normalize<T: Real>(row: &mut [T]) -> Result<(), &'static str> {
+    const IS_ZERO: &str = "is zero, so it has no direction for the cosine metric";
+    if size_of::<T>() < size_of::<f64>() {
+        // In f64 no square of an f32 overflows or underflows. A sum for each lane lets it vectorize.
+        let mut sums = [0.0; 16];
+        for run in row.chunks(sums.len()) {
+            (sums.iter_mut().zip(run)).for_each(|(sum, x)| *sum += x.widen() * x.widen());
+        }
+        let length = sums.iter().sum::<f64>().sqrt();
+        row.iter_mut()
+            .for_each(|x| *x = T::narrow(x.widen() * length.recip()));
+        return if length > 0.0 { Ok(()) } else { Err(IS_ZERO) };
+    }
     let largest = Formula::Chebyshev.key(row.iter().map(|x| x.abs()));
     if largest == T::ZERO {
-        return Err("is zero, so it has no direction for the cosine metric");
+        return Err(IS_ZERO);
     }
     // Scaling by the largest value first keeps the length from overflowing or underflowing.
     row.iter_mut().for_each(|x| *x /= largest);

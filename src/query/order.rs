@@ -11,8 +11,10 @@ use crate::support::memory::{Array, cast, cast_mut};
 use crate::support::parallel;
 use crate::tree::{KdTree, LEAF, NODE_SPLITS};
 
-/// The fewest queries that are worth a thread.
-const GRAIN: usize = 4096;
+/// The fewest queries that are worth a thread for finding their homes,
+const GRAIN: usize = 1 << 13;
+/// and for sorting them.
+const SORT_GRAIN: usize = 1 << 16;
 /// The most bits that one pass of the sort takes; more buckets would outgrow the cache.
 const DIGIT: usize = 12;
 
@@ -66,7 +68,7 @@ impl QueryOrder {
         first: usize,
         threads: usize,
     ) -> Result<&[QueryRef]> {
-        let job_size = parallel::job_size(batch.rows, threads, GRAIN);
+        let job_size = parallel::job_size(batch.rows, threads, SORT_GRAIN);
         let mut refs = &mut self.refs[..batch.rows];
         let mut spare = &mut self.spare[..batch.rows];
         // Small jobs balance the threads better. The sort cannot use them, as each needs a histogram.

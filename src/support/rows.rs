@@ -48,7 +48,8 @@ enum Layout<'a, T> {
 pub trait RowSource<T>: Sync {
     /// Fills `into` with whole, packed rows, from row `first` on. An error ends the call.
     ///
-    /// Several threads may read at once. A row may be read twice, and must then be the same.
+    /// Several threads may read at once. A row may be read twice, and must then be the same. A build
+    /// of many columns reads each row a second time by itself, in no order.
     fn read(&self, first: usize, into: &mut [T]) -> Result<()>;
 }
 

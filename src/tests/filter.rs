@@ -140,3 +140,44 @@ fn exactly_at_a_bound_on_a_diagonal() {
         check_limits::<f32>(&Dataset { pattern, ..data }, 1);
     });
 }
+
+/// The 8-bit filter, with each limit at the key of a real point.
+#[test]
+fn exactly_at_a_bound_in_a_scan_of_wide_data() {
+    let cases = || {
+        Dataset::any(
+            &Distortion::IN_RANGE,
+            100..=600,
+            40..=90,
+            &[20, 31, 64, 130, 769],
+        )
+    };
+    fn check<T: Scalar>(data: Dataset) {
+        let (question, k) = (data.question::<T>(), 1 + data.queries % 30);
+        let by_key = NearestOptions {
+            keys: true,
+            ..NearestOptions::new(k)
+        };
+        let answers = oracle::nearest(&question, &by_key).into_iter();
+        let keys = Vec::from_iter(answers.map(|answer| answer.unwrap()[k / 2].distance));
+        let sets = instruction_sets()
+            .into_iter()
+            .filter(|&set| set != InstructionSet::Fallback);
+        let scans = Vec::from_iter(sets.map(|set| Options {
+            threads: 1,
+            instruction_set: Some(set),
+            schedule: Some(Schedule::Scan),
+            ..cpu()
+        }));
+        question.assert_exact_with(&by_key, &scans);
+        question.assert_exact_with(
+            &NearestOptions {
+                key_bounds: Some(&keys),
+                ..by_key
+            },
+            &scans,
+        );
+    }
+    for_all(40, 4, cases(), check::<f32>);
+    for_all(12, 5, cases(), check::<f64>);
+}

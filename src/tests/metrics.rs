@@ -52,6 +52,38 @@ fn norms_and_periodic_boxes_give_the_oracles_bits() {
     });
 }
 
+/// Dense points keep every threshold below half a side, so only queries at a wall search across it.
+#[test]
+fn dense_periodic_boxes_are_searched_in_two_passes() {
+    for (columns, steps) in [(2, 50), (3, 1 << 20), (3, 16), (7, 1 << 20)] {
+        let mut random = Random(steps as u64);
+        let side = |column: usize| [0.7f32.into(), 1.0, 0.0][column % 3];
+        let mut draw = |rows| {
+            let extent = |column| {
+                if side(column) == 0.0 {
+                    0.01
+                } else {
+                    side(column)
+                }
+            };
+            Table::<f32>::from_fn(rows, columns, |_, column| {
+                extent(column) * random.below(steps) as f64 / steps as f64
+            })
+        };
+        let mut question = Question::new(draw(6000), draw(300));
+        question.metric = Metric::periodic((0..columns).map(side));
+        let found = question.assert_exact(6, Engine::Cpu);
+        let radii = Vec::from_iter(found.iter().map(|found| found[5].distance));
+        let index = question.index(&cpu());
+        let within = index.ask_within(&question.request(), Radii::Each(&radii), Listing::default());
+        assert_same(
+            &within.unwrap(),
+            &oracle::within(&question, |query| radii[query]),
+            &cpu(),
+        );
+    }
+}
+
 #[test]
 fn periodic_queries_are_wrapped_and_points_are_not() {
     let queries = Table::<f64>::new(1, &[-1e-20, 10.0, 20.0]);
@@ -248,7 +280,7 @@ fn metrics_that_do_not_fit_are_refused() {
         outcome.unwrap_err().to_string()
     }
     let plain = 2.0;
-    assert!(refusal::<f32>(Metric::cosine(), 2, plain).contains("must be f64"));
+    assert!(refusal::<f32>(Metric::haversine(), 2, plain).contains("must be f64"));
     assert!(refusal::<f64>(Metric::cosine(), 2, 1.0).contains("p must be 2"));
     assert!(refusal::<f64>(Metric::haversine(), 3, plain).contains("expected 2, received 3"));
     assert!(

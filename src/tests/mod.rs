@@ -5,6 +5,7 @@
 
 mod analysis;
 mod batches;
+mod builds;
 mod cancellation;
 mod cost;
 mod dynamic;

@@ -63,7 +63,7 @@ def index_type(float_type: str | None, metric: str) -> FloatType | None:
     if float_type is None:
         return None
     dtype = (FLOAT32, FLOAT64)[one_of("float_type", float_type, ("float", "double"))]
-    if dtype == FLOAT32 and metric in _SPHERICAL:
+    if dtype == FLOAT32 and metric == "haversine":
         raise ValueError(f'float_type must be "double" or None under the {metric} metric')
     return dtype
 

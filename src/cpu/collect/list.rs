@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::metric::Formula;
 use crate::query::{
     Batch, Collect, Collector, HitQueue, Outputs, QueryRef, RadiusOutputs, Requirements, SelfJoin,
 };
@@ -122,24 +123,31 @@ impl<T: Real> Collector<T> for ListCollector<'_, T> {
     }
 
     fn finish(&mut self, tile: &[QueryRef], _: &[T::Candidate]) {
-        const RUN: usize = 32;
-        let (search, formula) = (self.search, self.batch.context.metric.formula());
-        let (mut keys, mut rows) = ([T::ZERO; RUN], [0; RUN]);
+        let formula = self.batch.context.metric.formula();
         for (position, &query) in tile.iter().enumerate() {
             let (slots, free) = (self.slots(query), &self.free[position]);
             assert!(free.is_empty(), "both passes read the same queries");
             let list = &mut self.candidates[free.end - slots.len()..free.end];
-            match search.by_row {
-                true => list.sort_unstable_by_key(|&candidate| T::row(candidate)),
-                false => list.sort_unstable(),
+            self.search.write(slots.start, list, formula);
+        }
+    }
+}
+
+impl<T: Real> RadiusList<'_, T> {
+    /// Orders one query's hits, and writes them to the slots from `start` on.
+    pub fn write(&self, start: usize, list: &mut [T::Candidate], formula: Formula) {
+        const RUN: usize = 32;
+        match self.by_row {
+            true => list.sort_unstable_by_key(|&candidate| T::row(candidate)),
+            false => list.sort_unstable(),
+        }
+        let (mut keys, mut rows) = ([T::ZERO; RUN], [0; RUN]);
+        for (start, run) in (start..).step_by(RUN).zip(list.chunks(RUN)) {
+            for (slot, &candidate) in run.iter().enumerate() {
+                (keys[slot], rows[slot]) = (T::key(candidate), T::row(candidate));
             }
-            for (start, run) in slots.step_by(RUN).zip(list.chunks(RUN)) {
-                for (slot, &candidate) in run.iter().enumerate() {
-                    (keys[slot], rows[slot]) = (T::key(candidate), T::row(candidate));
-                }
-                let (keys, rows) = (&keys[..run.len()], &rows[..run.len()]);
-                search.outputs.write(start, Some(formula), keys, rows);
-            }
+            let (keys, rows) = (&keys[..run.len()], &rows[..run.len()]);
+            self.outputs.write(start, Some(formula), keys, rows);
         }
     }
 }

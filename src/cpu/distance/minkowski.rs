@@ -7,24 +7,25 @@
 //!     key = key + d * d, key + d or max(key, d), for p = 2, 1 or infinity
 //! ```
 //!
-//! Any other p needs powers, which are slow and scalar. So it first rules out lanes in vectors:
-//!
-//! 1. by the largest difference, which is a lower bound under every p;
-//! 2. by p rounded up to a few binary digits. That norm is no greater, and needs only products and
-//!    square roots.
+//! Any other p needs powers, which are slow and scalar. So it first rules out lanes by the largest
+//! difference, which is a lower bound under every p, and then by the bounds of `power.rs`.
 
 use fearless_simd::prelude::*;
 
 use super::interface::Distance;
-use crate::metric::{Formula, Metric};
+use super::power::factor_bounds;
+use crate::metric::{Formula, Metric, PowerSum};
 use crate::support::float::{FloatExt, Real};
-use crate::support::simd::{at_most, vectorized};
+use crate::support::simd::{at_most, set_bits, vectorized};
 use crate::tree::{BoxColumn, LEAF, LeafColumn, WIDTH};
 
-/// The binary digits of p after the point that the vector test uses.
-const FRACTION_BITS: u32 = 6;
-/// The largest p that is tested by products.
-const MAX_MULTIPLIED: f64 = 32.0;
+/// What is asked of a lane under a p that needs powers.
+#[derive(Clone, Copy)]
+enum Wanted {
+    Key,
+    LowerBound,
+    UpperBound,
+}
 
 /// The gap between 1 and the next float.
 fn epsilon<T>() -> f64 {
@@ -44,6 +45,8 @@ pub(in crate::cpu) struct Minkowski<'a> {
     columns: usize,
     formula: Formula,
     sides: &'a [f64],
+    /// If only the pairs that wrap count, half of the shortest side.
+    only_beyond: Option<f64>,
 }
 
 impl<'a> Minkowski<'a> {
@@ -52,6 +55,16 @@ impl<'a> Minkowski<'a> {
             columns,
             formula: metric.formula(),
             sides: metric.box_sides(),
+            only_beyond: None,
+        }
+    }
+
+    /// A [`Distance`] that finds only the pairs that wrap, for thresholds that no open key of such a
+    /// pair meets.
+    pub fn across_walls(metric: &'a Metric) -> Self {
+        Self {
+            only_beyond: Some(metric.half_side()),
+            ..Self::new(metric, metric.box_sides().len())
         }
     }
 
@@ -66,6 +79,7 @@ impl<'a> Minkowski<'a> {
             columns: 1,
             formula: Formula::Chebyshev,
             sides: metric.box_sides().get(column..).unwrap_or_default(),
+            only_beyond: None,
         }
     }
 
@@ -85,7 +99,7 @@ impl<'a> Minkowski<'a> {
     }
 
     /// The keys of a leaf's points. One above `threshold` may come back as infinity.
-    #[inline(never)]
+    #[inline(always)]
     pub fn point_keys<S: Simd, T: Real>(
         self,
         simd: S,
@@ -93,12 +107,24 @@ impl<'a> Minkowski<'a> {
         query: &[T],
         threshold: T,
     ) -> [T; LEAF] {
+        self.of_points(simd, leaf, query, threshold, Wanted::Key)
+    }
+
+    #[inline(never)]
+    fn of_points<S: Simd, T: Real>(
+        self,
+        simd: S,
+        leaf: &[LeafColumn<T>],
+        query: &[T],
+        threshold: T,
+        wanted: Wanted,
+    ) -> [T; LEAF] {
         vectorized!(
             simd,
             self.accumulate(
                 simd,
                 threshold,
-                |_| 1.0,
+                |_| wanted,
                 #[inline(always)]
                 |column, lane| {
                     let points = &leaf[column][lane..][..T::Vector::<S>::LEN];
@@ -119,20 +145,20 @@ impl<'a> Minkowski<'a> {
         [low, high]: [&[T]; 2],
         threshold: T,
     ) -> [T; WIDTH] {
-        let factor = |lane: usize| match MAX {
-            true => 1.0 + slack::<T>(),
+        let wanted = |lane: usize| match MAX {
+            true => Wanted::UpperBound,
             // A box of identical points gets their exact key, so that ties can prune it.
             false if low == high && boxes.iter().all(|[lows, highs]| lows[lane] == highs[lane]) => {
-                1.0
+                Wanted::Key
             }
-            false => 1.0 - slack::<T>(),
+            false => Wanted::LowerBound,
         };
         vectorized!(
             simd,
             self.accumulate(
                 simd,
                 threshold,
-                factor,
+                wanted,
                 #[inline(always)]
                 |column, lane| {
                     let [lows, highs] = &boxes[column];
@@ -162,7 +188,7 @@ impl<'a> Minkowski<'a> {
         self.accumulate(
             simd,
             threshold,
-            |_| 1.0 - slack::<T>(),
+            |_| Wanted::LowerBound,
             #[inline(always)]
             |column, lane| {
                 let (points, [lows, highs]) = (&leaf[column][lane..], &boxes[column]);
@@ -172,14 +198,14 @@ impl<'a> Minkowski<'a> {
         )
     }
 
-    /// The keys of `N` lanes, given `differences(column, first lane)`. A key computed with powers
-    /// is multiplied by its lane's `factor`.
+    /// The keys of `N` lanes, given `differences(column, first lane)`. Where they need powers,
+    /// each lane gets only what is `wanted` of it.
     #[inline(always)]
     fn accumulate<S: Simd, T: Real, const N: usize>(
         self,
         simd: S,
         threshold: T,
-        factor: impl Fn(usize) -> f64,
+        wanted: impl Fn(usize) -> Wanted,
         differences: impl Fn(usize, usize) -> T::Vector<S>,
     ) -> [T; N] {
         let lanes = T::Vector::<S>::LEN;
@@ -205,61 +231,49 @@ impl<'a> Minkowski<'a> {
                 sum.store_slice(keys);
             }
         }
-        if let Formula::Power(p) = self.formula {
-            let remaining = at_most(simd, &keys, threshold)
-                & self.may_be_within::<S, T, N>(simd, p, threshold, &differences);
-            for (lane, key) in keys.iter_mut().enumerate() {
-                if remaining >> lane & 1 == 0 {
-                    *key = T::INF;
-                } else {
-                    let of_lane =
-                        |column| differences(column, lane / lanes * lanes).as_slice()[lane % lanes];
-                    let power = self.formula.key((0..self.columns).map(of_lane));
-                    *key = key.max(T::narrow(power.widen() * factor(lane)));
+        let Formula::Power(p) = self.formula else {
+            return keys;
+        };
+        if at_most(simd, &keys, threshold) == 0 {
+            return [T::INF; N];
+        }
+        let [lows, highs] = factor_bounds(
+            p,
+            self.columns,
+            &keys,
+            #[inline(always)]
+            |column| {
+                let mut all = [T::ZERO; N];
+                for (part, values) in all.chunks_exact_mut(lanes).enumerate() {
+                    differences(column, part * lanes).store_slice(values);
                 }
+                all
+            },
+        );
+        let (largest, mut ceilings) = (keys, keys);
+        for lane in 0..N {
+            let floor = largest[lane].max(largest[lane] * T::narrow(lows[lane].into()));
+            keys[lane] = if floor <= threshold { floor } else { T::INF };
+            ceilings[lane] = largest[lane] * T::narrow(highs[lane].into());
+        }
+        if matches!(wanted(0), Wanted::UpperBound) {
+            return ceilings;
+        }
+        for lane in set_bits(at_most(simd, &keys, threshold)) {
+            let factor = match wanted(lane) {
+                _ if largest[lane] == T::ZERO || largest[lane] == T::INF => continue,
+                Wanted::Key => 1.0,
+                _ if ceilings[lane] < threshold => continue,
+                // From afar all keys are within the bounds' margin, and only an exact one prunes.
+                _ => 1.0 - slack::<T>(),
+            };
+            let mut sum = PowerSum::new(p, largest[lane]);
+            for column in 0..self.columns {
+                sum.add(differences(column, lane / lanes * lanes).as_slice()[lane % lanes]);
             }
+            keys[lane] = largest[lane].max(T::narrow(sum.norm().widen() * factor));
         }
         keys
-    }
-
-    /// A bit for each lane that a p just above does not rule out.
-    #[inline(always)]
-    fn may_be_within<S: Simd, T: Real, const N: usize>(
-        self,
-        simd: S,
-        p: f64,
-        threshold: T,
-        differences: impl Fn(usize, usize) -> T::Vector<S>,
-    ) -> u32 {
-        if p > MAX_MULTIPLIED || !(T::SMALLEST_NORMAL..T::INF).contains(&threshold) {
-            return u32::MAX;
-        }
-        let (lanes, scale) = (T::Vector::<S>::LEN, T::from_count(1) / threshold);
-        let steps = (p * f64::from(1 << FRACTION_BITS)).ceil() as u32;
-        let mut sums = [T::ZERO; N];
-        for (part, sums) in sums.chunks_exact_mut(lanes).enumerate() {
-            let mut sum = T::Vector::<S>::splat(simd, T::ZERO);
-            for column in 0..self.columns {
-                let ratio = differences(column, part * lanes) * scale;
-                let mut power = ratio;
-                for _ in 1..steps >> FRACTION_BITS {
-                    power *= ratio;
-                }
-                let mut root = ratio;
-                for digit in (steps.trailing_zeros()..FRACTION_BITS).rev() {
-                    root = root.sqrt();
-                    if steps >> digit & 1 == 1 {
-                        power *= root;
-                    }
-                }
-                sum += power;
-            }
-            sum.store_slice(sums);
-        }
-        // It covers the rounding here, and that of the key and its factor raised to the power.
-        let error =
-            (4.0 * self.columns as f64 + 64.0) * epsilon::<T>() + 4.0 * (p + 1.0) * slack::<T>();
-        at_most(simd, &sums, T::narrow(1.0 + error))
     }
 }
 
@@ -276,6 +290,15 @@ fn differences_to<S: Simd, T: Real>(
     (below.max(above).max(T::ZERO), below.abs().max(above.abs()))
 }
 
+/// The `keys`, with infinity in each lane whose value is at most `limit`.
+#[inline(always)]
+fn drop_at_most<T: Real, const N: usize>(mut keys: [T; N], values: [T; N], limit: T) -> [T; N] {
+    for (key, value) in keys.iter_mut().zip(values) {
+        *key = if value <= limit { T::INF } else { *key };
+    }
+    keys
+}
+
 impl<T: Real> Distance<T> for Minkowski<'_> {
     #[inline(always)]
     fn columns(self) -> usize {
@@ -290,20 +313,22 @@ impl<T: Real> Distance<T> for Minkowski<'_> {
         queries: [&[T]; Q],
         threshold: impl Fn(usize) -> T,
     ) -> [[T; LEAF]; Q] {
-        std::array::from_fn(|q| self.point_keys(simd, leaf, queries[q], threshold(q)))
+        std::array::from_fn(|q| {
+            let keys = self.point_keys(simd, leaf, queries[q], threshold(q));
+            match self.only_beyond {
+                Some(_) => drop_at_most(
+                    keys,
+                    self.open().point_keys(simd, leaf, queries[q], T::INF),
+                    threshold(q),
+                ),
+                None => keys,
+            }
+        })
     }
 
     #[inline(always)]
     fn key_ceilings<S: Simd>(self, simd: S, leaf: &[LeafColumn<T>], query: &[T]) -> [T; LEAF] {
-        let Formula::Power(p) = self.formula else {
-            return self.point_keys(simd, leaf, query, T::INF);
-        };
-        // A p-norm is at most columns^(1/p) times the largest difference.
-        let factor = T::narrow((self.columns as f64).powf(p.recip()) * (1.0 + slack::<T>()));
-        let formula = Formula::Chebyshev;
-        let largest = Self { formula, ..self }.point_keys(simd, leaf, query, T::INF);
-        // The addition covers the rounding of subnormal keys.
-        largest.map(|largest| largest * factor + T::SMALLEST_NORMAL.min(largest))
+        self.of_points(simd, leaf, query, T::INF, Wanted::UpperBound)
     }
 
     #[inline(always)]
@@ -315,7 +340,16 @@ impl<T: Real> Distance<T> for Minkowski<'_> {
         threshold: impl Fn(usize) -> T,
     ) -> [[T; WIDTH]; Q] {
         std::array::from_fn(|q| {
-            self.box_keys::<S, T, false>(simd, boxes, [queries[q]; 2], threshold(q))
+            let keys = self.box_keys::<S, T, false>(simd, boxes, [queries[q]; 2], threshold(q));
+            let Some(half_side) = self.only_beyond else {
+                return keys;
+            };
+            let largest = Self {
+                formula: Formula::Chebyshev,
+                ..self.open()
+            };
+            let reach = largest.box_keys::<S, T, true>(simd, boxes, [queries[q]; 2], T::INF);
+            drop_at_most(keys, reach, T::narrow(half_side))
         })
     }
 }

@@ -3,17 +3,19 @@
 mod euclidean;
 mod interface;
 mod minkowski;
+mod power;
 
 pub(super) use euclidean::Euclidean;
 pub(super) use interface::Distance;
 pub(super) use minkowski::Minkowski;
 
 /// Evaluates `$body` with `$distance` bound to the fastest [`Distance`] that suits a context.
+/// With `$is_euclidean` it is the Euclidean one, in an open box.
 macro_rules! with_distance {
-    ($context:expr, $distance:ident => $body:expr) => {{
+    ($context:expr, $is_euclidean:expr, $distance:ident => $body:expr) => {{
         use $crate::cpu::distance::{Euclidean, Minkowski};
         match $context.tree.columns {
-            columns if !$context.metric.is_euclidean() => {
+            columns if !$is_euclidean => {
                 let $distance = Minkowski::new($context.metric, columns);
                 $body
             }

@@ -8,9 +8,15 @@
 //! 1. Leaves are the outer loop, so each is read from memory once for the whole tile.
 //! 2. The prefilter is fitted again each time the number of scanned leaves has doubled, as the
 //!    thresholds fall ever more slowly.
+//! 3. Wide data has a filter of its own, in `quantized.rs`.
+
+mod codes;
+mod pairs;
+mod quantized;
 
 use fearless_simd::Simd;
 
+pub(super) use self::quantized::{MIN_COLUMNS, QuantizedScan};
 use super::distance::Distance;
 use super::tile_search::TileSearch;
 use crate::support::float::Real;

@@ -128,9 +128,7 @@ impl<T: Real> Quantizer<T> {
 /// multiplies pairs of 16-bit integers, enough columns that distances are the main cost, and enough
 /// queries to share the quantizing of each leaf.
 pub(in crate::cpu) fn saves_time(token: Token, columns: usize, queries: usize) -> bool {
-    matches!(token.set(), InstructionSet::Avx2 | InstructionSet::Avx512)
-        && columns >= 6
-        && queries >= 16
+    token.set() != InstructionSet::Fallback && columns >= 6 && queries >= 16
 }
 
 /// Adds to each lane of `sums` the two products of its codes in `a` and `b`.
@@ -161,6 +159,29 @@ pub(super) fn add_products<S: Simd>(sums: i32x16<S>, a: i16x32<S>, b: i16x32<S>)
             let high = fearless_simd::i32x8::simd_from(simd, half(avx2, a.1.into(), b.1.into()));
             return sums + low.combine(high);
         }
+    }
+    #[cfg(target_arch = "aarch64")]
+    if let Some(neon) = sums.simd.level().as_neon() {
+        use std::arch::aarch64::*;
+
+        use fearless_simd::{i16x8, i32x4};
+        fearless_simd::kernel!(
+            #[inline(always)]
+            fn quarter(neon: Neon, a: int16x8_t, b: int16x8_t) -> int32x4_t {
+                vpaddq_s32(
+                    vmull_s16(vget_low_s16(a), vget_low_s16(b)),
+                    vmull_high_s16(a, b),
+                )
+            }
+        );
+        let mut products = [0; LANES];
+        for (part, products) in products.chunks_exact_mut(4).enumerate() {
+            let of = |codes: &i16x32<S>| {
+                i16x8::from_slice(neon, &codes.as_slice()[8 * part..][..8]).into()
+            };
+            i32x4::simd_from(neon, quarter(neon, of(&a), of(&b))).store_slice(products);
+        }
+        return sums + i32x16::from_slice(sums.simd, &products);
     }
     let (a, b): (i32x16<S>, i32x16<S>) = (a.bitcast(), b.bitcast());
     sums + (a << 16 >> 16) * (b << 16 >> 16) + (a >> 16) * (b >> 16)

@@ -73,12 +73,14 @@ impl<S: Simd, T: Real, D: Distance<T>> TileSearch<'_, S, T, D> {
         })
     }
 
-    /// Searches a whole tree in which the queries' homes are not known.
+    /// Searches a whole tree without a start at the queries' homes.
     #[inline(always)]
-    pub fn descend_from_root(&mut self, levels: &mut [Level<T>]) {
+    pub fn descend_from_root(&mut self, active: ActiveQueries, levels: &mut [Level<T>]) {
+        if active.len == 0 {
+            return;
+        }
         self.fit_prefilter(0..self.tile.len());
-        let all = ActiveQueries::new(self.identity, self.tile.len());
-        self.visit(0, all, levels, false);
+        self.visit(0, active, levels, false);
         self.sink.flush(self.simd);
     }
 

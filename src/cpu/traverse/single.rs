@@ -38,7 +38,8 @@ pub(in crate::cpu) fn search<T: Real>(
     queries: &[QueryRef],
 ) {
     debug_assert!(batch.context.mask.is_none() && writer.k <= MAX_K);
-    dispatch!(batch.context.token, simd => with_distance!(batch.context, distance => {
+    let is_euclidean = batch.context.metric.is_euclidean();
+    dispatch!(batch.context.token, simd => with_distance!(batch.context, is_euclidean, distance => {
         search_with(simd, distance, batch, writer, queries);
     }));
 }

@@ -6,12 +6,12 @@ use std::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 use libc::{c_void, size_t};
 
 use super::index::{bkd_index, bkd_index_info, bkd_index_options, metric_code, prepare};
-use super::matrix::{bkd_matrix, unknown_float_type};
+use super::matrix::bkd_matrix;
 use super::options;
 use super::progress::{bkd_progress, watched};
 use super::query::Arrays;
 use crate::DynamicIndex;
-use crate::ffi::any_index::{BKD_F32, BKD_F64, CFloat};
+use crate::ffi::any_index::CFloat;
 use crate::ffi::guard::{Outcome, status};
 use crate::ffi::pointers::{borrow, free, hand_over, slice};
 
@@ -76,10 +76,9 @@ pub unsafe extern "C" fn bkd_dynamic_build(
     status(|| unsafe {
         hand_over("index", index, || {
             let (points, options) = (borrow("points", points)?, options::read(options)?);
-            Ok(bkd_dynamic::new(match points.float_type {
-                BKD_F32 => AnyDynamic::F32(build(points, &options)?),
-                BKD_F64 => AnyDynamic::F64(build(points, &options)?),
-                code => return Err(unknown_float_type(code)),
+            Ok(bkd_dynamic::new(match options.is_double(points)? {
+                false => AnyDynamic::F32(build(points, &options)?),
+                true => AnyDynamic::F64(build(points, &options)?),
             }))
         })
     })

@@ -10,7 +10,7 @@ use super::index::{bkd_index, bkd_index_options};
 use super::options;
 use super::progress::{bkd_progress, watched};
 use crate::ffi::any_index::{AnyIndex, with_index};
-use crate::ffi::guard::{Failure, Outcome, status, wrong_size};
+use crate::ffi::guard::{Failure, Outcome, invalid, status, wrong_size};
 use crate::ffi::pointers::{borrow, c_string, hand_over, slice, slice_mut};
 use crate::{Error, IndexBuilder, SavedIndex};
 
@@ -143,6 +143,13 @@ pub(super) unsafe fn openers<'a>(
     {
         return Err(Failure::argument(
             "a saved index keeps its metric, box_sides and splitting: leave them at their defaults",
+        ));
+    }
+    if given.float_type != 0 {
+        return Err(invalid(
+            "float_type",
+            "0 for a saved index, which has its own",
+            given.float_type,
         ));
     }
     // SAFETY: passed on to the caller.

@@ -4,7 +4,7 @@ use std::ptr::null;
 
 use libc::{c_char, c_void, size_t};
 
-use super::matrix::{Table, bkd_matrix, unknown_float_type};
+use super::matrix::{Table, bkd_matrix};
 use super::options::{self, Growable};
 use super::progress::bkd_progress;
 use crate::ffi::any_index::{AnyIndex, BKD_F32, BKD_F64, CFloat, with_index};
@@ -14,7 +14,7 @@ use crate::{Index, IndexBuilder, Metric, Options, Splitting};
 
 /// A metric: Euclidean, or the p-norm that a query names.
 pub const BKD_METRIC_MINKOWSKI: i32 = 0;
-/// A metric: 1 minus the cosine of the angle between two rows. It needs `BKD_F64`.
+/// A metric: 1 minus the cosine of the angle between two rows.
 pub const BKD_METRIC_COSINE: i32 = 1;
 /// A metric: the angle between two (latitude, longitude) in radians. It needs `BKD_F64`.
 pub const BKD_METRIC_HAVERSINE: i32 = 2;
@@ -58,6 +58,9 @@ pub struct bkd_index_options {
     /// Non-zero leaves out the rows that a build would refuse: those with NaN or infinity, or outside
     /// the metric's domain. The others keep their numbers.
     pub skip_invalid: u64,
+    /// The index's `BKD_F32` or `BKD_F64`, which must hold the points exactly. 0, the default, takes
+    /// `BKD_F64` for such points and `BKD_F32` for all others.
+    pub float_type: i64,
 }
 
 // SAFETY: it is `repr(C)`, starts with its size, and has only numbers and pointers, without padding.
@@ -81,11 +84,25 @@ impl Default for bkd_index_options {
             query_memory: 0.0,
             progress: null(),
             skip_invalid: 0,
+            float_type: 0,
         }
     }
 }
 
 impl bkd_index_options {
+    /// Whether an index of these points has the float type `double`.
+    pub(super) fn is_double(&self, points: &bkd_matrix) -> Outcome<bool> {
+        match i32::try_from(self.float_type) {
+            Ok(0) => Ok(points.float_type == BKD_F64),
+            Ok(code @ (BKD_F32 | BKD_F64)) => Ok(code == BKD_F64),
+            _ => Err(invalid(
+                "float_type",
+                "0, BKD_F32 or BKD_F64",
+                self.float_type,
+            )),
+        }
+    }
+
     /// A builder with all options but the metric.
     ///
     /// # Safety
@@ -130,7 +147,7 @@ pub unsafe extern "C" fn bkd_index_options_init(
     status(|| unsafe { options::write(options, size, Default::default()) })
 }
 
-/// Builds an index over a copy of `points`, in their float type. They may have no rows.
+/// Builds an index over a copy of `points`. They may have no rows.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bkd_index_build(
     points: *const bkd_matrix,
@@ -141,10 +158,9 @@ pub unsafe extern "C" fn bkd_index_build(
     status(|| unsafe {
         hand_over("index", index, || {
             let (points, options) = (borrow("points", points)?, options::read(options)?);
-            match points.float_type {
-                BKD_F32 => build::<f32>(points, &options),
-                BKD_F64 => build::<f64>(points, &options),
-                code => Err(unknown_float_type(code)),
+            match options.is_double(points)? {
+                false => build::<f32>(points, &options),
+                true => build::<f64>(points, &options),
             }
         })
     })
@@ -169,7 +185,7 @@ pub(super) unsafe fn prepare<'a, T: CFloat>(
     let (sides, points) = unsafe {
         (
             optional_slice("box_sides", options.box_sides, points.columns)?,
-            points.view::<T>("points")?,
+            points.widened::<T>("points")?,
         )
     };
     let metric = match (options.metric, sides) {

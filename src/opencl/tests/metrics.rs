@@ -71,7 +71,7 @@ fn a_named_device_refuses_several_trees() {
     );
     let (progress, stats) = (Progress::default(), Stats::default());
     let context = Context {
-        more_trees: &[&other.tree],
+        more_trees: std::slice::from_ref(&other.tree),
         ..Context::trial(&index.tree, Token::best(None), &progress, &stats)
     };
     let batch = Batch::new(&context, question.asking().matrix(), 0);

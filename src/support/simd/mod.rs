@@ -1,6 +1,7 @@
 //! The instruction set, chosen at run time.
 
 mod runs;
+mod transpose;
 
 use std::fmt;
 use std::str::FromStr;
@@ -11,6 +12,7 @@ use super::environment::or_variable;
 use super::error::{Error, Result};
 
 pub(crate) use runs::{at_most, count_at_most, each_at_most, extent, pack, set_bits};
+pub(crate) use transpose::{MAX_LANES, transpose, transpose_rows};
 
 /// A cap on the vector instructions of the CPU engine. Every choice gives the same bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

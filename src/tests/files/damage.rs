@@ -78,7 +78,7 @@ fn forged_files_are_refused_with_their_cause() {
     let [zero, minus_one, one, nan] = [0.0, -1.0, 1.0, f32::NAN].map(f32::to_le_bytes);
     let forgeries: &[(usize, &[u8], &str)] = &[
         (20, &[4], "metric is unknown"),
-        (20, &[2], "metric does not fit"),
+        (20, &[3], "metric does not fit"),
         (24, &[0], "header"),
         (24, &i32::MAX.to_le_bytes(), "truncated"),
         (24, &[39], "rows"),

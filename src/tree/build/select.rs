@@ -14,17 +14,16 @@ const MAX_SCALAR: usize = 8;
 /// It also takes over after this many rounds that removed few values, as its worst case is linear.
 const MAX_BAD_PIVOTS: usize = 4;
 
-/// The value that sorting would put at `rank`.
+/// The value that sorting the first `len` values would put at `rank`. It reorders and overwrites them.
 #[inline(always)]
 pub(super) fn select<S: Simd, T: Real>(
     simd: S,
-    values: &[T],
-    mut rank: usize,
     scratch: &mut [T],
+    mut len: usize,
+    mut rank: usize,
 ) -> T {
-    debug_assert!(values.len().is_multiple_of(LEAF) && rank < values.len());
-    scratch.copy_from_slice(values);
-    let (mut len, mut bad_pivots) = (values.len(), 0);
+    debug_assert!(scratch.len() >= len.next_multiple_of(LEAF) && rank < len);
+    let mut bad_pivots = 0;
     while len > MAX_SCALAR && bad_pivots < MAX_BAD_PIVOTS {
         count_comparisons(len);
         let [a, b, c] = [len / 6, len / 2, len - 1 - len / 6].map(|position| scratch[position]);

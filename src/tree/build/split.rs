@@ -12,7 +12,7 @@ use crate::tree::layout::LEAF;
 pub(super) struct Segment<'a, T> {
     pub coordinates: &'a mut [T],
     pub rows: &'a mut [u32],
-    columns: usize,
+    pub columns: usize,
 }
 
 impl<'a, T> Segment<'a, T> {
@@ -39,7 +39,7 @@ impl<'a, T> Segment<'a, T> {
     }
 
     #[inline(always)]
-    fn column(&self, column: usize) -> &[T] {
+    pub fn column(&self, column: usize) -> &[T] {
         &self.coordinates[column * self.rows.len()..][..self.rows.len()]
     }
 }
@@ -108,12 +108,8 @@ pub(super) fn split<S: Simd, T: Real>(
     sides: &mut Vec<u32>,
 ) -> T {
     let values = from.column(column);
-    let pivot = select(
-        simd,
-        values,
-        left - 1,
-        &mut into.coordinates[..values.len()],
-    );
+    into.coordinates[..values.len()].copy_from_slice(values);
+    let pivot = select(simd, into.coordinates, values.len(), left - 1);
     mark_left(simd, values, pivot, left, sides);
     let (front, back) = into.coordinates.split_at_mut(left * from.columns);
     let right = values.len() - left;
@@ -128,22 +124,49 @@ pub(super) fn split<S: Simd, T: Real>(
 /// Sets a bit for each value below `pivot`, and for the first equal ones until `left` are set.
 #[inline(always)]
 fn mark_left<S: Simd, T: Real>(simd: S, values: &[T], pivot: T, left: usize, sides: &mut Vec<u32>) {
-    let runs = values.as_chunks::<LEAF>().0;
-    sides.resize(runs.len(), 0);
+    sides.resize(values.len() / LEAF, 0);
+    let marked = mark_at_most(simd, values, pivot, sides);
+    unmark_ties(values, pivot, marked, left, sides);
+}
+
+/// Sets a bit for each value up to `pivot`, and returns their number.
+#[inline(always)]
+pub(super) fn mark_at_most<S: Simd, T: Real>(
+    simd: S,
+    values: &[T],
+    pivot: T,
+    sides: &mut [u32],
+) -> usize {
     let mut marked = 0;
-    for (side, run) in sides.iter_mut().zip(runs) {
+    for (side, run) in sides.iter_mut().zip(values.as_chunks::<LEAF>().0) {
         *side = at_most(simd, run, pivot);
         marked += side.count_ones() as usize;
     }
+    marked
+}
+
+/// Clears the bits of the last values that equal `pivot`, until only `left` of the `marked` are set.
+#[inline(always)]
+pub(super) fn unmark_ties<T: Real>(
+    values: &[T],
+    pivot: T,
+    mut marked: usize,
+    left: usize,
+    sides: &mut [u32],
+) {
+    let runs = values.as_chunks::<LEAF>().0;
     for (side, run) in sides.iter_mut().zip(runs).rev() {
         if marked == left {
             break;
         }
-        for lane in (0..LEAF).rev() {
-            let surplus = (run[lane] == pivot) & (marked > left);
-            *side ^= u32::from(surplus) << lane;
-            marked -= usize::from(surplus);
+        let mut ties = (run.iter().enumerate()).fold(0u32, |ties, (lane, &x)| {
+            ties | u32::from(x == pivot) << lane
+        });
+        let surplus = (marked - left).min(ties.count_ones() as usize);
+        for _ in surplus..ties.count_ones() as usize {
+            ties &= ties - 1;
         }
+        (*side, marked) = (*side ^ ties, marked - surplus);
     }
     debug_assert_eq!(marked, left);
 }
@@ -151,7 +174,7 @@ fn mark_left<S: Simd, T: Real>(simd: S, values: &[T], pivot: T, left: usize, sid
 /// Packs the values whose bit in `sides` is set at the front of `left`, and the others at the front
 /// of `right`. It may overwrite up to 32 slots after them, so callers fill from front to back.
 #[inline(always)]
-fn partition<S: Simd, V: SimdBase<S, Element: Plain>>(
+pub(super) fn partition<S: Simd, V: SimdBase<S, Element: Plain>>(
     simd: S,
     values: &[V::Element],
     sides: &[u32],
@@ -165,7 +188,7 @@ fn partition<S: Simd, V: SimdBase<S, Element: Plain>>(
 
 /// [`pack`] into a slice of any length. Gives the part of it that is still free.
 #[inline(always)]
-fn append<'a, S: Simd, V: SimdBase<S, Element: Plain>>(
+pub(super) fn append<'a, S: Simd, V: SimdBase<S, Element: Plain>>(
     simd: S,
     run: &[V::Element; LEAF],
     bits: u32,

@@ -52,7 +52,8 @@ impl<'a, T: Real> Image<'a, T> {
         };
         let mut entries = header.tree_entries().to_vec();
         entries.extend((self.more.iter()).map(|(name, bytes)| Entry::new(name, bytes.len())));
-        if tree.points == 0 || entries.len() > TREE_SECTIONS.len() {
+        let is_f32_cosine = (header.metric, header.float_bytes) == (2, 4);
+        if tree.points == 0 || entries.len() > TREE_SECTIONS.len() || is_f32_cosine {
             (header.version, header.sections) = (2, entries.len() as u64);
             header.length = header.ranges(&entries)[entries.len() - 1].end as u64;
         }

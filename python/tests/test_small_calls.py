@@ -1,0 +1,48 @@
+"""The fast path for a few queries gives what the general one does."""
+
+import warnings
+
+import numpy as np
+import pytest
+from support import assert_same, cloud, lattice
+
+from bufferkdtree import KDTree
+
+FORMS = {
+    "array": lambda x: x,
+    "float64": lambda x: x.astype(np.float64),
+    "lists": lambda x: x.tolist(),
+    "strided": lambda x: np.asfortranarray(x),
+}
+
+
+@pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
+@pytest.mark.parametrize("shape", [(3,), (1, 3), (2, 3), (16, 3), (2, 2, 3)])
+@pytest.mark.parametrize("boxsize", [None, 12])
+def test_few_queries(form, shape, boxsize):
+    tree, mask = KDTree(lattice(500), boxsize=boxsize), cloud(500, 1)[:, 0] < 0.5
+    x = form(lattice(np.prod(shape) // 3, seed=1).reshape(shape) - np.float32(0.5))
+    # Only the general path takes a number of workers above 1.
+    for options in (
+        {},
+        {"k": 501},
+        {"k": 4, "mask": mask},
+        {"k": 4, "distance_upper_bound": 1, "p": 1},
+    ):
+        found, expected = tree.query(x, **options), tree.query(x, workers=2, **options)
+        assert_same(found, expected)
+        assert list(map(type, found)) == list(map(type, expected))
+    # Many queries take two passes, and few take one.
+    many = np.resize(np.asarray(x), (48, 3))
+    expected = tree.query_ball_point(many, 1.5)[: np.prod(shape) // 3].reshape(shape[:-1])
+    found = tree.query_ball_point(x, 1.5)
+    assert (found if len(shape) == 1 else found.tolist()) == expected.tolist()
+
+
+def test_rounding_one_of_a_few_queries_still_warns():
+    tree = KDTree(np.float32([[1e6], [5]]))
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        tree.query([[0.1], [1e6 + 1000.01]])
+    with pytest.warns(UserWarning, match="row 1"):
+        tree.query([[0.1], [1e6 + 0.01]])

@@ -1,0 +1,60 @@
+//! A build gives one tree, however it is shared among threads and however its input is read.
+
+use super::support::*;
+use crate::{Index, Options, Rows, SavedIndex, Splitting};
+
+fn saved(points: Rows<f32>, options: Options) -> Vec<u8> {
+    let mut bytes = vec![];
+    let index = Index::builder().options(options).build(points).unwrap();
+    index.write_to(&mut bytes).unwrap();
+    bytes
+}
+
+#[test]
+fn threads_that_share_a_split_build_the_same_tree() {
+    let mut random = Random(1);
+    // The last table repeats with the step of the sample, which then misleads.
+    let tables = [
+        random.table::<f32>(300_001, 3),
+        Table::from_fn(200_000, 40, |_, column| random.below(1 + column % 5) as f64),
+        Table::from_fn(1 << 20, 1, |row, _| {
+            if row % 128 == 0 {
+                0.0
+            } else {
+                random.between(1.0, 2.0)
+            }
+        }),
+    ];
+    for table in tables {
+        let [one, several] =
+            [1, 3].map(|threads| saved(table.matrix().into(), Options { threads, ..cpu() }));
+        assert!(one == several, "{} columns", table.columns);
+    }
+}
+
+#[test]
+fn a_wide_table_is_split_validly_under_every_rule_and_in_any_layout() {
+    let table = Random(2).table::<f32>(1500, 45);
+    let by_column = Table::<f32>::from_fn(45, 1500, |column, row| table.row(row)[column].into());
+    let strided = Rows::strided(&by_column.values, 0, [1500, 45], [1, 1500]).unwrap();
+    for (splitting, tree_depth) in [
+        (Splitting::Cyclic, 3),
+        (Splitting::LongestSide, 2),
+        (Splitting::Cyclic, 0),
+    ] {
+        let options = || Options {
+            splitting,
+            tree_depth,
+            ..cpu()
+        };
+        let bytes = saved(table.matrix().into(), options());
+        assert!(bytes == saved(strided, options()));
+        // Opening checks the splits and the rows.
+        let index = Index::builder()
+            .open(SavedIndex::from_bytes(&bytes).unwrap())
+            .unwrap();
+        let mut copy = vec![0.0; table.values.len()];
+        index.copy_points(&mut copy).unwrap();
+        assert!(copy == table.values);
+    }
+}
