@@ -7,7 +7,7 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
-from results import Race, Results, times
+from results import Cost, Race, Results, times
 
 # The background is clear, and these have enough contrast on both white and near-black.
 INK = "#777f89"
@@ -27,7 +27,7 @@ STYLE: dict[Any, object] = {
 
 def races_by_table(results: Results) -> dict[str, list[Race]]:
     races = {
-        title: [row for row in rows if isinstance(row, Race)]
+        title: [row for row in rows if isinstance(row, Race) and not isinstance(row, Cost)]
         for title, rows in results.tables.items()
     }
     return {title: rows for title, rows in races.items() if rows}

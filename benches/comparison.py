@@ -7,7 +7,7 @@ from typing import Any
 
 from contender import Array
 from results import Race
-from timing import final_times, sample_rows, timed
+from timing import final_times, sample_rows, spread_of, timed
 from tuning import BuiltEntry, Entry, Method, Trial, leaders, seconds_of, try_entries
 
 # A short trial is noisy, so runners-up within the margin are timed again too.
@@ -29,11 +29,24 @@ class Comparison:
     # By peer.
     best: dict[str, Trial]
     fastest: Trial
+    trials: list[Trial]
 
     def race(self, case: str, variant: str, peer: str | None = None, calls: int = 1) -> Race:
         """Against the fastest peer, unless one is named. The times are divided by `calls`."""
         rival = self.best[peer] if peer else self.fastest
-        return Race(case, self.ours[variant] / calls, rival.entry.peer, rival.seconds / calls)
+        ours = self.ours[variant]
+        spread = spread_of(ours)
+        return Race(case, ours / calls, rival.entry.peer, rival.seconds / calls, spread=spread)
+
+    def with_builds(self, case: str, variant: str, build_seconds: float) -> Race:
+        """A build and one batch, against the setting of any peer that is fastest at both."""
+        totals = (
+            (trial.seconds + trial.entry.build_seconds, trial.entry.peer)
+            for trial in self.trials
+            if isinstance(trial.entry, BuiltEntry)
+        )
+        (seconds, peer), ours = min(totals), self.ours[variant]
+        return Race(case, build_seconds + ours, peer, seconds, spread=spread_of(ours))
 
 
 def compare_queries(
@@ -61,7 +74,7 @@ def compare_queries(
     best: dict[str, Trial] = {}
     for trial in finalists + trials:
         best.setdefault(trial.entry.peer, trial)
-    return Comparison(dict(zip(ours, times, strict=False)), best, finalists[0])
+    return Comparison(dict(zip(ours, times, strict=False)), best, finalists[0], trials)
 
 
 def compare_builds(
@@ -70,11 +83,10 @@ def compare_builds(
     trees = (entry for entry in entries if not entry.scans)
     rivals = sorted(trees, key=lambda entry: entry.build_seconds)[:FINALISTS]
     seconds, *theirs = final_times([ours, *(rival.rebuild for rival in rivals)], repeats)
-    fastest, peer = min(
-        (min(again, rival.build_seconds), rival.peer)
-        for again, rival in zip(theirs, rivals, strict=True)
-    )
-    return Race(case, seconds, peer, fastest)
+    for again, rival in zip(theirs, rivals, strict=True):
+        rival.build_seconds = min(again, rival.build_seconds)
+    fastest = min(rivals, key=lambda entry: entry.build_seconds)
+    return Race(case, seconds, fastest.peer, fastest.build_seconds)
 
 
 def answer_fair_sample(trial: Trial, threads: int) -> Any:

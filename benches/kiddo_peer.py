@@ -33,7 +33,7 @@ class Tree:
             raise ValueError(f"kiddo built no {layout} tree of {points.shape[1]} columns")
         weakref.finalize(self, symbols.kiddo_free, self.handle)
 
-    def __call__(self, queries: Array) -> Answer:
+    def __call__(self, queries: Array, sort: bool = False) -> Answer:
         address, count, _ = matrix_arguments(queries)
         distances = np.empty((count, self.k), queries.dtype)
         rows = np.empty((count, self.k), np.uint32)
@@ -43,6 +43,7 @@ class Tree:
             count,
             self.k,
             self.serial,
+            sort,
             distances.ctypes.data,
             rows.ctypes.data,
         )
@@ -67,7 +68,12 @@ def kiddo(threads: int, variant: str, serial: bool = False) -> Peer:
     symbols = ctypes.CDLL(str(compile_crate(variant)))
     symbols.kiddo_build.argtypes = [c_void_p, c_size_t, c_size_t, c_char_p]
     symbols.kiddo_build.restype = c_void_p
-    symbols.kiddo_query.argtypes = [*[c_void_p] * 2, *[c_size_t] * 2, c_bool, *[c_void_p] * 2]
+    symbols.kiddo_query.argtypes = [
+        *[c_void_p] * 2,
+        *[c_size_t] * 2,
+        *[c_bool] * 2,
+        *[c_void_p] * 2,
+    ]
     symbols.kiddo_query.restype = None
     symbols.kiddo_free.argtypes = [c_void_p]
     symbols.kiddo_free.restype = None

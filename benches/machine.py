@@ -9,6 +9,7 @@ from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 RELEASE = REPOSITORY / "target" / "release"
+DATA = Path(os.environ.get("BUFFERKDTREE_DATA", REPOSITORY / "data"))
 
 
 def cpuinfo(field: str) -> str:

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from machine import REPOSITORY, usable_cores
+from machine import DATA, usable_cores
 from workloads import WORKLOADS
 
 # The options that only some suites read.
 READERS = {
-    "workloads": ["workloads", "avx2", "ordered", "opencl", "f64", "threads"],
+    "workloads": ["workloads", "avx2", "ordered", "opencl", "f64", "costs", "threads"],
     "device": ["opencl"],
 }
 
@@ -74,8 +74,9 @@ def parse_options(suites: Collection[str]) -> Options:
     add(
         "--data",
         type=Path,
-        default=REPOSITORY.parent / "shared" / "data",
-        help="the folder of real data; a workload whose file is absent is skipped",
+        default=DATA,
+        help="the folder of real data (default: BUFFERKDTREE_DATA, or else data); a workload whose "
+        "file is absent is skipped",
     )
     add("--device", type=opencl_device, help="of the opencl suite (default: a GPU, or the first)")
     add("--scale", type=fraction, default=1.0, help="shrinks the data, for a quick look")

@@ -5,13 +5,13 @@ from importlib.metadata import version
 from typing import Any
 
 import pykdtree.kdtree
-import pynanoflann
 import scipy.spatial
 import threadpoolctl
 
 from contender import Array, Build, Peer, Search
 from faiss_peer import faiss_flat
 from kiddo_peer import kiddo
+from loops import nanoflann
 
 SCIPY_SETTINGS: dict[str, dict[str, int | bool]] = {
     "leaf 16, midpoint": {"leafsize": 16, "balanced_tree": False},
@@ -28,7 +28,12 @@ SCIPY_SETTINGS: dict[str, dict[str, int | bool]] = {
 @cache
 def all_peers(threads: int, variant: str = "float32") -> list[Peer]:
     """`variant` names the build of kiddo. faiss has no float64."""
-    peers = [scipy_tree(threads), pykdtree_tree(), nanoflann(threads), kiddo(threads, variant)]
+    peers = [
+        scipy_tree(threads),
+        pykdtree_tree(),
+        nanoflann(threads, variant),
+        kiddo(threads, variant),
+    ]
     if variant != "float64":
         peers.append(faiss_flat(threads))
     # pykdtree takes its threads from OpenMP, which is loaded by now.
@@ -61,13 +66,3 @@ def pykdtree_tree() -> Peer:
         f"leaf {leaf}": partial(build, leaf) for leaf in (16, 32, 64, 128)
     }
     return Peer("pykdtree", version("pykdtree"), settings)
-
-
-def nanoflann(threads: int) -> Peer:
-    def build(leaf: int, points: Array, k: int) -> Search:
-        tree = pynanoflann.KDTree(n_neighbors=k, leaf_size=leaf)
-        tree.fit(points)
-        return partial(tree.kneighbors, n_jobs=threads)
-
-    settings: dict[str, Build] = {f"leaf {leaf}": partial(build, leaf) for leaf in (10, 24, 64)}
-    return Peer("nanoflann", f"(pynanoflann {version('pynanoflann')})", settings)

@@ -9,7 +9,7 @@ from timeit import timeit
 from bufferkdtree import KDTree
 
 from contender import Array
-from machine import REPOSITORY, processor
+from machine import DATA, processor
 from report import markdown
 from results import duration
 from timing import best_in_alternation
@@ -57,7 +57,7 @@ def rows_of(name: str, points: Array, queries: Array, k: int) -> list[dict[str, 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=REPOSITORY.parent / "shared" / "data")
+    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--workloads", nargs="+", choices=CASES, default=list(CASES))
     arguments = parser.parse_args()
     rows = []

@@ -1,21 +1,27 @@
 """The kinds of row in the final tables, and their JSON file."""
 
 import json
+import math
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from memory import MIB
+from timing import spread_of
+
+
+def two_digits(value: float) -> str:
+    rounded = float(f"{value:.2g}")
+    return f"{rounded:,.{max(1 - math.floor(math.log10(rounded)), 0)}f}" if rounded else "0"
 
 
 def duration(seconds: float) -> str:
-    if seconds < 0.9995e-3:
-        return f"{seconds * 1e6:.3g} µs"
-    return f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{seconds:,.2f} s"
+    if seconds < 0.995e-3:
+        return f"{two_digits(seconds * 1e6)} µs"
+    return f"{two_digits(seconds * 1e3)} ms" if seconds < 0.995 else f"{two_digits(seconds)} s"
 
 
-def times(ratio: float) -> str:
-    decimals = 2 if ratio < 2 else 1 if ratio < 20 else 0
-    return f"{ratio:.{decimals}f}x"
+def times(ratio: float, spread: float | None = None) -> str:
+    return f"{two_digits(ratio)}x" + ("" if spread is None else f" ±{spread:.0%}")
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,11 @@ class Race:
     seconds: float
     peer: str
     peer_seconds: float
+    spread: float | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if self.spread is None:
+            object.__setattr__(self, "spread", spread_of(self.seconds, self.peer_seconds))
 
     @property
     def ratio(self) -> float:
@@ -35,7 +46,30 @@ class Race:
         return {
             "bufferkdtree": duration(self.seconds),
             "Fastest peer": f"{duration(self.peer_seconds)} ({self.peer})",
-            "Ratio": times(self.ratio),
+            "Ratio": times(self.ratio, self.spread),
+        }
+
+
+@dataclass(frozen=True)
+class SortedRace(Race):
+    """A race that also has the time of sorting the queries and then asking kiddo."""
+
+    sorted_seconds: float
+
+    def cells(self) -> dict[str, str]:
+        ratio = times(self.sorted_seconds / self.seconds)
+        return super().cells() | {"Sort, then kiddo": f"{duration(self.sorted_seconds)}, {ratio}"}
+
+
+@dataclass(frozen=True)
+class Cost(Race):
+    """One of our own calls against another."""
+
+    def cells(self) -> dict[str, str]:
+        return {
+            "Time": duration(self.seconds),
+            "Against": f"{duration(self.peer_seconds)} ({self.peer})",
+            "Time over it": times(1 / self.ratio, self.spread),
         }
 
 
@@ -107,7 +141,9 @@ class Footprint:
 
 
 Row = Race | Overhead | Scaling | Footprint
-ROW_KINDS = {kind.__name__: kind for kind in (Race, JobRace, Overhead, Scaling, Footprint)}
+ROW_KINDS = {
+    kind.__name__: kind for kind in (Race, SortedRace, Cost, JobRace, Overhead, Scaling, Footprint)
+}
 
 
 @dataclass

@@ -73,6 +73,16 @@ def dense_blobs(rows_in_each: int, seed: int) -> Array:
     return blobs.astype(np.float32)
 
 
+def embeddings(rows: int, columns: int, seed: int) -> Array:
+    """Unit vectors whose variance falls as 1 / rank along fixed axes. No tree prunes them."""
+    axes = np.linalg.qr(np.random.default_rng(columns).normal(size=(columns, columns)))[0]
+    axes /= np.sqrt(np.arange(1, columns + 1))[:, None]
+    weights = np.random.default_rng(seed).standard_normal((rows, columns), np.float32)
+    vectors: Array = weights @ axes.astype(np.float32)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors
+
+
 def shrunk(rows: int, scale: float) -> int:
     return min(rows, max(round(rows * scale), FEWEST_ROWS))
 

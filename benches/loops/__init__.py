@@ -5,7 +5,7 @@ import os
 import shlex
 import subprocess
 import weakref
-from ctypes import c_char_p, c_size_t, c_void_p
+from ctypes import c_char_p, c_double, c_size_t, c_void_p
 from functools import cache, partial
 from pathlib import Path
 
@@ -19,12 +19,12 @@ from machine import RELEASE, REPOSITORY, shared_library
 FLAGS = ["-O3", "-march=native", "-fno-math-errno", "-DNDEBUG", "-shared", "-fPIC"]
 # Lets calls within a shared library be inlined, as they are in a program.
 FLAGS += ["-fno-semantic-interposition"]
-NANOFLANN_LEAVES = (10, 16, 24, 40)
+NANOFLANN_LEAVES = (10, 16, 32, 64)
 
 
-def compiled(source: str, compiler: str, needs: str, *arguments: str) -> ctypes.CDLL:
+def compiled(source: str, compiler: str, needs: str, *arguments: str, tag: str = "") -> ctypes.CDLL:
     path = Path(__file__).with_name(source)
-    output = shared_library(REPOSITORY / "target" / "loops", path.stem)
+    output = shared_library(REPOSITORY / "target" / "loops", path.stem + tag)
     output.parent.mkdir(exist_ok=True)
     try:
         subprocess.run([*shlex.split(compiler), *FLAGS, path, "-o", output, *arguments], check=True)
@@ -38,13 +38,22 @@ def compiled_with_library(source: str) -> ctypes.CDLL:
     return compiled(source, os.environ.get("CC", "cc"), "gcc", *linking, "-lbufferkdtree")
 
 
-def compiled_with_nanoflann(source: str) -> ctypes.CDLL:
-    return compiled(source, os.environ.get("CXX", "c++"), "g++ and libnanoflann-dev", "-fopenmp")
+def compiled_with_nanoflann(source: str, real: str = "float") -> ctypes.CDLL:
+    return compiled(
+        source,
+        os.environ.get("CXX", "c++"),
+        "g++ and libnanoflann-dev",
+        "-fopenmp",
+        f"-DREAL={real}",
+        tag=real,
+    )
 
 
 def with_build(symbols: ctypes.CDLL) -> ctypes.CDLL:
     symbols.loop_build.argtypes = [c_void_p, *[c_size_t] * 3]
     symbols.loop_build.restype = c_void_p
+    symbols.loop_within.argtypes = [c_void_p, c_void_p, c_size_t, c_double]
+    symbols.loop_within.restype = c_size_t
     return symbols
 
 
@@ -82,10 +91,10 @@ class CIndex:
 class NanoflannTree:
     """A built tree. Calling it searches."""
 
-    def __init__(self, symbols: ctypes.CDLL, leaf_size: int, points: Array, k: int) -> None:
-        self.query = symbols.loop_query
-        self.borrowed = points
-        self.k = k
+    def __init__(
+        self, symbols: ctypes.CDLL, leaf_size: int, threads: int, points: Array, k: int
+    ) -> None:
+        self.symbols, self.borrowed, self.k, self.threads = symbols, points, k, threads
         self.handle = symbols.loop_build(*matrix_arguments(points), leaf_size)
         if not self.handle:
             raise ValueError(f"nanoflann is not compiled for {points.shape[1]} columns")
@@ -93,16 +102,28 @@ class NanoflannTree:
 
     def __call__(self, queries: Array) -> Answer:
         address, count, _ = matrix_arguments(queries)
-        answer = np.empty((count, self.k), np.float32), np.empty((count, self.k), np.uint32)
-        self.query(self.handle, address, count, self.k, *(part.ctypes.data for part in answer))
+        answer = np.empty((count, self.k), queries.dtype), np.empty((count, self.k), np.uint32)
+        outputs = (part.ctypes.data for part in answer)
+        self.symbols.loop_query(self.handle, address, count, self.k, self.threads, *outputs)
         return answer
 
 
-def compiled_nanoflann() -> Peer:
-    symbols = with_build(compiled_with_nanoflann("nanoflann.cpp"))
-    symbols.loop_query.argtypes = [*[c_void_p] * 2, *[c_size_t] * 2, *[c_void_p] * 2]
+def list_one_by_one(tree: CIndex | NanoflannTree, queries: Array, radius: float) -> int:
+    """Returns the number of all neighbours."""
+    return int(tree.symbols.loop_within(tree.handle, *matrix_arguments(queries)[:2], radius))
+
+
+@cache
+def nanoflann_loop(real: str) -> ctypes.CDLL:
+    symbols = with_build(compiled_with_nanoflann("nanoflann.cpp", real))
+    symbols.loop_query.argtypes = [*[c_void_p] * 2, *[c_size_t] * 3, *[c_void_p] * 2]
     symbols.loop_free.argtypes = [c_void_p]
+    return symbols
+
+
+def nanoflann(threads: int, dtype: str = "float32") -> Peer:
+    symbols = nanoflann_loop("double" if dtype == "float64" else "float")
     settings: dict[str, Build] = {
-        f"leaf {leaf}": partial(NanoflannTree, symbols, leaf) for leaf in NANOFLANN_LEAVES
+        f"leaf {leaf}": partial(NanoflannTree, symbols, leaf, threads) for leaf in NANOFLANN_LEAVES
     }
-    return Peer("nanoflann in C++", ".".join(f"{symbols.loop_version():x}"), settings)
+    return Peer("nanoflann", ".".join(f"{symbols.loop_version():x}"), settings)

@@ -13,6 +13,7 @@ from suites import (
     mapped,
     matching,
     methods,
+    own_costs,
     pairs,
     scripts,
     shapes,
@@ -22,6 +23,7 @@ from suites import (
 SUITES: dict[str, Callable[[Bench], None]] = {
     **dict.fromkeys(batches.VARIANTS, batches.in_float32),
     "f64": batches.in_float64,
+    "costs": own_costs.run,
     "wide": shapes.wide,
     "small": shapes.small,
     "large": shapes.large,

@@ -2,14 +2,20 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import bufferkdtree
+import numpy as np
 
+from answers import require
 from bench import Bench, Problem
-from comparison import compare_builds
+from comparison import Comparison, compare_builds
+from kiddo_peer import Tree as KiddoTree
 from library import Index
 from machine import environment
 from peers import all_peers, scipy_tree
+from results import Race, SortedRace
+from timing import final_times
 from workloads import MAIN_WORKLOADS, WORKLOADS, spatially_ordered
 
 # For each suite, its table and its usual workloads.
@@ -20,6 +26,8 @@ VARIANTS = {
     "opencl": ("OpenCL over SciPy", MAIN_WORKLOADS),
 }
 DEVICE_BASELINE = "SciPy"
+# With more than this for unsorted queries, kiddo is timed on a part of the sorted ones.
+SORTED_SECONDS = 10
 
 # A variable and its value, under which an index is built.
 Setting = tuple[str, str]
@@ -83,15 +91,36 @@ def run_variants(bench: Bench, case: str, problem: Problem, settings: dict[str, 
         baselines = {"opencl": DEVICE_BASELINE} if "opencl" in ours else {}
         comparison = bench.compare(ours, entries, problem, baselines.get("opencl"))
         for variant in ours:
-            bench.add(VARIANTS[variant][0], comparison.race(case, variant, baselines.get(variant)))
+            race = comparison.race(case, variant, baselines.get(variant))
+            if variant == "workloads":
+                race = with_sorted_kiddo(race, comparison, problem)
+            bench.add(VARIANTS[variant][0], race)
     if for_ordered:
         ordered = replace(problem, queries=spatially_ordered(problem.queries))
         comparison = bench.compare({"ordered": for_ordered}, entries, ordered)
         bench.add(VARIANTS["ordered"][0], comparison.race(case, "ordered"))
     if "workloads" in ours:
         build = partial(bench.index, problem)
-        bench.add("Builds", compare_builds(case, build, entries, bench.options.repeats))
+        built = compare_builds(case, build, entries, bench.options.repeats)
+        bench.add("Builds", built)
+        bench.add("Build and query", comparison.with_builds(case, "workloads", built.seconds))
         bench.add_memory(case, problem)
+
+
+def with_sorted_kiddo(race: Race, comparison: Comparison, problem: Problem) -> Race:
+    """A sample of the queries would share fewer leaves, so all are timed unless that takes long."""
+    trial = comparison.best["kiddo"]
+    share = min(SORTED_SECONDS / trial.seconds, 1)
+    queries = problem.queries[: int(share * len(problem.queries))]
+    search = partial(cast(KiddoTree, trial.entry.search), queries, sort=True)
+    require(
+        np.array_equal(search()[0][:500], trial.entry.search(queries[:500])[0]),
+        "sorting changed kiddo's answers",
+    )
+    (seconds,) = final_times([search], 2)
+    return SortedRace(
+        race.case, race.seconds, race.peer, race.peer_seconds, seconds / share, spread=race.spread
+    )
 
 
 def index_under(setting: Setting, bench: Bench, problem: Problem) -> Index:

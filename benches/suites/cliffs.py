@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from answers import require
 from bench import Bench, UnavailableError
 from memory import MIB
-from results import Footprint, Race
+from results import Cost, Footprint
 from timing import final_times
 
 TABLE = "Hard cases, one thread"
@@ -39,7 +39,7 @@ def uniform(bench: Bench, *rows: float) -> list[np.ndarray]:
 
 def race(bench: Bench, case: str, peer: str, *jobs: Callable[[], object]) -> None:
     ours, theirs = final_times(jobs, bench.options.repeats)
-    bench.add(TABLE, Race(case, ours, peer, theirs))
+    bench.add(TABLE, Cost(case, ours, peer, theirs))
 
 
 def distant_queries(bench: Bench, size: float) -> None:

@@ -25,11 +25,11 @@ from bench import Bench
 from contender import Answer, Array
 from kiddo_peer import compile_crate
 from loops import NANOFLANN_LEAVES, CIndex, compiled_with_library, compiled_with_nanoflann
-from results import Race
+from results import Cost, Race
 from timing import final_times, timed
 from workloads import shrunk, uniform
 
-TABLE = "Updates, one thread"
+TABLE, COSTS = "Updates, one thread", "Updates against our static index"
 K, WINDOW, STEP, ROUNDS, SINGLES = 5, 500_000, 5_000, 100, 1_000_000
 KIDDO_LEAVES = (32, 64, 128)
 # The peers' settings are chosen on this part of a job.
@@ -126,11 +126,11 @@ def sliding_window(bench: Bench, window: int, step: int) -> None:
     require(np.array_equal(ours.distances, answers[-1]), "a fresh tree answers otherwise")
     case = f"a window of {window:,}"
     race(bench, case, ours, partial(slide, window))
-    bench.add(TABLE, Race(case, ours.seconds, "our rebuild each round", rebuilding))
-    bench.add(TABLE, Race(f"a window of {10 * window:,}", larger.seconds, case, ours.seconds))
+    bench.add(COSTS, Cost(case, ours.seconds, "a rebuild each round", rebuilding))
+    bench.add(COSTS, Cost(f"a window of {10 * window:,}", larger.seconds, case, ours.seconds))
     for size, outcome in ((window, ours), (10 * window, larger)):
         once, _ = timed(partial(CIndex, stream[:size], K, threads=1))
-        bench.add(TABLE, Race(f"longest update, {size:,}", outcome.longest_update, "a build", once))
+        bench.add(COSTS, Cost(f"longest update, {size:,}", outcome.longest_update, "a build", once))
 
 
 def single_updates(bench: Bench, count: int) -> None:
@@ -158,4 +158,4 @@ def after_a_history(bench: Bench, window: int, step: int) -> None:
         jobs = [partial(each.query, queries, K, workers=1) for each in trees]
         require(np.array_equal(jobs[0]()[0], jobs[1]()[0]), "a fresh tree answers otherwise")
         ours, static = final_times(jobs, bench.options.repeats)
-        bench.add(TABLE, Race(f"{count:,} queries after a history", ours, "our static tree", static))
+        bench.add(COSTS, Cost(f"{count:,} queries after a history", ours, "a static tree", static))

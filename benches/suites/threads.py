@@ -1,16 +1,18 @@
-"""The gain from a second thread, and the share of a query that only one thread works on."""
+"""The gain from a second thread, and the share of a call that only one thread works on."""
 
 import time
+from collections.abc import Callable
 from functools import partial
 
 from answers import check_ours, check_same_bits
-from bench import LIBRARY, Bench, Problem, UnavailableError
-from contender import Array
+from bench import LIBRARY, Bench, UnavailableError
 from library import Index, Library
 from machine import usable_cores
 from results import Scaling
 from timing import final_times
 from workloads import MAIN_WORKLOADS, WORKLOADS
+
+Job = Callable[[], object]
 
 
 def run(bench: Bench) -> None:
@@ -19,23 +21,27 @@ def run(bench: Bench) -> None:
         return
     for name in bench.options.workloads or MAIN_WORKLOADS:
         with bench.case(f"{name} on one thread and on two"):
-            bench.add("Threads", scaling(bench, f"`{name}`", bench.load(WORKLOADS[name])))
+            problem = bench.load(WORKLOADS[name])
+            builds = [
+                partial(Index, Library(LIBRARY, threads), problem.points, problem.k)
+                for threads in (1, 2)
+            ]
+            one, two = (partial(build(), problem.queries) for build in builds)
+            check_ours(problem.points, problem.queries, answer := two(), bench.options.seed)
+            check_same_bits(one(), answer)
+            bench.add("Threads", scaling(bench, f"`{name}`", one, two))
+            bench.add("Threads", scaling(bench, f"`{name}`, the build", *builds))
 
 
-def scaling(bench: Bench, case: str, problem: Problem) -> Scaling:
-    queries = problem.queries
-    one, two = (Index(Library(LIBRARY, threads), problem.points, problem.k) for threads in (1, 2))
-    answer = two(queries)
-    check_ours(problem.points, queries, answer, bench.options.seed)
-    check_same_bits(one(queries), answer)
-    times = final_times([partial(one, queries), partial(two, queries)], bench.options.repeats)
-    share = min(serial_share(two, queries) for _ in range(bench.options.repeats))
+def scaling(bench: Bench, case: str, one: Job, two: Job) -> Scaling:
+    times = final_times([one, two], bench.options.repeats)
+    share = min(serial_share(two) for _ in range(3 * bench.options.repeats))
     if share > 1:
         raise UnavailableError("other programs kept the cores busy")
     return Scaling(case, times[0], times[1], share)
 
 
-def serial_share(on_two_threads: Index, queries: Array) -> float:
+def serial_share(on_two_threads: Job) -> float:
     """The share of a call's processor time during which the other core idled.
 
     With s seconds on one core and p on both, the clock shows s + p and the processor time is
@@ -43,6 +49,6 @@ def serial_share(on_two_threads: Index, queries: Array) -> float:
     Anything else that takes a core adds to it, which makes this an upper bound.
     """
     clock, processor = time.perf_counter(), time.process_time()
-    _answer = on_two_threads(queries)
+    _answer = on_two_threads()
     processor, clock = time.process_time() - processor, time.perf_counter() - clock
     return (2 * clock - processor) / processor

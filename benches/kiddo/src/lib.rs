@@ -3,6 +3,7 @@
 //! kiddo fixes the float type, the columns and the layout at compile time, so each
 //! combination that the benchmark tries is listed here.
 
+mod order;
 mod updates;
 
 use std::ffi::{CStr, c_char};
@@ -97,7 +98,8 @@ pub unsafe extern "C" fn kiddo_build(
     build(points, columns, layout.to_str().ok()?).map(Box::new)
 }
 
-/// Finds the k nearest points of each query; if `serial`, in a plain loop on the calling thread.
+/// Finds the k nearest points of each query; if `serial`, in a plain loop on the calling thread. If
+/// `sorted`, it orders the queries first, and the answers back.
 ///
 /// # Safety
 /// `queries` holds `count` rows of the tree's columns, and each output `count` x `k` cells.
@@ -108,6 +110,7 @@ pub unsafe extern "C" fn kiddo_query(
     count: usize,
     k: NonZero<usize>,
     serial: bool,
+    sorted: bool,
     distances: *mut Float,
     rows: *mut u32,
 ) {
@@ -120,7 +123,20 @@ pub unsafe extern "C" fn kiddo_query(
         )
     };
     let least_share = if serial { count } else { 1 };
-    (tree.search)(queries, k, least_share, distances, rows);
+    if !sorted {
+        return (tree.search)(queries, k, least_share, distances, rows);
+    }
+    let (order, mut ordered) = (
+        order::spatial_order(queries, tree.columns),
+        vec![0.0; queries.len()],
+    );
+    order::gather(queries, &order, &mut ordered);
+    let mut found = (vec![0.0; distances.len()], vec![0; rows.len()]);
+    (tree.search)(&ordered, k, least_share, &mut found.0, &mut found.1);
+    let mut places = vec![0; count];
+    (order.iter().zip(0..)).for_each(|(&row, place)| places[row as usize] = place);
+    order::gather(&found.0, &places, distances);
+    order::gather(&found.1, &places, rows);
 }
 
 /// Frees a tree.

@@ -99,7 +99,13 @@ pub unsafe extern "C" fn map_alternate(
         // SAFETY: the caller's promise.
         unsafe {
             map_add(map, first + step, 1);
-            map_query(map, queries.add(step), 1, distances.add(step), ids.add(step));
+            map_query(
+                map,
+                queries.add(step),
+                1,
+                distances.add(step),
+                ids.add(step),
+            );
         }
     }
 }
