@@ -190,7 +190,7 @@ SCENARIO(bkd_values_that_mean_nothing_are_refused_by_name) {
     EXPECT_BUILD_FAILS(options.device = "tpu", BKD_ERROR_ARGUMENT, "device", "tpu");
     EXPECT_BUILD_FAILS(options.schedule = "\xff\n", BKD_ERROR_ARGUMENT, "schedule");
     EXPECT_BUILD_FAILS(options.point_memory = 15, BKD_ERROR_ARGUMENT, "fractions");
-    EXPECT_BUILD_FAILS(options.box_sides = (double[]){12}, BKD_ERROR_ARGUMENT, "row 3", "outside");
+    EXPECT_BUILD_FAILS(options.box_sides = (double[]){11}, BKD_ERROR_ARGUMENT, "row 3", "outside");
     EXPECT_BUILD_FAILS(options.progress = cancelled, BKD_ERROR_CANCELLED, "cancelled");
 
     EXPECT_QUERY_REFUSED(k = 0, "k = 0", "n = 4");
