@@ -20,6 +20,7 @@
  * - An options struct is filled by its _init(&options, sizeof options) and then edited. A null
  *   pointer means the defaults. Later releases only append fields.
  * - Counts are size_t and strides count values. Rows count from 0.
+ * - A path is the system's own bytes, and on Windows UTF-8.
  * - Unless a device is named, a small batch runs on the calling thread.
  *
  * Conventions of the base.c functions, init_extern to extern_check_platform_device
@@ -1593,7 +1594,7 @@ int32_t bkd_index_count_pairs(const struct bkd_index *index,
 const char *bkd_last_error(void);
 
 /**
- * The system's error number behind the calling thread's last failure, or 0.
+ * The `errno` value behind the calling thread's last failure, or 0.
  */
 int32_t bkd_last_errno(void);
 

@@ -1,12 +1,18 @@
 /* Saved indexes through the bkd_ interface. A scenario runs in an empty folder of its own. */
 #include <errno.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "indexes.h"
 #include "scenario.h"
+
+#ifdef _WIN32
+#define ODD_NAME "outside any code page \xc3\xa9\xe6\x98\x9f\xf0\x9f\x8c\x8c"
+#else
+#include <sys/resource.h>
+#define ODD_NAME "not UTF-8: \xff"
+#endif
 
 static void check_and_free(bkd_index *index, const Search *search) {
     query_index_exactly(index, search);
@@ -23,12 +29,12 @@ SCENARIO(bkd_an_index_comes_back_from_a_file_or_from_bytes) {
     char *block = malloc(length + 1), *bytes = block + 1;
     EXPECT_REFUSAL(bkd_index_to_bytes(index, bytes, length - 1), "expected");
     EXPECT_OK(bkd_index_to_bytes(index, bytes, length));
-    EXPECT_OK(bkd_index_save(index, "not UTF-8: \xff"));
+    EXPECT_OK(bkd_index_save(index, ODD_NAME));
     bkd_index_free(index);
 
-    EXPECT_OK(bkd_index_load("not UTF-8: \xff", NULL, &index));
+    EXPECT_OK(bkd_index_load(ODD_NAME, NULL, &index));
     check_and_free(index, &search);
-    EXPECT_OK(bkd_index_map("not UTF-8: \xff", NULL, &index));
+    EXPECT_OK(bkd_index_map(ODD_NAME, NULL, &index));
     check_and_free(index, &search);
     EXPECT_OK(bkd_index_from_bytes(bytes, length, NULL, &index));
     bytes[length / 2] ^= 1;
@@ -41,11 +47,12 @@ SCENARIO(bkd_an_index_comes_back_from_a_file_or_from_bytes) {
     CHECK(bkd_last_errno() == ENOENT);
     bkd_index_options options = index_options();
     options.metric = BKD_METRIC_COSINE;
-    EXPECT_REFUSAL(bkd_index_load("not UTF-8: \xff", &options, &index), "metric");
+    EXPECT_REFUSAL(bkd_index_load(ODD_NAME, &options, &index), "metric");
     free(block);
     free_unbuilt_search(&search);
 }
 
+#ifndef _WIN32
 SCENARIO(bkd_a_failed_save_leaves_the_old_file) {
     Search search = new_search(2000, 10, 3, 5);
     bkd_index *large = index_of(search.points), *small;
@@ -67,3 +74,4 @@ SCENARIO(bkd_a_failed_save_leaves_the_old_file) {
     bkd_index_free(large);
     free_unbuilt_search(&search);
 }
+#endif

@@ -1,5 +1,6 @@
 #include "threads.h"
 
+#ifndef _WIN32
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
@@ -15,6 +16,7 @@ int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(*body
     if (__sync_fetch_and_add(&threads_started, 1) >= thread_limit) return EAGAIN;
     return create(id, attributes, body, argument);
 }
+#endif
 
 static void *run(void *argument) {
     Thread *thread = argument;

@@ -10,11 +10,14 @@ import os
 import threading
 from typing import Any
 
+# Windows has no fork.
+register_at_fork = getattr(os, "register_at_fork", lambda **hooks: None)
+
 _importing = threading.RLock()
 
 # The hook registered last runs first. This one must run before logging's, imported above, takes a
 # lock that the awaited import may need.
-os.register_at_fork(
+register_at_fork(
     before=_importing.acquire, after_in_parent=_importing.release, after_in_child=_importing.release
 )
 

@@ -1,11 +1,10 @@
 """The tqdm bar of `progress=True`."""
 
-import os
 import threading
 from functools import cache
 from typing import Any
 
-from ._imports import import_module
+from ._imports import import_module, register_at_fork
 
 # A thread of the parent may have held tqdm's lock at the fork, so a child's bars use this one.
 _child_lock: "threading.RLock | None" = None
@@ -16,7 +15,7 @@ def _replace_lock() -> None:
     _child_lock = threading.RLock()
 
 
-os.register_at_fork(after_in_child=_replace_lock)
+register_at_fork(after_in_child=_replace_lock)
 
 
 @cache

@@ -84,11 +84,23 @@ def test_a_damaged_file_is_refused(tmp_path):
                 KDTree.load(path, mmap=mmap)
 
 
+@pytest.mark.parametrize(
+    "name", ["星 表 \N{MILKY WAY}.bkd", "a'b & %c%;", ".hidden", 250 * "n"], ids=len
+)
+def test_any_name_is_kept(name, tmp_path):
+    for points in 9, 10:
+        KDTree(cloud(points)).save(tmp_path / name)
+        assert KDTree.load(tmp_path / name).n == points
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
 def test_a_wrong_path_raises_the_systems_error(tmp_path):
     with pytest.raises(FileNotFoundError, match="absent"):
         KDTree.load(tmp_path / "absent")
     with pytest.raises(FileNotFoundError, match="absent"):
         KDTree(cloud(9)).save(tmp_path / "absent" / "index")
+    with pytest.raises(IsADirectoryError):
+        KDTree(cloud(9)).save(tmp_path)
     with pytest.raises(ValueError, match="null"):
         KDTree(cloud(9)).save(tmp_path / "a\0b")
 

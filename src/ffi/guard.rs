@@ -116,7 +116,7 @@ pub extern "C" fn bkd_last_error() -> *const c_char {
     text.ok().flatten().unwrap_or(c"".as_ptr())
 }
 
-/// The system's error number behind the calling thread's last failure, or 0.
+/// The `errno` value behind the calling thread's last failure, or 0.
 #[unsafe(no_mangle)]
 pub extern "C" fn bkd_last_errno() -> i32 {
     let errno =
@@ -167,15 +167,27 @@ pub(super) fn status(call: impl FnOnce() -> Outcome<()>) -> i32 {
 
 /// [`record`] for functions that return no status: a failure also goes to stderr.
 pub(super) fn announce<T>(call: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
-    record(call).inspect_err(|failure| print(libc::STDERR_FILENO, &failure.message))
+    record(call).inspect_err(|failure| print(Stream::Error, &failure.message))
 }
 
-/// Writes one line straight to a descriptor: the lock of Rust's own streams may be held forever in
-/// a forked child.
-pub(super) fn print(descriptor: libc::c_int, text: &str) {
-    // SAFETY: the file is never dropped, so the standard descriptor stays the caller's own.
-    let stream = unsafe { <std::fs::File as std::os::fd::FromRawFd>::from_raw_fd(descriptor) };
+pub(super) enum Stream {
+    Output = 1,
+    Error = 2,
+}
+
+/// Writes one line. A closed stream is no reason to fail a search, so errors are ignored.
+pub(super) fn print(stream: Stream, text: &str) {
     let line = format!("bufferkdtree: {text}\n");
-    // A closed stream is no reason to fail a search.
-    let _ = std::mem::ManuallyDrop::new(stream).write_all(line.as_bytes());
+    // Straight to the descriptor: a forked child may find the lock of Rust's streams held forever.
+    #[cfg(unix)]
+    {
+        // SAFETY: the file is never dropped, so the standard descriptor stays the caller's own.
+        let file = unsafe { <std::fs::File as std::os::fd::FromRawFd>::from_raw_fd(stream as i32) };
+        let _ = std::mem::ManuallyDrop::new(file).write_all(line.as_bytes());
+    }
+    #[cfg(windows)]
+    let _ = match stream {
+        Stream::Output => std::io::stdout().write_all(line.as_bytes()),
+        Stream::Error => std::io::stderr().write_all(line.as_bytes()),
+    };
 }

@@ -74,7 +74,7 @@ pub enum Error {
     #[error("the call was cancelled")]
     Cancelled,
 
-    /// Reading or writing a file failed. `code` is the system's error number, if it gave one.
+    /// Reading or writing a file failed. `code` is C's `errno` for the cause, if it has one.
     #[error("{message}")]
     Io { message: String, code: Option<i32> },
 
@@ -132,9 +132,7 @@ impl Error {
     pub(crate) fn io(verb: &str, path: &Path, error: &io::Error) -> Self {
         Self::Io {
             message: format!("could not {verb} {}: {error}", path.display()),
-            code: error
-                .raw_os_error()
-                .or((error.kind() == io::ErrorKind::NotFound).then_some(libc::ENOENT)),
+            code: errno(error),
         }
     }
 
@@ -162,6 +160,24 @@ pub(crate) fn expect_size(what: &'static str, expected: u128, received: usize) -
         expected,
         received,
     })
+}
+
+/// Windows numbers its errors differently from C, so there the error's kind decides.
+fn errno(error: &io::Error) -> Option<i32> {
+    use io::ErrorKind::*;
+
+    let from_kind = match error.kind() {
+        NotFound => Some(libc::ENOENT),
+        PermissionDenied => Some(libc::EACCES),
+        IsADirectory => Some(libc::EISDIR),
+        NotADirectory => Some(libc::ENOTDIR),
+        InvalidFilename => Some(libc::EINVAL),
+        ReadOnlyFilesystem => Some(libc::EROFS),
+        StorageFull | QuotaExceeded => Some(libc::ENOSPC),
+        FileTooLarge => Some(libc::EFBIG),
+        _ => None,
+    };
+    error.raw_os_error().filter(|_| cfg!(unix)).or(from_kind)
 }
 
 fn advice(float: &str) -> &'static str {

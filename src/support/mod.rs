@@ -5,6 +5,9 @@ pub mod error;
 pub mod float;
 pub mod matrix;
 pub mod memory;
+#[cfg(all(windows, target_env = "gnu", target_arch = "x86_64"))]
+#[allow(unsafe_code)]
+mod mingw;
 pub mod parallel;
 pub mod progress;
 pub mod rows;

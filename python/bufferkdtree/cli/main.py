@@ -14,6 +14,9 @@ from .options import parse
 _BAD_INPUT = 2
 # A shell reports a program that a signal ended as this plus the signal's number.
 _SIGNALLED = 128
+# Windows has neither this signal nor SIGHUP.
+_SIGPIPE = 13
+_ENDINGS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -28,7 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         # Python would fail again when it flushes standard output at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _SIGNALLED + signal.SIGPIPE
+        return _SIGNALLED + _SIGPIPE
     except (ValueError, NotImplementedError, OSError, MemoryError, DeviceError) as error:
         _say(str(error) or "out of memory")
         return _BAD_INPUT
@@ -45,7 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def run() -> None:
     """The entry point of a process."""
     # Exiting through an exception removes the unfinished output.
-    for ending in (signal.SIGTERM, signal.SIGHUP):
+    for ending in _ENDINGS:
         if signal.getsignal(ending) == signal.SIG_DFL:
             signal.signal(ending, lambda number, _: sys.exit(_SIGNALLED + number))
     sys.meta_path.insert(0, _WithoutPandas())

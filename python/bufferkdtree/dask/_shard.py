@@ -1,6 +1,5 @@
 """An index on a worker, over some or all of the points."""
 
-import os
 import threading
 from collections import Counter
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ import numpy as np
 from distributed import get_worker
 
 from .._arrays import Array
+from .._imports import register_at_fork
 from .._index import Index, Placement
 from .._nearest import NearestSearch
 from .._search import SearchParameters
@@ -28,7 +28,7 @@ def _replace_lock() -> None:
     _search_lock = threading.Lock()
 
 
-os.register_at_fork(after_in_child=_replace_lock)
+register_at_fork(after_in_child=_replace_lock)
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,13 @@
 
 use std::time::Instant;
 
-use libc::{STDOUT_FILENO, c_int};
+use libc::c_int;
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::arrays::CArray;
 use super::handles::{self, Entry};
 use crate::ffi::any_index::{AnyIndex, CFloat};
-use crate::ffi::guard::{Failure, Outcome, invalid, print};
+use crate::ffi::guard::{Failure, Outcome, Stream, invalid, print};
 use crate::{Device, DeviceId, DeviceInfo, DeviceKind, Error, Index, Options, Outputs, Splitting};
 
 pub(super) const PARAMETERS_TAG: u64 = u64::from_le_bytes(*b"bkdPARAM");
@@ -127,10 +127,10 @@ pub(super) unsafe fn build<T: CFloat>(points: CArray<T>, params: Parameters) -> 
     // SAFETY: passed on to the caller.
     let index = Index::build(unsafe { points.matrix() }?, &options)?;
     if params.verbosity > 0 {
-        print(STDOUT_FILENO, &format!("engine: {}", index.engine()));
+        print(Stream::Output, &format!("engine: {}", index.engine()));
         let (float, time) = (std::any::type_name::<T>(), start.elapsed());
         print(
-            STDOUT_FILENO,
+            Stream::Output,
             &format!("build: {rows} x {columns} {float} in {time:.2?}"),
         );
     }
@@ -180,9 +180,9 @@ pub(super) unsafe fn query<T: CFloat>(
     };
     if params.verbosity > 0 {
         let (rows, time) = (queries.rows, start.elapsed());
-        print(STDOUT_FILENO, &format!("plan: {}", report.backend()));
+        print(Stream::Output, &format!("plan: {}", report.backend()));
         print(
-            STDOUT_FILENO,
+            Stream::Output,
             &format!("query: {rows} queries, k = {k}, in {time:.2?}"),
         );
     }
@@ -191,7 +191,7 @@ pub(super) unsafe fn query<T: CFloat>(
             .stats()
             .report()
             .lines()
-            .for_each(|line| print(STDOUT_FILENO, line));
+            .for_each(|line| print(Stream::Output, line));
     }
     Ok(())
 }

@@ -1,10 +1,7 @@
 //! The table behind `TREE_RECORD`. An id is never reused, so a stale record finds nothing.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
-use once_cell::race::OnceBool;
 
 use crate::ffi::any_index::AnyIndex;
 use crate::ffi::guard::Outcome;
@@ -22,26 +19,33 @@ static TABLE: Mutex<Table> = Mutex::new(Table {
     last_id: 0,
 });
 
-thread_local! {
-    static HELD_OVER_FORK: RefCell<Option<MutexGuard<'static, Table>>> = const { RefCell::new(None) };
-}
+/// Holds the lock over a `fork`, or a child could inherit it from a thread that does not exist there.
+#[cfg(unix)]
+fn register_fork_hooks() {
+    use std::cell::RefCell;
 
-/// Without this, a child could inherit the lock from a thread that does not exist there.
-extern "C" fn before_fork() {
-    let _ = HELD_OVER_FORK.try_with(|held| _ = held.borrow_mut().get_or_insert_with(lock));
-}
+    use once_cell::race::OnceBool;
 
-extern "C" fn after_fork() {
-    let _ = HELD_OVER_FORK.try_with(RefCell::take);
-}
-
-fn table() -> MutexGuard<'static, Table> {
+    thread_local! {
+        static HELD: RefCell<Option<MutexGuard<'static, Table>>> = const { RefCell::new(None) };
+    }
+    extern "C" fn before() {
+        let _ = HELD.try_with(|held| _ = held.borrow_mut().get_or_insert_with(lock));
+    }
+    extern "C" fn after() {
+        let _ = HELD.try_with(RefCell::take);
+    }
     // This takes no lock, so two threads may both register the hooks. Running them twice does no harm.
     static HAS_HOOKS: OnceBool = OnceBool::new();
     HAS_HOOKS.get_or_init(|| {
         // SAFETY: the hooks are plain functions that only take and drop the table's lock.
-        unsafe { libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(after_fork)) == 0 }
+        unsafe { libc::pthread_atfork(Some(before), Some(after), Some(after)) == 0 }
     });
+}
+
+fn table() -> MutexGuard<'static, Table> {
+    #[cfg(unix)]
+    register_fork_hooks();
     lock()
 }
 

@@ -1,7 +1,5 @@
 //! Saving and loading, to files and to memory.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use libc::{c_char, c_void, size_t};
@@ -100,7 +98,13 @@ pub unsafe extern "C" fn bkd_index_from_bytes(
 
 pub(super) unsafe fn c_path<'a>(path: *const c_char) -> Outcome<&'a Path> {
     // SAFETY: the caller keeps the header's conventions.
-    Ok(OsStr::from_bytes(unsafe { c_string("path", path) }?.to_bytes()).as_ref())
+    let path = unsafe { c_string("path", path) }?;
+    #[cfg(unix)]
+    let path: &std::ffi::OsStr = std::os::unix::ffi::OsStrExt::from_bytes(path.to_bytes());
+    #[cfg(windows)]
+    let path = (path.to_str())
+        .map_err(|_| crate::ffi::guard::invalid("path", "UTF-8", path.to_string_lossy()))?;
+    Ok(Path::new(path))
 }
 
 /// Has `write` fill the caller's `length` bytes, which must be `size`.

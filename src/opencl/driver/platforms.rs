@@ -1,6 +1,6 @@
 //! Finds the platforms: those that the loader lists, and NVIDIA's if no `.icd` file names it.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{c_char, c_void};
 use std::ptr::null_mut;
 
 use once_cell::sync::Lazy;
@@ -9,8 +9,6 @@ use opencl3::platform::{Platform, get_platforms};
 
 use crate::opencl::device_info::MissingDevice;
 
-/// Container runtimes mount this library, but often not the file that tells the loader of it.
-const NVIDIA_DRIVER: &CStr = c"libnvidia-opencl.so.1";
 /// With one of these the user has chosen the drivers.
 const LOADER_VARIABLES: [&str; 3] = ["OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "OPENCL_VENDOR_PATH"];
 
@@ -35,28 +33,39 @@ pub(super) fn find_platforms() -> Result<Vec<Platform>, MissingDevice> {
 }
 
 pub(super) fn has_nvidia_driver() -> bool {
-    static IS_PRESENT: Lazy<bool> = Lazy::new(|| open_nvidia_driver().is_some());
+    static IS_PRESENT: Lazy<bool> = Lazy::new(|| nvidia_lookup().is_some());
     *IS_PRESENT
 }
 
-/// The library is never closed, because its platforms point into it.
-fn open_nvidia_driver() -> Option<*mut c_void> {
-    // SAFETY: the name is a C string, and a driver is made to be loaded this way.
-    let library = unsafe { libc::dlopen(NVIDIA_DRIVER.as_ptr(), libc::RTLD_LAZY) };
-    (!library.is_null()).then_some(library)
+type List = unsafe extern "C" fn(u32, *mut *mut c_void, *mut u32) -> i32;
+type Lookup = unsafe extern "C" fn(*const c_char) -> Option<List>;
+
+/// Container runtimes mount the driver's library, but often not the file that tells the loader of
+/// it. It is never closed, because its platforms point into it.
+#[cfg(unix)]
+fn nvidia_lookup() -> Option<Lookup> {
+    // SAFETY: the names are C strings, and a driver is made to be loaded this way. The extension
+    // cl_khr_icd gives the function this signature, and a null pointer is `None`.
+    unsafe {
+        let library = libc::dlopen(c"libnvidia-opencl.so.1".as_ptr(), libc::RTLD_LAZY);
+        let library = std::ptr::NonNull::new(library)?.as_ptr();
+        let lookup = libc::dlsym(library, c"clGetExtensionFunctionAddress".as_ptr());
+        std::mem::transmute::<*mut c_void, Option<Lookup>>(lookup)
+    }
+}
+
+/// On Windows the driver's installer always tells the loader.
+#[cfg(windows)]
+fn nvidia_lookup() -> Option<Lookup> {
+    None
 }
 
 /// Asks the driver as a loader would. The loader can then serve these platforms without knowing
 /// them, because every OpenCL object starts with its driver's table of functions.
 fn nvidia_platforms() -> Option<Vec<*mut c_void>> {
-    type List = unsafe extern "C" fn(u32, *mut *mut c_void, *mut u32) -> i32;
-    type Lookup = unsafe extern "C" fn(*const c_char) -> Option<List>;
-    let library = open_nvidia_driver()?;
-    // SAFETY: the extension cl_khr_icd gives both functions these signatures, a null pointer is
-    // `None`, and `ids` has room for `count` platforms.
+    let lookup = nvidia_lookup()?;
+    // SAFETY: cl_khr_icd gives both functions these signatures, and `ids` has room for `count`.
     unsafe {
-        let lookup = libc::dlsym(library, c"clGetExtensionFunctionAddress".as_ptr());
-        let lookup = std::mem::transmute::<*mut c_void, Option<Lookup>>(lookup)?;
         let (list, mut count) = (lookup(c"clIcdGetPlatformIDsKHR".as_ptr())?, 0);
         if list(0, null_mut(), &mut count) != 0 || count == 0 {
             return None;

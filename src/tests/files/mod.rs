@@ -3,6 +3,7 @@
 mod compatibility;
 mod damage;
 mod forgery;
+#[cfg(unix)]
 mod paths;
 mod round_trip;
 

@@ -2,7 +2,6 @@
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 /// Gives `path` the contents that `write` makes. After a failure its folder is as it was.
@@ -10,8 +9,8 @@ pub(super) fn replace(
     path: &Path,
     write: impl FnOnce(&mut File) -> io::Result<()>,
 ) -> io::Result<()> {
-    let old_permissions = match regular_file(path) {
-        Ok(old) => Some(old.permissions()),
+    let old = match regular_file(path) {
+        Ok(old) => Some(old),
         Err(error) if error.kind() == ErrorKind::NotFound => None,
         Err(error) => return Err(error),
     };
@@ -23,34 +22,46 @@ pub(super) fn replace(
     }
     let folder = path.parent().unwrap_or(&path);
 
-    // Never more open than the old file, not even while it is still empty.
-    let mode = old_permissions.as_ref().map_or(0o666, PermissionsExt::mode);
     // `tempfile_in` would hide the system's error number.
-    let create = |name: &Path| {
-        File::options()
-            .write(true)
-            .create_new(true)
-            .mode(mode)
-            .open(name)
-    };
-    let mut new = tempfile::Builder::new().make_in(folder, create)?;
-    if let Some(permissions) = old_permissions {
-        // Undoes the umask. A file system without permissions refuses, and loses nothing by it.
-        let _ = new.as_file().set_permissions(permissions);
-    }
+    let mut new = tempfile::Builder::new().make_in(folder, |name| create(name, old.as_ref()))?;
     write(new.as_file_mut())?;
     new.as_file().sync_all()?;
-    new.persist(&path)?;
+    // On Windows `persist` refuses a long path, and a file that someone has open.
+    fs::rename(new.path(), &path)?;
+    new.disable_cleanup(true);
     // Makes the new name outlast a power cut, where the folder allows it.
     let _ = File::open(folder).and_then(|folder| folder.sync_all());
     Ok(())
+}
+
+/// A new file with the old one's permissions, and never more open, not even while it is empty.
+#[cfg(unix)]
+fn create(path: &Path, old: Option<&Metadata>) -> io::Result<File> {
+    use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+
+    let file = File::options()
+        .write(true)
+        .create_new(true)
+        .mode(old.map_or(0o666, Metadata::mode))
+        .open(path)?;
+    if let Some(old) = old {
+        // Undoes the umask. A file system without permissions refuses, and loses nothing by it.
+        let _ = file.set_permissions(old.permissions());
+    }
+    Ok(file)
+}
+
+/// A new file, which inherits its folder's permissions.
+#[cfg(windows)]
+fn create(path: &Path, _old: Option<&Metadata>) -> io::Result<File> {
+    File::create_new(path)
 }
 
 /// Fails for a folder, a pipe or a device.
 pub(super) fn regular_file(path: &Path) -> io::Result<Metadata> {
     match path.metadata()? {
         found if found.is_file() => Ok(found),
-        found if found.is_dir() => Err(io::Error::from_raw_os_error(libc::EISDIR)),
+        found if found.is_dir() => Err(ErrorKind::IsADirectory.into()),
         _ => Err(io::Error::other("it is not a regular file")),
     }
 }
