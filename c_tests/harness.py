@@ -14,6 +14,7 @@ COMPAT = ROOT / "include" / "compat"
 
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
 COMPILERS = {"c99": ("cc", "-std=c99", "-xc"), "c++11": ("c++", "-std=c++11", "-xc++")}
+CPP17 = "c++", "-std=c++17", "-xc++"
 PRECISIONS = {"float": "-DUSE_DOUBLE=0", "double": "-DUSE_DOUBLE=1"}
 LINKAGES = {
     "shared": [f"-L{RELEASE}", f"-Wl,-rpath,{RELEASE}", "-lbufferkdtree"],
@@ -55,7 +56,8 @@ def compile_program(*sources_and_flags, language="c99", linkage="shared"):
     includes = f"-I{ROOT / 'include'}", f"-I{COMPAT}", f"-I{HERE / 'support'}"
     libraries = *LINKAGES[linkage], "-pthread", "-ldl", "-lm"
     options = *STRICT, "-g", "-O1", *includes
-    run(*COMPILERS[language], *options, *sources_and_flags, "-xnone", *libraries, "-o", program)
+    compiler = CPP17 if language == "c++17" else COMPILERS[language]
+    run(*compiler, *options, *sources_and_flags, "-xnone", *libraries, "-o", program)
     return program
 
 

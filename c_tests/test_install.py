@@ -28,8 +28,8 @@ def dynamic_section(file):
     return run("readelf", "--dynamic", file).stdout
 
 
-def expect_working_programs(folder, **variables):
-    assert f"[{SONAME}]" in dynamic_section(folder / "shared")
+def expect_working_programs(folder, soname=SONAME, **variables):
+    assert f"[{soname}]" in dynamic_section(folder / "shared")
     assert "libbufferkdtree" not in dynamic_section(folder / "static")
     for program in "shared", "static":
         assert run(folder / program, **variables).stdout == f"{VERSION}: 1 0 1\n"
@@ -59,11 +59,20 @@ def test_cmake(prefix, tmp_path):
     expect_working_programs(tmp_path)
 
 
+def test_cmake_with_a_subdirectory(tmp_path):
+    # In the checkout's own build folder Cargo has nothing left to do.
+    options = f"-DSUBDIRECTORY={ROOT}", f"-DBUFFERKDTREE_TARGET_DIR={ROOT / 'target'}"
+    run("cmake", "-S", CONSUMER, "-B", tmp_path, *options)
+    run("cmake", "--build", tmp_path)
+    expect_working_programs(tmp_path, soname=SHARED_LIBRARY.name)
+
+
 def test_installing_again_replaces_the_files(prefix):
     header = prefix / "include" / "bufferkdtree.h"
     header.write_text("stale")
     run(INSTALL, PREFIX=prefix, DESTDIR="")
-    assert header.read_text() == (ROOT / "include" / "bufferkdtree.h").read_text()
+    for name in "bufferkdtree.h", "bufferkdtree.hpp":
+        assert (prefix / "include" / name).read_text() == (ROOT / "include" / name).read_text()
 
 
 def test_a_relative_prefix_is_refused(tmp_path):

@@ -1,4 +1,4 @@
-"""The C programs of the README and the docs compile, run, and print what `prints:` promises."""
+"""The C and C++ programs of the manual compile, run, and print what `prints:` promises."""
 
 import re
 
@@ -6,11 +6,12 @@ import pytest
 from harness import ROOT, compile_program, run
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+LANGUAGES = {"c": "c99", "cpp": "c++17"}
 
 
 def programs(page):
-    blocks = re.findall(r"^```c\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-    return [block for block in blocks if "int main(" in block]
+    blocks = re.findall(r"^```(c|cpp)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    return [(LANGUAGES[tag], block) for tag, block in blocks if "int main(" in block]
 
 
 def test_the_readme_has_a_program():
@@ -19,8 +20,9 @@ def test_the_readme_has_a_program():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_programs(page, tmp_path):
-    for number, program in enumerate(programs(page)):
+    for number, (language, program) in enumerate(programs(page)):
         source = tmp_path / f"example{number}.c"
         source.write_text(program)
         promised = re.findall(r"prints: (.*?)(?: \*/)?$", program, re.MULTILINE)
-        assert run(compile_program(source), cwd=tmp_path).stdout.splitlines() == promised
+        built = compile_program("-O0", source, language=language)
+        assert run(built, cwd=tmp_path).stdout.splitlines() == promised
