@@ -50,6 +50,16 @@ impl Formula {
         }
     }
 
+    /// One column's step of the key [`for_boxes`](Self::for_boxes).
+    #[inline(always)]
+    pub fn add_gap<T: Real>(self, key: T, gap: T) -> T {
+        match self {
+            Self::Euclidean | Self::Cosine | Self::Haversine => gap.square_add(key),
+            Self::Manhattan => key + gap,
+            Self::Chebyshev | Self::Power(_) => key.max(gap),
+        }
+    }
+
     /// The definition of a key, given the absolute differences in column order.
     #[inline(always)]
     pub fn key<T: Real>(self, differences: impl Iterator<Item = T> + Clone) -> T {

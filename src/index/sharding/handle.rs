@@ -5,12 +5,12 @@ use crate::index::results::RadiusNeighbors;
 use crate::metric::Role;
 use crate::query::KeyedNeighbors;
 use crate::support::error::{Error, Result, expect_size};
-use crate::support::float::Float;
-use crate::support::memory::Array;
+use crate::support::float::{Float, FloatExt};
+use crate::support::memory::{Array, collect_vec, reserve};
 use crate::support::rows::Rows;
 
 /// Rows are converted this many coordinates at a time, which stay in the cache.
-const BATCH_COORDINATES: usize = 1 << 13;
+const BATCH_COORDINATES: usize = 1 << 15;
 
 /// Divides points among several indexes, the shards, and finds the shards that a query needs.
 ///
@@ -90,34 +90,80 @@ impl<T: Float> Sharding<'_, T> {
         }
     }
 
-    /// Calls `take(position, coordinates)` for each valid row.
-    #[inline(always)]
-    pub(super) fn for_each_row(
+    /// Converts the rows, and gives them to `take` a batch at a time.
+    pub(super) fn for_each_batch(
         &self,
         rows: &Rows<T>,
         role: Role,
-        mut take: impl FnMut(usize, &[T]) -> Result<()>,
+        mut take: impl FnMut(&RowBatch<T>) -> Result<()>,
     ) -> Result<()> {
         let (metric, width) = (self.index.metric(), self.index.tree.columns);
         expect_size("columns", self.index.columns() as u128, rows.columns())?;
         if self.first_row > 1 << 61 {
             return Err(Error::argument("first_row", "at most 2^61", self.first_row));
         }
-        let step = BATCH_COORDINATES.div_ceil(width);
-        let mut batch = vec![T::ZERO; step * width];
+        let (step, mut coordinates, mut valid) =
+            (BATCH_COORDINATES.div_ceil(width), vec![], vec![]);
         for first in (0..rows.rows()).step_by(step) {
-            let batch = &mut batch[..step.min(rows.rows() - first) * width];
-            metric.read(rows, first, batch)?;
-            for (position, row) in (first..).zip(batch.chunks_exact_mut(width)) {
-                match metric.transform(row, role, self.first_row + position) {
-                    Ok(()) => take(position, row)?,
-                    Err(_) if self.skips_invalid => {}
-                    Err(error) => return Err(error),
+            let count = step.min(rows.rows() - first);
+            coordinates.resize(count * width, T::ZERO);
+            metric.read(rows, first, &mut coordinates)?;
+            valid.clear();
+            let is_finite = |all, x: &T| all & (x.abs() < T::INF);
+            if !metric.transforms() && coordinates.iter().fold(true, is_finite) {
+                valid.extend(0..count as u32);
+            } else {
+                for (offset, row) in coordinates.chunks_exact_mut(width).enumerate() {
+                    match metric.transform(row, role, self.first_row + first + offset) {
+                        Ok(()) => valid.push(offset as u32),
+                        Err(_) if self.skips_invalid => {}
+                        Err(error) => return Err(error),
+                    }
                 }
             }
+            take(&RowBatch {
+                first,
+                width,
+                coordinates: &coordinates,
+                valid: &valid,
+            })?;
         }
         Ok(())
     }
+}
+
+/// Consecutive rows of the input as coordinates. An offset is a row's place among them.
+pub(super) struct RowBatch<'a, T> {
+    /// The first one's position in the input.
+    pub first: usize,
+    width: usize,
+    coordinates: &'a [T],
+    /// The ascending offsets of the valid rows.
+    pub valid: &'a [u32],
+}
+
+impl<T> RowBatch<'_, T> {
+    pub fn len(&self) -> usize {
+        self.coordinates.len() / self.width
+    }
+
+    #[inline(always)]
+    pub fn row(&self, offset: u32) -> &[T] {
+        &self.coordinates[offset as usize * self.width..][..self.width]
+    }
+}
+
+/// The offsets whose flag is true, and the others. It does not branch on the flags.
+#[inline(always)]
+pub(super) fn partition(offsets: &[u32], flags: impl Iterator<Item = bool>) -> [Vec<u32>; 2] {
+    let (mut yes, mut no, mut count) = (offsets.to_vec(), offsets.to_vec(), 0);
+    for (seen, (&offset, flag)) in offsets.iter().zip(flags).enumerate() {
+        (yes[count], no[seen - count]) = (offset, offset);
+        count += usize::from(flag);
+    }
+    yes.truncate(count);
+    no.truncate(offsets.len() - count);
+    [yes, no]
 }
 
 pub(super) fn check_shards(shards: usize) -> Result<()> {
@@ -127,19 +173,37 @@ pub(super) fn check_shards(shards: usize) -> Result<()> {
     }
 }
 
-/// Pairs of (shard, position) as a list for each shard, by a counting sort.
-pub(super) fn by_shard<T: Float>(
-    shards: usize,
-    pairs: impl Iterator<Item = (usize, usize)> + Clone,
-) -> Result<RadiusNeighbors<T>> {
-    let mut counts = Array::zeroed(shards + 1)?;
-    let slots = &mut counts[1..];
-    pairs.clone().for_each(|(shard, _)| slots[shard] += 1);
-    let mut lists = RadiusNeighbors::allocate(counts, false)?;
-    let (mut next, positions) = (lists.offsets().to_vec(), lists.indices_mut());
-    for (shard, position) in pairs {
-        positions[next[shard] as usize] = position as i64;
-        next[shard] += 1;
+/// A growing list of positions for each shard.
+pub(super) struct Lists(Vec<Vec<i64>>);
+
+impl Lists {
+    pub fn new(shards: usize) -> Result<Self> {
+        check_shards(shards)?;
+        collect_vec((0..shards).map(|_| vec![])).map(Self)
     }
-    Ok(lists)
+
+    /// Adds these offsets from the position `first`.
+    #[inline(always)]
+    pub fn add(&mut self, shard: usize, first: usize, offsets: &[u32]) -> Result<()> {
+        let list = &mut self.0[shard];
+        reserve(list, offsets.len())?;
+        list.extend(
+            offsets
+                .iter()
+                .map(|&offset| first as i64 + i64::from(offset)),
+        );
+        Ok(())
+    }
+
+    pub fn finish<T: Float>(self) -> Result<RadiusNeighbors<T>> {
+        let mut counts = Array::zeroed(self.0.len() + 1)?;
+        (counts[1..].iter_mut().zip(&self.0)).for_each(|(count, list)| *count = list.len() as i64);
+        let mut result = RadiusNeighbors::allocate(counts, false)?;
+        let (slots, mut start) = (result.indices_mut(), 0);
+        for list in self.0 {
+            slots[start..][..list.len()].copy_from_slice(&list);
+            start += list.len();
+        }
+        Ok(result)
+    }
 }

@@ -1,24 +1,25 @@
 //! Finds the shards that each query needs, in a binary tree of their boxes.
 //!
 //! ```text
-//! stack = the root
-//! while the stack is not empty:
-//!     pop a node, and drop it if its key is above the limit
-//!     if it is a shard: hand it over, which may lower the limit
-//!     or else: push its two halves, the nearer last
+//! within(node, queries):
+//!     keep the queries whose key to the node's box is at most their limit
+//!     if it is a shard: hand them over
+//!     or else: within(each half, those queries)
+//! nearest: descend to the nearer half; unless that ends inside a box, look within its key
 //! ```
 //!
 //! 1. The tree halves ranges of shards as the splits do, so its boxes are compact if theirs are.
 //! 2. A box's key is computed like a point's, so it never exceeds the key of a point inside.
+//! 3. A batch of queries goes through the tree together, so no branch depends on one query.
 
-use super::handle::{Sharding, by_shard, check_shards};
+use super::handle::{Lists, RowBatch, Sharding, partition};
 use crate::index::results::RadiusNeighbors;
 use crate::metric::{Limits, Metric, Radii, Role};
 use crate::support::error::{Result, expect_size};
 use crate::support::float::{Float, FloatExt, Real};
-use crate::support::memory::{reserve, reserved_vec};
+use crate::support::memory::reserved_vec;
 use crate::support::rows::Rows;
-use crate::support::simd::dispatch;
+use crate::support::simd::{Token, dispatch};
 
 impl<T: Float> Sharding<'_, T> {
     /// For each shard, the queries that may have a point there within their radius. `boxes` is the
@@ -49,69 +50,83 @@ impl<T: Float> Sharding<'_, T> {
     ) -> Result<RadiusNeighbors<T>> {
         let (metric, width) = (self.index.metric().with_p(self.p)?, self.index.tree.columns);
         let shards = boxes.len().div_ceil(width);
-        check_shards(shards)?;
+        let mut lists = Lists::new(shards)?;
         expect_size("length of the boxes", (shards * width) as u128, boxes.len())?;
-        let limits = match radii {
-            None => Limits::<T>::NONE,
-            Some(radii) => Limits::within(radii, metric.formula(), queries.rows())?,
+        let to_limits = |radii| Limits::<T>::within(radii, metric.formula(), queries.rows());
+        let limits = radii.map(to_limits).transpose()?;
+        let mut tree = BoxTree {
+            boxes: reserved_vec(2 * boxes.len())?,
+            width,
+            metric: &metric,
+            token: self.index.token,
         };
-        let (tree, wants_one) = (BoxTree::new(boxes, width)?, radii.is_none());
-        let (mut visits, mut stack) = (reserved_vec(queries.rows())?, vec![]);
-        dispatch!(self.index.token, _simd => {
-            self.for_each_row(&queries, Role::Queries, #[inline(always)] |position, query| {
-                let mut limit = limits.get(position);
-                // Below the normal range, keys are rounded too coarsely to rule a point out.
-                if limit >= T::ZERO {
-                    limit = limit.max(T::SMALLEST_NORMAL);
-                }
-                let mut nearest = None;
-                stack.push(tree.node(&metric, query, 0, 0, shards));
-                while let Some(Node { key, number, first, count }) = stack.pop() {
-                    if key > limit || (nearest.is_some() && key == limit) || tree.is_empty(number) {
-                        continue;
-                    } else if count > 1 {
-                        let half = count / 2;
-                        let lower = tree.node(&metric, query, number + 1, first, half);
-                        let upper = tree.node(&metric, query, number + 2 * half, first + half, count - half);
-                        stack.extend(if lower.key <= upper.key { [upper, lower] } else { [lower, upper] });
-                    } else if wants_one {
-                        (nearest, limit) = (Some((first, position)), key);
-                    } else {
-                        reserve(&mut visits, 1)?;
-                        visits.push((first, position));
-                    }
-                }
-                visits.extend(nearest);
-                Ok(())
+        tree.add(boxes);
+        let root = Node {
+            number: 0,
+            first: 0,
+            count: shards,
+        };
+        self.for_each_batch(&queries, Role::Queries, |batch| {
+            let Some(limits) = limits else {
+                return tree.nearest(root, batch, &mut lists);
+            };
+            // Below the normal range, keys are rounded too coarsely to rule a point out.
+            let raised = |limit: T| match limit >= T::ZERO {
+                true => limit.max(T::SMALLEST_NORMAL),
+                false => limit,
+            };
+            let rows = batch.first..batch.first + batch.len();
+            let limits = Vec::from_iter(rows.map(|row| raised(limits.get(row))));
+            tree.within(root, batch, batch.valid, &limits, &mut |shard, offsets| {
+                lists.add(shard.first, batch.first, offsets)
             })
         })?;
-        by_shard(shards, visits.iter().copied())
+        lists.finish()
     }
 }
 
-/// The boxes of all nodes, in preorder.
-struct BoxTree<T> {
+struct BoxTree<'a, T> {
+    /// Those of all nodes, in preorder.
     boxes: Vec<(T, T)>,
     width: usize,
+    metric: &'a Metric,
+    token: Token,
 }
 
-/// A range of shards, its place in the tree, and the key of its box.
+/// A range of shards, and its place in the tree.
 #[derive(Clone, Copy)]
-struct Node<T> {
-    key: T,
+struct Node {
     number: usize,
     first: usize,
     count: usize,
 }
 
-impl<T: Real> BoxTree<T> {
-    fn new(shards: &[(T, T)], width: usize) -> Result<Self> {
-        let boxes = reserved_vec(2 * shards.len())?;
-        let mut tree = Self { boxes, width };
-        tree.add(shards);
-        Ok(tree)
+impl Node {
+    fn halves(self) -> [Self; 2] {
+        let (
+            Self {
+                number,
+                first,
+                count,
+            },
+            half,
+        ) = (self, self.count / 2);
+        [
+            (number + 1, first, half),
+            (number + 2 * half, first + half, count - half),
+        ]
+        .map(|(number, first, count)| Self {
+            number,
+            first,
+            count,
+        })
     }
+}
 
+/// Takes a shard, and the offsets of some queries.
+type Take<'a> = &'a mut dyn FnMut(Node, &[u32]) -> Result<()>;
+
+impl<T: Real> BoxTree<'_, T> {
     fn add(&mut self, shards: &[(T, T)]) {
         let width = self.width;
         self.boxes.extend((0..width).map(|column| {
@@ -125,28 +140,89 @@ impl<T: Real> BoxTree<T> {
         }
     }
 
-    #[inline(always)]
-    fn is_empty(&self, number: usize) -> bool {
-        let (low, high) = self.boxes[number * self.width];
+    fn is_empty(&self, node: Node) -> bool {
+        let (low, high) = self.boxes[node.number * self.width];
         low > high
     }
 
-    #[inline(always)]
-    fn node(
+    /// The keys from some queries to a node's box.
+    fn keys(&self, node: Node, batch: &RowBatch<T>, offsets: &[u32]) -> Vec<T> {
+        let (metric, sides) = (self.metric, &self.boxes[node.number * self.width..]);
+        let mut keys = vec![T::ZERO; offsets.len()];
+        dispatch!(self.token, _simd => {
+            for (column, &sides) in sides[..self.width].iter().enumerate() {
+                for (key, &offset) in keys.iter_mut().zip(offsets) {
+                    let gap = metric.gap(column, sides, batch.row(offset)[column]);
+                    *key = metric.formula().add_gap(*key, gap);
+                }
+            }
+        });
+        keys
+    }
+
+    /// `limits` has one for each offset of the batch.
+    fn within(
         &self,
-        metric: &Metric,
-        query: &[T],
-        number: usize,
-        first: usize,
-        count: usize,
-    ) -> Node<T> {
-        let sides = self.boxes[number * self.width..].iter().zip(query);
-        let gaps = (sides.enumerate()).map(|(column, (&sides, &x))| metric.gap(column, sides, x));
-        Node {
-            key: metric.formula().for_boxes().key(gaps),
-            number,
-            first,
-            count,
+        node: Node,
+        batch: &RowBatch<T>,
+        offsets: &[u32],
+        limits: &[T],
+        take: Take,
+    ) -> Result<()> {
+        if offsets.is_empty() || self.is_empty(node) {
+            return Ok(());
         }
+        let keys = self.keys(node, batch, offsets).into_iter().zip(offsets);
+        let [near, _] = partition(offsets, keys.map(|(key, &at)| key <= limits[at as usize]));
+        match node.count {
+            1 => take(node, &near),
+            _ => (node.halves().into_iter())
+                .try_for_each(|half| self.within(half, batch, &near, limits, take)),
+        }
+    }
+
+    fn descend(&self, node: Node, batch: &RowBatch<T>, offsets: &[u32], take: Take) -> Result<()> {
+        if offsets.is_empty() || self.is_empty(node) {
+            return Ok(());
+        } else if node.count == 1 {
+            return take(node, offsets);
+        }
+        let halves = node.halves();
+        let [lower, upper] = halves.map(|half| self.keys(half, batch, offsets));
+        let [no_lower, no_upper] = halves.map(|half| self.is_empty(half));
+        let goes_lower = (lower.iter().zip(&upper)).map(|(a, b)| !no_lower & (no_upper | (a <= b)));
+        let mut parts = halves.into_iter().zip(partition(offsets, goes_lower));
+        parts.try_for_each(|(half, offsets)| self.descend(half, batch, &offsets, take))
+    }
+
+    fn nearest(&self, root: Node, batch: &RowBatch<T>, lists: &mut Lists) -> Result<()> {
+        let mut homes: Vec<Option<(T, usize)>> = vec![None; batch.len()];
+        let improve = |homes: &mut [Option<(T, usize)>], shard: Node, offsets: &[u32]| {
+            for (key, &offset) in self.keys(shard, batch, offsets).into_iter().zip(offsets) {
+                let home = &mut homes[offset as usize];
+                if home.is_none_or(|(least, _)| key < least) {
+                    *home = Some((key, shard.first));
+                }
+            }
+            Ok(())
+        };
+        self.descend(root, batch, batch.valid, &mut |shard, offsets| {
+            improve(&mut homes, shard, offsets)
+        })?;
+        let limits = Vec::from_iter(
+            homes
+                .iter()
+                .map(|home| home.map_or(T::ZERO, |(key, _)| key)),
+        );
+        let is_outside = batch.valid.iter().map(|&at| limits[at as usize] > T::ZERO);
+        let [outside, _] = partition(batch.valid, is_outside);
+        self.within(root, batch, &outside, &limits, &mut |shard, offsets| {
+            improve(&mut homes, shard, offsets)
+        })?;
+        (0..).zip(homes).try_for_each(|(offset, home)| {
+            home.map_or(Ok(()), |(_, shard)| {
+                lists.add(shard, batch.first, &[offset])
+            })
+        })
     }
 }

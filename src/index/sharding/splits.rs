@@ -3,14 +3,12 @@
 //! The splits form a tree without pointers. A range of shards is halved, rounding down, and the
 //! split at position i lies between shards i and i + 1.
 
-use std::hint::select_unpredictable;
-
-use super::handle::{Sharding, by_shard, check_shards};
+use super::handle::{Lists, RowBatch, Sharding, check_shards, partition};
 use crate::index::results::RadiusNeighbors;
 use crate::metric::Role;
 use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::Float;
-use crate::support::memory::{collect_vec, reserved_vec, zeroed_vec};
+use crate::support::memory::{collect_vec, reserved_vec};
 use crate::support::rows::Rows;
 
 /// A column's width ignores one in this many values at each end, where fill values lie.
@@ -42,9 +40,11 @@ impl<T: Float> Sharding<'_, T> {
         expect_size("rows of the sample", sample.rows() as u128, rows.len())?;
         let mut coordinates = reserved_vec(rows.len().saturating_mul(width))?;
         let mut valid_rows = reserved_vec(rows.len())?;
-        (self.skip_invalid(true)).for_each_row(&sample, Role::Points, |position, point| {
-            coordinates.extend(point.iter().map(|x| x.widen()));
-            valid_rows.push(rows[position]);
+        (self.skip_invalid(true)).for_each_batch(&sample, Role::Points, |batch| {
+            for &offset in batch.valid {
+                coordinates.extend(batch.row(offset).iter().map(|x| x.widen()));
+                valid_rows.push(rows[batch.first + offset as usize]);
+            }
             Ok(())
         })?;
         let mut points = collect_vec(coordinates.chunks_exact(width).zip(valid_rows))?;
@@ -59,29 +59,38 @@ impl<T: Float> Sharding<'_, T> {
         points: impl Into<Rows<'p, T>>,
         splits: &[Split],
     ) -> Result<RadiusNeighbors<T>> {
-        let (points, shards) = (points.into(), splits.len() + 1);
-        check_shards(shards)?;
         if let Some(split) = (splits.iter()).find(|split| split.column >= self.index.tree.columns) {
             let name = "the column of a split";
             return Err(Error::argument(name, "a coordinate", split.column));
         }
-        // For each point, 1 + its shard, or 0 if it is invalid.
-        let mut homes = zeroed_vec::<u32>(points.rows())?;
-        self.for_each_row(&points, Role::Points, |position, point| {
-            let (row, mut first, mut count) = ((self.first_row + position) as i64, 0, shards);
-            while count > 1 {
-                let (half, split) = (count / 2, &splits[first + count / 2 - 1]);
-                let x = point[split.column].widen();
-                let is_below = (x < split.value) | ((x == split.value) & (row < split.row));
-                first += select_unpredictable(is_below, 0, half);
-                count = select_unpredictable(is_below, half, count - half);
-            }
-            homes[position] = 1 + first as u32;
-            Ok(())
+        let mut lists = Lists::new(splits.len() + 1)?;
+        self.for_each_batch(&points.into(), Role::Points, |batch| {
+            self.distribute(batch, batch.valid, splits, 0, &mut lists)
         })?;
-        let pairs = (homes.iter().enumerate())
-            .filter_map(|(position, &home)| Some((home.checked_sub(1)? as usize, position)));
-        by_shard(shards, pairs)
+        lists.finish()
+    }
+
+    /// Adds some points of a batch to the shards from `shard` on, between which these splits lie.
+    fn distribute(
+        &self,
+        batch: &RowBatch<T>,
+        offsets: &[u32],
+        splits: &[Split],
+        shard: usize,
+        lists: &mut Lists,
+    ) -> Result<()> {
+        if splits.is_empty() || offsets.is_empty() {
+            return lists.add(shard, batch.first, offsets);
+        }
+        let (half, first_row) = (splits.len().div_ceil(2), self.first_row + batch.first);
+        let Split { column, value, row } = splits[half - 1];
+        let is_below = offsets.iter().map(|&offset| {
+            let x = batch.row(offset)[column].widen();
+            (x < value) | ((x == value) & (first_row as i64 + i64::from(offset) < row))
+        });
+        let [below, above] = partition(offsets, is_below);
+        self.distribute(batch, &below, &splits[..half - 1], shard, lists)?;
+        self.distribute(batch, &above, &splits[half..], shard + half, lists)
     }
 }
 
