@@ -2,6 +2,7 @@
 #
 #   make demo [DATA=file.npy]  find neighbours in simulated photometry, or in your points
 #   make test                  run every test; installs missing Debian packages
+#   make test-cluster          kill and cut off Dask workers, in network namespaces (Linux)
 #   make check-release         run the released tests, from git history, on this build
 #   make lint                  check formatting, lints, types and the committed header
 #   make bench [ARGS=...]      measure the library beside its peers
@@ -33,7 +34,7 @@ GENERATED_HEADER = "$$($(CARGO_BUILD) --message-format=json | $(PYTHON) scripts/
 KIDDO = --manifest-path benches/kiddo/Cargo.toml
 
 .PHONY: library demo test check-release lint bench bench-gpu fuzz install header packages tools
-.PHONY: gpu-bundle test-devices kernel-report
+.PHONY: test-cluster gpu-bundle test-devices kernel-report
 .NOTPARALLEL:
 
 # The link lets the package in python/ run in place, as it does in every environment below.
@@ -50,6 +51,11 @@ test: packages library $(TESTS)/ready
 	$(CARGO_CHECKED) --doc
 	$(PYTEST) c_tests
 	$(PYTEST) --dist loadfile python/tests
+
+# In namespaces of its own, so it needs no root and cannot touch this machine's network.
+test-cluster: library $(TESTS)/ready
+	@scripts/install_packages.sh iproute2 util-linux
+	unshare --map-root-user --net $(TESTS)/bin/python -m pytest -ra cluster_tests $(ARGS)
 
 check-release: packages library $(TESTS)/ready
 	$(TESTS)/bin/python release_check/check.py --numprocesses 2

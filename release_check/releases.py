@@ -79,6 +79,8 @@ RELEASES = [
             *python("saving", "an_empty_tree_pickles_but_has_no_file"),
             # A point on the far side of a periodic box is the point at 0.
             *python("hard_inputs", "periodic_queries_are_wrapped_and_points_are_not"),
+            # Not an error, but an estimate of 21 minutes for a job that now costs far less.
+            *python("docs", "block[dask.md-2]"),
         ],
     ),
 ]

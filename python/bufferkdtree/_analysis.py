@@ -121,9 +121,9 @@ class AnalysisMethods:
             ours, theirs = self._paired_with(other)
             sides = _pairs.pair_weights(weights, other is self, (ours.points, theirs.points))
         edges = (
-            _bin_edges("bins", bins, ours.metric),
-            None if pi_bins is None else _bin_edges("pi_bins", pi_bins, ours.metric),
-            None if mu_bins is None else _bin_edges("mu_bins", mu_bins, None),
+            bin_edges("bins", bins, ours.metric),
+            None if pi_bins is None else bin_edges("pi_bins", pi_bins, ours.metric),
+            None if mu_bins is None else bin_edges("mu_bins", mu_bins, None),
         )
         sight = one_of("line_of_sight", line_of_sight, _abi.LINES_OF_SIGHT)
         params = SearchParameters(ours, p, workers, mask, progress)
@@ -155,7 +155,7 @@ class AnalysisMethods:
         return _reductions.sum_within(params, queries, radii, own).reshape(shape + last_axis)[()]
 
 
-def _bin_edges(name: str, bins: ArrayLike, metric: str | None) -> Array:
+def bin_edges(name: str, bins: ArrayLike, metric: str | None) -> Array:
     edges = doubles(name, bins, metric)
     if edges.ndim != 1 or len(edges) < 2:
         raise ValueError(f"{name} must be a list of two or more edges, got shape {edges.shape}")

@@ -240,7 +240,7 @@ class KDTree(AnalysisMethods):
 
         A point is left out by its row, so its duplicates are found. The arguments are `query`'s.
         """
-        found, ranks = _shapes.self_query_ranks(k, self.n)
+        found, ranks = _shapes.checked_ranks(k, self.n, self.n - 1)
         width = found if ranks is None else len(ranks)
         params = SearchParameters(self._index, p, workers, mask, progress, invalid)
         search = _nearest_search(params, found, distance_upper_bound, validate, ranks)

@@ -119,11 +119,7 @@ class NearestSearch:
         check(index.query(index.handle, matrix(queries), self.k, options, *arrays))
 
     def _largest_distances(self, distances: Array) -> Array:
-        """Each query's last finite distance, or -1."""
-        largest = distances[:, -1].copy()
-        if (short := np.isinf(largest)).any():
-            rest = distances[short]
-            largest[short] = rest.max(axis=1, where=np.isfinite(rest), initial=-1)
+        largest = largest_distances(distances)
         if self.return_keys and self.params.p == 2:
             np.sqrt(largest, out=largest, where=largest > 0)
         return largest
@@ -132,6 +128,15 @@ class NearestSearch:
         for source, output in zip(found, outputs, strict=True):
             if source is not None and output is not None:
                 output[...] = source if self.ranks is None else source[:, self.ranks]
+
+
+def largest_distances(distances: Array) -> Array:
+    """Each query's last finite distance, or -1."""
+    largest = distances[:, -1].copy()
+    if (short := np.isinf(largest)).any():
+        rest = distances[short]
+        largest[short] = rest.max(axis=1, where=np.isfinite(rest), initial=-1)
+    return largest
 
 
 def _rows(outputs: Outputs, rows: slice) -> Outputs:

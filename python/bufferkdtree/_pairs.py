@@ -42,13 +42,18 @@ def row_pairs(found: RadiusNeighbors) -> Iterator[tuple[int, int]]:
 def pair_weights(
     weights: Any, same_tree: bool, sizes: tuple[int, int]
 ) -> tuple[Array | None, Array | None]:
+    ours, theirs = weight_sides(weights, same_tree)
+    return _side_weights(ours, sizes[0]), _side_weights(theirs, sizes[1])
+
+
+def weight_sides(weights: Any, same_tree: bool) -> tuple[Any, Any]:
     if not isinstance(weights, tuple):
         if weights is not None and not same_tree:
             raise ValueError("Two different trees are used. Specify weights for both in a tuple.")
         weights = weights, weights
     if len(weights) != 2:
         raise ValueError(f"a tuple of weights: expected 2 items, received {len(weights)}")
-    return _side_weights(weights[0], sizes[0]), _side_weights(weights[1], sizes[1])
+    return weights[0], weights[1]
 
 
 def _side_weights(weights: ArrayLike | None, points: int) -> Array | None:

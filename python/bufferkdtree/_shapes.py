@@ -77,12 +77,12 @@ def neighbor_ranks(k: Any, points: int) -> tuple[int, Array | None, Shape]:
     return found, np.array([min(int(rank), found) - 1 for rank in values]), (len(values),)
 
 
-def self_query_ranks(k: Any, points: int) -> tuple[int, Array | None]:
-    """How many other points to find, and which of them to return."""
+def checked_ranks(k: Any, points: int, most: int) -> tuple[int, Array | None]:
+    """How many points to find, which is at most `most`, and which of them to return."""
     wanted = k.tolist() if hasattr(k, "tolist") else k
     if not isinstance(wanted, list | tuple | range) or not wanted:
-        return neighbor_count(wanted, points, points - 1), None
-    counts = [neighbor_count(count, points, points - 1) for count in wanted]
+        return neighbor_count(wanted, points, most), None
+    counts = [neighbor_count(count, points, most) for count in wanted]
     return max(counts), np.array(counts) - 1
 
 

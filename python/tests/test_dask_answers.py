@@ -12,11 +12,7 @@ from cluster import answers, blocks, each_layout, of_unknown_length, one_index, 
 from support import assert_same, cloud, lattice, oracle
 
 from bufferkdtree import DeviceError, KDTree
-from bufferkdtree._nearest import NearestSearch
-from bufferkdtree._search import SearchParameters
-from bufferkdtree._table import Table
 from bufferkdtree.dask import DistributedKDTree
-from bufferkdtree.dask._boxes import Boxes
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -66,28 +62,6 @@ def test_keys_that_share_a_root_merge_by_key():
     points = np.float32([[1, 2**-11.5], [1, 0]])
     found = answers(DistributedKDTree(points, shards=2), [[0, 0]], 2)
     assert_same(found, (np.float32([[1, 1]]), [[1, 0]]))
-
-
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_a_box_key_is_never_too_high(dtype):
-    scales = np.sqrt([np.finfo(dtype).smallest_normal / 2, 1, np.finfo(dtype).max / 6])
-    for scale in scales.astype(dtype):
-        point, queries = cloud(1, 40, 1, dtype) * scale, cloud(2000, 40, 2, dtype) * scale
-        index = KDTree(point)._index
-        bounds = NearestSearch(SearchParameters(index), 1, return_keys=True).find(
-            Table("x", queries)
-        )[0][:, 0]
-        box = Boxes(np.stack([point, point], axis=1))
-        [(_, reached, _)] = box.within(queries, bounds, np.arange(2000))
-        assert len(reached) == 2000
-
-
-def test_a_query_starts_at_the_nearest_box():
-    low, queries = cloud(13), cloud(500, seed=1) * 2
-    high = low + np.float32(0.1)
-    gaps = np.linalg.norm(queries[:, None].clip(low, high) - queries[:, None], axis=2)
-    homes = Boxes(np.stack([low, high], axis=1)).nearest(queries)
-    np.testing.assert_array_equal(gaps[np.arange(500), homes], gaps.min(axis=1))
 
 
 @each_layout

@@ -1,7 +1,9 @@
 """Where `DistributedKDTree` keeps its points, what it counts, and the loss of a worker."""
 
+import gc
 import os
 import signal
+import time
 
 import dask
 import dask.array as da
@@ -17,7 +19,7 @@ from cluster import (
     received,
     running,
 )
-from distributed import wait
+from distributed import Event, wait
 from support import assert_same, cloud, lattice, peak_bytes
 
 from bufferkdtree import CostSettings, KDTree, estimate
@@ -38,7 +40,7 @@ def lazy_cloud(rows):
 
 def index_bytes(client, tree):
     """For each worker, the sizes of the tree's shards that it holds."""
-    own = [shard.key for shard in tree._indexes._shards]
+    own = [shard.key for shard in tree._layout._shards]
 
     def sizes(dask_worker):
         return [dask_worker.data[key].index.saved_bytes for key in own if key in dask_worker.data]
@@ -141,6 +143,53 @@ def test_points_that_no_worker_can_hold_are_sharded(client, monkeypatch):
     tree = DistributedKDTree(points)
     assert tree.mode == "shard"
     assert_same(answers(tree, points[:9], 2), one_index(points, points[:9], 2))
+
+
+@pytest.mark.parametrize(("count", "needs"), [(4, r"4 workers needs 0\.\d+ GB"), (1, "needs over")])
+def test_points_that_fit_in_no_mode_are_refused_with_advice(monkeypatch, count, needs):
+    monkeypatch.setattr(Workers, "of", lambda client: Workers(count, 1, 10**7))
+    with pytest.raises(ValueError, match=needs) as refusal:
+        DistributedKDTree(da.zeros((10**7, 3)))
+    for advice in "0.010 GB", "dd workers", 'mode="shard"':
+        assert advice in str(refusal.value)
+
+
+def test_tasks_grow_with_blocks_plus_shards(client):
+    def tasks_so_far():
+        return client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
+
+    points, before = da.from_array(cloud(4000), (400, 3)), tasks_so_far()
+    tree = DistributedKDTree(points, shards=40)
+    built = tasks_so_far()
+    answers(tree, points, 2)
+    assert built - before <= 13 * 10 + 2 * 40 + 6
+    assert tasks_so_far() - built <= 4 * 10 + 2
+
+
+def test_spilled_shards_give_the_same_answers(client):
+    def spill(dask_worker):
+        while dask_worker.data.fast:
+            dask_worker.data.evict()
+        return sum("index" in key for key in dask_worker.data.slow)
+
+    points = lattice(2000)
+    tree = DistributedKDTree(points, shards=4)
+    assert sum(client.run(spill).values()) >= 4
+    assert_same(answers(tree, points, 3), one_index(points, points, 3))
+
+
+def test_shards_last_until_the_searches_that_were_started_end(client):
+    tree, release = DistributedKDTree(cloud(100), shards=2), Event()
+    keys = [shard.key for shard in tree._layout._shards]
+    late = blocks(cloud(9), 9).map_blocks(lambda x: release.wait() and x, meta=cloud(0))
+    found = client.compute(tree.query(late, 2)[1])
+    del tree
+    gc.collect()
+    release.set()
+    assert_same([found.result()], one_index(cloud(100), cloud(9), 2)[1:])
+    deadline = time.monotonic() + 60
+    while any(client.run(lambda dask_worker: dask_worker.data.keys() & keys).values()):
+        assert time.monotonic() < deadline
 
 
 @each_layout

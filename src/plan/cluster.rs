@@ -5,17 +5,26 @@ use super::cost::{Estimate, Execution, Graph, Operation, Program, Settings, Size
 use super::pricing::repeat;
 use crate::cpu::TileCost;
 use crate::query::{Job, Schedule};
-use crate::support::error::{MAX_POINTS, Result};
+use crate::support::error::{Error, MAX_POINTS, Result};
 
-/// Queries in one task.
+/// Queries in one task, and the bytes of points in one, which is Dask's default.
 const BLOCK: f64 = 1e6;
+const POINT_BLOCK_BYTES: f64 = (128 << 20) as f64;
 /// In flops: moving a coordinate in one split of the build, and routing and merging a query's visit.
 const SPLITTING_A_COORDINATE: f64 = 60.0;
-const ROUTING_A_VISIT: f64 = 100_000.0;
+const ROUTING_A_VISIT: f64 = 15_000.0;
 const MERGING_A_NEIGHBOR: f64 = 3_000.0;
-/// The scheduler's seconds for each pair of a block and an index, which takes four tasks.
-const SCHEDULING_A_BLOCK: f64 = 1.2e-3;
-/// Seconds of scheduling that sharding adds, for sampling, partitioning and a second round of visits.
+/// The scheduler's seconds for a task, and the tasks of a block of queries, one of points, and a shard.
+const SCHEDULING_A_TASK: f64 = 1e-3;
+const TASKS_A_BLOCK: f64 = 3.0;
+const TASKS_A_POINT_BLOCK: f64 = 12.0;
+const TASKS_A_SHARD: f64 = 2.0;
+/// Seconds for which one block's call to one shard holds an interpreter, on both sides together.
+const CALLING_A_SHARD: f64 = 3e-4;
+/// A worker's points are built as this many shards, as long as each has at least these bytes.
+const SHARDS_A_WORKER: f64 = 8.0;
+const MIN_SHARD_BYTES: f64 = (16 << 20) as f64;
+/// Seconds of waiting that sharding adds, for sampling, partitioning and a second round of visits.
 const SHARDING_SETUP: f64 = 1.0;
 
 pub(super) fn replicate(job: &Job, workers: usize, settings: &Settings) -> Result<Estimate> {
@@ -34,7 +43,7 @@ pub(super) fn replicate(job: &Job, workers: usize, settings: &Settings) -> Resul
     let broadcast = graph.add(copy.reads_replicated(build));
     let each = Visits {
         per_query: 1.0,
-        indexes: 1.0,
+        calls: 0.0,
         flops: flops_per_query(job, workers, settings),
     };
     let search = search(&mut graph, job, workers, each, job.index_bytes());
@@ -49,8 +58,9 @@ pub(super) fn replicate(job: &Job, workers: usize, settings: &Settings) -> Resul
 /// Also gives the number of shards.
 pub(super) fn shard(job: &Job, workers: usize, settings: &Settings) -> Result<(usize, Estimate)> {
     let on_a_worker = job.points / workers as f64;
-    let shards = workers as f64 * (on_a_worker / MAX_POINTS as f64).ceil();
     let held = on_a_worker * (job.point_bytes() + 8.0);
+    let for_memory = (held / MIN_SHARD_BYTES).floor().min(SHARDS_A_WORKER);
+    let shards = workers as f64 * for_memory.max((on_a_worker / MAX_POINTS as f64).ceil());
     // A smaller index hardly shortens a search, which is why shards buy capacity and not speed.
     let part = Job::assumed(
         (job.points / shards).max(job.k),
@@ -66,7 +76,10 @@ pub(super) fn shard(job: &Job, workers: usize, settings: &Settings) -> Result<(u
 
     let mut graph = Graph::default();
     let points = graph.add(data("points", job.points * (job.row_bytes() + 8.0)));
-    let building = Execution::remote(build_flops(job), workers, Remote).with_setup(SHARDING_SETUP);
+    let blocks = (job.points * job.row_bytes() / POINT_BLOCK_BYTES).ceil();
+    let scheduling = (blocks * TASKS_A_POINT_BLOCK + shards * TASKS_A_SHARD) * SCHEDULING_A_TASK;
+    let building = Execution::remote(build_flops(job), workers, Remote)
+        .with_setup(SHARDING_SETUP + scheduling);
     let build = Operation::new(
         "partition and build",
         Size::Bytes(held * workers as f64),
@@ -76,7 +89,7 @@ pub(super) fn shard(job: &Job, workers: usize, settings: &Settings) -> Result<(u
     let visit = flops_per_query(&part, 1, settings) + ROUTING_A_VISIT + MERGING_A_NEIGHBOR * job.k;
     let each = Visits {
         per_query: visits,
-        indexes: shards,
+        calls: 2.0 * shards,
         flops: visit,
     };
     let search = search(&mut graph, job, workers, each, held);
@@ -90,11 +103,21 @@ pub(super) fn shard(job: &Job, workers: usize, settings: &Settings) -> Result<(u
     ))
 }
 
+/// The error for a job that fits in neither mode. Shards need the less memory.
+pub(super) fn too_little_memory(sharded: &Estimate, workers: usize, settings: &Settings) -> Error {
+    let [needed, limit] = [sharded.remote_memory, settings.remote.memory].map(|bytes| bytes / 1e9);
+    let received = format!(
+        "{limit:.3} GB: no candidate fits, and even with shards each of the {workers} workers needs \
+         {needed:.3} GB. Add workers, or give each more memory"
+    );
+    Error::argument("a worker's memory", "enough for the job", received)
+}
+
 /// A visit is one query's search of one index.
 struct Visits {
     per_query: f64,
-    /// Among how many indexes a block of queries is divided.
-    indexes: f64,
+    /// A block's calls to shards, over both rounds.
+    calls: f64,
     flops: f64,
 }
 
@@ -102,10 +125,12 @@ struct Visits {
 fn search(graph: &mut Graph, job: &Job, workers: usize, each: Visits, held: f64) -> Program {
     let visits = job.queries * each.per_query;
     let round = visits.clamp(1.0, BLOCK * workers as f64);
-    let scheduling = (round / each.per_query / BLOCK).ceil() * each.indexes * SCHEDULING_A_BLOCK;
+    // One scheduler handles all tasks, while the workers make their calls side by side.
+    let a_block = TASKS_A_BLOCK * SCHEDULING_A_TASK + each.calls * CALLING_A_SHARD / workers as f64;
+    let overhead = (round / each.per_query / BLOCK).ceil() * a_block;
     let queries = graph.add(data("queries", round * job.row_bytes()));
     let searching = Execution::remote(round * each.flops, workers, Remote)
-        .with_setup(scheduling)
+        .with_setup(overhead)
         .with_scratch(held);
     let search = Operation::new("search", Size::Bytes(round * job.result_bytes()), searching);
     repeat(

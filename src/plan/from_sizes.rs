@@ -72,11 +72,12 @@ impl Plan {
         );
         if workers > 1 {
             let (shards, sharded) = cluster::shard(&job, workers, &host)?;
+            let replicated = cluster::replicate(&job, workers, &host)?;
+            if !(sharded.fits || replicated.fits) {
+                return Err(cluster::too_little_memory(&sharded, workers, &host));
+            }
             let candidates = [
-                (
-                    "replicate".into(),
-                    cluster::replicate(&job, workers, &host)?,
-                ),
+                ("replicate".into(), replicated),
                 (format!("shard, {shards} shards"), sharded),
             ];
             let candidates = candidates.map(|(name, estimate)| Candidate { name, estimate });

@@ -1,32 +1,24 @@
 """Puts the rows of tables side by side, under names that do not clash."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
 from tqdm import tqdm
 
 from .._arrays import Array
+from .._column_names import distinct_names
 from .arrays import row_numbers
 from .source import Source, batch_rows, slices
 
 
 def joined_schema(tables: dict[str, pa.Schema], added: Sequence[pa.Field]) -> pa.Schema:
-    """`tables` maps a suffix to the columns that get it if they clash. `added` keep their names.
-
-    Names that differ only in letter case clash too, because FITS and SQL do not tell them apart.
-    """
-    given = [(field, suffix) for suffix, schema in tables.items() for field in schema]
-    uses = Counter(field.name.lower() for field in [*(field for field, _ in given), *added])
-    taken, fields = set(uses), []
-    for field, suffix in given:
-        name = field.name
-        if uses[name.lower()] > 1:
-            while name.lower() in taken:
-                name += suffix
-            taken.add(name.lower())
-        fields.append(field.with_name(name).with_nullable(True))
+    """The arguments are those of `distinct_names`, with types."""
+    given = {suffix: schema.names for suffix, schema in tables.items()}
+    names = distinct_names(given, [field.name for field in added])
+    renamed = zip(chain(*tables.values()), names, strict=True)
+    fields = [field.with_name(name).with_nullable(True) for field, name in renamed]
     return pa.schema([*fields, *added])
 
 

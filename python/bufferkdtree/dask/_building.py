@@ -1,7 +1,10 @@
 """Builds the indexes on the workers."""
 
 import math
+import operator
+import threading
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -11,13 +14,38 @@ import numpy as np
 from dask.task_spec import List, TaskRef
 from distributed import Client, Future
 
-from .._arrays import Array, FloatType
-from .._index import Placement
+from .._arrays import INT64, Array
 from ._graph import Graph, task_name
 from ._placement import RESIDENT
+from ._remote import Remote
 from ._shard import Shard, build_shard
-from ._splits import SAMPLE_PER_SHARD, Chunk, choose_splits, draw_sample, split_block
+from ._space import Space
 from ._tables import read_block
+
+_SAMPLE_PER_SHARD = 1024
+# Shards are built in up to this many waves. A wave's regrouped points are freed when it is done,
+# so a worker never holds all of its points twice.
+_WAVES = 4
+# For the same reason a worker gathers one shard at a time, however many threads it has.
+_gathering = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some points and their ascending rows in the whole array."""
+
+    points: Array
+    rows: Array
+
+    def __sizeof__(self) -> int:
+        return self.points.nbytes + self.rows.nbytes
+
+
+class Chunks(dict[int, Chunk]):
+    """A block's points for each shard of one wave."""
+
+    def __sizeof__(self) -> int:
+        return sum(chunk.__sizeof__() for chunk in self.values())
 
 
 @dataclass(frozen=True)
@@ -27,71 +55,129 @@ class Builder:
     client: Client
     table: da.Array
     lengths: list[int]
-    dtype: FloatType
-    placement: Placement
+    space: Space
 
     def whole(self) -> Future:
-        graph = Graph(self.table)
+        graph = Graph()
         blocks = List(*(points for points, _, _ in self._blocks(graph)))
-        original = graph.add("original", (), build_shard, blocks, 0, self.placement)
+        original = graph.add("original", (), _build_in_place, self.space, blocks, 0)
         return graph.start(self.client, [original])[0]
 
     def by_block(self) -> list[Future]:
-        graph = Graph(self.table)
+        graph = Graph()
         shards = [
-            graph.add(RESIDENT, (first_row,), build_shard, List(points), first_row, self.placement)
-            for points, first_row, _ in self._blocks(graph)
+            graph.resident("index", (first,), _build_in_place, self.space, List(points), first)
+            for points, first, _ in self._blocks(graph)
         ]
         return graph.start(self.client, shards)
 
-    def regrouped(self, addresses: list[str]) -> list[Future]:
-        """One shard on each of these workers, which may repeat."""
-        graph, count = Graph(self.table), len(addresses)
-        blocks = list(self._blocks(graph))
-        fraction = min(count * SAMPLE_PER_SHARD / sum(self.lengths), 1)
+    def regrouped(self, count: int, addresses: list[str]) -> list[Future]:
+        """That many compact shards of about equal size, which go to these workers in turn."""
+        waves = min(max(count // len(addresses), 1), _WAVES)
+        gates, groups = self._divide(count, waves), defaultdict(list)
+        for shard in range(count):
+            groups[_wave(shard, count, waves), addresses[shard % len(addresses)]].append(shard)
+        built: dict[int, Future] = {}
+        for (wave, address), shards in groups.items():
+            arguments = [(self.space, gates[wave], shard) for shard in shards]
+            futures = submit_indexes(self.client, address, _gather, arguments, waves - wave)
+            built |= zip(shards, futures, strict=True)
+        return [built[shard] for shard in range(count)]
+
+    def _divide(self, count: int, waves: int) -> list[Future]:
+        """For each wave, the `Remote` of the blocks' `Chunks`."""
+        graph, total = Graph(), sum(self.lengths)
+        blocks, fraction = list(self._blocks(graph)), min(count * _SAMPLE_PER_SHARD / total, 1)
         samples = [
-            graph.add("sample", (first,), draw_sample, points, first, math.ceil(fraction * length))
+            graph.add("sample", (first,), _draw_sample, points, first, math.ceil(fraction * length))
             for points, first, length in blocks
         ]
-        splits = graph.add("splits", (), choose_splits, List(*samples), count)
-        parts = [
-            graph.add("split", (row,), split_block, points, row, splits)
-            for points, row, _ in blocks
+        splits = graph.add("splits", (), _choose_splits, self.space, List(*samples), count)
+        shared = self.space, splits, waves, total
+        divided = [
+            graph.resident("divided", (first,), _divide_block, *shared, points, first)
+            for points, first, _ in blocks
         ]
-        picks = [
-            graph.pick("chunk", (block, shard), source, shard)
-            for block, source in enumerate(parts)
-            for shard in range(count)
-        ]
-        chunks = graph.start(self.client, picks)
-        return [
-            submit_index(self.client, address, _join, chunks[shard::count], self.placement)
-            for shard, address in enumerate(addresses)
-        ]
+        gates = []
+        for wave in range(waves):
+            chunks = [
+                graph.resident("chunks", (wave, number), operator.getitem, block, wave)
+                for number, block in enumerate(divided)
+            ]
+            gates.append(graph.gate(f"wave{wave}", chunks, frozenset))
+        return graph.start(self.client, gates)
 
     def _blocks(self, graph: Graph) -> Iterator[tuple[TaskRef, int, int]]:
         """Each block that has points, with its first row and its length."""
         first_row = 0
-        for number, length in enumerate(self.lengths):
+        for block, length in zip(graph.blocks(self.table), self.lengths, strict=True):
             if length:
-                details = first_row, length, self.table.shape[1], self.dtype
-                points = graph.add("points", (number,), _points, graph.block(number), *details)
-                yield points, first_row, length
+                details = self.space, block, first_row, length
+                yield graph.add("points", (first_row,), _points, *details), first_row, length
             first_row += length
 
 
-def submit_index(
-    client: Client, address: str, make: Callable[..., Shard], *arguments: Any
-) -> Future:
-    """Makes a resident index on that worker, or on another if it has gone."""
-    key = f"{task_name(RESIDENT)}-{uuid.uuid4().hex}"
-    return client.submit(make, *arguments, key=key, workers=[address], allow_other_workers=True)
+def submit_indexes(
+    client: Client,
+    address: str,
+    make: Callable[..., Shard],
+    arguments: list[tuple[Any, ...]],
+    priority: int = 0,
+) -> list[Future]:
+    """Makes resident indexes on that worker, or on another if it has gone."""
+    keys = [f"{task_name('index' + RESIDENT)}-{uuid.uuid4().hex}" for _ in arguments]
+    placing = {"workers": [address], "allow_other_workers": True, "priority": priority}
+    return list(client.map(make, *zip(*arguments, strict=True), key=keys, **placing))
 
 
-def _points(block: Any, first_row: int, length: int, columns: int, dtype: FloatType) -> Array:
-    return read_block("data", block, (length, columns), dtype, first_row)[1]
+def _wave(shard: int, count: int, waves: int) -> int:
+    return shard * waves // count
 
 
-def _join(chunks: list[Chunk], placement: Placement) -> Shard:
-    rows = np.concatenate([chunk.rows for chunk in chunks])
-    return build_shard([chunk.points for chunk in chunks], rows, placement)
+def _points(space: Space, block: Any, first_row: int, length: int) -> Array:
+    shape = length, space.columns
+    return read_block("data", block, shape, space.dtype, first_row, space.skips_invalid)[1]
+
+
+def _build_in_place(space: Space, blocks: list[Array], first_row: int) -> Shard:
+    points = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+    try:
+        return build_shard(space, points, first_row)
+    except ValueError:
+        space.divide(points, first_row)  # names an invalid point by its row in the whole array
+        raise
+
+
+def _draw_sample(points: Array, first_row: int, size: int) -> Chunk:
+    # Seeded, because a retried task must lead to the same shards.
+    drawn = np.sort(np.random.default_rng(first_row).choice(len(points), size, replace=False))
+    return Chunk(points[drawn], first_row + drawn)
+
+
+def _joined(chunks: list[Chunk]) -> Chunk:
+    points = np.concatenate([chunk.points for chunk in chunks])
+    return Chunk(points, np.concatenate([chunk.rows for chunk in chunks]))
+
+
+def _choose_splits(space: Space, samples: list[Chunk], shards: int) -> Array:
+    sample = _joined(samples)
+    return space.choose_splits(sample.points, sample.rows, shards)
+
+
+def _divide_block(
+    space: Space, splits: Array, waves: int, total: int, points: Array, first_row: int
+) -> list[Chunks]:
+    # The type also holds `total`, which marks an empty slot.
+    row_type, divided = np.uint32 if total < 2**32 else INT64, [Chunks() for _ in range(waves)]
+    for shard, chosen in space.divide(points, first_row, splits).items():
+        chunk = Chunk(points.take(chosen, axis=0), (chosen + first_row).astype(row_type))
+        divided[_wave(shard, len(splits) + 1, waves)][shard] = chunk
+    return divided
+
+
+def _gather(space: Space, blocks: Remote, shard: int) -> Shard:
+    asked = {block: (shard,) for block, shards in enumerate(blocks.notes) if shard in shards}
+    nothing = Chunk(np.empty((0, space.columns), space.dtype), np.empty(0, np.uint32))
+    with _gathering:
+        own = _joined([nothing, *blocks.call(operator.getitem, asked).values()])
+        return build_shard(space, own.points, own.rows)

@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 from weakref import WeakValueDictionary
@@ -35,8 +35,27 @@ def cluster_time() -> int:
     return time.time_ns() + int(get_worker().scheduler_delay * 1e9)
 
 
-def send_report(listener: str, report: dict[str, Any]) -> None:
-    """Sends a block's report to `ClusterStats._receive`. It arrives before the block's result."""
+def send_report(
+    listener: str,
+    part: tuple[str, int],
+    started: int,
+    counts: Counts,
+    workers: Iterable[str],
+    moved_row: int | None = None,
+) -> None:
+    """Tells `ClusterStats._receive` what a numbered part of a call cost, before its result arrives.
+
+    `moved_row` is a query that rounding moved too far.
+    """
+    report = {
+        "call": part[0],
+        "block": part[1],
+        "counts": dict(counts),
+        "workers": list(workers),
+        "started": started,
+        "ended": cluster_time(),
+        "moved_row": moved_row,
+    }
     get_worker().log_event(_TOPIC, {"listener": listener, "report": report})
 
 

@@ -1,49 +1,91 @@
-"""Worker restrictions that bring each search to its index.
+"""The scheduler's part: it keeps resident results in place, and in memory while they are in use.
 
-Left to itself, Dask copies an index to whichever worker is least busy, until each holds them all.
-It drops annotations when it optimises an array, so the restrictions are set on the scheduler.
+Left to itself, Dask copies a result to every worker whose task depends on it. So a task that needs
+many large results depends on a small gate, and reaches them through `Remote`:
+
+    resident -> note -> gate -> reader
+
+1. A task that depends on a resident runs on the resident's worker. Dask drops annotations when it
+   optimises an array, so the restriction is set here.
+2. The residents behind a gate stay in memory for as long as Dask needs the gate.
+3. If one is lost, its gate is dropped too, so the readers wait until Dask has made both again.
 """
 
 from typing import Any
 
 from distributed import Scheduler, SchedulerPlugin
 
-from ._graph import task_name
+# The ends of the names of these two kinds of step.
+RESIDENT, GATE = "_resident", "_gate"
 
-# The name of the step that makes a shard or a replica.
-RESIDENT = "index"
+_UNNEEDED = ("released", "forgotten", "erred")
 
 
-class StayWithIndex(SchedulerPlugin):  # type: ignore[misc]
-    """Touches only the tasks that make or read a resident index."""
+class KeepResidents(SchedulerPlugin):  # type: ignore[misc]
+    """Touches only this package's tasks."""
 
-    name = "bufferkdtree-stay-with-index"
+    name = "bufferkdtree-keep-residents"
     idempotent = True
 
     async def start(self, scheduler: Scheduler) -> None:
-        self._tasks = scheduler.tasks
+        self._scheduler = scheduler
 
     def transition(self, key: Any, start: str, finish: str, *args: Any, **kwargs: Any) -> None:
-        if finish not in ("waiting", "processing", "memory"):
+        if (task := self._scheduler.tasks.get(key)) is None:
             return
-        task = self._tasks[key]
-        if finish == "memory":
-            if _is_resident(task):
-                for reader in task.waiters or ():
-                    _restrict(reader, task)
-            return
-        indexes = [needed for needed in task.dependencies if _is_resident(needed)]
-        if indexes or _is_resident(task):
+        # A transition must not start another, so those that follow from it wait for their turn.
+        later = self._scheduler.loop.add_callback
+        if _is(task, GATE):
+            if finish == "waiting":
+                residents = [one.key for note in task.dependencies for one in note.dependencies]
+                self._scheduler.client_desires_keys(residents, client=_holder(key))
+            elif finish in _UNNEEDED:
+                later(self._let_go, task)
+        elif start == "memory" and _is(task, RESIDENT) and task.who_wants:
+            later(self._drop_gates, task)
+        _place(task, finish)
+
+    def _let_go(self, gate: Any) -> None:
+        scheduler, holder = self._scheduler, _holder(gate.key)
+        gate = scheduler.tasks.get(gate.key, gate)
+        if gate.state in _UNNEEDED and holder in scheduler.clients:
+            held = [task.key for task in scheduler.clients[holder].wants_what]
+            scheduler.client_releases_keys(held, client=holder)
+            del scheduler.clients[holder]
+
+    def _drop_gates(self, resident: Any) -> None:
+        stimulus = f"bufferkdtree-lost-{resident.key}"
+        for note in list(resident.dependents):
+            gates = [task for task in note.dependents if _is(task, GATE)]
+            for task in [note, *gates] if gates else []:
+                if task.state == "memory" and resident.state != "memory":
+                    self._scheduler.transitions({task.key: "released"}, stimulus)
+        self._scheduler.stimulus_queue_slots_maybe_opened(stimulus_id=stimulus)
+
+
+def _holder(gate_key: Any) -> str:
+    """The name under which the scheduler wants a gate's residents, as a client would."""
+    return f"holder-of-{gate_key}"
+
+
+def _is(task: Any, kind: str) -> bool:
+    name = task.prefix.name
+    return bool(name.endswith(kind) and name.startswith("bufferkdtree_"))
+
+
+def _place(task: Any, state: str) -> None:
+    if state == "memory" and _is(task, RESIDENT):
+        for reader in task.waiters or ():
+            _restrict(reader, task)
+    elif state in ("waiting", "processing"):
+        residents = [needed for needed in task.dependencies if _is(needed, RESIDENT)]
+        if residents or _is(task, RESIDENT):
             # Loose while it is being placed, so that it never waits for a worker that has gone;
             # strict afterwards, so that it is not stolen.
-            task.loose_restrictions = finish == "waiting"
-        for index in indexes:
-            _restrict(task, index)
+            task.loose_restrictions = state == "waiting"
+        for resident in residents:
+            _restrict(task, resident)
 
 
-def _is_resident(task: Any) -> bool:
-    return bool(task.prefix.name == task_name(RESIDENT))
-
-
-def _restrict(reader: Any, index: Any) -> None:
-    reader.worker_restrictions = {worker.address for worker in index.who_has or ()} or None
+def _restrict(reader: Any, resident: Any) -> None:
+    reader.worker_restrictions = {worker.address for worker in resident.who_has or ()} or None

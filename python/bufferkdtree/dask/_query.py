@@ -1,103 +1,191 @@
-"""The first and last steps for a block of queries in both modes: checking it, and reporting."""
+"""A block of queries, from its check to its report. One task takes it through its whole search."""
 
 import math
 import operator
+import re
+import time
 from collections import Counter
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
-import dask.array as da
 import numpy as np
 from dask.task_spec import TaskRef
 
-from .._arrays import FLOAT32, INT64, Array, FloatType
+from .._arrays import FLOAT32, Array
+from .._calls import RangeError
 from .._rounding import ROUNDING_TOLERANCE, rounding_errors
-from ._counting import Counts, cluster_time, send_report, timing
+from ._counting import VISITS, Counts, cluster_time, send_report, timing
 from ._graph import Graph
+from ._remote import Remote, this_worker
+from ._shard import Shard
+from ._space import Routes, Space
 from ._tables import read_block
-
-Answer = tuple[Array, Array]
-# Given a block's number and the arguments of `Block.check`, adds the tasks of its `Answer`.
-Search = Callable[[int, tuple[Any, ...]], TaskRef]
 
 
 @dataclass(frozen=True)
 class Call:
-    """One call of `query`, as its tasks need to know it."""
+    """One call of a search, as its tasks need to know it."""
 
     listener: str
     token: str
-    k: int
+    space: Space
     points: int
-    columns: int
-    dtype: FloatType
+    p: float
+    pads: bool
 
 
-@dataclass(frozen=True)
+@dataclass
 class Block:
-    """Checked queries in the index's type."""
+    """Queries in the index's type, and what they search: a replica, or the shards."""
 
     call: Call
-    number: int
+    searched: Shard | Remote
     first_row: int
     queries: Array
     # How far rounding moved each query. None if the conversion is exact.
-    rounding_errors: Array | None
-    started: int
-    counts: Counts
+    rounding_errors: Array | None = None
+    # The first query that it moved too far.
+    moved_row: int | None = None
+    counts: Counts = field(default_factory=Counter)
+    workers: set[str] = field(default_factory=set)
 
-    @classmethod
-    def check(cls, call: Call, number: int, first_row: int, rows: float, block: Any) -> "Block":
-        started, errors = cluster_time(), None
-        counts: Counts = Counter()
-        with timing(counts, "batch_indexing"):
-            given, queries = read_block("x", block, (rows, call.columns), call.dtype, first_row)
-            if call.dtype == FLOAT32 and not np.can_cast(given.dtype, FLOAT32):
-                errors = rounding_errors(given, queries)
-        counts["queries"] = len(queries)
-        return cls(call, number, first_row, queries, errors, started, counts)
+    def route(self, radii: Array | None) -> Routes:
+        """To every shard within the radii, or without them to the nearest."""
+        call, searched = self.call, self.searched
+        with timing(self.counts, "batch_indexing"):
+            notes = searched.notes if isinstance(searched, Remote) else [searched.describe()]
+            boxes = np.array([note.box for note in notes])
+            options: dict[str, Any] = {"p": call.p, "first_row": self.first_row, "pads": call.pads}
+            return call.space.route(self.queries, boxes, radii, **options)
 
-    def __sizeof__(self) -> int:
-        return self.queries.nbytes + (
-            0 if self.rounding_errors is None else self.rounding_errors.nbytes
-        )
+    def visit(
+        self, search: Callable[..., Any], routes: Routes, *each: Array
+    ) -> Iterator[tuple[Array, Any]]:
+        """For each shard, its queries' positions and `search(shard, counts, queries, *each)`.
 
-    def report(self, distances: Array, counts: Counts, workers: Iterable[str]) -> None:
-        """Tells the client what the block cost, and of a query that rounding moved too far."""
-        moved_row = None
+        Each further array has a row for each query, or else one value for all.
+        """
+        with timing(self.counts, "batch_indexing"):
+            arrays = self.queries, *each
+            requests = {
+                shard: tuple(a.take(chosen, axis=0) if a.ndim else a for a in arrays)
+                for shard, chosen in routes.items()
+            }
+        visit, started = partial(_visit, search), time.perf_counter_ns()
+        if isinstance(self.searched, Shard):
+            replies = {0: visit(self.searched, *requests[0])} if requests else {}
+        else:
+            replies = self.searched.call(visit, requests)
+            self.counts[VISITS] += sum(map(len, routes.values()))
+        del requests
+        busy: Counts = Counter()
+        for _, counts, worker in replies.values():
+            self.counts.update(counts)
+            busy[worker] += counts["worker_computing"]
+        self.workers.update(busy)
+        if busy and isinstance(self.searched, Remote):
+            waited = time.perf_counter_ns() - started - max(busy.values())
+            self.counts["communication"] += max(waited, 0)
+        for shard, chosen in routes.items():
+            found = replies.pop(shard)[0]
+            if isinstance(found, RangeError):
+                raise _renumbered(found, self.first_row + chosen)
+            with timing(self.counts, "merge"):
+                yield chosen, found
+
+    def check_rounding(self, searched: Array) -> None:
+        """`searched` is each query's radius or largest distance, and negative if it has none."""
         if self.rounding_errors is not None:
-            moved = np.flatnonzero(self.rounding_errors > ROUNDING_TOLERANCE * distances[:, -1])
-            moved_row = self.first_row + int(moved[0]) if moved.size else None
-        report = {
-            "call": self.call.token,
-            "block": self.number,
-            "counts": dict(self.counts + counts),
-            "workers": list(workers),
-            "started": self.started,
-            "ended": cluster_time(),
-            "moved_row": moved_row,
-        }
-        send_report(self.call.listener, report)
+            moved = (self.rounding_errors > ROUNDING_TOLERANCE * searched) & (searched >= 0)
+            self.moved_row = self.first_row + int(moved.argmax()) if moved.any() else None
 
 
-def lazy_answers(graph: Graph, call: Call, search: Search) -> tuple[da.Array, da.Array]:
-    """The distances and indices, in the blocks of the graph's queries."""
-    lengths = graph.table.chunks[0]
+def _visit(search: Callable[..., Any], shard: Shard, *arguments: Array) -> tuple[Any, Counts, str]:
+    counts: Counts = Counter()
+    try:
+        found = search(shard, counts, *arguments)
+    except RangeError as error:
+        found = error
+    return found, counts, this_worker().address
+
+
+def _renumbered(error: RangeError, rows: Array) -> RangeError:
+    """A shard names a query by its place in the request."""
+    return RangeError(re.sub(r"(?<=query row )\d+", lambda n: str(rows[int(n[0])]), str(error)))
+
+
+def first_rows(
+    graph: Graph, blocks: list[TaskRef], lengths: Sequence[float]
+) -> Iterator[int | TaskRef]:
+    """The row at which each block starts, which tasks add up after a block of unknown length."""
     first_row: int | TaskRef = 0
-    for number, length in enumerate(lengths):
-        block = graph.block(number)
-        answer = search(number, (call, number, first_row, length, block))
-        graph.pick("distances", (number, 0), answer, 0)
-        graph.pick("indices", (number, 0), answer, 1)
+    for number, (block, length) in enumerate(zip(blocks, lengths, strict=True)):
+        yield first_row
         if isinstance(first_row, int) and not math.isnan(length):
-            first_row += length
+            first_row += int(length)
         else:
             rows = graph.add("length", (number,), len, block)
             first_row = graph.add("next_row", (number,), operator.add, first_row, rows)
 
-    def array(step: str, dtype: FloatType) -> da.Array:
-        meta = np.empty((0, 0), dtype)
-        return da.Array(graph.finish(step), graph.name(step), (lengths, (call.k,)), meta=meta)
 
-    return array("distances", call.dtype), array("indices", INT64)
+@dataclass(frozen=True)
+class Search:
+    """Adds the tasks of one call to a graph."""
+
+    graph: Graph
+    call: Call
+    # The blocks take these in turn.
+    searched: list[TaskRef]
+    blocks: list[TaskRef]
+    lengths: Sequence[float]
+
+    def add(
+        self, step: str, axes: int, answer: Callable[..., Any], *each: Sequence[Any]
+    ) -> list[TaskRef]:
+        """A task for each block, which returns `answer(block, *each)` with its item of each list.
+
+        Their keys are those of the blocks of an array with that many axes.
+        """
+        starts = first_rows(self.graph, self.blocks, self.lengths)
+        details = zip(starts, self.lengths, self.blocks, *each, strict=True)
+        return [
+            self.graph.add(
+                step,
+                (number, *(0,) * (axes - 1)),
+                _answer_block,
+                answer,
+                self.call,
+                self.searched[number % len(self.searched)],
+                number,
+                *rest,
+            )
+            for number, rest in enumerate(details)
+        ]
+
+
+def _answer_block(
+    answer: Callable[..., Any],
+    call: Call,
+    searched: Shard | Remote,
+    number: int,
+    first_row: int,
+    rows: float,
+    values: Any,
+    *more: Any,
+) -> Any:
+    space, started, errors = call.space, cluster_time(), None
+    counts: Counts = Counter()
+    with timing(counts, "batch_indexing"):
+        shape = rows, space.columns
+        given, queries = read_block("x", values, shape, space.dtype, first_row, call.pads)
+        if space.dtype == FLOAT32 and not np.can_cast(given.dtype, FLOAT32):
+            errors = rounding_errors(given, queries)
+    block = Block(call, searched, first_row, queries, errors, counts=counts)
+    found = answer(block, *more)
+    counts["queries"] = len(queries)
+    send_report(
+        call.listener, (call.token, number), started, counts, block.workers, block.moved_row
+    )
+    return found

@@ -2,21 +2,24 @@
 
 import threading
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from distributed import get_worker
 
 from .._arrays import Array
 from .._imports import register_at_fork
-from .._index import Index, Placement
-from .._nearest import NearestSearch
+from .._index import Index
 from .._search import SearchParameters
-from .._table import Table
 from ._counting import Counts, timing
+from ._remote import this_worker
+from ._space import Space, bounds
 
 # Calls take turns, and each uses all of the worker's threads. So one block keeps the worker busy,
-# many blocks do not oversubscribe it, and an index's counters belong to one task.
+# many blocks do not oversubscribe it, and an index's counters belong to one task. Its holder never
+# waits for another worker.
 _search_lock = threading.Lock()
 # These describe a whole query, which one index cannot know.
 _COUNTED_BY_THE_CLIENT = ("workers", "execution", "queries")
@@ -31,6 +34,11 @@ def _replace_lock() -> None:
 register_at_fork(after_in_child=_replace_lock)
 
 
+class Description(NamedTuple):
+    box: Array
+    build_counts: Counts
+
+
 @dataclass(frozen=True)
 class Shard:
     index: Index
@@ -38,50 +46,54 @@ class Shard:
     # They ascend, so this index breaks ties as one index of all points would.
     rows: int | Array
     build_counts: Counts
+    # The input, under the metrics whose index does not give it back bit for bit.
+    given: Array | None = None
+    # A number for each point, such as its weight. A job sets it on a copy, which shares the rest.
+    values: Array | None = None
 
     def __sizeof__(self) -> int:
         """Dask plans transfers and spills by it."""
-        return self.index.saved_bytes + np.asarray(self.rows).nbytes
+        if self.values is not None:
+            return self.values.nbytes
+        return self.index.saved_bytes + sum(np.asarray(x).nbytes for x in (self.rows, self.given))
 
-    def describe(self) -> tuple[Array, Counts]:
-        """The minimum and maximum corner of the points, and the build's counters."""
-        return self.index.copy_box()[:2].astype(self.index.dtype), self.build_counts
+    def describe(self) -> Description:
+        return Description(bounds(self.index), self.build_counts)
 
-    def search(
-        self,
-        queries: Array,
-        k: int,
-        first_row: int = 0,
-        key_exponents: Array | None = None,
-        key_bounds: Array | None = None,
-    ) -> tuple[Array, Array, Counts]:
-        """Distances, or keys if it is to fill `key_exponents`; rows of this index; and counters."""
-        params = SearchParameters(self.index, workers=get_worker().state.nthreads)
-        nearest = NearestSearch(params, k, key_bounds=key_bounds, key_exponents=key_exponents)
-        nearest.return_keys = key_exponents is not None
-        counts: Counts = Counter()
-        with _search_lock, timing(counts, "worker_computing"):
-            self.index.stats.reset()
-            found, rows = nearest.find(Table("x", queries, first_row))
-            counts.update(_counters(self.index))
-        return found, rows, counts
+    def points(self) -> Array:
+        """In the order of their rows. A skipped one is still invalid."""
+        return self.index.copy_points() if self.given is None else self.given
 
-    def global_rows(self, local_rows: Array, missing: int) -> Array:
-        """Rows of this index as rows of the whole array. A padded slot gets `missing`."""
+    def global_rows(self, local_rows: Array | None = None) -> Array:
+        """Rows of this index, by default all, as rows of the whole array."""
+        if local_rows is None:
+            local_rows = np.arange(self.index.points)
         if isinstance(self.rows, int):
-            rows = local_rows + self.rows
-        else:
-            rows = self.rows.take(local_rows, mode="clip").astype(np.int64)
-        rows[local_rows == self.index.points] = missing
-        return rows
+            return local_rows + self.rows
+        return self.rows.take(local_rows, mode="clip")
+
+
+@contextmanager
+def searching(
+    index: Index, p: float, counts: Counts, invalid: str = "raise"
+) -> Iterator[SearchParameters]:
+    """A turn on this worker's threads. It adds what the index did to `counts`."""
+    params = SearchParameters(index, p, this_worker().state.nthreads, invalid=invalid)
+    with _search_lock, timing(counts, "worker_computing"):
+        index.stats.reset()
+        yield params
+        counts.update(_counters(index))
+
+
+def build_index(space: Space, points: Array) -> Index:
+    with _search_lock:
+        return space.build(points, this_worker().state.nthreads)
 
 
 # Not a class method: cloudpickle would send that by value, and fail on the lock.
-def build_shard(blocks: list[Array], rows: int | Array, placement: Placement) -> Shard:
-    points = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
-    with _search_lock:
-        index = Index.build(points, placement, workers=get_worker().state.nthreads)
-    return Shard(index, rows, _counters(index))
+def build_shard(space: Space, points: Array, rows: int | Array) -> Shard:
+    index = build_index(space, points)
+    return Shard(index, rows, _counters(index), points if space.keeps_input else None)
 
 
 def _counters(index: Index) -> Counts:

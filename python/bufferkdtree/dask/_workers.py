@@ -1,8 +1,20 @@
-"""The size of the cluster."""
+"""The size of the cluster, and its plugins."""
 
+import math
 from dataclasses import dataclass
 
 from distributed import Client
+
+from .._abi import MAX_POINTS
+from .._arrays import INT64
+from ._placement import KeepResidents
+from ._remote import AnswerCalls
+from ._space import Space
+
+# The fraction of a worker's memory that one shard may take. Building takes several times more.
+_SHARD_FRACTION = 1 / 16
+# So a worker's points are built as this many shards, as long as each has at least these bytes.
+_SHARDS_A_WORKER, _MIN_SHARD_BYTES = 8, 16 << 20
 
 
 @dataclass(frozen=True)
@@ -20,3 +32,21 @@ class Workers:
         limits = [worker["memory_limit"] for worker in workers if worker["memory_limit"]]
         threads = min((worker["nthreads"] for worker in workers), default=1)
         return cls(max(len(workers), 1), threads, min(limits, default=None))
+
+    def shard_count(self, points: int, space: Space) -> int:
+        share = points / self.count
+        share_bytes = share * (space.columns * space.dtype.itemsize + INT64.itemsize)
+        each = max(
+            min(share_bytes // _MIN_SHARD_BYTES, _SHARDS_A_WORKER),
+            share / (MAX_POINTS / 2),  # halved, since a sample only estimates the sizes
+            share_bytes / (self.memory * _SHARD_FRACTION) if self.memory else 0,
+        )
+        return min(self.count * math.ceil(each), points)
+
+
+def prepare(client: Client) -> Workers:
+    """Waits for a worker, and registers the plugins unless the cluster has them."""
+    client.wait_for_workers(1)
+    client.register_plugin(KeepResidents())
+    client.register_plugin(AnswerCalls())
+    return Workers.of(client)

@@ -1,0 +1,163 @@
+"""The k nearest points of a block of queries.
+
+1. Each query goes to its home shard, the one with the nearest bounding box.
+2. It then goes to every other shard whose box is no farther than its k-th neighbour so far.
+3. The replies are merged by (key, row), and keys become distances last.
+"""
+
+import math
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from distributed import get_worker
+
+from .. import _abi
+from .._abi import library
+from .._arrays import INT64, Array, address, float_code, packed
+from .._calls import check
+from .._nearest import NearestSearch, largest_distances
+from .._table import Table
+from ._counting import Counts, timing
+from ._query import Block
+from ._shard import Shard, searching
+from ._space import Routes
+
+Answer = tuple[Array, Array]
+
+
+class _Scratch(threading.local):
+    """Rows that are needed only until the next shard's turn.
+
+    A worker gives freed memory back at once, and touching new small pages costs as much as merging.
+    """
+
+    def __init__(self) -> None:
+        self._rows = np.empty(1 << 19, INT64)
+
+    def rows(self, shape: tuple[int, ...]) -> Array:
+        size = math.prod(shape)
+        return (
+            self._rows[:size].reshape(shape) if size <= self._rows.size else np.empty(shape, INT64)
+        )
+
+
+_scratch = _Scratch()
+
+
+class Keyed(NamedTuple):
+    """Each query's neighbours in order. A true key is the stored one times 2 to its exponent."""
+
+    keys: Array
+    exponents: Array
+    rows: Array
+
+    def as_struct(self) -> _abi.KeyedNeighbors:
+        code = float_code(self.keys.dtype)
+        return _abi.KeyedNeighbors(*map(address, self), code, *self.keys.shape)
+
+
+# Which of a request's queries found anything in a shard, and what.
+Reply = tuple[Array | slice, Keyed]
+
+
+def answer(k: int, bound: float, ranks: Array | None, block: Block) -> Answer:
+    distances, rows = nearest(block, k, bound)
+    if block.rounding_errors is not None:
+        block.check_rounding(largest_distances(distances))
+    return (distances, rows) if ranks is None else (distances[:, ranks], rows[:, ranks])
+
+
+def answer_self(k: int, bound: float, ranks: Array | None, block: Block) -> Answer:
+    """The block holds the tree's own points, each of which leaves out its own row."""
+    distances, rows = nearest(block, k + 1, bound)
+    is_own = rows == block.first_row + np.arange(len(rows))[:, None]
+    is_past = np.logical_or.accumulate(is_own[:, :-1], axis=1)
+    wanted = slice(None) if ranks is None else ranks
+    distances, rows = (np.where(is_past, x[:, 1:], x[:, :-1])[:, wanted] for x in (distances, rows))
+    return distances, rows
+
+
+def nearest(block: Block, k: int, bound: float) -> Answer:
+    call, shape = block.call, (len(block.queries), k)
+    if isinstance(block.searched, Shard):
+        block.workers.add(get_worker().address)
+        invalid = "pad" if call.pads else "raise"
+        with searching(block.searched.index, call.p, block.counts, invalid) as params:
+            return NearestSearch(params, k, bound).find(Table("x", block.queries, block.first_row))
+
+    keys, rows = np.full(shape, np.inf, call.space.dtype), np.full(shape, call.points, INT64)
+    best = Keyed(keys, np.zeros(shape, np.int16), rows)
+    search = partial(_search, k, bound, call.p, call.points)
+    homes = block.route(None)
+    _merge(best, block, search, homes)
+
+    # No row is present in the copy, so a distance that overflows is no error yet.
+    last = Keyed(
+        keys[:, -1:].copy(), best.exponents[:, -1:].copy(), np.zeros((len(keys), 1), INT64)
+    )
+    # The library takes either kind of bound, but not both.
+    key_bounds = [_key_bounds(last)] if bound == math.inf else []
+    call.space.finish(last.as_struct(), 0, call.p, 0)
+    others = block.route(np.minimum(last.keys[:, 0], bound, dtype=np.float64))
+    _merge(best, block, search, without(others, homes, len(keys)), *key_bounds)
+    with timing(block.counts, "merge"):
+        call.space.finish(best.as_struct(), call.points, call.p, block.first_row)
+    return keys, rows
+
+
+def without(routes: Routes, homes: Routes, queries: int) -> Routes:
+    """The visits that the queries did not make already, when each went to its home."""
+    home = np.full(queries, -1, np.int32)
+    for shard, chosen in homes.items():
+        home[chosen] = shard
+    rest = ((shard, chosen[home[chosen] != shard]) for shard, chosen in routes.items())
+    return {shard: chosen for shard, chosen in rest if chosen.size}
+
+
+def _key_bounds(best: Keyed) -> Array:
+    """Each query's k-th key. One beyond the float type's range is rounded up into it."""
+    bounds, exponents = best.keys[:, -1].astype(np.float64), best.exponents[:, -1]
+    bounds[exponents < 0] = np.finfo(best.keys.dtype).smallest_normal
+    bounds[exponents > 0] = np.inf
+    return bounds
+
+
+def _merge(
+    best: Keyed, block: Block, search: Callable[..., Reply], routes: Routes, *each: Array
+) -> None:
+    for chosen, (answered, found) in block.visit(search, routes, *each):
+        # An array that came over the network may be misaligned.
+        keys, exponents = (packed(array, array.dtype) for array in found[:2])
+        theirs = Keyed(keys, exponents, _scratch.rows(keys.shape))
+        theirs.rows[...] = found.rows
+        positions = packed(chosen[answered], INT64)
+        arguments = best.as_struct(), theirs.as_struct(), address(positions)
+        check(library.bkd_keyed_neighbors_merge(*arguments))
+
+
+def _search(
+    k: int,
+    bound: float,
+    p: float,
+    missing: int,
+    shard: Shard,
+    counts: Counts,
+    queries: Array,
+    key_bounds: Array | None = None,
+) -> Reply:
+    points = shard.index.points
+    exponents = np.empty((len(queries), min(k, points)), np.int16)
+    keys, local = np.empty(exponents.shape, shard.index.dtype), _scratch.rows(exponents.shape)
+    with searching(shard.index, p, counts) as params:
+        search = NearestSearch(params, min(k, points), bound, return_keys=True)
+        search.key_bounds, search.key_exponents = key_bounds, exponents
+        search.write(Table("x", queries), (keys, local))
+    if (local[:, -1] < points).all():
+        return slice(None), Keyed(keys, exponents, shard.global_rows(local))
+    answered = local[:, 0] < points
+    local = local[answered]
+    rows = np.where(local == points, missing, shard.global_rows(local))
+    return answered, Keyed(keys[answered], exponents[answered], rows)

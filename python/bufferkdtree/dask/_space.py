@@ -1,0 +1,131 @@
+"""What all shards of a tree share, and the library's functions that divide and route by it."""
+
+from ctypes import POINTER
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from .. import _abi
+from .._abi import library
+from .._arrays import FLOAT64, INT64, Array, FloatType, address, matrix, packed
+from .._calls import check
+from .._index import Index, Placement
+from .._search import SearchParameters
+from .._within import Result, result_array
+
+# For each shard that gets any rows of the input, their ascending positions.
+Routes = dict[int, Array]
+
+
+@dataclass(frozen=True)
+class Space:
+    columns: int
+    dtype: FloatType
+    metric: str
+    boxsize: tuple[float, ...] | None
+    skips_invalid: bool
+    placement: Placement
+
+    @property
+    def keeps_input(self) -> bool:
+        """Whether a shard needs its input, which its index does not give back bit for bit."""
+        return self.metric != "minkowski"
+
+    @property
+    def empty_index(self) -> Index:
+        """It stands for the metric in the library's calls."""
+        return _empty_index(self.columns, self.dtype, self.metric, self.boxsize)
+
+    def build(self, points: Array, workers: int) -> Index:
+        return Index.build(
+            points,
+            self.placement,
+            dtype=self.dtype,
+            metric=self.metric,
+            boxsize=self.boxsize,
+            workers=workers,
+            invalid="skip" if self.skips_invalid else "raise",
+        )
+
+    def choose_splits(self, sample: Array, rows: Array, shards: int) -> Array:
+        splits, sample, rows = (
+            np.zeros(shards - 1, _abi.Split),
+            self._read(sample),
+            packed(rows, INT64),
+        )
+        arguments = self._sharding(shards), matrix(sample), address(rows), _as_splits(splits)
+        check(library.bkd_sharding_choose_splits(*arguments))
+        return splits
+
+    def divide(self, points: Array, first_row: int, splits: Array | None = None) -> Routes:
+        """Each shard's points. It refuses or skips invalid ones, which is all it does unsplit."""
+        splits = np.zeros(0, _abi.Split) if splits is None else packed(splits, np.dtype(_abi.Split))
+        sharding = self._sharding(len(splits) + 1, 2, first_row, self.skips_invalid)
+        points = self._read(points)
+        found = Result(library.bkd_sharding_divide, sharding, matrix(points), _as_splits(splits))
+        return self._routes(found, sharding.shards)
+
+    def route(
+        self,
+        queries: Array,
+        boxes: Array,
+        radii: Array | float | None,
+        *,
+        p: float,
+        first_row: int = 0,
+        pads: bool = True,
+    ) -> Routes:
+        """The queries for each of the `boxes`. Without radii, a query goes to the nearest."""
+        queries, boxes = self._read(queries), packed(boxes, self.dtype)
+        each = packed(np.asarray(() if radii is None else radii), FLOAT64)
+        inputs = matrix(queries), address(boxes), address(each), each.size
+        sharding = self._sharding(len(boxes), p, first_row, pads)
+        return self._routes(Result(library.bkd_sharding_route, sharding, *inputs), len(boxes))
+
+    def finish(self, nearest: _abi.KeyedNeighbors, missing: int, p: float, first_row: int) -> None:
+        """Turns keys into distances, in place."""
+        arguments = self._sharding(1, p, first_row), nearest, missing
+        params = SearchParameters(self.empty_index)  # adds the advice to an overflow
+        params.run(lambda _: check(library.bkd_sharding_finish(*arguments)), 0, 0)
+
+    def _read(self, rows: Array) -> Array:
+        """As the library's metric takes them. What came over the network may be misaligned."""
+        return packed(rows, self.dtype)
+
+    def _sharding(
+        self, shards: int, p: float = 2, first_row: int = 0, skips: bool = False
+    ) -> _abi.Sharding:
+        like = self.empty_index
+        sharding = _abi.Sharding(like.handle, shards, p, first_row, _abi.PAD_INVALID * skips)
+        sharding.owner = like  # the cache may drop it during the call
+        return sharding
+
+    def _routes(self, found: Result, shards: int) -> Routes:
+        offsets = result_array(found, library.bkd_neighbors_offsets(found), shards + 1, INT64)
+        positions = result_array(
+            found, library.bkd_neighbors_indices(found), int(offsets[-1]), INT64
+        )
+        ends = enumerate(pairwise(offsets.tolist()))
+        return {shard: positions[start:stop] for shard, (start, stop) in ends if start < stop}
+
+
+def bounds(index: Index) -> Array:
+    """The least and the greatest value of each coordinate, as routing takes them."""
+    box = np.empty((index.columns + (index.metric == "haversine"), 2), index.dtype)
+    check(library.bkd_index_copy_bounds(index.handle, address(box), box.size))
+    return box
+
+
+@lru_cache(maxsize=16)
+def _empty_index(
+    columns: int, dtype: FloatType, metric: str, boxsize: tuple[float, ...] | None
+) -> Index:
+    no_points = np.empty((0, columns), dtype)
+    return Index.build(no_points, Placement("cpu"), dtype=dtype, metric=metric, boxsize=boxsize)
+
+
+def _as_splits(splits: Array) -> Any:
+    return splits.ctypes.data_as(POINTER(_abi.Split))
