@@ -109,7 +109,8 @@ class AnalysisMethods:
             Edges of the distance along the line of sight, for a second axis of the result. `bins`
             is then of the distance across it.
         mu_bins
-            Edges of the absolute cosine of the angle to the line of sight, for a second axis.
+            Edges of the absolute cosine of the angle to the line of sight, for a second axis. If
+            they end at 1, the last bin includes it.
         line_of_sight
             The last column, or the direction from the origin to the pair's midpoint.
         """

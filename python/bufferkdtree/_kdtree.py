@@ -344,7 +344,7 @@ class KDTree(AnalysisMethods):
         found = _within.list_within_self(params, radius, LIST_ROWS_ONLY | LIST_PAIRS_ONCE)
         if output_type == "set":
             return set(_pairs.row_pairs(found))
-        return np.column_stack((_pairs.query_rows(found), found.indices))
+        return _pairs.pair_table(found)
 
     def count_neighbors(
         self,

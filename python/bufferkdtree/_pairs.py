@@ -5,7 +5,7 @@ from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from ._arrays import INT64, Array
 from ._containers import doubles
@@ -18,6 +18,7 @@ from ._within import RadiusNeighbors, count_pairs
 Weights = ArrayLike | tuple[ArrayLike | None, ArrayLike | None] | None
 
 MATRIX_TYPES = ("dok_matrix", "coo_matrix", "dok_array", "coo_array", "dict", "ndarray")
+_QUERIES_AT_ONCE = 2048
 
 
 def one_radius(name: str, r: ArrayLike, metric: str) -> Array:
@@ -27,9 +28,20 @@ def one_radius(name: str, r: ArrayLike, metric: str) -> Array:
     return radius.reshape(())
 
 
-def query_rows(found: RadiusNeighbors) -> Array:
+def query_rows(found: RadiusNeighbors, dtype: DTypeLike = INT64) -> Array:
     """The query of each neighbour."""
-    return np.repeat(np.arange(len(found.offsets) - 1, dtype=INT64), np.diff(found.offsets))
+    return np.repeat(np.arange(len(found.offsets) - 1, dtype=dtype), np.diff(found.offsets))
+
+
+def pair_table(found: RadiusNeighbors) -> Array:
+    """Each (query, neighbour) as a row. It is filled in parts, which stay in the cache."""
+    offsets, pairs = found.offsets, np.empty((len(found.indices), 2), INT64)
+    for first in range(0, len(offsets) - 1, _QUERIES_AT_ONCE):
+        ends = offsets[first : first + _QUERIES_AT_ONCE + 1]
+        part = slice(ends[0], ends[-1])
+        pairs[part, 0] = np.repeat(np.arange(first, first + len(ends) - 1), np.diff(ends))
+        pairs[part, 1] = found.indices[part]
+    return pairs
 
 
 def row_pairs(found: RadiusNeighbors) -> Iterator[tuple[int, int]]:
@@ -85,7 +97,8 @@ def distance_matrix(found: RadiusNeighbors, shape: tuple[int, int], output_type:
     """Neighbours that are ordered by row, as one of `MATRIX_TYPES`. Zeros are stored."""
     if output_type == "dict":
         return dict(zip(row_pairs(found), found.distances.data, strict=True))
-    rows, columns, distances = query_rows(found), found.indices, found.distances
+    # Every row fits in 32 bits, and SciPy would otherwise copy them to that.
+    rows, columns, distances = query_rows(found, np.int32), found.indices, found.distances
     if output_type == "ndarray":
         fields = np.dtype([("i", INT64), ("j", INT64), ("v", distances.dtype)], align=True)
         entries = np.empty(len(rows), fields)
@@ -93,6 +106,6 @@ def distance_matrix(found: RadiusNeighbors, shape: tuple[int, int], output_type:
         return entries
     sparse = import_module("scipy.sparse")
     kind = sparse.coo_array if output_type.endswith("array") else sparse.coo_matrix
-    entries = kind((distances, (rows, columns)), shape=shape)
+    entries = kind((distances, (rows, columns.astype(np.int32))), shape=shape)
     entries.has_canonical_format = True  # spares SciPy a sort
     return entries.todok() if output_type.startswith("dok") else entries

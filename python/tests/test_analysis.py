@@ -45,7 +45,7 @@ class Space:
         self.table = np.where(self.live & self.live[:, None], self.unmasked, np.nan)
         # They are distances of pairs, so that some pairs lie exactly on them.
         ascending = np.unique(distances).astype(float)
-        shares = np.quantile(distances, [0.005, 0.02, 0.2, 0.7], method="lower")
+        shares = np.quantile(distances[distances > 0], [0.005, 0.03, 0.2, 0.7], method="lower")
         self.radii = np.unique(np.r_[shares, ascending[1]])
 
 
@@ -141,6 +141,26 @@ def test_pairs_along_and_across_the_line_of_sight(sight, boxsize, cross):
         sums = histogram(values, [bins, second], WEIGHTS[i] * WEIGHTS[j])
         found = tree.pair_counts(bins, other, weights=weights, **options)
         np.testing.assert_allclose(found, sums, 1e-11)
+
+
+def test_mu_edges_that_end_at_one_hold_every_direction():
+    tree = KDTree(lattice(N))
+    by_mu = tree.pair_counts([0, 2, 5], mu_bins=np.linspace(0, 1, 11))
+    assert_same([by_mu.sum(axis=1)], [tree.pair_counts([0, 2, 5])])
+
+
+def test_a_named_device_gives_the_same_answers():
+    answers = (
+        [
+            tree.friends_of_friends(0.03),
+            tree.dbscan(0.04),
+            *tree.spanning_tree(),
+            tree.pair_counts([0, 0.1]),
+            tree.sum_within(CLUMPS, 0.1, WEIGHTS),
+        ]
+        for tree in (KDTree(CLUMPS, device="opencl:0:0"), KDTree(CLUMPS, device="cpu"))
+    )
+    assert_same(*answers)
 
 
 def test_sum_within(space):

@@ -29,7 +29,7 @@ def example(tmp_path):
         ("sky_cross_match", "matched: 100,00. of 200,000"),
         ("surface_normals", "level: 5[01]%"),
         ("point_cloud_clusters", "clusters: 6,"),
-        ("nbody_halos", r"halos: 4\d\d .* 4\d% .*\n.*1 at r = [34]\."),
+        ("nbody_halos", r"halos: 35\d .* 4\d% .*\n.*1 at r = [34]\."),
     ],
 )
 def test_on_simulated_data(name, result, example):

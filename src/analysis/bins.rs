@@ -64,18 +64,17 @@ impl Bins {
     }
 
     /// Runs a join whose visitors each fill bins of their own, and adds those in order.
-    pub(super) fn add_join<T: Real, V: Visitor<T> + Send>(
+    pub(super) fn add_join<T: Real, V: Visitor<T>>(
         &mut self,
         join: Join<T>,
         new: impl Fn(Self) -> V + Sync,
-        bins_of: impl Fn(V) -> Self,
+        bins_of: impl Fn(V) -> Self + Sync,
     ) -> Result<()> {
         let (count, is_weighted) = (self.pairs.len(), !self.sums.is_empty());
         let max_parts = join.max_parts.min(MAX_HELD / count).max(1);
-        for visitor in
-            (Join { max_parts, ..join }).run(|| Self::new(count, is_weighted).map(&new))?
-        {
-            self.merge(&bins_of(visitor));
+        let new = || Self::new(count, is_weighted).map(&new);
+        for part in (Join { max_parts, ..join }).run_and_keep(new, bins_of)? {
+            self.merge(&part);
         }
         Ok(())
     }

@@ -9,14 +9,14 @@
 use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicI64, AtomicU8, Ordering::Relaxed};
 
-use super::groups::friends_of_friends;
+use super::groups::label_groups;
 use super::sums::RadiusSums;
 use super::weights::Weights;
 use crate::cpu::{Bounds, Join, LeafPair, Pairing, Visitor};
 use crate::query::Context;
 use crate::support::error::Result;
 use crate::support::float::Real;
-use crate::support::memory::{cast_mut, collect_vec};
+use crate::support::memory::{cast_mut, collect_vec, zeroed_vec};
 use crate::support::simd::{at_most, dispatch, set_bits};
 use crate::tree::{LEAF, Node, NodeData};
 
@@ -53,23 +53,22 @@ pub(crate) fn dbscan<T: Real>(
         ..Join::new(context, Pairing::Whole)
     })?;
 
-    let cores = tree.subset(|_, row| is_core[row] != 0, context.build_parameters())?;
-    let among_cores = context.over(&cores);
-    friends_of_friends(&among_cores, radius, labels, 2)?;
+    let mut cores = zeroed_vec::<u32>(tree.leaves())?;
+    let rows = &tree.rows[..tree.points];
+    for (position, &row) in rows.iter().enumerate() {
+        cores[position / LEAF] |= u32::from(is_core[row as usize]) << (position % LEAF);
+    }
+    label_groups(context, radius, &cores, labels, 2)?;
 
-    let clusters = collect_vec(
-        cores.rows[..cores.points]
-            .iter()
-            .map(|&row| labels[row as usize] as u32),
-    )?;
+    // The label -1 becomes `NOISE`.
+    let clusters = collect_vec(rows.iter().map(|&row| labels[row as usize] as u32))?;
     let least = |clusters: &[u32]| clusters.iter().copied().fold(NOISE, u32::min);
-    let lowest = NodeData::fold(&cores, |positions| least(&clusters[positions]), least)?;
+    let lowest = NodeData::fold(tree, |positions| least(&clusters[positions]), least)?;
     let join = Join {
         passes: 0,
-        ..Join::new(&among_cores, Pairing::Cross(tree))
+        ..Join::new(context, Pairing::Whole)
     };
     let (labels, limit): (&[AtomicI64], _) = (cast_mut(labels), context.finite_limit(radius));
-    let is_core = &*is_core;
     join.run(|| {
         Ok(Borders {
             join,
@@ -77,24 +76,23 @@ pub(crate) fn dbscan<T: Real>(
             limit,
             clusters: &clusters,
             lowest: &lowest,
-            is_core,
+            cores: &cores,
             labels,
             rows: &[],
             found: [NOISE; LEAF],
         })
-    })?;
-    context.advance(tree.points - cores.points, 2);
-    Ok(())
+    })
 }
 
 struct Borders<'a, T: Real> {
     join: Join<'a, T>,
     radius: f64,
     limit: T,
-    /// The cluster of each position among the cores, and the lowest under each node.
+    /// The cluster of each position that is a core, and the lowest under each node.
     clusters: &'a [u32],
     lowest: &'a NodeData<u32>,
-    is_core: &'a [u8],
+    /// The lanes of each leaf that are cores.
+    cores: &'a [u32],
     labels: &'a [AtomicI64],
     rows: &'a [u32],
     found: [u32; LEAF],
@@ -105,16 +103,17 @@ impl<T: Real> Visitor<T> for Borders<'_, T> {
         let queries = self.join.queries();
         self.rows = &queries.rows[Node::leaf(leaf).positions(queries.points)];
         self.found = [NOISE; LEAF];
-        for (limit, &row) in limits.iter_mut().zip(self.rows) {
-            if self.is_core[row as usize] == 0 {
-                *limit = self.limit;
-            }
+        for lane in set_bits(!self.cores[leaf]) {
+            limits[lane] = self.limit;
         }
         Some(self.radius..=self.radius)
     }
 
     fn accept(&mut self, node: Node, bounds: Bounds<T>, mut lanes: u32, _: &mut [T; LEAF]) -> u32 {
         let lowest = self.lowest[node];
+        if lowest == NOISE {
+            return 0;
+        }
         for lane in set_bits(lanes) {
             if bounds.max_key <= self.limit {
                 self.found[lane] = self.found[lane].min(lowest);
@@ -128,7 +127,7 @@ impl<T: Real> Visitor<T> for Borders<'_, T> {
         let clusters = &self.clusters[pair.leaf * LEAF..];
         dispatch!(self.join.context.token, simd => {
             for (lane, keys) in pair.rows() {
-                for core in set_bits(at_most(simd, keys, self.limit)) {
+                for core in set_bits(at_most(simd, keys, self.limit) & self.cores[pair.leaf]) {
                     self.found[lane] = self.found[lane].min(clusters[core]);
                 }
             }

@@ -22,10 +22,26 @@ use crate::support::memory::collect_vec;
 use crate::support::simd::{at_most, dispatch, set_bits};
 use crate::tree::{LEAF, Node, NodeData, TreeView};
 
+/// A node without members has this in place of its first.
+const NONE: u32 = u32::MAX;
+
 /// Gives each row of the context's tree its group, numbered by their lowest rows. Others get -1.
 pub(crate) fn friends_of_friends<T: Real>(
     context: &Context<T>,
     radius: f64,
+    labels: &mut [i64],
+) -> Result<()> {
+    let tree = context.tree;
+    let filled = |leaf| (1u64 << Node::leaf(leaf).positions(tree.points).len()) - 1;
+    let members = collect_vec((0..tree.leaves()).map(|leaf| filled(leaf) as u32))?;
+    label_groups(context, radius, &members, labels, 1)
+}
+
+/// [`friends_of_friends`] among the `members`: some lanes of each leaf.
+pub(super) fn label_groups<T: Real>(
+    context: &Context<T>,
+    radius: f64,
+    members: &[u32],
     labels: &mut [i64],
     passes: usize,
 ) -> Result<()> {
@@ -35,6 +51,15 @@ pub(crate) fn friends_of_friends<T: Real>(
         context,
         radius,
         limit: context.finite_limit(radius),
+        members,
+        firsts: NodeData::fold(
+            tree,
+            |positions| {
+                let first = set_bits(members[positions.start / LEAF]).next();
+                first.map_or(NONE, |lane| (positions.start + lane) as u32)
+            },
+            |firsts| firsts.iter().copied().fold(NONE, u32::min),
+        )?,
         sets: UnionFind::new(tree.points)?,
         mates: collect_vec(alone)?,
         is_one_group: NodeData::fold(tree, |_| AtomicBool::new(false), |_| AtomicBool::new(false))?,
@@ -60,18 +85,20 @@ pub(crate) fn friends_of_friends<T: Real>(
     })?;
 
     labels.fill(-1);
-    for (position, &row) in tree.rows[..tree.points].iter().enumerate() {
-        labels[row as usize] = groups.sets.find(position) as i64;
+    let rows = &tree.rows[..];
+    for (leaf, &lanes) in members.iter().enumerate() {
+        for position in set_bits(lanes).map(|lane| leaf * LEAF + lane) {
+            labels[rows[position] as usize] = groups.sets.find(position) as i64;
+        }
     }
     // The masks have done their work, so their memory holds each group's number plus 1.
     let (numbers, mut count) = (&mut groups.mates, 0);
     numbers.fill_with(AtomicU32::default);
     for label in labels.iter_mut().filter(|label| **label >= 0) {
         let number = numbers[*label as usize].get_mut();
-        if *number == 0 {
-            count += 1;
-            *number = count;
-        }
+        let is_new = *number == 0;
+        count += u32::from(is_new);
+        *number = std::hint::select_unpredictable(is_new, count, *number);
         *label = i64::from(*number) - 1;
     }
     Ok(())
@@ -81,6 +108,9 @@ struct Groups<'a, T: Real> {
     context: &'a Context<'a, T>,
     radius: f64,
     limit: T,
+    members: &'a [u32],
+    /// The position of each node's first member.
+    firsts: NodeData<u32>,
     /// Of positions.
     sets: UnionFind,
     /// For each position, the lanes of its leaf that are known to be in its group.
@@ -99,13 +129,27 @@ impl<T: Real> Groups<'_, T> {
         }
     }
 
-    /// Joins all points of a node with the one at a position.
+    /// Sets the limits of a leaf's members.
+    fn open(&self, leaf: usize, limits: &mut [T; LEAF]) {
+        let members = self.members[leaf];
+        for (lane, limit) in limits.iter_mut().enumerate() {
+            *limit = if members >> lane & 1 == 1 {
+                self.limit
+            } else {
+                *limit
+            };
+        }
+    }
+
+    /// Joins all members of a node with the one at a position.
     fn join_node(&self, position: usize, node: Node) {
         let positions = node.positions(self.context.tree.points);
-        if self.is_one_group[node].load(Relaxed) {
-            self.sets.union(position, positions.start);
+        if self.firsts[node] == NONE {
+            return;
+        } else if self.is_one_group[node].load(Relaxed) {
+            self.sets.union(position, self.firsts[node] as usize);
         } else if node.height == 0 {
-            self.join_lanes(position, node.index, u32::MAX >> (LEAF - positions.len()));
+            self.join_lanes(position, node.index, self.members[node.index]);
         } else {
             let children = (0..).map(|child| node.child(child));
             (children.take_while(|child| child.start() < positions.end))
@@ -132,7 +176,7 @@ impl<T: Real> Groups<'_, T> {
                             index,
                         }
                         .child(slot);
-                        self.join_node(child.start(), child);
+                        self.join_node(self.firsts[child] as usize, child);
                     }
                 }
             }
@@ -144,13 +188,13 @@ impl<T: Real> Groups<'_, T> {
 struct WithinLeaves<'a, T: Real>(&'a Groups<'a, T>);
 
 impl<T: Real> Visitor<T> for WithinLeaves<'_, T> {
-    fn begin(&mut self, _: usize, limits: &mut [T; LEAF]) -> Option<RangeInclusive<f64>> {
-        limits.fill(self.0.limit);
+    fn begin(&mut self, leaf: usize, limits: &mut [T; LEAF]) -> Option<RangeInclusive<f64>> {
+        self.0.open(leaf, limits);
         None
     }
 
-    fn accept(&mut self, _: Node, _: Bounds<T>, _: u32, _: &mut [T; LEAF]) -> u32 {
-        0
+    fn accept(&mut self, _: Node, _: Bounds<T>, lanes: u32, _: &mut [T; LEAF]) -> u32 {
+        lanes
     }
 
     fn scan(&mut self, pair: &LeafPair<T>, limits: &mut [T; LEAF]) {
@@ -160,14 +204,14 @@ impl<T: Real> Visitor<T> for WithinLeaves<'_, T> {
                 friends[lane] = at_most(simd, keys, groups.limit);
             }
         });
-        let all = u32::MAX >> (LEAF - pair.lanes.len());
+        let all = groups.members[pair.leaf];
         let mut rest = all;
         while rest != 0 {
             let (first, mut done) = (rest.trailing_zeros() as usize, 0);
             let mut component = 1u32 << first;
             while component != done && component != rest {
                 let lane = (component & !done).trailing_zeros() as usize % LEAF;
-                (component, done) = (component | friends[lane], done | 1 << lane);
+                (component, done) = (component | friends[lane] & all, done | 1 << lane);
             }
             for lane in set_bits(component) {
                 groups.mates[start + lane].store(component, Relaxed);
@@ -188,20 +232,23 @@ struct BetweenLeaves<'a, T: Real> {
 impl<T: Real> Visitor<T> for BetweenLeaves<'_, T> {
     fn begin(&mut self, leaf: usize, limits: &mut [T; LEAF]) -> Option<RangeInclusive<f64>> {
         self.leaf = leaf;
-        limits.fill(self.groups.limit);
+        self.groups.open(leaf, limits);
         Some(self.groups.radius..=self.groups.radius)
     }
 
     fn accept(&mut self, node: Node, bounds: Bounds<T>, lanes: u32, _: &mut [T; LEAF]) -> u32 {
         let (groups, own) = (self.groups, Node::leaf(self.leaf));
-        if bounds.max_key <= groups.limit {
-            groups.join_node(node.start(), own);
-            groups.join_node(own.start(), node);
+        let [ours, theirs] = [own, node].map(|node| groups.firsts[node] as usize);
+        if theirs == NONE as usize {
+            return 0;
+        } else if bounds.max_key <= groups.limit {
+            groups.join_node(theirs, own);
+            groups.join_node(ours, node);
             return 0;
         }
         let is_joined = groups.is_one_group[own].load(Relaxed)
             && groups.is_one_group[node].load(Relaxed)
-            && groups.sets.find(own.start()) == groups.sets.find(node.start());
+            && groups.sets.find(ours) == groups.sets.find(theirs);
         if is_joined { 0 } else { lanes }
     }
 
@@ -211,10 +258,11 @@ impl<T: Real> Visitor<T> for BetweenLeaves<'_, T> {
         let (mut friends, mut components) = ([0; LEAF], 0);
         dispatch!(groups.context.token, simd => {
             let own = u32::from(pair.leaf == self.leaf).wrapping_neg();
+            let members = groups.members[pair.leaf];
             for (lane, keys) in pair.rows() {
                 let mates = groups.mates[start + lane].load(Relaxed);
                 let first = mates.trailing_zeros() as usize % LEAF;
-                let found = at_most(simd, keys, groups.limit) & !(mates & own);
+                let found = at_most(simd, keys, groups.limit) & members & !(mates & own);
                 friends[first] |= found;
                 components |= u32::from(found != 0) << first;
             }
@@ -225,6 +273,8 @@ impl<T: Real> Visitor<T> for BetweenLeaves<'_, T> {
     }
 
     fn wide_pair(&mut self, lane: usize, position: usize, _: T) {
-        self.groups.sets.union(self.leaf * LEAF + lane, position);
+        if self.groups.members[position / LEAF] >> (position % LEAF) & 1 == 1 {
+            self.groups.sets.union(self.leaf * LEAF + lane, position);
+        }
     }
 }

@@ -91,7 +91,7 @@ impl KernelSums<'_> {
             totals: [[0.0; 8]; LEAF],
             scans: 0,
         };
-        join.run(|| Ok(new())).map(drop)
+        join.run(|| Ok(new()))
     }
 }
 

@@ -1,23 +1,20 @@
 //! Counts pairs by their distance. Bin b holds those within radius b and beyond radius b - 1.
 //!
 //! 1. Two boxes whose keys all fall in one bin are added whole.
-//! 2. The keys of two leaves are compared only with the limits that their boxes straddle, a limit at
-//!    a time, from the largest down until no key is left.
+//! 2. The keys of two leaves are compared only with the limits that their boxes straddle, from the
+//!    largest down until no key is left.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
-use fearless_simd::prelude::*;
+use fearless_simd::{f64x8, prelude::*};
 
+use super::axis::{Axis, MAX_COMPARED};
 use super::bins::{Bins, PairWeights};
 use crate::cpu::{Bounds, Join, LeafPair, Visitor};
 use crate::support::error::Result;
 use crate::support::float::Real;
-use crate::support::memory::collect_vec;
 use crate::support::simd::dispatch;
 use crate::tree::{LEAF, Node};
-
-/// With more straddled limits than this, each key's bin is found by binary search.
-const MAX_COMPARED: usize = 48;
 
 /// Adds the pairs of a join to `bins`, which has one for each of the ascending `radii`.
 pub(crate) fn count_by_distance<T: Real>(
@@ -30,16 +27,12 @@ pub(crate) fn count_by_distance<T: Real>(
         join.context.advance(join.queries().points, 1);
         return Ok(());
     };
-    let limits = collect_vec(
-        radii
-            .iter()
-            .map(|&radius| join.context.finite_limit(radius)),
-    )?;
+    let axis = Axis::new(radii, |radius| join.context.finite_limit(radius))?;
     let new = |bins| Counter {
         join,
         radii,
         least,
-        limits: &limits,
+        axis: &axis,
         weights,
         leaf: 0,
         bins,
@@ -52,18 +45,13 @@ struct Counter<'a, T: Real> {
     radii: &'a [f64],
     /// The least radius that is not negative.
     least: f64,
-    limits: &'a [T],
+    axis: &'a Axis<T>,
     weights: PairWeights<'a>,
     leaf: usize,
     bins: Bins,
 }
 
 impl<T: Real> Counter<'_, T> {
-    #[inline(always)]
-    fn bin(&self, key: T) -> usize {
-        self.limits.partition_point(|&limit| limit < key)
-    }
-
     #[inline(always)]
     fn add_one(&mut self, bin: usize, lane: usize, position: usize) {
         let own = self.leaf * LEAF + lane;
@@ -75,36 +63,70 @@ impl<T: Real> Counter<'_, T> {
         );
     }
 
+    /// The limits above and below a bin, where nothing lies below the first of the `crossing`.
     #[inline(always)]
-    fn compare<S: Simd>(&mut self, simd: S, pair: &LeafPair<T>, first: usize, last: usize) {
-        let is_full = (pair.leaf + 1) * LEAF <= self.join.context.tree.points;
-        let mut within = match is_full && pair.bounds.max_key <= self.limits[last] {
-            true => pair.keys.len() * LEAF,
-            false => count_at_most(simd, pair.keys, self.limits[last]),
-        };
-        for bin in (first..=last).rev() {
-            if within == 0 {
-                break;
-            }
-            let low = if bin > first {
-                self.limits[bin - 1]
+    fn band(&self, bin: usize, crossing: &Range<usize>) -> [T; 2] {
+        let limits = &self.axis.limits;
+        [
+            if bin > crossing.start {
+                limits[bin - 1]
             } else {
                 T::narrow(-1.0)
-            };
-            let below = if bin > first {
-                count_at_most(simd, pair.keys, low)
-            } else {
-                0
-            };
-            let weight = match self.weights {
-                Some([ours, theirs]) if within > below => {
-                    let weights = [&ours.of_leaves[self.leaf], &theirs.of_leaves[pair.leaf]];
-                    Some(weigh(pair, weights, low, self.limits[bin]))
-                }
-                _ => None,
-            };
-            self.bins.add(bin, within - below, weight);
-            within = below;
+            },
+            limits[bin],
+        ]
+    }
+
+    #[inline(always)]
+    fn count<S: Simd>(&mut self, simd: S, pair: &LeafPair<T>, crossing: Range<usize>) {
+        let mut bin = crossing.end;
+        let [mut below, mut within] = count_at_most(simd, pair.keys, self.band(bin, &crossing));
+        self.bins.pairs[bin] += (within - below) as u64;
+        while below > 0 {
+            (bin, within) = (bin - 1, below);
+            if bin == crossing.start {
+                return self.bins.pairs[bin] += within as u64;
+            }
+            let [lowest, middle] = count_at_most(simd, pair.keys, self.band(bin - 1, &crossing));
+            self.bins.pairs[bin] += (within - middle) as u64;
+            self.bins.pairs[bin - 1] += (middle - lowest) as u64;
+            (bin, below) = (bin - 1, lowest);
+        }
+    }
+
+    /// Each bin is summed by itself, since a difference of two sums could cancel.
+    #[inline(always)]
+    fn weigh<S: Simd>(
+        &mut self,
+        simd: S,
+        pair: &LeafPair<T>,
+        crossing: Range<usize>,
+        weights: [&[f64; LEAF]; 2],
+    ) {
+        let mut bin = crossing.end;
+        let [mut below, mut within] = count_at_most(simd, pair.keys, self.band(bin, &crossing));
+        if within > below {
+            let (_, weight) = weigh_band(simd, pair, weights, self.band(bin, &crossing));
+            self.bins.add(bin, within - below, Some(weight));
+        }
+        while below > 0 {
+            (bin, within) = (bin - 1, below);
+            let (pairs, weight) = weigh_band(simd, pair, weights, self.band(bin, &crossing));
+            self.bins.add(bin, pairs, Some(weight));
+            below = within - pairs;
+        }
+    }
+
+    fn search_each(&mut self, pair: &LeafPair<T>) {
+        let axis = self.axis;
+        for (lane, keys) in pair.rows() {
+            for (other, &key) in keys
+                .iter()
+                .enumerate()
+                .filter(|&(_, &key)| key <= axis.last())
+            {
+                self.add_one(axis.bin(key), lane, pair.leaf * LEAF + other);
+            }
         }
     }
 }
@@ -112,40 +134,31 @@ impl<T: Real> Counter<'_, T> {
 impl<T: Real> Visitor<T> for Counter<'_, T> {
     fn begin(&mut self, leaf: usize, limits: &mut [T; LEAF]) -> Option<RangeInclusive<f64>> {
         self.leaf = leaf;
-        limits.fill(self.limits[self.limits.len() - 1]);
+        limits.fill(self.axis.last());
         Some(self.least..=self.radii[self.radii.len() - 1])
     }
 
-    fn accept(&mut self, node: Node, bounds: Bounds<T>, lanes: u32, limits: &mut [T; LEAF]) -> u32 {
-        if bounds.max_key > limits[0] {
+    fn accept(&mut self, node: Node, bounds: Bounds<T>, lanes: u32, _: &mut [T; LEAF]) -> u32 {
+        let Some(bin) = self.axis.shared_bin(bounds.min_key, bounds.max_key) else {
             return lanes;
-        }
-        let bin = self.bin(bounds.min_key);
-        if bounds.max_key > self.limits[bin] {
-            return lanes;
-        }
+        };
         self.bins
             .add_whole(bin, &self.join, self.weights, [Node::leaf(self.leaf), node]);
         0
     }
 
-    fn scan(&mut self, pair: &LeafPair<T>, limits: &mut [T; LEAF]) {
-        let first = self.bin(pair.bounds.min_key);
-        let last = self.bin(pair.bounds.max_key).min(self.limits.len() - 1);
-        if last - first <= MAX_COMPARED {
-            return dispatch!(self.join.context.token, simd => self.compare(simd, pair, first, last));
-        }
-        let crossing = &self.limits[first..last];
-        for (lane, keys) in pair.rows() {
-            for (other, &key) in keys
-                .iter()
-                .enumerate()
-                .filter(|&(_, &key)| key <= limits[0])
-            {
-                let bin = first + crossing.partition_point(|&limit| limit < key);
-                self.add_one(bin, lane, pair.leaf * LEAF + other);
+    fn scan(&mut self, pair: &LeafPair<T>, _: &mut [T; LEAF]) {
+        dispatch!(self.join.context.token, simd => {
+            let crossing = self.axis.crossing(simd, pair.bounds.min_key, pair.bounds.max_key);
+            match self.weights {
+                _ if crossing.len() > MAX_COMPARED => self.search_each(pair),
+                None => self.count(simd, pair, crossing),
+                Some([ours, theirs]) => {
+                    let weights = [&ours.of_leaves[self.leaf], &theirs.of_leaves[pair.leaf]];
+                    self.weigh(simd, pair, crossing, weights);
+                }
             }
-        }
+        });
     }
 
     fn wide_pair(&mut self, lane: usize, position: usize, distance: T) {
@@ -156,46 +169,60 @@ impl<T: Real> Visitor<T> for Counter<'_, T> {
     }
 }
 
-/// Counts in the lanes of vectors, which for many keys is faster than a bit mask of each run.
+/// The keys that are at most each of two limits. It counts in the lanes of vectors, which for many
+/// keys is faster than a bit mask of each run.
 #[inline(always)]
-fn count_at_most<S: Simd, T: Real>(simd: S, keys: &[[T; LEAF]], limit: T) -> usize {
-    let lanes = T::Vector::<S>::LEN;
-    let zero = T::Vector::<S>::splat(simd, T::ZERO);
-    let mut counts = [zero.simd_lt(zero).to_vector(); 2];
+fn count_at_most<S: Simd, T: Real>(simd: S, keys: &[[T; LEAF]], limits: [T; 2]) -> [usize; 2] {
+    /// Above any count, so that one horizontal sum holds both. That stays exact in f32.
+    const BASE: usize = 2 * LEAF * LEAF;
+    let mut counts = [[T::Vector::<S>::splat(simd, T::ZERO); 2]; 2];
     for keys in keys {
-        for (part, vector) in keys.chunks_exact(lanes).enumerate() {
-            counts[part % 2] -= T::Vector::<S>::from_slice(simd, vector)
-                .simd_le(limit)
-                .to_vector();
+        for (part, keys) in keys.chunks_exact(T::Vector::<S>::LEN).enumerate() {
+            let keys = T::Vector::<S>::from_slice(simd, keys);
+            for (counts, limit) in counts.iter_mut().zip(limits) {
+                let count = &mut counts[part % 2];
+                *count = keys.simd_le(limit).select(*count + T::narrow(1.0), *count);
+            }
         }
     }
-    let total: i64 = (counts[0] + counts[1]).reduce_sum().into();
-    total as usize
+    let [[a, b], [c, d]] = counts;
+    let both = ((a + b) * T::from_count(BASE) + (c + d))
+        .reduce_sum()
+        .widen() as i32 as usize;
+    [both / BASE, both % BASE]
 }
 
-/// The sum of the weight products of the pairs whose key is above `low` and at most `high`.
+/// The pairs whose key is above `low` and at most `high`, and the sum of their weight products. It
+/// adds in the same order on every instruction set.
 #[inline(always)]
-fn weigh<T: Real>(pair: &LeafPair<T>, [ours, theirs]: [&[f64; LEAF]; 2], low: T, high: T) -> f64 {
+fn weigh_band<S: Simd, T: Real>(
+    simd: S,
+    pair: &LeafPair<T>,
+    [ours, theirs]: [&[f64; LEAF]; 2],
+    [low, high]: [T; 2],
+) -> (usize, f64) {
     // For each of the other leaf's points, the weight of its partners.
-    let mut partners = [0.0; LEAF];
+    let zero = f64x8::splat(simd, 0.0);
+    let (mut partners, mut pairs) = ([zero; LEAF / 8], 0);
     for (lane, keys) in pair.rows() {
-        let weight = ours[lane];
-        for (sum, &key) in partners.iter_mut().zip(keys) {
-            *sum += if (key > low) & (key <= high) {
-                weight
-            } else {
-                0.0
-            };
+        for (sums, keys) in partners.iter_mut().zip(keys.as_chunks::<8>().0) {
+            let keys = f64x8::from_fn(
+                simd,
+                #[inline(always)]
+                |other| keys[other].widen(),
+            );
+            let inside = keys.simd_gt(low.widen()) & keys.simd_le(high.widen());
+            *sums = inside.select(*sums + ours[lane], *sums);
+            pairs += inside.to_bitmask().count_ones() as usize;
         }
     }
-    let mut sums = [0.0; 8];
-    for (other, (&partners, &weight)) in partners.iter().zip(theirs).enumerate() {
+    let mut total = zero;
+    for (sums, weights) in partners.into_iter().zip(theirs.chunks_exact(8)) {
         // An infinite weight times no partners would be NaN.
-        sums[other % 8] += if partners == 0.0 {
-            0.0
-        } else {
-            partners * weight
-        };
+        total += sums
+            .simd_eq(0.0)
+            .select(zero, sums * f64x8::from_slice(simd, weights));
     }
-    sums.iter().sum()
+    let [a, b, c, d, e, f, g, h] = total.to_array();
+    (pairs, ((a + e) + (c + g)) + ((b + f) + (d + h)))
 }

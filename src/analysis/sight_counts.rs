@@ -3,7 +3,7 @@
 //! ```text
 //! for each pair of leaves:
 //!     compute both values of every pair, and pack those that are within the last edges
-//!     find their bins by comparing with the edges between their least and greatest values
+//!     find their bins, a vector at a time
 //!     add each to its bin
 //! ```
 //!
@@ -13,17 +13,17 @@ use std::ops::RangeInclusive;
 
 use fearless_simd::prelude::*;
 
+use super::axis::Axis;
 use super::bins::{Bins, PairWeights};
 use crate::cpu::{Bounds, Join, LeafPair, Visitor};
 use crate::metric::{Formula, WideKey};
 use crate::support::error::Result;
 use crate::support::float::{FloatExt, Real};
-use crate::support::memory::collect_vec;
-use crate::support::simd::{at_most, dispatch, extent, pack};
+use crate::support::simd::{at_most, dispatch, pack, vectorized};
 use crate::tree::{LEAF, LeafColumn, Node, TreeView};
 
-/// With more edges than this among the values of two leaves, each is found by binary search.
-const MAX_COMPARED: usize = 64;
+/// Bins are numbered in floats. From this on, an f32 has no room for a fraction.
+pub(crate) const MAX_BINS: usize = 1 << 23;
 /// Room for all pairs of two leaves, and for the run that packing may write beyond them.
 const SLOTS: usize = (LEAF + 1) * LEAF;
 
@@ -54,9 +54,9 @@ pub(crate) fn count_by_line_of_sight<T: Real>(
     bins: &mut Bins,
 ) -> Result<()> {
     let context = join.context;
-    let of_value = |&radius: &f64| Formula::Manhattan.limit::<T>(radius).min(T::LARGEST);
-    let firsts = collect_vec(radii[0].iter().map(|&radius| context.finite_limit(radius)))?;
-    let seconds = collect_vec(radii[1].iter().map(of_value))?;
+    let of_value = |radius| Formula::Manhattan.limit::<T>(radius).min(T::LARGEST);
+    let firsts = Axis::new(radii[0], |radius| context.finite_limit(radius))?;
+    let seconds = Axis::new(radii[1], of_value)?;
     let [across, along] = radii.map(|radii| radii[radii.len() - 1]);
     // A sphere that holds every pair of the last bins, whatever the rounding.
     let radius = match axis {
@@ -65,11 +65,11 @@ pub(crate) fn count_by_line_of_sight<T: Real>(
     };
     let mut limit = context.finite_limit(radius);
     if (axis, sight) == (SecondAxis::Pi, LineOfSight::LastColumn) {
-        (join.cylinder, limit) = (Some(seconds[seconds.len() - 1]), firsts[firsts.len() - 1]);
+        (join.cylinder, limit) = (Some(seconds.last()), firsts.last());
     }
     // Mu is a ratio, so it needs the distance of even the closest pair.
     let least = match axis {
-        SecondAxis::Pi => radius,
+        SecondAxis::Pi => (radii[0].iter().copied().find(|&edge| edge >= 0.0)).unwrap_or(radius),
         SecondAxis::Mu => radii[0][0].max(0.0),
     };
     let shared = Shared {
@@ -77,7 +77,7 @@ pub(crate) fn count_by_line_of_sight<T: Real>(
         axis,
         sight,
         radii,
-        limits: [&firsts, &seconds],
+        axes: [&firsts, &seconds],
         limit,
         distances: least..=radius,
         weights,
@@ -88,7 +88,11 @@ pub(crate) fn count_by_line_of_sight<T: Real>(
             shared: &shared,
             leaf: 0,
             bins,
-            packed: None,
+            packed: Box::new(Packed {
+                values: [[T::ZERO; SLOTS]; 2],
+                weights: [0.0; SLOTS],
+                bins: [T::ZERO; SLOTS],
+            }),
         },
         |counter| counter.bins,
     )
@@ -99,7 +103,7 @@ struct Shared<'a, T: Real> {
     axis: SecondAxis,
     sight: LineOfSight,
     radii: [&'a [f64]; 2],
-    limits: [&'a [T]; 2],
+    axes: [&'a Axis<T>; 2],
     /// The traversal's.
     limit: T,
     distances: RangeInclusive<f64>,
@@ -110,45 +114,42 @@ struct Counter<'a, T: Real> {
     shared: &'a Shared<'a, T>,
     leaf: usize,
     bins: Bins,
-    /// Held only during a leaf, since finished counters wait to be merged.
-    packed: Option<Box<Packed<T>>>,
+    packed: Box<Packed<T>>,
 }
 
 /// The pairs of two leaves that fall in a bin.
+#[repr(C, align(64))]
 struct Packed<T> {
     values: [[T; SLOTS]; 2],
     weights: [f64; SLOTS],
-    bins: [u32; SLOTS],
+    bins: [T; SLOTS],
 }
 
 impl<T: Real> Shared<'_, T> {
     /// Both values for the pairs of one lane of `own` and each of `others`, given their `keys`.
     #[inline(always)]
-    fn values(
+    fn values<S: Simd>(
         &self,
-        own: &[LeafColumn<T>],
-        lane: usize,
+        simd: S,
+        (own, lane): (&[LeafColumn<T>], usize),
         others: &[LeafColumn<T>],
         keys: &[T; LEAF],
+        side: T,
     ) -> [[T; LEAF]; 2] {
         if self.sight == LineOfSight::Midpoint {
-            return self.values_about_midpoints(own, lane, others, keys);
+            return vectorized!(simd, self.values_about_midpoints(own, lane, others, keys));
         }
-        let last = own.len() - 1;
-        let side = self.join.context.metric.side(last).unwrap_or(T::INF);
+        let (last, lanes) = (own.len() - 1, T::Vector::<S>::LEN);
         let (z, mut along) = (own[last][lane], others[last]);
-        for value in &mut along {
-            let direct = (*value - z).abs();
-            *value = direct.min((side - direct).abs());
-        }
-        if self.axis == SecondAxis::Mu {
-            for (value, &key) in along.iter_mut().zip(keys) {
-                *value = if key > T::ZERO {
-                    (*value / key.sqrt()).min(T::narrow(1.0))
-                } else {
-                    T::ZERO
-                };
+        for (values, keys) in along.chunks_exact_mut(lanes).zip(keys.chunks_exact(lanes)) {
+            let direct = (T::Vector::<S>::from_slice(simd, values) - z).abs();
+            let mut value = direct.min((-direct + side).abs());
+            if self.axis == SecondAxis::Mu {
+                let keys = T::Vector::<S>::from_slice(simd, keys);
+                let mu = (value / keys.sqrt()).min(T::narrow(1.0));
+                value = keys.simd_gt(T::ZERO).select(mu, keys);
             }
+            value.store_slice(values);
         }
         [*keys, along]
     }
@@ -233,19 +234,18 @@ impl<T: Real> Counter<'_, T> {
             values,
             weights,
             bins,
-        } = &mut **self.packed.get_or_insert_with(|| {
-            Box::new(Packed {
-                values: [[T::ZERO; SLOTS]; 2],
-                weights: [0.0; SLOTS],
-                bins: [0; SLOTS],
-            })
-        });
+        } = &mut *self.packed;
         let own = TreeView::new(shared.join.queries()).leaf(self.leaf, tree.columns);
         let others = TreeView::new(tree).leaf(pair.leaf, tree.columns);
-        let ([first, second], mut count) =
-            (shared.limits.map(|limits| limits[limits.len() - 1]), 0);
+        let side = shared
+            .join
+            .context
+            .metric
+            .side(tree.columns - 1)
+            .unwrap_or(T::INF);
+        let ([first, second], mut count) = (shared.axes.map(Axis::last), 0);
         for (lane, keys) in pair.rows() {
-            let both = shared.values(own, lane, others, keys);
+            let both = shared.values(simd, (own, lane), others, keys, side);
             let inside = at_most(simd, &both[0], first) & at_most(simd, &both[1], second);
             if let Some([ours, theirs]) = shared.weights {
                 let (weight, mut products) =
@@ -259,52 +259,33 @@ impl<T: Real> Counter<'_, T> {
         if count == 0 {
             return;
         }
-        bins[..count.next_multiple_of(LEAF)].fill(0);
-        add_ranks(simd, &values[0], count, shared.limits[0], bins);
-        add_ranks(simd, &values[1], count, shared.limits[1], bins);
-        for &bin in &bins[..count] {
-            self.bins.pairs[bin as usize] += 1;
-        }
-        if shared.weights.is_some() {
-            for (&bin, &weight) in bins[..count].iter().zip(&*weights) {
-                self.bins.sums[bin as usize].add(weight);
-            }
-        }
-    }
-}
-
-/// Appends a digit to each of the first `count` `bins`: the number of `limits` below its value.
-#[inline(always)]
-fn add_ranks<S: Simd, T: Real>(
-    simd: S,
-    values: &[T],
-    count: usize,
-    limits: &[T],
-    bins: &mut [u32],
-) {
-    let (low, high) = extent(simd, &values[..count]);
-    let first = limits.partition_point(|&limit| limit < low);
-    let crossing = &limits[first..limits.partition_point(|&limit| limit < high)];
-    let runs = values
-        .as_chunks::<LEAF>()
-        .0
-        .iter()
-        .zip(bins.as_chunks_mut::<LEAF>().0);
-    for (values, bins) in runs.take(count.div_ceil(LEAF)) {
-        let mut ranks = [first as u32; LEAF];
-        if crossing.len() <= MAX_COMPARED {
-            for &limit in crossing {
-                for (rank, &value) in ranks.iter_mut().zip(values) {
-                    *rank += u32::from(limit < value);
-                }
-            }
+        // A whole number plus this has that number in its lowest bits.
+        let origin = T::narrow(if size_of::<T>() == 4 {
+            MAX_BINS as f64
         } else {
-            for (rank, &value) in ranks.iter_mut().zip(values) {
-                *rank += crossing.partition_point(|&limit| limit < value) as u32;
-            }
+            (1u64 << 52) as f64
+        });
+        let (padded, strides) = (
+            count.next_multiple_of(LEAF),
+            [shared.axes[1].limits.len(), 1],
+        );
+        bins[..padded].fill(origin);
+        for ((values, axis), stride) in values.iter_mut().zip(shared.axes).zip(strides) {
+            let filler = values[0];
+            values[count..][..LEAF].fill(filler);
+            axis.add_bins(simd, &values[..padded], stride, bins);
         }
-        for (bin, rank) in bins.iter_mut().zip(ranks) {
-            *bin = *bin * limits.len() as u32 + rank;
+        let (bins, pairs) = (&bins[..count], &mut self.bins.pairs[..]);
+        let number = |bin: T| bin.to_bits() as usize % MAX_BINS;
+        let (runs, rest) = bins.as_chunks::<8>();
+        for run in runs {
+            run.iter().for_each(|&bin| pairs[number(bin)] += 1);
+        }
+        rest.iter().for_each(|&bin| pairs[number(bin)] += 1);
+        if shared.weights.is_some() {
+            for (&bin, &weight) in bins.iter().zip(&*weights) {
+                self.bins.sums[number(bin)].add(weight);
+            }
         }
     }
 }
@@ -317,25 +298,22 @@ impl<T: Real> Visitor<T> for Counter<'_, T> {
     }
 
     fn accept(&mut self, node: Node, bounds: Bounds<T>, lanes: u32, _: &mut [T; LEAF]) -> u32 {
-        let (shared, [firsts, seconds]) = (self.shared, self.shared.limits);
+        let (shared, [firsts, seconds]) = (self.shared, self.shared.axes);
         // Outside a cylinder the depths are 0, which is right for pairs of identical points.
         if bounds.max_key > shared.limit
             || (shared.join.cylinder.is_none() && bounds.max_key > T::ZERO)
         {
             return lanes;
         }
-        let bin_of = |limits: &[T], [low, high]: [T; 2]| {
-            let bin = limits.partition_point(|&limit| limit < low);
-            limits.get(bin).filter(|&&limit| high <= limit).map(|_| bin)
-        };
-        let Some((first, second)) =
-            bin_of(firsts, [bounds.min_key, bounds.max_key]).zip(bin_of(seconds, bounds.depths))
+        let [near, far] = bounds.depths;
+        let Some((second, first)) = (seconds.shared_bin(near, far))
+            .and_then(|second| Some((second, firsts.shared_bin(bounds.min_key, bounds.max_key)?)))
         else {
             return lanes;
         };
         let nodes = [Node::leaf(self.leaf), node];
         self.bins.add_whole(
-            first * seconds.len() + second,
+            first * seconds.limits.len() + second,
             &shared.join,
             shared.weights,
             nodes,
@@ -360,9 +338,5 @@ impl<T: Real> Visitor<T> for Counter<'_, T> {
                 .map(|[ours, theirs]| ours.at(own) * theirs.at(position));
             self.bins.add(first * radii[1].len() + second, 1, weight);
         }
-    }
-
-    fn end(&mut self) {
-        self.packed = None;
     }
 }

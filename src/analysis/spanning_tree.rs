@@ -16,7 +16,8 @@
 //!
 //! Lengths are held as their bits, which sort as they do.
 
-use std::ops::RangeInclusive;
+use std::hint::select_unpredictable;
+use std::ops::{Range, RangeInclusive};
 use std::sync::atomic::{AtomicI64, AtomicU32, Ordering::Relaxed};
 
 use super::union_find::UnionFind;
@@ -25,16 +26,16 @@ use crate::query::{Backend, Batch, Context, KeyFault, NearestWriter, Outputs, Sc
 use crate::support::error::Result;
 use crate::support::float::{FloatExt, NO_ROW, Real};
 use crate::support::matrix::Matrix;
-use crate::support::memory::{collect_vec, reserved_vec, zeroed_vec};
+use crate::support::memory::{Array, cast_mut, collect_vec, reserved_vec, zeroed_vec};
 use crate::support::parallel;
-use crate::support::simd::{at_most, dispatch, set_bits};
+use crate::support::simd::{at_most, differing, dispatch, set_bits};
 use crate::tree::{LEAF, Node, NodeData};
 
 /// The neighbours listed beyond those that set the core distance, and the least and most in all.
-const SPARE: usize = 7;
+const SPARE: usize = 6;
 const LISTED: RangeInclusive<usize> = 8..=24;
-/// The most neighbours that are searched for at once.
-const SLOTS_AT_ONCE: usize = 1 << 20;
+/// The most neighbours that are searched for at once, for each thread.
+const SLOTS_AT_ONCE: usize = 1 << 18;
 /// No position, or a node of several components.
 const NONE: u32 = u32::MAX;
 
@@ -47,68 +48,74 @@ pub(crate) fn spanning_tree<T: Real>(
     min_samples: usize,
 ) -> Result<Vec<Edge>> {
     let (tree, count) = (context.tree, context.tree.points);
-    let graph = Graph::new(context, min_samples)?;
+    let mut points = Array::<i64>::zeroed(count * size_of::<Point>() / size_of::<i64>())?;
+    let graph = Graph::new(context, min_samples, cast_mut(&mut points))?;
     let (sets, mut edges) = (UnionFind::new(count)?, reserved_vec(count)?);
-    let (mut components, mut shortest) = (zeroed_vec(tree.rows.len())?, zeroed_vec::<u32>(count)?);
-    let mut bounds = zeroed_vec::<AtomicI64>(count)?;
-    while edges.len() + 1 < count {
-        // For now `shortest` holds the sizes.
-        shortest.fill(0);
-        let mut largest = 0;
-        for (position, component) in components[..count].iter_mut().enumerate() {
-            let root = sets.find(position);
-            (*component, shortest[root]) = (root as u32, shortest[root] + 1);
-            largest = if shortest[root] > shortest[largest] {
-                root
-            } else {
-                largest
-            };
+    let (mut components, mut roots) = (
+        collect_vec(0..tree.rows.len() as u32)?,
+        collect_vec(0..count as u32)?,
+    );
+    // These three have a slot for each root.
+    let (mut sizes, mut shortest) = (
+        collect_vec((0..count).map(|_| 1u32))?,
+        zeroed_vec::<u32>(count)?,
+    );
+    let mut bounds = Array::<i64>::zeroed(count)?;
+    let bounds: &[AtomicI64] = cast_mut(&mut bounds);
+    while roots.len() > 1 {
+        for &root in &roots {
+            bounds[root as usize].store(T::INF.to_bits(), Relaxed);
+            shortest[root as usize] = NONE;
         }
-        bounds.fill_with(|| T::INF.to_bits().into());
-        let shared = |labels: &[u32]| {
-            if labels.iter().all(|&label| label == labels[0]) {
-                labels[0]
-            } else {
-                NONE
-            }
+        let shared = |labels: &[u32]| match labels
+            .iter()
+            .fold(0, |bits, label| bits | label ^ labels[0])
+        {
+            0 => labels[0],
+            _ => NONE,
         };
         let round = Round {
             graph: &graph,
             labels: NodeData::fold(tree, |positions| shared(&components[positions]), shared)?,
             components: &components,
-            bounds: &bounds,
-            resting: largest as u32,
+            bounds,
+            resting: *(roots.iter().max_by_key(|&&root| sizes[root as usize])).unwrap_or(&NONE),
         };
         round.run()?;
+        round.find_shortest(&mut shortest);
 
-        shortest.fill(NONE);
-        for position in (0..count).filter(|&position| components[position] != largest as u32) {
-            let (component, point) = (components[position] as usize, &graph.points[position]);
-            let best = &mut shortest[component];
-            if point.other.load(Relaxed) != NONE
-                && point.length.load(Relaxed) <= *bounds[component].get_mut()
-                && (*best == NONE || graph.edge(position) < graph.edge(*best as usize))
-            {
-                *best = position as u32;
-            }
-        }
         let before = edges.len();
-        for position in shortest
+        for position in roots
             .iter()
-            .filter(|&&best| best != NONE)
-            .map(|&best| best as usize)
+            .map(|&root| shortest[root as usize])
+            .filter(|&best| best != NONE)
         {
             if sets.union(
-                position,
-                graph.points[position].other.load(Relaxed) as usize,
+                position as usize,
+                graph.points[position as usize].other.load(Relaxed) as usize,
             ) {
-                edges.push(graph.edge(position));
+                edges.push(graph.edge(position as usize));
             }
         }
         context.advance(edges.len() - before, 2);
+
+        // For now `shortest` holds the new root of each old one.
+        let mut kept = 0;
+        for slot in 0..roots.len() {
+            let (old, new) = (roots[slot] as usize, sets.find(roots[slot] as usize));
+            sizes[new] += if old == new { 0 } else { sizes[old] };
+            (shortest[old], roots[kept]) = (new as u32, old as u32);
+            kept += usize::from(old == new);
+        }
+        roots.truncate(kept);
+        (components[..count].iter_mut())
+            .for_each(|component| *component = shortest[*component as usize]);
     }
     context.advance(count.min(1), 2);
-    edges.sort_unstable();
+    // One number compares without a branch.
+    edges.sort_unstable_by_key(|&(length, low, high)| {
+        (length as u128) << 64 | u128::from(low) << 32 | u128::from(high)
+    });
     match edges.iter().find(|edge| edge.0 == T::INF.to_bits()) {
         Some(&(_, row, _)) => Err(context.range_error(row as usize, KeyFault::Overflow)),
         None => Ok(edges),
@@ -119,26 +126,41 @@ pub(crate) fn spanning_tree<T: Real>(
 struct Graph<'a, T: Real> {
     context: &'a Context<'a, T>,
     rows: &'a [u32],
-    /// The same number of neighbours for each point: their positions and distances.
-    neighbors: Vec<u32>,
-    distances: Vec<T>,
+    /// The positions of each point's `listed` neighbours, and the lengths of its edges to them.
+    listed: usize,
+    neighbors: Array<u32>,
+    lengths: Array<T>,
     cores: Vec<T>,
     /// The least core distance and the lowest row under each node.
     least: NodeData<(i64, u32)>,
-    points: Vec<Point>,
+    points: &'a [Point],
+    /// For each leaf, the lanes that know an edge.
+    with_edges: Vec<AtomicU32>,
 }
 
-#[derive(zerocopy::FromZeros)]
+#[derive(zerocopy::FromBytes, zerocopy::IntoBytes, zerocopy::KnownLayout)]
+#[repr(C)]
 struct Point {
-    /// Its shortest known edge to another component. `other` is a position, or `NONE`.
+    /// No unlisted edge that would beat its shortest known one is shorter than this.
+    unlisted: AtomicI64,
+    /// Its shortest known edge to another component: the length, and the other end's position, or
+    /// `NONE`, and row.
     length: AtomicI64,
     other: AtomicU32,
-    /// No unlisted edge that would beat that one is shorter than this.
-    unlisted: AtomicI64,
+    other_row: AtomicU32,
+}
+
+impl Point {
+    #[inline(always)]
+    fn set_edge(&self, length: i64, other: u32, other_row: u32) {
+        self.length.store(length, Relaxed);
+        self.other.store(other, Relaxed);
+        self.other_row.store(other_row, Relaxed);
+    }
 }
 
 impl<'a, T: Real> Graph<'a, T> {
-    fn new(context: &'a Context<'a, T>, min_samples: usize) -> Result<Self> {
+    fn new(context: &'a Context<'a, T>, min_samples: usize, points: &'a [Point]) -> Result<Self> {
         let (tree, count) = (context.tree, context.tree.points);
         let listed = (min_samples + SPARE)
             .clamp(*LISTED.start(), *LISTED.end())
@@ -149,22 +171,28 @@ impl<'a, T: Real> Graph<'a, T> {
         let mut positions =
             zeroed_vec::<u32>(rows.iter().max().map_or(0, |&row| row as usize + 1))?;
         (rows.iter().zip(0..)).for_each(|(&row, position)| positions[row as usize] = position);
-        let (mut neighbors, mut distances) =
-            (reserved_vec(count * listed)?, reserved_vec(count * listed)?);
-        let (mut cores, mut points) = (reserved_vec(count)?, zeroed_vec::<Point>(count)?);
+        let (mut neighbors, mut distances) = (
+            Array::<u32>::zeroed(count * listed)?,
+            Array::<T>::zeroed(count * listed)?,
+        );
+        let mut cores = reserved_vec(count)?;
 
-        let step = (SLOTS_AT_ONCE / k.max(tree.columns)).clamp(1, count.max(1));
+        let at_once = SLOTS_AT_ONCE.saturating_mul(context.threads.count());
+        let step = (at_once / k.max(tree.columns)).clamp(1, count.max(1));
         let (mut found, mut lengths) = (zeroed_vec::<i32>(step * k)?, zeroed_vec(step * k)?);
         let slots = collect_vec(0..step as u32)?;
         let silent = Context {
             is_trial: true,
             ..context.over(tree)
         };
+        let mut values = zeroed_vec(step * tree.columns)?;
         for first in (0..count).step_by(step) {
             let size = step.min(count - first);
-            let values =
-                collect_vec((first..first + size).flat_map(|position| tree.point(position)))?;
-            let mut batch = Batch::new(&silent, Matrix::new(&values, size, tree.columns)?, first);
+            let values = &mut values[..size * tree.columns];
+            for (position, query) in (first..).zip(values.chunks_exact_mut(tree.columns)) {
+                (query.iter_mut().zip(tree.point(position))).for_each(|(slot, x)| *slot = x);
+            }
+            let mut batch = Batch::new(&silent, Matrix::new(values, size, tree.columns)?, first);
             batch.is_own = true;
             let writer = NearestWriter {
                 outputs: Outputs::default()
@@ -182,21 +210,34 @@ impl<'a, T: Real> Graph<'a, T> {
                 ),
                 None => unfinished.error,
             })?;
-            for ((found, lengths), point) in found
-                .chunks(k)
-                .zip(lengths.chunks(k))
-                .zip(&mut points[first..][..size])
-            {
-                neighbors.extend(found[..listed].iter().map(|&row| positions[row as usize]));
-                distances.extend(&lengths[..listed]);
+            let lists = (neighbors[first * listed..].chunks_exact_mut(listed))
+                .zip(distances[first * listed..].chunks_exact_mut(listed));
+            for (slot, (neighbors, distances)) in lists.take(size).enumerate() {
+                let (found, lengths) = (&found[slot * k..][..k], &lengths[slot * k..][..k]);
+                for ((neighbor, distance), (&row, &length)) in
+                    (neighbors.iter_mut().zip(distances)).zip(found.iter().zip(lengths))
+                {
+                    (*neighbor, *distance) = (positions[row as usize], length);
+                }
                 cores.push(lengths[min_samples - 1]);
-                *point.unlisted.get_mut() = lengths[k - 1].to_bits();
+                let point = &points[first + slot];
+                point.unlisted.store(lengths[k - 1].to_bits(), Relaxed);
+                // An edge to itself is in its own component, so the first round replaces it.
+                point.other.store((first + slot) as u32, Relaxed);
             }
             context.advance(size, 2);
         }
-        // An edge to itself is in its own component, so the first round replaces it.
-        (points.iter_mut().zip(0..))
-            .for_each(|(point, position)| *point.other.get_mut() = position);
+        if min_samples > 1 {
+            let lists = neighbors
+                .chunks_exact(listed)
+                .zip(distances.chunks_exact_mut(listed));
+            for ((neighbors, lengths), &core) in lists.zip(&cores) {
+                for (length, &neighbor) in lengths.iter_mut().zip(neighbors) {
+                    *length = T::max(*length, core).max(cores[neighbor as usize]);
+                }
+            }
+        }
+        let filled = |leaf| (1u64 << Node::leaf(leaf).positions(count).len()) - 1;
         let lesser = |a: (i64, u32), b: (i64, u32)| (a.0.min(b.0), a.1.min(b.1));
         let of_point = |position: usize| (T::to_bits(cores[position]), rows[position]);
         let least = NodeData::fold(
@@ -207,8 +248,12 @@ impl<'a, T: Real> Graph<'a, T> {
         Ok(Self {
             context,
             rows,
+            listed,
             neighbors,
-            distances,
+            lengths: distances,
+            with_edges: collect_vec(
+                (0..tree.leaves()).map(|leaf| AtomicU32::new(filled(leaf) as u32)),
+            )?,
             cores,
             least,
             points,
@@ -224,10 +269,7 @@ impl<'a, T: Real> Graph<'a, T> {
     #[inline(always)]
     fn edge(&self, position: usize) -> Edge {
         let point = &self.points[position];
-        let (a, b) = (
-            self.rows[position],
-            self.rows[point.other.load(Relaxed) as usize],
-        );
+        let (a, b) = (self.rows[position], point.other_row.load(Relaxed));
         (point.length.load(Relaxed), a.min(b), a.max(b))
     }
 }
@@ -245,11 +287,15 @@ struct Round<'a, T: Real> {
 impl<T: Real> Round<'_, T> {
     /// Afterwards each component but the resting one has a point that knows its shortest edge.
     fn run(&self) -> Result<()> {
-        const PART: usize = 1 << 14;
-        let (context, count) = (self.graph.context, self.graph.rows.len());
-        parallel::map(context.threads.count(), (0..count).step_by(PART), |first| {
-            (first..count.min(first + PART)).for_each(|position| self.take_listed_edge(position));
-        });
+        const PART: usize = 512;
+        let (context, leaves) = (self.graph.context, self.graph.with_edges.len());
+        parallel::map(
+            context.threads.count(),
+            (0..leaves).step_by(PART),
+            |first| {
+                self.take_listed_edges(first..leaves.min(first + PART));
+            },
+        );
         let join = Join {
             nearest_first: true,
             passes: 0,
@@ -261,48 +307,85 @@ impl<T: Real> Round<'_, T> {
             lanes: 0,
             thresholds: [(0, 0); LEAF],
         };
-        join.run(|| Ok(new())).map(drop)
+        join.run(|| Ok(new()))
     }
 
-    #[inline(always)]
-    fn take_listed_edge(&self, position: usize) {
-        let (graph, component) = (self.graph, self.components[position]);
-        let point = &graph.points[position];
-        let (mut length, mut other) = (point.length.load(Relaxed), point.other.load(Relaxed));
-        if other != NONE && self.components[other as usize] == component {
-            // Edges as long as the lost one were beaten only by it.
-            if other as usize != position && point.unlisted.load(Relaxed) == length + 1 {
-                point.unlisted.store(length, Relaxed);
+    /// Replaces each known edge that now lies inside a component by the shortest listed one.
+    fn take_listed_edges(&self, leaves: Range<usize>) {
+        let (graph, components, listed) = (self.graph, self.components, self.graph.listed);
+        let (neighbors, lengths) = (&graph.neighbors[..], &graph.lengths[..]);
+        let (points, nothing) = (graph.points, T::INF.candidate(NO_ROW));
+        for leaf in leaves {
+            let (mut lanes, mut lost) = (graph.with_edges[leaf].load(Relaxed), 0);
+            for lane in set_bits(lanes) {
+                let position = leaf * LEAF + lane;
+                let other = points[position].other.load(Relaxed) as usize;
+                lost |= u32::from(components[other] == components[position]) << lane;
             }
-            let listed = graph.neighbors.len() / graph.rows.len();
-            (length, other) = (i64::MAX, NONE);
-            for slot in position * listed..(position + 1) * listed {
-                let neighbor = graph.neighbors[slot] as usize;
-                if graph.distances[slot].to_bits() > length {
-                    break;
-                } else if self.components[neighbor] != component {
-                    let new = graph.length(position, neighbor, graph.distances[slot]);
-                    if new < length
-                        || (new == length && graph.rows[neighbor] < graph.rows[other as usize])
-                    {
-                        (length, other) = (new, neighbor as u32);
-                    }
+            for lane in set_bits(lost) {
+                let position = leaf * LEAF + lane;
+                let (point, component) = (&points[position], components[position]);
+                // Edges as long as the lost one were beaten only by it.
+                let length = point.length.load(Relaxed);
+                if point.unlisted.load(Relaxed) == length + 1
+                    && point.other.load(Relaxed) as usize != position
+                {
+                    point.unlisted.store(length, Relaxed);
                 }
+                let (mut best, mut other) = (nothing, NONE);
+                let list = neighbors[position * listed..][..listed]
+                    .iter()
+                    .zip(&lengths[position * listed..]);
+                for (&neighbor, length) in list {
+                    let edge = length.candidate(graph.rows[neighbor as usize]);
+                    let edge = select_unpredictable(
+                        components[neighbor as usize] != component,
+                        edge,
+                        nothing,
+                    );
+                    (best, other) =
+                        select_unpredictable(edge < best, (edge, neighbor), (best, other));
+                }
+                point.set_edge(T::key(best).to_bits(), other, T::row(best));
+                lanes ^= u32::from(other == NONE) << lane;
             }
-            point.length.store(length, Relaxed);
-            point.other.store(other, Relaxed);
-        }
-        if other != NONE {
-            self.lower_bound(component, length);
-            self.lower_bound(self.components[other as usize], length);
+            graph.with_edges[leaf].store(lanes, Relaxed);
+            for position in set_bits(lanes).map(|lane| leaf * LEAF + lane) {
+                let length = points[position].length.load(Relaxed);
+                self.lower_bound(components[position], length);
+                self.lower_bound(
+                    components[points[position].other.load(Relaxed) as usize],
+                    length,
+                );
+            }
         }
     }
 
+    /// If two threads race, the greater length may stay. It is a bound too.
     #[inline(always)]
     fn lower_bound(&self, component: u32, length: i64) {
-        let bound = &self.bounds[component as usize];
-        if length < bound.load(Relaxed) {
-            bound.fetch_min(length, Relaxed);
+        let (bound, unused) = (&self.bounds[component as usize], &AtomicI64::new(0));
+        select_unpredictable(length < bound.load(Relaxed), bound, unused).store(length, Relaxed);
+    }
+
+    /// Gives each component but the resting one the position that has its shortest edge.
+    fn find_shortest(&self, shortest: &mut [u32]) {
+        let graph = self.graph;
+        for (leaf, lanes) in graph.with_edges.iter().enumerate() {
+            let mut candidates = 0;
+            for lane in set_bits(lanes.load(Relaxed)) {
+                let (position, component) =
+                    (leaf * LEAF + lane, self.components[leaf * LEAF + lane]);
+                let is_short = graph.points[position].length.load(Relaxed)
+                    <= self.bounds[component as usize].load(Relaxed);
+                candidates |= u32::from(is_short & (component != self.resting)) << lane;
+            }
+            for position in set_bits(candidates).map(|lane| leaf * LEAF + lane) {
+                let best = &mut shortest[self.components[position] as usize];
+                if *best == NONE || graph.edge(position) < graph.edge(*best as usize) {
+                    *best = position as u32;
+                }
+            }
         }
     }
 
@@ -341,6 +424,17 @@ impl<T: Real> Search<'_, T> {
         metric.formula().distance(key)
     }
 
+    /// The least distance from a lane to a node's box, for keys that are out of range.
+    #[cold]
+    fn wide_floor(&self, lane: usize, node: Node) -> i64 {
+        let context = self.round.graph.context;
+        let query = Vec::from_iter(context.tree.point(self.start + lane));
+        context
+            .wide_min_key(node, &query)
+            .distance::<T>(context.metric.formula())
+            .to_bits()
+    }
+
     /// Tells the lanes of a component that it has an edge of this length.
     fn share(&mut self, component: u32, length: i64, limits: &mut [T; LEAF]) {
         let (round, limit) = (self.round, self.round.limit(length));
@@ -361,18 +455,25 @@ impl<T: Real> Visitor<T> for Search<'_, T> {
     fn begin(&mut self, leaf: usize, limits: &mut [T; LEAF]) -> Option<RangeInclusive<f64>> {
         let (round, graph, mut last) = (self.round, self.round.graph, (-1, T::ZERO));
         (self.start, self.lanes) = (leaf * LEAF, 0);
+        if round.labels[Node::leaf(leaf)] == round.resting {
+            return None;
+        }
         for (lane, position) in Node::leaf(leaf).positions(graph.rows.len()).enumerate() {
-            let (component, point) = (round.components[position], &graph.points[position]);
-            let bound = round.bounds[component as usize].load(Relaxed);
-            if component != round.resting && point.unlisted.load(Relaxed) <= bound {
-                let row = graph.rows.get(point.other.load(Relaxed) as usize);
-                let known = row.map(|&row| (point.length.load(Relaxed), row));
-                self.thresholds[lane] = known.into_iter().fold((bound, NO_ROW), Ord::min);
-                if last.0 != bound {
-                    last = (bound, round.limit(bound));
-                }
-                (limits[lane], self.lanes) = (last.1, self.lanes | 1 << lane);
+            let component = round.components[position];
+            let may_win = graph.points[position].unlisted.load(Relaxed)
+                <= round.bounds[component as usize].load(Relaxed);
+            self.lanes |= u32::from(may_win & (component != round.resting)) << lane;
+        }
+        for lane in set_bits(self.lanes) {
+            let (position, point) = (self.start + lane, &graph.points[self.start + lane]);
+            let bound = round.bounds[round.components[position] as usize].load(Relaxed);
+            // Without an edge, these are infinity and `NO_ROW`.
+            let known = (point.length.load(Relaxed), point.other_row.load(Relaxed));
+            self.thresholds[lane] = known.min((bound, NO_ROW));
+            if last.0 != bound {
+                last = (bound, round.limit(bound));
             }
+            limits[lane] = last.1;
         }
         None
     }
@@ -389,11 +490,17 @@ impl<T: Real> Visitor<T> for Search<'_, T> {
         };
         let (core, lowest_row) = graph.least[node];
         let floor = core.max(graph.context.metric.formula().distance(key).to_bits());
+        let is_wide = bounds.min_key == T::INF || (key == T::ZERO && graph.context.tree.has_tiny);
         for lane in set_bits(lanes) {
             let position = self.start + lane;
+            let floor = if is_wide {
+                floor.max(self.wide_floor(lane, node))
+            } else {
+                floor
+            };
             let least = (floor.max(graph.cores[position].to_bits()), lowest_row);
             lanes ^=
-                u32::from(round.components[position] == label || least >= self.thresholds[lane])
+                u32::from((round.components[position] == label) | (least >= self.thresholds[lane]))
                     << lane;
         }
         lanes
@@ -402,22 +509,23 @@ impl<T: Real> Visitor<T> for Search<'_, T> {
     fn scan(&mut self, pair: &LeafPair<T>, limits: &mut [T; LEAF]) {
         let (round, graph, first) = (self.round, self.round.graph, pair.leaf * LEAF);
         let real = u32::MAX >> (LEAF - Node::leaf(pair.leaf).positions(graph.rows.len()).len());
+        let components = &round.components.as_chunks().0[pair.leaf];
         dispatch!(graph.context.token, simd => {
             for (lane, keys) in pair.rows() {
                 let (own, mut found) = (self.start + lane, None);
                 let component = round.components[own];
-                for slot in set_bits(at_most(simd, keys, limits[lane]) & real) {
+                let hits = at_most(simd, keys, limits[lane]) & differing(simd, components, component);
+                for slot in set_bits(hits & real) {
                     let other = first + slot;
-                    if round.components[other] != component {
-                        let length = graph.length(own, other, self.distance(own, other, keys[slot]));
-                        if (length, graph.rows[other]) < self.thresholds[lane] {
-                            (self.thresholds[lane], found) = ((length, graph.rows[other]), Some((length, other)));
-                        }
+                    let edge = (graph.length(own, other, self.distance(own, other, keys[slot])), graph.rows[other]);
+                    if edge < self.thresholds[lane] {
+                        (self.thresholds[lane], found) = (edge, Some(other));
                     }
                 }
-                if let Some((length, other)) = found {
-                    graph.points[own].length.store(length, Relaxed);
-                    graph.points[own].other.store(other as u32, Relaxed);
+                if let Some(other) = found {
+                    let (length, row) = self.thresholds[lane];
+                    graph.points[own].set_edge(length, other as u32, row);
+                    graph.with_edges[self.start / LEAF].fetch_or(1 << lane, Relaxed);
                     self.share(component, length, limits);
                 }
             }
@@ -427,10 +535,11 @@ impl<T: Real> Visitor<T> for Search<'_, T> {
     fn end(&mut self) {
         for lane in set_bits(self.lanes) {
             // It has seen every edge up to this length, and kept the best.
-            let point = &self.round.graph.points[self.start + lane];
-            point
-                .unlisted
-                .fetch_max(self.thresholds[lane].0 + 1, Relaxed);
+            let unlisted = &self.round.graph.points[self.start + lane].unlisted;
+            unlisted.store(
+                unlisted.load(Relaxed).max(self.thresholds[lane].0 + 1),
+                Relaxed,
+            );
         }
     }
 }

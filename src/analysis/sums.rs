@@ -26,7 +26,6 @@ pub(crate) struct RadiusSums<'a> {
 impl RadiusSums<'_> {
     pub fn run<T: Real>(&self, join: Join<T>) -> Result<()> {
         let slots = LEAF * self.radii_per_query;
-        let max_parts = join.max_parts.min((1 << 20) / slots).max(16);
         let new = || {
             Ok(Summer {
                 sums: self,
@@ -38,7 +37,7 @@ impl RadiusSums<'_> {
                 widest: T::ZERO,
             })
         };
-        Join { max_parts, ..join }.run(new).map(drop)
+        join.run(new)
     }
 }
 

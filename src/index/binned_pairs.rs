@@ -3,7 +3,8 @@
 use super::handle::Index;
 use super::query::{Query, Source};
 use crate::analysis::{
-    Bins, LineOfSight, PairBin, SecondAxis, Weights, count_by_distance, count_by_line_of_sight,
+    Bins, LineOfSight, MAX_BINS, PairBin, SecondAxis, Weights, count_by_distance,
+    count_by_line_of_sight,
 };
 use crate::cpu::{Join, Pairing};
 use crate::metric::Formula;
@@ -73,6 +74,7 @@ impl<'a, T: Float> Query<'a, T, BinnedPairs<'a>> {
     }
 
     /// Counts by (s, mu): these edges are for the cosine of the angle to the line of sight, from 0 to 1.
+    /// If they end at 1, the last bin includes it.
     pub fn mu_bins(mut self, edges: &'a [f64]) -> Self {
         self.kind.mu_edges = Some(edges);
         self
@@ -131,8 +133,12 @@ impl<'a, T: Float> Query<'a, T, BinnedPairs<'a>> {
             let count = radii
                 .len()
                 .checked_mul(seconds.len())
-                .filter(|&count| count < 1 << 31);
-            let count = count.ok_or(Error::argument("the number of bins", "below 2^31", "more"))?;
+                .filter(|&count| count <= MAX_BINS);
+            let count = count.ok_or(Error::argument(
+                "the number of bins",
+                "at most about 8 million",
+                "more",
+            ))?;
             let mut bins = Bins::new(count, weights.is_some())?;
             count_by_line_of_sight(
                 join,
@@ -158,7 +164,6 @@ impl<'a, T: Float> Query<'a, T, BinnedPairs<'a>> {
             (Some(edges), None) => (SecondAxis::Pi, "the edges of the pi bins", edges),
             (None, Some(edges)) => (SecondAxis::Mu, "the edges of the mu bins", edges),
         };
-        let is_tiny = |&edge: &f64| edge > 0.0 && edge <= T::SMALLEST_NORMAL.widen().sqrt();
         if metric.formula() != Formula::Euclidean {
             return refuse("the metric for pi or mu bins", "Euclidean", "another");
         } else if context.tree.columns < 2 {
@@ -171,14 +176,13 @@ impl<'a, T: Float> Query<'a, T, BinnedPairs<'a>> {
                 "open",
                 "a periodic box",
             );
-        } else if axis == SecondAxis::Pi && kind.edges.iter().any(is_tiny) {
-            return refuse(
-                "an edge of rp",
-                "0 or large enough to square; rescale the data",
-                "a tiny one",
-            );
         }
-        Ok(Some((axis, radii_below(name, edges)?)))
+        let mut radii = radii_below(name, edges)?;
+        // No mu is above 1, so edges that end there are meant to hold every direction.
+        if axis == SecondAxis::Mu && edges.last() == Some(&1.0) {
+            radii[edges.len() - 1] = 1.0;
+        }
+        Ok(Some((axis, radii)))
     }
 }
 

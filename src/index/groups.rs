@@ -76,9 +76,8 @@ impl<T: Float> Query<'_, T, Groups> {
     pub fn run_into(&self, labels: &mut [i64]) -> Result<()> {
         check_radius(self.kind.radius)?;
         expect_size("length of the labels", self.queries() as u128, labels.len())?;
-        (self.common).run_unmasked(|context| {
-            analysis::friends_of_friends(context, self.kind.radius, labels, 1)
-        })
+        (self.common)
+            .run_unmasked(|context| analysis::friends_of_friends(context, self.kind.radius, labels))
     }
 }
 

@@ -7,8 +7,8 @@ use super::handle::Index;
 use super::query::{Queries, Query, Source};
 use super::results::RadiusNeighbors;
 use super::runner::Runner;
-use crate::analysis::BoxCounter;
-use crate::cpu::{RadiusCount, RadiusList, list_few};
+use crate::analysis::{BoxCounter, list_by_row};
+use crate::cpu::{Join, Pairing, RadiusCount, RadiusList, list_few};
 use crate::metric::{Limits, Radii};
 use crate::query::{Context, SelfJoin, Task};
 use crate::support::error::{Error, Result, expect_size};
@@ -101,6 +101,12 @@ impl<'a, T: Float> Query<'a, T, Within<'a>> {
             }
             let mut found = RadiusNeighbors::allocate(counts, self.kind.has_distances)?;
             let (offsets, outputs) = found.outputs();
+            if let Some((join, radius)) = self.as_join(context)
+                && list_by_row(join, radius, self_join, (offsets, &outputs))?
+            {
+                context.advance(join.queries().skipped.len(), 2);
+                return Ok(found);
+            }
             let list = RadiusList {
                 offsets,
                 outputs,
@@ -161,6 +167,24 @@ impl<'a, T: Float> Query<'a, T, Within<'a>> {
         let (mut hits, queries) = (Vec::with_capacity(64), context.metric.borrow_queries(&rows));
         let is_done = queries.is_some_and(|queries| list_few(context, queries, &mut hits, counts));
         Ok(is_done.then_some(hits))
+    }
+
+    /// The second pass as a dual traversal and its radius, if it lists the pairs of two trees by row.
+    fn as_join<'c>(&'c self, context: &'c Context<T>) -> Option<(Join<'c, T>, f64)> {
+        let (pairing, radius) = match (self.common.source, self.kind.radii) {
+            (Source::Own, Radii::Shared(radius)) => (Pairing::Whole, radius),
+            (Source::PointsOf(other), Radii::Shared(radius)) => {
+                (Pairing::Cross(&other.tree), radius)
+            }
+            _ => return None,
+        };
+        let is_plain = context.mask.is_none() && self.common.forest.is_none();
+        let is_on_host = self.common.index.planner.named().is_empty();
+        let join = || Join {
+            passes: 2,
+            ..Join::new(context, pairing)
+        };
+        (self.kind.by_row && is_plain && is_on_host).then(|| (join(), radius))
     }
 
     fn with_limits<R>(

@@ -88,6 +88,10 @@ impl<'a, T: Real> Outputs<'a, T> {
         Self { exponents, ..self }
     }
 
+    pub(crate) fn has_distances(&self) -> bool {
+        self.distances.is_some()
+    }
+
     pub(crate) fn has_exponents(&self) -> bool {
         self.exponents.is_some()
     }

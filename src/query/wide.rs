@@ -20,7 +20,7 @@ use crate::support::float::{NO_ROW, Real};
 use crate::support::memory::reserved_vec;
 use crate::support::simd::{dispatch, set_bits};
 use crate::support::stats::Counter;
-use crate::tree::{BoxColumn, LEAF, TreeView, WIDTH};
+use crate::tree::{BoxColumn, LEAF, Node, TreeView, WIDTH};
 
 /// A key and a row, which sort in the order of neighbours.
 pub(crate) type WideCandidate = (WideKey, u32);
@@ -74,6 +74,12 @@ impl<T: Real> Context<'_, T> {
         self.stats.add(Counter::BoxesTested, nodes * WIDTH as u64);
         (self.stats).add(Counter::DistancesComputed, leaves * LEAF as u64);
         Ok(())
+    }
+
+    /// A lower bound on the keys from a query to the points of a node below the root.
+    pub fn wide_min_key(&self, node: Node, query: &[T]) -> WideKey {
+        let boxes = TreeView::new(self.tree).boxes(node.height, node.index / WIDTH, query.len());
+        min_key(self.metric, boxes, node.index % WIDTH, query)
     }
 
     /// The distance of a key of the query in a row. It fails if the float type cannot hold it.

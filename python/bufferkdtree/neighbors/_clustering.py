@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import _abi, _reductions, _shapes
 from .._abi import library
-from .._arguments import Device, one_of, whole_number
+from .._arguments import one_of, whole_number
 from .._arrays import INT64, Array, address, float_code, float_type
 from .._calls import check, defaults
 from .._table import Table
@@ -35,6 +35,7 @@ class DBSCAN(ClusterMixin, IndexEstimator):  # type: ignore[misc]
     eps: float
     min_samples: int
     boxsize: ArrayLike | None
+    device = "cpu"
 
     def __init__(
         self,
@@ -49,7 +50,6 @@ class DBSCAN(ClusterMixin, IndexEstimator):  # type: ignore[misc]
         n_jobs: int | None = None,
         boxsize: ArrayLike | None = None,
         float_type: str | None = None,
-        device: Device = "auto",
     ) -> None:
         self._store_parameters(locals())
 
@@ -83,7 +83,7 @@ class HDBSCAN(ClusterMixin, IndexEstimator):  # type: ignore[misc]
 
     Clusters are numbered in the order of their lowest rows. `alpha` must be 1, and `X` is never
     changed, whatever `copy` says. `boxsize` is as for `KDTree`. `metric`, `metric_params`,
-    `algorithm`, `leaf_size`, `n_jobs`, `float_type` and `device` are those of `NearestNeighbors`.
+    `algorithm`, `leaf_size`, `n_jobs` and `float_type` are those of `NearestNeighbors`.
     """
 
     min_cluster_size: int
@@ -96,6 +96,7 @@ class HDBSCAN(ClusterMixin, IndexEstimator):  # type: ignore[misc]
     store_centers: str | None
     boxsize: ArrayLike | None
     p = 2
+    device = "cpu"
 
     def __init__(
         self,
@@ -116,7 +117,6 @@ class HDBSCAN(ClusterMixin, IndexEstimator):  # type: ignore[misc]
         *,
         boxsize: ArrayLike | None = None,
         float_type: str | None = None,
-        device: Device = "auto",
     ) -> None:
         self._store_parameters(locals())
 

@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from .._abi import KERNELS
-from .._arguments import Device, one_of, whole_number
+from .._arguments import one_of, whole_number
 from .._arrays import Array
 from . import _kernels, _parameters
 from ._estimator import IndexEstimator
@@ -28,6 +28,7 @@ class KernelDensity(IndexEstimator):
     atol: float
     rtol: float
     p = 2
+    device = "cpu"
 
     def __init__(
         self,
@@ -43,7 +44,6 @@ class KernelDensity(IndexEstimator):
         metric_params: Mapping[str, Any] | None = None,
         n_jobs: int | None = None,
         float_type: str | None = "double",
-        device: Device = "auto",
     ) -> None:
         self._store_parameters(locals())
 

@@ -123,3 +123,25 @@ fn min_keys<S: Simd, T: Real, const Q: usize>(
     }
     bounds
 }
+
+/// The key from each of a leaf's points to one child's box.
+#[inline(always)]
+pub(in crate::cpu) fn keys_to_box<S: Simd, T: Real>(
+    simd: S,
+    leaf: &[LeafColumn<T>],
+    boxes: &[BoxColumn<T>],
+    child: usize,
+) -> [T; LEAF] {
+    let (lanes, mut keys) = (T::Vector::<S>::LEN, [T::ZERO; LEAF]);
+    for (column, [lows, highs]) in leaf.iter().zip(boxes) {
+        for (keys, points) in keys.chunks_exact_mut(lanes).zip(column.chunks_exact(lanes)) {
+            let x = T::Vector::<S>::from_slice(simd, points);
+            let difference = x.min(highs[child]).max(lows[child]) - x;
+            let sum = T::Vector::<S>::from_slice(simd, keys);
+            difference
+                .mul_add_precise(difference, sum)
+                .store_slice(keys);
+        }
+    }
+    keys
+}

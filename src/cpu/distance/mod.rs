@@ -5,7 +5,7 @@ mod interface;
 mod minkowski;
 mod power;
 
-pub(super) use euclidean::Euclidean;
+pub(super) use euclidean::{Euclidean, keys_to_box};
 pub(super) use interface::Distance;
 pub(super) use minkowski::Minkowski;
 

@@ -23,18 +23,26 @@ use fearless_simd::prelude::*;
 
 use super::visit::nearest_first;
 use super::visitor::{Bounds, LeafPair, Visitor};
-use crate::cpu::distance::{Distance, Euclidean, Minkowski};
+use crate::cpu::distance::{Distance, Euclidean, Minkowski, keys_to_box};
 use crate::metric::WideLimit;
 use crate::query::Context;
 use crate::support::error::Result;
 use crate::support::float::{FloatExt, Real};
 use crate::support::parallel;
-use crate::support::simd::{at_most, dispatch, each_at_most, extent, set_bits, vectorized};
+use crate::support::simd::{at_most, dispatch, each_at_most, extent, pack, set_bits, vectorized};
 use crate::support::stats::{Counter, LapTimer};
 use crate::tree::{BoxColumn, KdTree, LEAF, LeafColumn, Node, TreeView, WIDTH};
 
 /// The fewest leaves that are worth a thread.
 const MIN_PART: usize = 16;
+const LANE_NUMBERS: [u32; LEAF] = {
+    let (mut numbers, mut lane) = ([0; LEAF], 0);
+    while lane < LEAF {
+        numbers[lane] = lane as u32;
+        lane += 1;
+    }
+    numbers
+};
 
 /// Which pairs a join has.
 #[derive(Clone, Copy)]
@@ -82,8 +90,13 @@ impl<'a, T: Real> Join<'a, T> {
         }
     }
 
-    /// Runs a new visitor over each part of the query leaves, and returns them in order.
-    pub fn run<V: Visitor<T> + Send>(&self, new: impl Fn() -> Result<V> + Sync) -> Result<Vec<V>> {
+    /// Runs a new visitor over each part of the query leaves, and returns what `keep` makes of each,
+    /// in order.
+    pub fn run_and_keep<V: Visitor<T>, R: Send>(
+        &self,
+        new: impl Fn() -> Result<V> + Sync,
+        keep: impl Fn(V) -> R + Sync,
+    ) -> Result<Vec<R>> {
         let (context, leaves) = (self.context, self.queries().points.div_ceil(LEAF));
         let size = leaves.div_ceil(self.max_parts).max(MIN_PART);
         let starts = (0..leaves).step_by(size);
@@ -92,13 +105,18 @@ impl<'a, T: Real> Join<'a, T> {
             parts => context.threads.count().min(parts),
         };
         context.stats.add(Counter::Workers, threads as u64);
-        let visitors = parallel::map(threads, starts, |start| {
+        let kept = parallel::map(threads, starts, |start| {
             context.progress.check()?;
             let mut visitor = new()?;
             self.visit_part(start..leaves.min(start + size), &mut visitor)?;
-            Ok(visitor)
+            Ok(keep(visitor))
         });
-        visitors.into_iter().collect()
+        kept.into_iter().collect()
+    }
+
+    /// [`Self::run_and_keep`] for visitors that write their own results.
+    pub fn run<V: Visitor<T>>(&self, new: impl Fn() -> Result<V> + Sync) -> Result<()> {
+        self.run_and_keep(new, drop).map(drop)
     }
 
     fn visit_part(&self, leaves: Range<usize>, visitor: &mut dyn Visitor<T>) -> Result<()> {
@@ -186,9 +204,15 @@ impl<'a, T: Real> LeafSearch<'a, T> {
         let (context, formula) = (self.join.context, self.join.context.metric.formula());
         let points = self.points.chunks_exact(self.columns.len()).take(filled);
         let any_fault = |limit| (points.clone()).any(|x| context.fault_within(x, limit).is_some());
-        let largest_subnormal = T::from_bits(T::SMALLEST_NORMAL.to_bits() - 1);
-        (*distances.start() <= formula.distance(T::SMALLEST_NORMAL).widen()
-            && any_fault(largest_subnormal))
+        let may_underflow = || match self.join.cylinder {
+            None => any_fault(T::from_bits(T::SMALLEST_NORMAL.to_bits() - 1)),
+            // The last column can set apart a pair whose key underflows without it.
+            Some(_) => {
+                (context.tree.has_tiny || self.join.queries().has_tiny)
+                    && points.clone().flatten().any(|x| x.abs() < T::TINY)
+            }
+        };
+        (*distances.start() <= formula.distance(T::SMALLEST_NORMAL).widen() && may_underflow())
             || (*distances.end() >= formula.distance(T::LARGEST).widen() && any_fault(T::INF))
     }
 
@@ -223,7 +247,11 @@ impl<'a, T: Real> LeafSearch<'a, T> {
             };
             let boxes = self.tree.boxes(0, self.leaf / WIDTH, self.columns.len());
             let wraps = is_periodic && self.may_wrap(boxes, self.leaf % WIDTH);
-            self.scan(simd, self.leaf, bounds, self.active_lanes(simd), wraps);
+            let (own, lanes) = (Node::leaf(self.leaf), self.active_lanes(simd));
+            let lanes = self.visitor.accept(own, bounds, lanes, &mut self.limits);
+            if lanes != 0 {
+                self.scan(simd, self.leaf, bounds, lanes, wraps);
+            }
         }
         let root = Node {
             height: self.tree.height(),
@@ -248,6 +276,7 @@ impl<'a, T: Real> LeafSearch<'a, T> {
             let boxes = self.tree.boxes(level, node.index, self.columns.len());
             let (distance, mut widest) = (self.measure(wraps), extent(simd, &self.limits).1);
             let corners = [&self.corners[0][..], &self.corners[1][..]];
+            let sums_squares = join.context.metric.formula().sums_squares();
             let min_keys = distance.box_keys::<S, T, false>(simd, boxes, corners, widest);
             let max_keys = distance.box_keys::<S, T, true>(simd, boxes, corners, widest);
             let mut children =
@@ -289,8 +318,12 @@ impl<'a, T: Real> LeafSearch<'a, T> {
                     continue;
                 }
                 let wraps = wraps && self.may_wrap(boxes, slot);
-                let near =
-                    (self.measure(wraps)).keys_to_box(simd, self.columns, (boxes, slot), widest);
+                let near = match !wraps && sums_squares {
+                    true => keys_to_box(simd, &self.columns[..self.key_columns], boxes, slot),
+                    false => {
+                        (self.measure(wraps)).keys_to_box(simd, self.columns, (boxes, slot), widest)
+                    }
+                };
                 lanes &= each_at_most(simd, &near, &self.limits);
                 self.boxes_tested += LEAF as u64;
                 match level {
@@ -298,7 +331,11 @@ impl<'a, T: Real> LeafSearch<'a, T> {
                     0 => self.scan(simd, child.index, bounds, lanes, wraps),
                     _ => self.visit(simd, child, lanes, wraps),
                 }
-                widest = extent(simd, &self.limits).1;
+                if join.nearest_first {
+                    widest = extent(simd, &self.limits).1;
+                } else if self.active_lanes(simd) == 0 {
+                    return;
+                }
             }
         });
     }
@@ -327,11 +364,8 @@ impl<'a, T: Real> LeafSearch<'a, T> {
     #[inline(never)]
     fn scan<S: Simd>(&mut self, simd: S, leaf: usize, bounds: Bounds<T>, lanes: u32, wraps: bool) {
         vectorized!(simd, {
-            let (mut list, mut count) = ([0u8; LEAF], 0);
-            for lane in set_bits(lanes) {
-                list[count % LEAF] = lane as u8;
-                count += 1;
-            }
+            let mut list = [0; LEAF];
+            let count = pack::<S, S::u32s>(simd, &LANE_NUMBERS, lanes, &mut list);
             let others = &self.tree.leaf(leaf, self.columns.len())[..self.key_columns];
             if wraps || !self.join.context.metric.formula().sums_squares() {
                 let (distance, width) = (self.measure(wraps), self.columns.len());
@@ -365,12 +399,12 @@ impl<'a, T: Real> LeafSearch<'a, T> {
     }
 
     #[inline(always)]
-    fn euclidean_keys<S: Simd>(&mut self, simd: S, others: &[LeafColumn<T>], lanes: &[[u8; 2]]) {
+    fn euclidean_keys<S: Simd>(&mut self, simd: S, others: &[LeafColumn<T>], lanes: &[[u32; 2]]) {
         let (points, width) = (&self.points[..], self.columns.len());
         for (keys, &[first, second]) in self.keys.0.as_chunks_mut().0.iter_mut().zip(lanes) {
             let queries = [
-                &points[usize::from(first) * width..],
-                &points[usize::from(second) * width..],
+                &points[first as usize % LEAF * width..],
+                &points[second as usize % LEAF * width..],
             ];
             *keys = Euclidean::<0>(others.len()).leaf_keys(simd, others, queries, |_| T::INF);
         }

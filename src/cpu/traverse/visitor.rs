@@ -18,6 +18,7 @@ pub(crate) trait Visitor<T: Real> {
     fn begin(&mut self, leaf: usize, limits: &mut [T; LEAF]) -> Option<RangeInclusive<f64>>;
 
     /// May take or skip a node whole, for some of the `lanes`. Returns those that must look inside.
+    /// A leaf meets itself with an infinite `max_key`.
     fn accept(&mut self, node: Node, bounds: Bounds<T>, lanes: u32, limits: &mut [T; LEAF]) -> u32;
 
     /// Takes the keys between the query leaf and another.
@@ -45,13 +46,13 @@ pub(crate) struct LeafPair<'a, T> {
     pub bounds: Bounds<T>,
     /// The lanes that may have a hit in it, and the keys from each to its points. A key is infinite
     /// if the pair does not count, and may be if it is above the lane's limit.
-    pub lanes: &'a [u8],
+    pub lanes: &'a [u32],
     pub keys: &'a [[T; LEAF]],
 }
 
 impl<T> LeafPair<'_, T> {
     #[inline(always)]
     pub fn rows(&self) -> impl Iterator<Item = (usize, &[T; LEAF])> {
-        (self.lanes.iter().map(|&lane| usize::from(lane) % LEAF)).zip(self.keys)
+        (self.lanes.iter().map(|&lane| lane as usize % LEAF)).zip(self.keys)
     }
 }

@@ -11,7 +11,9 @@ use fearless_simd::{Level, prelude::*};
 use super::environment::or_variable;
 use super::error::{Error, Result};
 
-pub(crate) use runs::{at_most, count_at_most, each_at_most, extent, pack, set_bits};
+pub(crate) use runs::{
+    above, at_most, count_at_most, differing, each_at_most, extent, pack, set_bits,
+};
 pub(crate) use transpose::{MAX_LANES, transpose, transpose_rows};
 
 /// A cap on the vector instructions of the CPU engine. Every choice gives the same bits.

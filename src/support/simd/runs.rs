@@ -37,6 +37,28 @@ pub(crate) fn each_at_most<S: Simd, T: Real>(simd: S, values: &[T; RUN], limits:
     bits
 }
 
+/// A bit for each of the `values` that is above `floor`.
+#[inline(always)]
+pub(crate) fn above<S: Simd>(simd: S, values: &[u32; RUN], floor: u32) -> u32 {
+    let mut bits = 0;
+    for (part, vector) in values.chunks_exact(S::u32s::LEN).enumerate() {
+        let is_above = S::u32s::from_slice(simd, vector).simd_gt(floor);
+        bits |= (is_above.to_bitmask() as u32) << (part * S::u32s::LEN);
+    }
+    bits
+}
+
+/// A bit for each of the `values` that is not `value`.
+#[inline(always)]
+pub(crate) fn differing<S: Simd>(simd: S, values: &[u32; RUN], value: u32) -> u32 {
+    let mut bits = 0;
+    for (part, vector) in values.chunks_exact(S::u32s::LEN).enumerate() {
+        let is_equal = S::u32s::from_slice(simd, vector).simd_eq(value);
+        bits |= (is_equal.to_bitmask() as u32) << (part * S::u32s::LEN);
+    }
+    !bits
+}
+
 /// How many `values` are at most `limit`.
 #[inline(always)]
 pub(crate) fn count_at_most<S: Simd, T: Real>(simd: S, values: &[T], limit: T) -> usize {

@@ -151,7 +151,7 @@ fn pairs_are_binned_across_and_along_a_line_of_sight() {
                 .map(plain)
             };
             let has_walls = !case.question.metric.box_sides().is_empty();
-            if (has_walls && sight == LineOfSight::Midpoint) || (!is_mu && case.radius < 1e-19) {
+            if has_walls && sight == LineOfSight::Midpoint {
                 assert!(matches!(
                     count(&indexes[0]),
                     Err(crate::Error::Argument { .. })
@@ -168,6 +168,83 @@ fn pairs_are_binned_across_and_along_a_line_of_sight() {
                     expected,
                     "case {number}, {is_mu}, {sight:?}"
                 );
+            }
+        }
+    }
+}
+
+#[test]
+fn values_on_many_even_or_uneven_edges_fall_in_the_bin_above() {
+    let (cases, sight) = (Case::all(), LineOfSight::LastColumn);
+    for case in [&cases[1], &cases[5]] {
+        let (weights, indexes) = (case.weights(), case.indexes());
+        let firsts = [0.0, 1.0, 2.0].map(|edge| edge * case.radius);
+        for (is_mu, power, bins) in [(false, 1, 6), (false, 2, 90), (true, 1, 100), (true, 2, 5)] {
+            let top = if is_mu { 1.0 } else { case.radius };
+            let edge = |edge: usize| top * (edge as f64 / bins as f64).powi(power);
+            let seconds = Vec::from_iter((0..=bins).map(edge));
+            let expected = tally(case, false, 2 * bins, |row, other, s| {
+                let [first, second] = across_and_along(case, [row, other], s, is_mu, sight);
+                let is_parallel = is_mu && second == 1.0;
+                let second = bin_of(&seconds, second).or(is_parallel.then_some(bins - 1));
+                Some(bins * bin_of(&firsts, first)? + second?)
+            });
+            for index in &indexes {
+                let query = case.apply(index.pair_counts(&firsts)).weights(&weights);
+                let query = if is_mu {
+                    query.mu_bins(&seconds)
+                } else {
+                    query.pi_bins(&seconds)
+                };
+                assert_eq!(plain(query.run().unwrap()), expected, "{is_mu}, {bins}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_tiny_rp_counts_beside_an_ordinary_pi() {
+    let index = Index::new(&[[0f32, 1.0], [1e-30, 2.0], [0.0, 3.0]]).unwrap();
+    let bins = index
+        .pair_counts(&[0.0, 1e-31, 1e-29, 1.0])
+        .pi_bins(&[0.0, 9.0])
+        .run();
+    assert_eq!(plain(bins.unwrap()), [(1, 1.0), (2, 2.0), (0, 0.0)]);
+}
+
+#[test]
+fn the_pairs_of_two_trees_are_listed_by_row() {
+    for (number, case) in Case::all().into_iter().enumerate() {
+        let case = Case {
+            question: Question {
+                mask: None,
+                ..case.question
+            },
+            ..case
+        };
+        let indexes = case.indexes();
+        for radius in [case.radius, 9.0 * case.radius] {
+            let mut lists = case.lists(radius);
+            lists
+                .iter_mut()
+                .for_each(|list| list.sort_by_key(|other| other.row));
+            for index in &indexes {
+                let own = index.within_self(radius);
+                let queries = [index.within(index, radius), own, own.pairs_once(true)];
+                for (kind, query) in queries.into_iter().enumerate() {
+                    let found = case.apply(query).by_row(true).run().unwrap();
+                    for (row, list) in (0..).zip(&lists) {
+                        let counts =
+                            |other: &&Neighbor| [true, other.row != row, other.row > row][kind];
+                        let expected = list
+                            .iter()
+                            .filter(counts)
+                            .map(|other| (other.row, other.distance as f32));
+                        let (rows, distances) = found.neighbors(row as usize);
+                        let pairs = rows.iter().copied().zip(distances.unwrap().iter().copied());
+                        assert!(pairs.eq(expected), "case {number}, kind {kind}, row {row}");
+                    }
+                }
             }
         }
     }

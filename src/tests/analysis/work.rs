@@ -66,6 +66,25 @@ fn copies_and_radii_that_hold_everything_stay_near_linear() {
 }
 
 #[test]
+fn a_spanning_tree_of_wide_keys_stays_near_linear() {
+    let span = |points: usize, exponent| {
+        let mut random = Random(1);
+        let clumps = Table::from_fn(points, 2, |row, _| {
+            (random.between(1.0, 2.0) + (row % 7 * 3) as f64) * 2f64.powi(exponent)
+        });
+        let index = Question::<f32>::own(clumps).index(&cpu());
+        let edges = index.spanning_tree(1).run().unwrap().into_parts().0;
+        (edges, index.stats.get(Counter::DistancesComputed))
+    };
+    for exponent in [-100, 100] {
+        let [(edges, work), (_, more_work)] = [3000, 12_000].map(|points| span(points, exponent));
+        assert!(edges == span(3000, 0).0);
+        // Quadratic work would grow 16 times.
+        assert!(more_work < 9 * work, "{work}, {more_work}");
+    }
+}
+
+#[test]
 fn a_hopeless_list_is_refused_after_little_work() {
     // The pairs would take 20 TB.
     let index = Question::own(Table::from_fn(1 << 21, 1, |_, _| 0.5)).index(&cpu());
