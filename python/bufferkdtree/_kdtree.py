@@ -17,7 +17,7 @@ from ._index import FilePath, Index, Placement
 from ._nearest import NearestSearch, Outputs
 from ._planning import CostSettings, Plan
 from ._search import SearchParameters
-from ._small import SmallCalls
+from ._small import SmallCalls, build_small
 from ._stats import Stats
 from ._within import RadiusNeighbors
 
@@ -69,6 +69,12 @@ class KDTree(AnalysisMethods):
         invalid: Literal["raise", "skip"] = "raise",
     ) -> None:
         self._leafsize = whole_number("leafsize", leafsize, 1)
+        is_plain = (
+            boxsize is None and dtype is None and metric == "minkowski" and invalid == "raise"
+        )
+        if is_plain and device == "auto" and (index := build_small(data)) is not None:
+            self._index = index
+            return
         placement = Placement(device_text(device))
         metric = "minkowski" if metric == "euclidean" else metric
         self._index = Index.build(

@@ -1,6 +1,6 @@
-"""A fast path for a few queries with plain arguments.
+"""A fast path for a few queries or points, with plain arguments.
 
-The library answers them in far less time than the general path spends in NumPy. These methods
+The library handles them in far less time than the general path spends in NumPy. These methods
 return None for anything unusual, including a failure. The caller then takes the general path, which
 raises all errors and warnings.
 """
@@ -14,9 +14,9 @@ import numpy as np
 
 from . import _abi
 from ._abi import library
-from ._arrays import FLOAT32, INT64, address, float_code
+from ._arrays import FLOAT32, FLOAT64, INT64, address, float_code
 from ._calls import defaults
-from ._index import Index
+from ._index import Index, IndexHandle, Placement
 from ._long_calls import SHORT_WORK
 from ._rounding import ROUNDING_TOLERANCE
 
@@ -24,6 +24,9 @@ from ._rounding import ROUNDING_TOLERANCE
 _MAX_COLUMNS = 64
 _MAX_NEIGHBORS = 4096
 _MAX_ROWS, _MAX_COLUMNS_OF_MANY_ROWS = 32, 8
+_MAX_BUILT = 4096
+_ANYWHERE = Placement()
+_FLOAT_CODES = {FLOAT32: _abi.F32, FLOAT64: _abi.F64}
 _NUMBERS = frozenset((float, int, np.float64, np.float32))
 _SEQUENCES = frozenset((list, tuple))
 _ANY_WORKERS = (None, 1, -1)
@@ -33,6 +36,20 @@ _share: Any = c_char.from_buffer
 # The queries for the library, what keeps them alive, their shape without its last axis, and a bound
 # on how far rounding moved any of them.
 _Queries = tuple[_abi.Matrix, object, tuple[int, ...], float]
+
+
+def build_small(data: Any) -> Index | None:
+    """An index with the default options, if the points are too few for a second thread."""
+    if type(data) is not np.ndarray or data.ndim != 2 or not 0 < data.size <= _MAX_BUILT:
+        return None
+    code, (rows, columns) = _FLOAT_CODES.get(data.dtype), data.shape
+    if code is None or not data.flags.carray:
+        return None
+    points = _abi.Matrix(addressof(_share(data)), code, rows, columns, columns, 1)
+    try:
+        return Index(IndexHandle(library.bkd_index_build, points, None), _ANYWHERE, 0)
+    except ValueError:
+        return None
 
 
 class SmallCalls:

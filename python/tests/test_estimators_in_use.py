@@ -91,7 +91,7 @@ def test_a_failed_refit_leaves_the_model_working(kind):
     [
         ({"float_type": "float"}, X * 1e300, 'X: row 0 is too large.* float_type="double"'),
         ({"float_type": "float"}, X * 1e-300, 'X: all are too small.* float_type="double"'),
-        ({"float_type": "float", "metric": "cosine"}, X, "float_type must be"),
+        ({"float_type": "float", "metric": "haversine"}, X, "float_type must be"),
         ({"n_neighbors": 0}, X, "n_neighbors must be"),
         ({"allowed_test_mem_percent": 55}, X, "allowed_test_mem_percent"),
     ],
@@ -114,7 +114,7 @@ def test_so_do_the_messages_of_a_search():
 @pytest.mark.parametrize("weights", ["uniform", "distance", lambda d: np.exp(-d / d.mean())])
 @pytest.mark.usefixtures("small_batches")
 def test_batches_change_no_prediction(weights, monkeypatch):
-    monkeypatch.setattr("bufferkdtree.neighbors._prediction._MAX_VOTES", 20)
+    monkeypatch.setattr("bufferkdtree.neighbors._prediction.MAX_VOTES", 20)
     y = np.column_stack((LABELS, np.arange(120) % 7))
     for name, method in (
         ("KNeighborsRegressor", "predict"),

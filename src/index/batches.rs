@@ -44,6 +44,7 @@ impl<T: Float> Common<'_, T> {
         call(&Context {
             tree: &index.tree,
             more_trees: self.forest.map_or(&[], |forest| &forest.later),
+            merged_tree: None,
             metric,
             limits,
             mask: mask_of_rows.as_deref().or(self.mask),
@@ -90,7 +91,7 @@ impl<T: Float> Common<'_, T> {
             Limits::NONE,
             &Stats::default(),
             |context| {
-                let rest = context.mask.map(|_| context.unmasked_tree()).transpose()?;
+                let rest = context.mask.map(|_| context.unmasked_tree(0)).transpose()?;
                 let tree = rest.as_ref().unwrap_or(context.tree);
                 if self.is_own() {
                     context.advance(self.queries() - tree.points, 1);

@@ -1,4 +1,5 @@
-//! Runs the batches of one call: in the index, or in one tree of its unmasked points if that pays.
+//! Runs the batches of one call: in the index, or in a tree that it builds if that pays. That
+//! tree leaves out masked points, and takes the place of several trees of a dynamic index.
 
 use std::borrow::Cow;
 
@@ -9,14 +10,23 @@ use crate::support::error::Result;
 use crate::support::float::Real;
 use crate::tree::KdTree;
 
-/// A build has a fixed cost of about this many points.
-const MIN_MERGED: usize = 1024;
+// Costs, in units of building one point.
+const STARTING_A_BUILD: usize = 512;
+const A_QUERY_IN_A_TREE: usize = 2;
 
 pub(super) struct Runner<'a, T: Real> {
     planner: &'a Planner,
     /// The queries of the whole call.
     total: usize,
-    unmasked: Option<Box<(KdTree<T>, Planner)>>,
+    merged: Option<Box<Merged<T>>>,
+}
+
+/// A tree of the unmasked points of all trees but the first `kept`.
+struct Merged<T: Real> {
+    kept: usize,
+    tree: KdTree<T>,
+    /// A device holds the index's own tree, so this one stays on the host.
+    planner: Planner,
 }
 
 impl<'a, T: Real> Runner<'a, T> {
@@ -24,34 +34,64 @@ impl<'a, T: Real> Runner<'a, T> {
         Self {
             planner,
             total,
-            unmasked: None,
+            merged: None,
         }
     }
 
     /// Returns the name of the backend.
     pub fn run(&mut self, batch: &Batch<T>, task: Task<T>) -> Result<Cow<'static, str>> {
         let context = batch.context;
-        if (context.mask.is_some() || !context.more_trees.is_empty())
-            && self.unmasked.is_none()
+        if self.merged.is_none()
             && self.planner.named().is_empty()
-            && (merging_pays(context, self.total) || subset_pays(batch, task, self.total))
+            && let Some(kept) = self.trees_to_keep(batch, task)
             // Without the memory for it, the search is slower but as right.
-            && let Ok(tree) = context.unmasked_tree()
+            && let Ok(tree) = context.unmasked_tree(kept)
         {
-            // A device holds the index's own tree, so this one stays on the host.
-            self.unmasked = Some(Box::new((tree, self.planner.on_cpu::<T>()?)));
+            let planner = self.planner.on_cpu::<T>()?;
+            self.merged = Some(Box::new(Merged {
+                kept,
+                tree,
+                planner,
+            }));
         }
-        let Some((tree, planner)) = self.unmasked.as_deref() else {
+        let Some(Merged {
+            kept,
+            tree,
+            planner,
+        }) = self.merged.as_deref()
+        else {
             return self.planner.run(batch, task, self.total);
         };
-        let context = context.over(tree);
+        let context = match kept.checked_sub(1) {
+            None => context.over(tree),
+            Some(more) => Context {
+                more_trees: &context.more_trees[..more],
+                merged_tree: Some(tree),
+                mask: context.mask,
+                ..context.over(context.tree)
+            },
+        };
         let backend = planner.run(&batch.against(&context), task, self.total)?;
         context.check_faults().map(|()| backend)
     }
-}
 
-/// Whether `queries` would lose more in the further trees than building one tree of all takes. Each
-/// further tree costs a query about as much as building two points.
-fn merging_pays<T: Real>(context: &Context<T>, queries: usize) -> bool {
-    queries.saturating_mul(2 * context.more_trees.len()) > context.tree.points.max(MIN_MERGED)
+    /// How many trees to keep as they are, if building one of the others saves time.
+    fn trees_to_keep(&self, batch: &Batch<T>, task: Task<T>) -> Option<usize> {
+        let context = batch.context;
+        if context.mask.is_some() && subset_pays(batch, task, self.total) {
+            return Some(0);
+        }
+        let (count, for_a_tree) = (
+            context.more_trees.len(),
+            self.total.saturating_mul(A_QUERY_IN_A_TREE),
+        );
+        let gain = |kept: usize| {
+            let points: usize = context.trees().skip(kept).map(|tree| tree.points).sum();
+            let gain = for_a_tree
+                .saturating_mul(count - kept)
+                .checked_sub(points + STARTING_A_BUILD);
+            gain.map(|gain| (gain, kept))
+        };
+        (0..count).filter_map(gain).max().map(|(_, kept)| kept)
+    }
 }

@@ -18,6 +18,8 @@ pub(crate) struct Context<'a, T: Real> {
     pub tree: &'a KdTree<T>,
     /// The trees that hold the rest of the points, if there are several. No two share a row.
     pub more_trees: &'a [KdTree<T>],
+    /// One more, which the call has built in place of several small ones.
+    pub merged_tree: Option<&'a KdTree<T>>,
     /// The tree's metric, with this call's p.
     pub metric: &'a Metric,
     pub limits: Limits<'a, T>,
@@ -46,6 +48,7 @@ impl<'a, T: Real> Context<'a, T> {
         Self {
             tree,
             more_trees: &[],
+            merged_tree: None,
             metric: &tree.metric,
             limits: Limits::NONE,
             mask: None,
@@ -67,7 +70,9 @@ impl<'a, T: Real> Context<'a, T> {
     }
 
     pub fn trees(&self) -> impl Iterator<Item = &'a KdTree<T>> + Clone + use<'a, T> {
-        std::iter::once(self.tree).chain(self.more_trees)
+        std::iter::once(self.tree)
+            .chain(self.more_trees)
+            .chain(self.merged_tree)
     }
 
     /// The largest finite key within a radius. It excludes the padding, whose key is infinite.
@@ -83,6 +88,7 @@ impl<'a, T: Real> Context<'a, T> {
         Context {
             tree,
             more_trees: &[],
+            merged_tree: None,
             mask: None,
             threads: self.threads.clone(),
             first_fault: FirstFault::default(),
@@ -90,10 +96,10 @@ impl<'a, T: Real> Context<'a, T> {
         }
     }
 
-    /// One tree of the unmasked points of all trees. They keep their rows.
-    pub fn unmasked_tree(&self) -> Result<KdTree<T>> {
+    /// One tree of the unmasked points of all trees but the first `skipped`. They keep their rows.
+    pub fn unmasked_tree(&self, skipped: usize) -> Result<KdTree<T>> {
         let is_shown = |row: u32| self.mask.is_none_or(|mask| mask[row as usize] == 0);
-        let trees = Vec::from_iter(self.trees());
+        let trees = Vec::from_iter(self.trees().skip(skipped));
         (self.tree).merge(
             &trees,
             None,

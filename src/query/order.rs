@@ -111,14 +111,20 @@ pub(crate) fn find_homes<T: Real>(
         let start = start + group * INTERLEAVED;
         let queries = batch.slice(start, nodes.len());
         check_finite(queries, "queries", first + start)?;
-        nodes.fill(1);
-        for _ in 0..tree.depth() {
-            for (node, query) in nodes
-                .iter_mut()
-                .zip(queries.values.chunks_exact(batch.columns))
-            {
-                let at = *node as usize;
-                *node = 2 * *node + u64::from(query[usize::from(columns[at])] > values[at]);
+        let descend = |node: u64, query: &[T]| {
+            2 * node + u64::from(query[usize::from(columns[node as usize])] > values[node as usize])
+        };
+        if let [node] = nodes {
+            // Alone, it stays in a register.
+            *node = (0..tree.depth()).fold(1, |node, _| descend(node, queries.values));
+        } else {
+            nodes.fill(1);
+            for _ in 0..tree.depth() {
+                for (node, query) in
+                    (nodes.iter_mut()).zip(queries.values.chunks_exact(batch.columns))
+                {
+                    *node = descend(*node, query);
+                }
             }
         }
         for (position, node) in nodes.iter_mut().enumerate() {

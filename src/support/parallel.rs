@@ -16,19 +16,24 @@ pub fn available_threads() -> usize {
 ///
 /// Asking the system takes longer than a small query, so it is done on first use.
 #[derive(Clone, Debug)]
-pub(crate) struct Threads(OnceLock<usize>);
+pub(crate) struct Threads {
+    given: usize,
+    available: OnceLock<usize>,
+}
 
 impl Threads {
     /// 0 means [`available_threads`].
-    pub fn new(threads: usize) -> Self {
-        match threads {
-            0 => Self(OnceLock::new()),
-            _ => Self(threads.into()),
-        }
+    #[inline]
+    pub fn new(given: usize) -> Self {
+        let available = OnceLock::new();
+        Self { given, available }
     }
 
     pub fn count(&self) -> usize {
-        *self.0.get_or_init(available_threads)
+        match self.given {
+            0 => *self.available.get_or_init(available_threads),
+            given => given,
+        }
     }
 }
 

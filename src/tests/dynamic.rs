@@ -157,6 +157,12 @@ fn random_history<T: Scalar>(seed: u64, metric: &Metric, columns: usize, scale: 
         let mask = (random.below(4) == 0).then(|| random.mask(model.ids.len()));
         model.check(&draw(&mut random, rows), k, p, mask.as_deref());
     }
+    // Large batches build one tree of the last few, or of all.
+    for rows in [600, 1] {
+        model.add(&draw(&mut random, rows));
+    }
+    let mask = Vec::from_iter((0..model.ids.len()).map(|rank| u8::from(rank % 50 == 0)));
+    model.check(&draw(&mut random, 700), 2, 2.0, Some(&mask));
     model.check(&draw(&mut random, 3000), 2, 2.0, None);
     let (frozen, fresh) = (
         model.index.freeze().unwrap(),

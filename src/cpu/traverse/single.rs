@@ -89,7 +89,7 @@ fn search_with<S: Simd, T: Real>(
                 let searched = u32::from(level > 0) << (child % WIDTH);
                 single.visit(level, child / WIDTH, searched);
             }
-            for other in context.more_trees {
+            for other in context.trees().skip(1) {
                 single.tree = TreeView::new(other);
                 single.visit(single.tree.height() - 1, 0, 0);
                 single.tree = tree;
