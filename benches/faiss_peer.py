@@ -59,9 +59,9 @@ def name_openblas_kernel() -> None:
     """The old OpenBLAS in faiss's wheel picks slow kernels on processors newer than itself."""
     flags = set(cpuinfo("flags").split())
     if {"avx512f", "avx512dq", "avx512bw", "avx512vl"} <= flags:
-        os.environ.setdefault("OPENBLAS_CORETYPE", "SkylakeX")
+        os.environ["OPENBLAS_CORETYPE"] = "SkylakeX"
     elif {"avx2", "fma"} <= flags:
-        os.environ.setdefault("OPENBLAS_CORETYPE", "Haswell")
+        os.environ["OPENBLAS_CORETYPE"] = "Haswell"
 
 
 def faiss_blas_kernel() -> str:

@@ -49,6 +49,8 @@ def passes(release: Release, folder: Path, *arguments: str) -> bool:
     command = [sys.executable, "-m", "pytest", "-q", f"--rootdir={folder}", *arguments]
     command += [f"--deselect={test}" for test in left_out]
     variables = os.environ | {"PYTHONPATH": str(ROOT / "python")}
+    # One test emulates an old processor, on which a BLAS kernel named here could crash NumPy.
+    variables.pop("OPENBLAS_CORETYPE", None)
     return not subprocess.run(command, cwd=folder, env=variables, check=False).returncode
 
 

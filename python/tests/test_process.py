@@ -204,10 +204,10 @@ def test_a_long_call_needs_no_helper_thread(monkeypatch):
         raise RuntimeError("can't start new thread")
 
     tree = KDTree(cloud(99))
-    expected = tree.query(cloud(9), K)
+    expected = tree.query(cloud(90), K)
     monkeypatch.setattr(_long_calls, "SHORT_WORK", 0)
     monkeypatch.setattr("threading.Thread.start", refuse)
-    assert_same(tree.query(cloud(9), K), expected)
+    assert_same(tree.query(cloud(90), K), expected)
     assert refused == ["bufferkdtree"]
 
 
@@ -215,7 +215,9 @@ def test_a_long_call_needs_no_helper_thread(monkeypatch):
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="emulates an older x86 processor")
 def test_a_processor_without_avx2_or_fma_gives_the_same_bits():
     script = f"print([part.tolist() for part in KDTree(points[:2000]).query(points[-50:], {K})])"
-    assert run_script(script, under=("qemu-x86_64", "-cpu", "Nehalem")) == run_script(script)
+    # NumPy crashes at import if the environment names a BLAS kernel that this processor lacks.
+    emulated = run_script(script, ("qemu-x86_64", "-cpu", "Nehalem"), OPENBLAS_CORETYPE="Nehalem")
+    assert emulated == run_script(script)
 
 
 @linux_only

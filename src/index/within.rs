@@ -13,11 +13,14 @@ use crate::metric::{Limits, Radii};
 use crate::query::{Context, SelfJoin, Task};
 use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::Float;
+use crate::support::matrix::Matrix;
 use crate::support::memory::{Array, cast_mut, zeroed_vec};
 use crate::support::stats::{Counter, Stats};
 
 /// The most queries that are listed in one pass.
 const MAX_LISTED_AT_ONCE: usize = 32;
+/// The most coordinates of an index that lists its own pairs in one pass.
+const MAX_OWN_VALUES: usize = 1200;
 
 /// The kind of a [`Query`] for the points within a radius.
 #[derive(Clone, Copy, Debug)]
@@ -95,13 +98,14 @@ impl<'a, T: Float> Query<'a, T, Within<'a>> {
     pub fn run(&self) -> Result<RadiusNeighbors<T>> {
         self.with_limits(|context, self_join, runner| {
             let mut counts = Array::zeroed(self.queries().saturating_add(1))?;
-            let mut hits = self.list_if_few(context, &mut counts[1..])?;
+            let mut hits = self.list_if_few(context, self_join, &mut counts[1..])?;
             if hits.is_none() {
                 self.count_in(context, runner, self_join, cast_mut(&mut counts[1..]), true)?;
             }
             let mut found = RadiusNeighbors::allocate(counts, self.kind.has_distances)?;
             let (offsets, outputs) = found.outputs();
-            if let Some((join, radius)) = self.as_join(context)
+            if hits.is_none()
+                && let Some((join, radius)) = self.as_join(context)
                 && list_by_row(join, radius, self_join, (offsets, &outputs))?
             {
                 context.advance(join.queries().skipped.len(), 2);
@@ -155,17 +159,33 @@ impl<'a, T: Float> Query<'a, T, Within<'a>> {
     fn list_if_few(
         &self,
         context: &Context<T>,
+        self_join: SelfJoin,
         counts: &mut [i64],
     ) -> Result<Option<Vec<T::Candidate>>> {
-        let Source::Rows(rows) = self.common.source else {
+        let (tree, mut own) = (context.tree, vec![]);
+        let queries = match self.common.source {
+            _ if !self.common.index.planner.named().is_empty() => None,
+            Source::Rows(rows) if rows.rows() <= MAX_LISTED_AT_ONCE => {
+                context.metric.borrow_queries(&rows)
+            }
+            Source::Own
+                if tree.points * tree.columns <= MAX_OWN_VALUES && tree.skipped.is_empty() =>
+            {
+                own.resize(tree.points * tree.columns, T::ZERO);
+                for (position, &row) in tree.rows[..tree.points].iter().enumerate() {
+                    let slots = own[row as usize * tree.columns..].iter_mut();
+                    (slots.zip(tree.point(position))).for_each(|(slot, x)| *slot = x);
+                }
+                Some(Matrix::new(&own, tree.points, tree.columns)?)
+            }
+            _ => None,
+        };
+        let Some(queries) = queries else {
             return Ok(None);
         };
-        if rows.rows() > MAX_LISTED_AT_ONCE || !self.common.index.planner.named().is_empty() {
-            return Ok(None);
-        }
         context.progress.check()?;
-        let (mut hits, queries) = (Vec::with_capacity(64), context.metric.borrow_queries(&rows));
-        let is_done = queries.is_some_and(|queries| list_few(context, queries, &mut hits, counts));
+        let mut hits = Vec::with_capacity(64);
+        let is_done = list_few(context, queries, self_join, &mut hits, counts);
         Ok(is_done.then_some(hits))
     }
 

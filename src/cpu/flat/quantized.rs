@@ -28,6 +28,8 @@ use crate::tree::{LEAF, LeafColumn};
 
 /// From this many columns on, it is faster than the 16-bit prefilter.
 pub(in crate::cpu) const MIN_COLUMNS: usize = 20;
+/// The same without AVX-512, where a dot product of bytes takes several instructions.
+const MIN_COLUMNS_IF_NARROW: usize = 100;
 /// The fewest queries for which it pays to quantize every leaf.
 const MIN_QUERIES: usize = 32;
 /// The queries that share each load of a leaf's codes: at most this many.
@@ -69,7 +71,12 @@ struct LeafTerms {
 impl<T: Real> QuantizedScan<T> {
     /// Whether it pays on Euclidean tiles of this many `queries`.
     pub fn saves_time(token: Token, columns: usize, queries: usize) -> bool {
-        token.set() != InstructionSet::Fallback && columns >= MIN_COLUMNS && queries >= MIN_QUERIES
+        let min_columns = match token.set() {
+            InstructionSet::Fallback => return false,
+            InstructionSet::Avx512 => MIN_COLUMNS,
+            InstructionSet::Avx2 | InstructionSet::Neon => MIN_COLUMNS_IF_NARROW,
+        };
+        columns >= min_columns && queries >= MIN_QUERIES
     }
 
     pub fn new(queries: usize, columns: usize) -> Result<Self> {

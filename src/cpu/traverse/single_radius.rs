@@ -11,7 +11,7 @@
 use fearless_simd::Simd;
 
 use crate::cpu::distance::{Distance, with_distance};
-use crate::query::Context;
+use crate::query::{Context, SelfJoin};
 use crate::support::float::{FloatExt, NO_ROW, Real};
 use crate::support::matrix::Matrix;
 use crate::support::simd::{at_most, dispatch, set_bits, vectorized};
@@ -26,6 +26,7 @@ const MAX_WORK: usize = 1 << 18;
 pub(crate) fn list_few<T: Real>(
     context: &Context<T>,
     queries: Matrix<T>,
+    self_join: SelfJoin,
     hits: &mut Vec<T::Candidate>,
     counts: &mut [i64],
 ) -> bool {
@@ -36,6 +37,8 @@ pub(crate) fn list_few<T: Real>(
             distance,
             tree: TreeView::new(context.tree),
             mask: context.mask,
+            self_join,
+            own_row: 0,
             query: &[],
             limit: T::ZERO,
             hits,
@@ -47,7 +50,7 @@ pub(crate) fn list_few<T: Real>(
             let is_plain = query.iter().all(|x| x.abs() < T::INF)
                 && context.fault_within(query, limit).is_none()
                 && context.fault_within(query, limit.min(T::ZERO)).is_none();
-            (search.query, search.limit) = (query, limit);
+            (search.query, search.limit, search.own_row) = (query, limit, row);
             let is_whole = is_plain && context.trees().all(|tree| {
                 search.tree = TreeView::new(tree);
                 search.visit(search.tree.height() - 1, 0)
@@ -68,6 +71,8 @@ struct Search<'a, S, T: Real, D> {
     distance: D,
     tree: TreeView<'a, T>,
     mask: Option<&'a [u8]>,
+    self_join: SelfJoin,
+    own_row: usize,
     query: &'a [T],
     limit: T,
     hits: &'a mut Vec<T::Candidate>,
@@ -107,7 +112,10 @@ impl<S: Simd, T: Real, D: Distance<T>> Search<'_, S, T, D> {
                 );
                 for lane in set_bits(at_most(simd, &keys, limit)) {
                     let row = tree.rows[child][lane];
-                    if row != NO_ROW && self.mask.is_none_or(|mask| mask[row as usize] == 0) {
+                    if row != NO_ROW
+                        && self.self_join.allows(self.own_row, row as usize)
+                        && self.mask.is_none_or(|mask| mask[row as usize] == 0)
+                    {
                         self.hits.push(keys[lane].candidate(row));
                     }
                 }
