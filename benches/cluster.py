@@ -80,29 +80,29 @@ def cost() -> None:
     client, points = get_client(), drawn(uniform, MANY_POINTS, 3, 0, MANY_BLOCKS)
     reduced_answer(DistributedKDTree(uniform(100, 3, 0), shards=WORKERS), uniform(100, 3, 0))
     idle, share = max(client.run(peak_bytes).values()), points.nbytes / WORKERS
-    queries = drawn_on_workers(uniform, MANY_POINTS_QUERIES, 3, 1)
-    with measured() as building:
-        tree = DistributedKDTree(points, mode="shard")
-    peaks = [max(client.run(peak_bytes).values())]
-    with measured() as querying:
-        reduced = reduced_answer(tree, queries)
-    peaks.append(max(client.run(peak_bytes).values()))
-
-    local_points, local_queries = points.compute(scheduler="sync"), queries.compute()
-    start = time.process_time()
-    local_tree = KDTree(local_points)
-    middle = time.process_time()
-    distances, indices = local_tree.query(local_queries, K)
-    local = middle - start, time.process_time() - middle
-    if reduced != (distances.max(), indices.sum()):
-        raise RuntimeError("the cluster's answers differ from the local ones")
     print(f"uniform3, {MANY_POINTS:,} points, {MANY_POINTS_QUERIES:,} queries, k = {K}, sharded")
     print(f"  a worker's share is {share / 1e6:.0f} MB, and an idle one has {idle / 1e6:.0f} MB")
-    for name, ours, one, peak in zip(
-        ("build", "query"), (building, querying), local, peaks, strict=True
-    ):
-        seconds = f"{ours.seconds:.2f} s against {one:.2f} s, {ours.seconds / one:.2f}x"
-        print(f"  {name}: {seconds}; peak {peak / 1e6:.0f} MB, {peak / share:.2f}x the share")
+
+    def report(name: str, ours: Cost, local: float) -> None:
+        peak = max(client.run(peak_bytes).values())
+        seconds = f"{ours.seconds:.2f} s against {local:.2f} s, {ours.seconds / local:.2f}x"
+        memory = f"{peak / 1e6:.0f} MB, {(peak - idle) / share:.2f} shares above idle"
+        print(f"  {name}: {seconds}; peak so far {memory}")
+
+    with measured() as building:
+        tree = DistributedKDTree(points, mode="shard")
+    local_points, start = points.compute(scheduler="sync"), time.process_time()
+    local_tree = KDTree(local_points)
+    report("build", building, time.process_time() - start)
+    for blocks in BLOCKS, WORKERS:
+        queries = drawn_on_workers(uniform, MANY_POINTS_QUERIES, 3, 1, blocks)
+        with measured() as querying:
+            reduced = reduced_answer(tree, queries)
+        local_queries, start = queries.compute(), time.process_time()
+        distances, indices = local_tree.query(local_queries, K)
+        report(f"query in {blocks} blocks", querying, time.process_time() - start)
+        if reduced != (distances.max(), indices.sum()):
+            raise RuntimeError("the cluster's answers differ from the local ones")
 
 
 def scheduling() -> None:

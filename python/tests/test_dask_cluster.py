@@ -166,6 +166,24 @@ def test_tasks_grow_with_blocks_plus_shards(client):
     assert tasks_so_far() - built <= 4 * 10 + 2
 
 
+def test_a_block_is_searched_in_batches(client):
+    def set_batch(queries):
+        from bufferkdtree.dask import _nearest
+
+        before, _nearest._BATCH_QUERIES = _nearest._BATCH_QUERIES, queries
+        return before
+
+    tree, queries = DistributedKDTree(lattice(500), shards=3), lattice(50, seed=1)
+    [usual] = set(client.run(set_batch, 16).values())
+    try:
+        assert_same(answers(tree, queries, 4), one_index(lattice(500), queries, 4))
+        queries[37] = np.nan
+        with pytest.raises(ValueError, match="row 37 "):
+            answers(tree, queries, 4)
+    finally:
+        client.run(set_batch, usual)
+
+
 def test_spilled_shards_give_the_same_answers(client):
     def spill(dask_worker):
         while dask_worker.data.fast:

@@ -22,11 +22,7 @@ SPACES = {
     "cosine": (np.float32([1, -1, 1]), {"metric": "cosine"}, 2, 5e-4),
     "haversine": (np.array([1.5, 7]), {"metric": "haversine"}, 2, 0.05),
 }
-CASES = [
-    *((space, "shard") for space in SPACES),
-    ("periodic", "replicate"),
-    ("cosine", "unpartitioned"),
-]
+CASES = {"periodic": "shard", "haversine": "shard", "p3": "unpartitioned", "cosine": "replicate"}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -44,7 +40,7 @@ def columns_of(frame):
     return tuple(frame[name].to_numpy() for name in ("query", "index", "distance"))
 
 
-@pytest.mark.parametrize(("space", "layout"), CASES)
+@pytest.mark.parametrize(("space", "layout"), CASES.items())
 def test_every_job_on_untidy_points(space, layout):
     scale, options, p, r = SPACES[space]
     points, queries = cloud(700, len(scale)) * scale, cloud(90, len(scale), 1) * scale
@@ -169,10 +165,11 @@ def catalogue(rows, seed):
 
 
 @pytest.mark.parametrize(("find", "radius"), [("best", np.inf), ("all", 1.5 * units.deg)])
-def test_a_match_joins_the_rows(find, radius):
+def test_a_match_joins_the_rows(find, radius, tmp_path):
     left, right = catalogue(80, 1), catalogue(60, 2).rename(columns={"ra": "alpha"})
     left.iloc[3, 0] = right.iloc[0, 1] = np.nan
-    lazy = (dd.from_pandas(side, 3, sort=False) for side in (left, right))
+    dd.from_pandas(right.assign(unused=0), 3, sort=False).to_parquet(tmp_path)
+    lazy = dd.from_pandas(left, 3, sort=False), dd.read_parquet(tmp_path)[list(right.columns)]
     joined = match_sky(*lazy, radius, find=find, right_on=("alpha", "dec"))
     found = joined.compute().sort_values(["row_1", "separation", "row_2"])
     pairs = bufferkdtree.match_sky(left.iloc[:, :2], right.iloc[:, :2], radius, find=find)

@@ -7,20 +7,20 @@ use crate::cpu::TileCost;
 use crate::query::{Job, Schedule};
 use crate::support::error::{Error, MAX_POINTS, Result};
 
-/// Queries in one task, and the bytes of points in one, which is Dask's default.
-const BLOCK: f64 = 1e6;
-const POINT_BLOCK_BYTES: f64 = (128 << 20) as f64;
+/// The bytes of points or queries in one task, which is Dask's default, and the queries that it
+/// searches at once.
+const BLOCK_BYTES: f64 = (128 << 20) as f64;
+const BATCH: f64 = 1e6;
 /// In flops: moving a coordinate in one split of the build, and routing and merging a query's visit.
 const SPLITTING_A_COORDINATE: f64 = 60.0;
 const ROUTING_A_VISIT: f64 = 15_000.0;
 const MERGING_A_NEIGHBOR: f64 = 3_000.0;
-/// The scheduler's seconds for a task, and the tasks of a block of queries, one of points, and a shard.
-const SCHEDULING_A_TASK: f64 = 1e-3;
-const TASKS_A_BLOCK: f64 = 3.0;
-const TASKS_A_POINT_BLOCK: f64 = 12.0;
-const TASKS_A_SHARD: f64 = 2.0;
-/// Seconds for which one block's call to one shard holds an interpreter, on both sides together.
-const CALLING_A_SHARD: f64 = 3e-4;
+/// The scheduler's seconds for the tasks of a block of queries, of one of points, and of a shard.
+const SCHEDULING_QUERIES: f64 = 4e-3;
+const SCHEDULING_POINTS: f64 = 5.5e-3;
+const SCHEDULING_A_SHARD: f64 = 1e-3;
+/// Seconds for which one batch's call to one shard holds an interpreter, on both sides together.
+const CALLING_A_SHARD: f64 = 4e-4;
 /// A worker's points are built as this many shards, as long as each has at least these bytes.
 const SHARDS_A_WORKER: f64 = 8.0;
 const MIN_SHARD_BYTES: f64 = (16 << 20) as f64;
@@ -76,8 +76,8 @@ pub(super) fn shard(job: &Job, workers: usize, settings: &Settings) -> Result<(u
 
     let mut graph = Graph::default();
     let points = graph.add(data("points", job.points * (job.row_bytes() + 8.0)));
-    let blocks = (job.points * job.row_bytes() / POINT_BLOCK_BYTES).ceil();
-    let scheduling = (blocks * TASKS_A_POINT_BLOCK + shards * TASKS_A_SHARD) * SCHEDULING_A_TASK;
+    let blocks = (job.points * job.row_bytes() / BLOCK_BYTES).ceil();
+    let scheduling = blocks * SCHEDULING_POINTS + shards * SCHEDULING_A_SHARD;
     let building = Execution::remote(build_flops(job), workers, Remote)
         .with_setup(SHARDING_SETUP + scheduling);
     let build = Operation::new(
@@ -116,21 +116,22 @@ pub(super) fn too_little_memory(sharded: &Estimate, workers: usize, settings: &S
 /// A visit is one query's search of one index.
 struct Visits {
     per_query: f64,
-    /// A block's calls to shards, over both rounds.
+    /// A batch's calls to shards, over both rounds.
     calls: f64,
     flops: f64,
 }
 
-/// Sends the queries to workers that each hold `held` bytes, a block each at a time.
+/// Sends the queries to workers that each hold `held` bytes, a batch each at a time.
 fn search(graph: &mut Graph, job: &Job, workers: usize, each: Visits, held: f64) -> Program {
     let visits = job.queries * each.per_query;
-    let round = visits.clamp(1.0, BLOCK * workers as f64);
+    let round = visits.clamp(1.0, BATCH * workers as f64);
     // One scheduler handles all tasks, while the workers make their calls side by side.
-    let a_block = TASKS_A_BLOCK * SCHEDULING_A_TASK + each.calls * CALLING_A_SHARD / workers as f64;
-    let overhead = (round / each.per_query / BLOCK).ceil() * a_block;
+    let asked = round / each.per_query;
+    let scheduling = (asked * job.row_bytes() / BLOCK_BYTES).max(1.0) * SCHEDULING_QUERIES;
+    let calling = (asked / BATCH).ceil() * each.calls * CALLING_A_SHARD / workers as f64;
     let queries = graph.add(data("queries", round * job.row_bytes()));
     let searching = Execution::remote(round * each.flops, workers, Remote)
-        .with_setup(overhead)
+        .with_setup(scheduling + calling)
         .with_scratch(held);
     let search = Operation::new("search", Size::Bytes(round * job.result_bytes()), searching);
     repeat(
@@ -141,7 +142,7 @@ fn search(graph: &mut Graph, job: &Job, workers: usize, each: Visits, held: f64)
 
 fn flops_per_query(job: &Job, workers: usize, settings: &Settings) -> f64 {
     let block = Job {
-        queries: (job.queries / workers as f64).clamp(1.0, BLOCK),
+        queries: (job.queries / workers as f64).clamp(1.0, BATCH),
         ..*job
     };
     let (tile, site) = (

@@ -18,6 +18,7 @@ from .._arrays import INT64, Array
 from ._graph import Graph, task_name
 from ._placement import RESIDENT
 from ._remote import Remote
+from ._rows import RowValues
 from ._shard import Shard, build_shard
 from ._space import Space
 from ._tables import read_block
@@ -30,18 +31,7 @@ _WAVES = 4
 _gathering = threading.Lock()
 
 
-@dataclass(frozen=True)
-class Chunk:
-    """Some points and their ascending rows in the whole array."""
-
-    points: Array
-    rows: Array
-
-    def __sizeof__(self) -> int:
-        return self.points.nbytes + self.rows.nbytes
-
-
-class Chunks(dict[int, Chunk]):
+class Chunks(dict[int, RowValues]):
     """A block's points for each shard of one wave."""
 
     def __sizeof__(self) -> int:
@@ -148,20 +138,20 @@ def _build_in_place(space: Space, blocks: list[Array], first_row: int) -> Shard:
         raise
 
 
-def _draw_sample(points: Array, first_row: int, size: int) -> Chunk:
+def _draw_sample(points: Array, first_row: int, size: int) -> RowValues:
     # Seeded, because a retried task must lead to the same shards.
     drawn = np.sort(np.random.default_rng(first_row).choice(len(points), size, replace=False))
-    return Chunk(points[drawn], first_row + drawn)
+    return RowValues(first_row + drawn, points[drawn])
 
 
-def _joined(chunks: list[Chunk]) -> Chunk:
-    points = np.concatenate([chunk.points for chunk in chunks])
-    return Chunk(points, np.concatenate([chunk.rows for chunk in chunks]))
+def _joined(chunks: list[RowValues]) -> RowValues:
+    rows = np.concatenate([chunk.rows for chunk in chunks])
+    return RowValues(rows, np.concatenate([chunk.values for chunk in chunks]))
 
 
-def _choose_splits(space: Space, samples: list[Chunk], shards: int) -> Array:
+def _choose_splits(space: Space, samples: list[RowValues], shards: int) -> Array:
     sample = _joined(samples)
-    return space.choose_splits(sample.points, sample.rows, shards)
+    return space.choose_splits(sample.values, sample.rows, shards)
 
 
 def _divide_block(
@@ -170,14 +160,14 @@ def _divide_block(
     # The type also holds `total`, which marks an empty slot.
     row_type, divided = np.uint32 if total < 2**32 else INT64, [Chunks() for _ in range(waves)]
     for shard, chosen in space.divide(points, first_row, splits).items():
-        chunk = Chunk(points.take(chosen, axis=0), (chosen + first_row).astype(row_type))
+        chunk = RowValues((chosen + first_row).astype(row_type), points.take(chosen, axis=0))
         divided[_wave(shard, len(splits) + 1, waves)][shard] = chunk
     return divided
 
 
 def _gather(space: Space, blocks: Remote, shard: int) -> Shard:
     asked = {block: (shard,) for block, shards in enumerate(blocks.notes) if shard in shards}
-    nothing = Chunk(np.empty((0, space.columns), space.dtype), np.empty(0, np.uint32))
+    nothing = RowValues(np.empty(0, np.uint32), np.empty((0, space.columns), space.dtype))
     with _gathering:
         own = _joined([nothing, *blocks.call(operator.getitem, asked).values()])
-        return build_shard(space, own.points, own.rows)
+        return build_shard(space, own.values, own.rows)

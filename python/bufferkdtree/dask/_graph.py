@@ -96,8 +96,14 @@ class Graph:
         """These results as a Dask DataFrame, which needs pandas and pyarrow."""
         keys, unknown = [task.key for task in partitions], (None,) * (len(partitions) + 1)
         from_graph = import_module("dask.dataframe").from_graph
-        return from_graph(dict(self.finish(step)), meta, unknown, keys, self.name(step))
+        return from_graph(self._optimized(step, keys), meta, unknown, keys, self.name(step))
 
     def start(self, client: Client, wanted: list[TaskRef]) -> list[Future]:
         keys = [task.key for task in wanted]
-        return list(client.get(self.finish("start"), keys, sync=False))
+        return list(client.get(self._optimized("start", keys), keys, sync=False))
+
+    def _optimized(self, step: str, keys: list[Any]) -> dict[Any, Any]:
+        """As an array's graph is, or the scheduler would meet two tasks for one input block."""
+        whole = self.finish(step)
+        futures = {key: task for key, task in whole.items() if isinstance(task, Future)}
+        return {**da.optimize(whole, keys), **futures}

@@ -90,7 +90,7 @@ def match_sky(
 
     workers, graph = prepare(client), Graph()
     # It is read for its positions and again for its rows, which must be in the same order.
-    right_parts = partitions(client.persist(right))
+    right_parts = partitions(client.persist(right.optimize()))
     lengths, right_blocks = block_lengths(client, right_parts), graph.blocks(right_parts)
     if not (points := sum(lengths)):
         return _as_dask(left_meta.merge(right_meta, on="row_2")[[*names, *_ADDED]])

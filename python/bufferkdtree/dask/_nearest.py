@@ -8,6 +8,7 @@
 import math
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -26,6 +27,9 @@ from ._shard import Shard, searching
 from ._space import Routes
 
 Answer = tuple[Array, Array]
+
+# A block goes to the shards in batches, so that their replies take bounded memory.
+_BATCH_QUERIES, _BATCH_SLOTS = 1 << 20, 1 << 24
 
 
 class _Scratch(threading.local):
@@ -88,8 +92,18 @@ def nearest(block: Block, k: int, bound: float) -> Answer:
         with searching(block.searched.index, call.p, block.counts, invalid) as params:
             return NearestSearch(params, k, bound).find(Table("x", block.queries, block.first_row))
 
-    keys, rows = np.full(shape, np.inf, call.space.dtype), np.full(shape, call.points, INT64)
-    best = Keyed(keys, np.zeros(shape, np.int16), rows)
+    distances, rows = np.full(shape, np.inf, call.space.dtype), np.full(shape, call.points, INT64)
+    step = max(min(_BATCH_QUERIES, _BATCH_SLOTS // k), 1)
+    for start in range(0, len(rows), step):
+        part = slice(start, start + step)
+        batch = replace(block, first_row=block.first_row + start, queries=block.queries[part])
+        _search_shards(batch, bound, distances[part], rows[part])
+    return distances, rows
+
+
+def _search_shards(block: Block, bound: float, keys: Array, rows: Array) -> None:
+    """The outputs come as empty slots. `keys` ends as distances."""
+    call, k, best = block.call, keys.shape[1], Keyed(keys, np.zeros(keys.shape, np.int16), rows)
     search = partial(_search, k, bound, call.p, call.points)
     homes = block.route(None)
     _merge(best, block, search, homes)
@@ -105,7 +119,6 @@ def nearest(block: Block, k: int, bound: float) -> Answer:
     _merge(best, block, search, without(others, homes, len(keys)), *key_bounds)
     with timing(block.counts, "merge"):
         call.space.finish(best.as_struct(), call.points, call.p, block.first_row)
-    return keys, rows
 
 
 def without(routes: Routes, homes: Routes, queries: int) -> Routes:

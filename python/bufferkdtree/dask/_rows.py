@@ -16,7 +16,7 @@ from ._shard import Shard
 
 @dataclass(frozen=True)
 class RowValues:
-    """The values of a shard's points, and their ascending rows in the whole array."""
+    """Ascending rows of the whole array, and for each its point or some other value."""
 
     rows: Array
     values: Array
