@@ -29,8 +29,8 @@ class DynamicKDTree:
     from 0 in order of arrival, and are never reused. An answer has the bits of a `KDTree` of the
     live points, with ids in place of rows. Searches run on the CPU: `device` is that of `freeze()`.
 
-    An update that fails or is interrupted leaves the tree as it was. Calls from several threads
-    take turns.
+    An update that fails leaves the tree as it was, and Ctrl-C leaves all or none of it. Calls from
+    several threads take turns.
     """
 
     def __init__(

@@ -18,6 +18,10 @@ Result = TypeVar("Result")
 
 # Any update may rebuild everything. Few do, so this counts a build's real cost and no margin.
 _REBUILD_STEPS_PER_COORDINATE = 16
+# A larger update runs where Ctrl-C can cancel it, which costs the start of a thread.
+_MAX_UNWATCHED_VALUES = 1024
+# A box is taken to hold one point in this many.
+_BOX_SHARE = 64
 
 
 class _DynamicHandle(Handle):
@@ -67,15 +71,16 @@ class DynamicIndex(Index):
             box = address(low), address(high), self.columns
             return _Ids(library.bkd_dynamic_remove_box, self.handle, *box, progress)
 
-        return self._update(job, 0).to_array()
+        return self._update(job, self.points // _BOX_SHARE).to_array()
 
     def _update(self, job: Callable[[int | None], Result], values: int) -> Result:
-        rebuilding = self.points * self.columns * _REBUILD_STEPS_PER_COORDINATE
-        try:
-            return _long_calls.run(job, rebuilding + values * BUILD_STEPS_PER_COORDINATE)
-        finally:
-            info = self.read_info()
-            self.points, self.saved_bytes = info.points, info.saved_bytes
+        work = self.points * self.columns * _REBUILD_STEPS_PER_COORDINATE
+        if values > _MAX_UNWATCHED_VALUES:
+            work += _long_calls.SHORT_WORK + 1
+        # They are forgotten first, because Ctrl-C could skip anything that came after the call.
+        for name in ("points", "saved_bytes"):
+            vars(self).pop(name, None)
+        return _long_calls.run(job, work)
 
     def copy_ids(self) -> Array:
         return _Ids(library.bkd_dynamic_get_ids, self.handle).to_array()

@@ -69,17 +69,23 @@ class Index:
         self.placement = placement
         self.threads = threads
         info = self.read_info()
-        self.points: int = info.points
         self.skipped: int = info.skipped
         self.columns: int = info.columns
         self.dtype = FLOAT32 if info.float_type == _abi.F32 else FLOAT64
         self.metric: str = _abi.METRICS[info.metric]
-        self.saved_bytes: int = info.saved_bytes
 
     def read_info(self) -> _abi.IndexInfo:
         info = _abi.IndexInfo()
         check(self.get_info(self.handle, info, sizeof(info)))
         return info
+
+    @cached
+    def points(self) -> int:
+        return int(self.read_info().points)
+
+    @cached
+    def saved_bytes(self) -> int:
+        return int(self.read_info().saved_bytes)
 
     @property
     def missing(self) -> int:

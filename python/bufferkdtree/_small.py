@@ -152,7 +152,10 @@ class SmallCalls:
                 return None
         else:
             return None
-        copy = (self._float * len(values))(*values)
+        try:
+            copy = (self._float * len(values))(*values)
+        except OverflowError:
+            return None
         table = _abi.Matrix(
             addressof(copy), self._code, len(values) // columns, columns, columns, 1
         )

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from support import ROOT, assert_same, cloud, lattice, run_script
 
-from bufferkdtree import DynamicKDTree, KDTree
+from bufferkdtree import DynamicKDTree, KDTree, _abi
 
 LINUX = pytest.mark.skipif(sys.platform != "linux", reason="it reads and limits memory")
 
@@ -87,6 +87,25 @@ def test_copies_are_whole_and_independent(tmp_path):
     assert tree.ids.tolist() == [0, 2]
     with pytest.raises(ValueError, match="another kind of index"):
         KDTree.load(tmp_path / "map.bkd")
+
+
+def test_an_interrupt_just_after_an_update_leaves_the_size_right(monkeypatch):
+    tree, add = DynamicKDTree(np.empty((0, 1))), _abi.library.bkd_dynamic_add
+
+    def add_and_press(*arguments):
+        add(*arguments)
+        monkeypatch.setattr(type(tree._index), "read_info", press)
+        press()
+
+    def press(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(_abi.library, "bkd_dynamic_add", add_and_press)
+    with pytest.raises(KeyboardInterrupt):
+        tree.add([[0], [1], [2], [3]])
+    monkeypatch.undo()
+    assert len(tree) == len(pickle.loads(pickle.dumps(tree))) == 4
+    assert tree.query([0], [3])[1] == 2
 
 
 def test_other_threads_see_whole_updates():

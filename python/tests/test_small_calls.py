@@ -46,3 +46,8 @@ def test_rounding_one_of_a_few_queries_still_warns():
         tree.query([[0.1], [1e6 + 1000.01]])
     with pytest.warns(UserWarning, match="row 1"):
         tree.query([[0.1], [1e6 + 0.01]])
+
+
+def test_an_integer_beyond_any_float_gets_the_usual_error():
+    with pytest.raises(TypeError, match="real numbers"):
+        KDTree([[0, 0]]).query([10**400, 0])

@@ -40,7 +40,8 @@ impl<T: Real> Context<'_, T> {
     fn may_overflow(&self, tree: &KdTree<T>, query: &[T]) -> bool {
         let farthest = query.iter().enumerate().map(|(column, &x)| {
             let (low, high) = tree.extent(column);
-            (x - low).max(high - x)
+            // A tree whose points are all removed has an empty box.
+            (x - low).max(high - x).max(T::ZERO)
         });
         self.metric.formula().key(farthest) == T::INF
     }
