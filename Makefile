@@ -4,6 +4,7 @@
 #   make test                  run every test; installs missing Debian packages
 #   make test-cluster          kill and cut off Dask workers, in network namespaces (Linux)
 #   make check-release         run the released tests, from git history, on this build
+#   make check-ports           run the wheels' libraries on old glibc, under qemu and under Wine
 #   make lint                  check formatting, lints, types and the committed header
 #   make bench [ARGS=...]      measure the library beside its peers
 #   make bench-gpu [ARGS=...]  check and measure a GPU
@@ -12,6 +13,7 @@
 #   make kernel-report         compile the kernels for NVIDIA and AMD, and print their registers
 #   make fuzz [ARGS=...]       fuzz the loader of saved indexes
 #   make install [PREFIX=...]  install the C library, with its pkg-config and CMake packages
+#   make wheels                build the portable wheels and the source archive in target/wheels
 #   make header                refresh include/bufferkdtree.h
 
 PYTHON ?= python3
@@ -35,6 +37,7 @@ KIDDO = --manifest-path benches/kiddo/Cargo.toml
 
 .PHONY: library demo test check-release lint bench bench-gpu fuzz install header packages tools
 .PHONY: test-cluster gpu-bundle test-devices kernel-report
+.PHONY: wheels check-ports
 .NOTPARALLEL:
 
 # The link lets the package in python/ run in place, as it does in every environment below.
@@ -59,6 +62,14 @@ test-cluster: library $(TESTS)/ready
 
 check-release: packages library $(TESTS)/ready
 	$(TESTS)/bin/python release_check/check.py --numprocesses 2
+
+wheels: tools $(VENV)/ports/ready
+	@[ "$$(uname)" = Darwin ] || scripts/install_packages.sh g++-mingw-w64-x86-64-posix
+	$(VENV)/ports/bin/python ports/wheels.py
+
+check-ports: packages library wheels
+	@scripts/install_packages.sh patchelf wine wine64
+	$(VENV)/ports/bin/python -m pytest -ra ports $(ARGS)
 
 lint: library $(VENV)/scripts/ready
 	cargo fmt --check
@@ -113,7 +124,7 @@ $(VENV)/%/ready: %/requirements.txt
 	@scripts/make_venv.sh $(PYTHON) $(@D) $(addprefix -r ,$^)
 	@touch $@
 
-$(TESTS)/ready: c_tests/requirements.txt
+$(TESTS)/ready $(VENV)/ports/ready: c_tests/requirements.txt
 $(VENV)/benches/ready $(TESTS)/ready: examples/requirements.txt python/requirements.txt
 
 $(VENV)/numpy/ready:
