@@ -166,7 +166,9 @@ fn random_history<T: Scalar>(seed: u64, metric: &Metric, columns: usize, scale: 
     model.check(&draw(&mut random, 3000), 2, 2.0, None);
     let (frozen, fresh) = (
         model.index.freeze().unwrap(),
-        Index::builder().metric(metric.clone()),
+        Index::builder()
+            .options(model.options)
+            .metric(metric.clone()),
     );
     let [mut ours, mut theirs] = [vec![], vec![]];
     frozen.write_to(&mut ours).unwrap();
