@@ -31,7 +31,10 @@ def sky_positions(name: str, values: Any) -> Array:
         values = tuple(values.columns.values())
         if len(values) != 2:
             raise ValueError(f"{name} must have the two columns RA and Dec, got {len(values)}")
-    if isinstance(values, tuple) and len(values) == 2 and all(map(_is_column, values)):
+    if isinstance(values, tuple) and len(values) == 2:
+        if all(isinstance(part, tuple) and len(part) == 2 for part in values):
+            forms = "a list of rows, or a tuple of two lists"
+            raise ValueError(f"{name} may be two rows or two columns: pass {forms}")
         ra, dec = (_numbers(name, column, "deg").ravel() for column in values)
         if len(ra) != len(dec):
             raise ValueError(f"{name} has {len(ra)} right ascensions and {len(dec)} declinations")
@@ -51,11 +54,6 @@ def _in_icrs(frame: Any) -> Any:
     from astropy.coordinates import SkyCoord
 
     return SkyCoord(frame).icrs
-
-
-def _is_column(values: Any) -> bool:
-    """A plain pair of numbers is a row."""
-    return hasattr(values, "ndim") or np.ndim(values) == 0 or len(values) != 2
 
 
 def count_beyond_poles(positions: Array) -> int:

@@ -100,13 +100,37 @@ def test_names_that_clash_with_the_added_ones(command):
         ("Declination,RA (hours)", "10,13.333333333333", ()),
         ("ra_rad,dec [arcmin]", "3.490658503989,600", ()),
         ("RA (J2000),Dec (J2000)", "200,10", ()),
+        ("RA (hrs),Dec (deg)", "13.333333333333,10", ()),
+        ("ra_hours,dec_degrees", "13.333333333333,10", ()),
+        ("a_radians,b", "3.490658503989,10", ("--left-columns", "a_radians,b")),
+        ("RA (J2000) [rad],Dec (ICRS deg)", "3.490658503989,10", ()),
         ("", "200 10", ()),
         ("ra,dec,a,b", "0,0,200,10", ("--left-columns", "A, b")),
     ],
 )
 def test_positions_by_name_and_unit(header, row, options, command):
     Path("left.csv").write_text(f"{header}\n{row}\n")
-    assert command(*MATCH[:-1], "1 mas", *options)[0]["row_2"] == ["0"]
+    found, messages = command(*MATCH[:-1], "1 mas", *options)
+    assert found["row_2"] == ["0"]
+    assert messages.count("\n") == 1
+
+
+def test_an_unknown_unit_in_a_name_is_reported(command):
+    Path("left.csv").write_text("RA (hhmmss),Dec\n132000,10\n")
+    assert "RA (hhmmss) was read as degrees, since 'hhmmss'" in command(*MATCH)[1]
+
+
+@pytest.mark.parametrize("unit", ["Angle[deg]", "decimal degrees"])
+def test_the_archives_spellings_of_degrees(unit, command):
+    columns = [fits.Column(n, "D", unit, array=[x]) for n, x in (("ra", 200), ("dec", 10))]
+    fits.BinTableHDU.from_columns(columns).writeto("left.fits")
+    assert command("match", "left.fits", *MATCH[2:])[0]["row_2"] == ["0"]
+
+
+@pytest.mark.parametrize("name", ["ParticleIDs", "haloid", "TARGETID", "specObjID", "id_halo"])
+def test_an_id_is_no_coordinate_by_default(name, command):
+    Path("left.csv").write_text(f"centroid,GRID,{name}\n0,0,1\n")
+    assert f"column {name} may be an id" in command("knn", "left.csv", status=2)[1]
 
 
 def catalogue():

@@ -102,6 +102,11 @@ def test_the_header_of_an_unnamed_frame(saved):
         assert read_points(*saved("0,1\n0.5,1.0\n"))[0].tolist() == [[0.5, 1]]
 
 
+def test_a_mistyped_first_row_does_not_vanish_silently(saved):
+    with pytest.warns(UserWarning, match="line 1 was read as a header, since '2O' is not"):
+        assert read_points(*saved("15,2O\n3,4\n5,6\n"))[0].tolist() == [[3, 4], [5, 6]]
+
+
 def test_a_row_that_is_commented_out_is_left_out_and_an_id_is_kept(saved):
     assert read_points(*saved("x,y\n1,2\n#3,4\n5,6\n"))[0].tolist() == [[1, 2], [5, 6]]
     assert cells(*saved("id,x\nM1,1\n#12,2\n# a, b\n"))["id"] == ["M1", "#12"]
@@ -146,6 +151,7 @@ def test_an_unclear_table_names_the_option_that_settles_it(
         ("1,2\n3,4,5\n6,7,8\n", "line 1 has 2 cells and not 3"),
         ("x,y\n1,5,2,5\n3,5,4,5\n", "line 2 has 4 cells .* decimal commas"),
         ('x,y\n1,2\n3,"4\n5,6\n', "line 3 has an unmatched quote"),
+        ('x,note\n1,"a\n2,b\n3,"c\n', "line 2 has an unmatched quote"),
         ("x,y\n1,2\n3,4\n5,six\n", r"row 2 \(counting from 0\), column y: 'six' is not a number"),
         ('"x" "y"\n"1" 7.5 8\n"2" 9 10\n', "line 2 has 3 cells .* row numbers"),
         ("x,y\nabc,def\n1,2\n", "row 0 .* 'abc'"),

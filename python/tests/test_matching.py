@@ -107,6 +107,10 @@ def test_forms_of_positions(form):
         np.testing.assert_allclose(found.separations, 0.72, 0, 1e-6)
 
 
+def test_a_tuple_of_two_lists_is_columns_also_for_two_sources():
+    assert match_sky(([15, 30], [20, -5]), [[30, -5], [15, 20]], 1).right_rows.tolist() == [1, 0]
+
+
 def test_a_declination_beyond_a_pole_is_counted():
     with pytest.warns(UserWarning, match="right: 2 of 4 rows have a declination beyond 90"):
         found = match_sky([[0, 90]], [[0, 90.00001], [0, -99], [0, np.nan], [5, 90]], 1, find="all")
@@ -124,6 +128,7 @@ def test_a_declination_beyond_a_pole_is_counted():
         (lambda: match(LEFT, RIGHT, np.ones(3)), "or a pair"),
         (lambda: match(LEFT, RIGHT, (1, [1, 2])), "each of 3 right rows"),
         (lambda: match_sky(LEFT.T, RIGHT, 1), r"left must be rows of \(RA, Dec\)"),
+        (lambda: match_sky(((1, 2), (3, 4)), RIGHT, 1), "two rows or two columns"),
         (lambda: match_sky(LEFT, RIGHT * u.m, 1), "right must be an angle"),
         (lambda: match_sky(LEFT, RIGHT, 1 * u.pc), "radius must be an angle"),
     ],

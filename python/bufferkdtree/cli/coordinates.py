@@ -18,7 +18,11 @@ from .notation import is_number, number_type
 from .readers import open_tables
 from .source import Source
 
-_ID_NAME = re.compile(r"(.*[_ ]|obj|source)?(id|index|row)", re.IGNORECASE)
+# Not every name that ends in "id" is one: a centroid is a coordinate.
+_ID_NAME = re.compile(
+    r"(?i:(.*[_ .]|.*(obj|object|source|target|halo|particle))?(ids?|index|row)|id[_ ].*)"
+    r"|.*[a-z]I[Dd]s?"
+)
 # float64 holds every integer up to this one.
 _EXACT_INTEGERS = 2**53
 

@@ -2,13 +2,16 @@
 
 import re
 
+from .._warnings import warn
 from .coordinates import Coordinates, named_columns, split_names, unlabelled_columns
 from .messages import InputError, listed
 from .notation import NUMBER
 from .source import Source, unit_of
 
 # A unit may follow a name, as in "RA (deg)" or "ra_rad".
-_NAME_UNIT = r"(?:_?(deg|rad)|[ _]*[(\[](.+)[)\]])"
+_NAME_UNIT = r"(?:[_ ]?(deg(?:rees?)?|rad(?:ians?)?|(?<=[_ ])h(?:ou)?rs?)|[ _]*[(\[](.+)[)\]])"
+# Brackets may hold a frame or an epoch instead, as in "RA (J2000)".
+_FRAME = re.compile(r"icrs|fk[45]|[jb]?\d{4}(\.\d*)?", re.IGNORECASE)
 _NAME = r"(?:\w+\.|_|coord_|s_)?(?:{})[_ ]?(?:j?2000|icrs|mean)?" + _NAME_UNIT + "?"
 _USUAL_NAMES = {
     "RA": re.compile(_NAME.format(r"ra|r\.a\.|alpha|right[_ ]?ascension"), re.IGNORECASE),
@@ -16,8 +19,8 @@ _USUAL_NAMES = {
 }
 # Spellings that catalogues use, and that astropy lacks or reads as a time.
 _ALIASES = {
-    **dict.fromkeys(("degrees", "°"), "deg"),
-    **dict.fromkeys(("h", "hr", "hour", "hours"), "hourangle"),
+    **dict.fromkeys(("degrees", "decimal degrees", "angle[deg]", "°"), "deg"),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), "hourangle"),
     **dict.fromkeys(("arcseconds", "arcsecs", '"'), "arcsec"),
     **dict.fromkeys(("arcminutes", "arcmins", "'"), "arcmin"),
     "radians": "rad",
@@ -36,13 +39,19 @@ def sky_coordinates(source: Source, names: str | None, option: str) -> Coordinat
         unit = unit_of(field)
         factor = _angle_factor(unit, "deg")
         if in_name and not unit:
-            # Brackets may hold something else, as in "RA (J2000)".
-            factor = _angle_factor(in_name[1] or in_name[2], "deg") or 1.0
+            factor = _factor_in_name(source, field.name, in_name[1] or in_name[2])
         if factor is None:
             cause = f"has the unit {unit!r}, which is not an angle"
             raise InputError(f"{source.path}: column {field.name} {cause}")
         factors.append(factor)
     return Coordinates(source, columns, factors, "; positions must be decimal angles")
+
+
+def _factor_in_name(source: Source, name: str, label: str) -> float:
+    unit = _FRAME.sub("", label).strip(" ,;()[]")
+    if (factor := _angle_factor(unit, "deg")) is None:
+        warn(f"{source.path}: column {name} was read as degrees, since {unit!r} is no known angle")
+    return factor or 1.0
 
 
 def _usual_columns(source: Source, option: str) -> list[int]:

@@ -107,6 +107,9 @@ def find_layout(path: Path, lines: list[tuple[int, str]], options: TextOptions) 
         line, names = max(
             headers, key=lambda r: (sum(map(_is_text, r.cells)), r.line + 1 in starts)
         )
+        if sum(map(is_number, names)) >= sum(map(_is_text, names)) > 0:
+            cause = f"{next(filter(_is_text, names)).strip()!r} is not a number"
+            warn(f"{path}: line {line + 1} was read as a header, since {cause}")
         first_line = line + 1 + "".join(names).count("\n")
         names = [*map(str.strip, names), *[""] * width][: max(width, _used_width(names))]
         return Layout(delimiter, names, first_line, is_numeric)

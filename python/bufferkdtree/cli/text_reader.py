@@ -86,7 +86,10 @@ def _read_cells(path: Path, body: str, layout: Layout) -> list[pa.Array]:
     delimiter = layout.delimiter
     if not (delimiter == " " or delimiter + " " in body or "#" in body or body.count('"') % 2):
         with suppress(pa.ArrowInvalid):
-            return _read_with_arrow(body, delimiter, len(layout.names))
+            columns = _read_with_arrow(body, delimiter, len(layout.names))
+            # Arrow would let a stray quote swallow the rows up to the next one.
+            if '"' not in body or not any(map(_has_line_break, columns)):
+                return columns
     rows, chunks = _even_rows(path, body, layout), []
     while chunk := list(islice(rows, _CHUNK_ROWS)):
         chunks.append([pa.array(cells, pa.large_string()) for cells in zip(*chunk, strict=True)])
@@ -132,6 +135,10 @@ def _without_spacers(layout: Layout, cells: list[pa.Array]) -> tuple[list[str], 
 
 def _is_filled(cells: pa.Array) -> pa.Array:
     return pc.not_equal(pc.utf8_trim_whitespace(cells), "")
+
+
+def _has_line_break(cells: pa.Array) -> bool:
+    return bool(pc.any(pc.match_substring(cells, "\n")).as_py())
 
 
 def _counts_rows(field: pa.Field, cells: pa.Array) -> bool:
