@@ -1,7 +1,8 @@
 # Each target does its own set-up, and keeps what it makes under target/.
 #
 #   make demo [DATA=file.npy]  find neighbours in simulated photometry, or in your points
-#   make test                  run every test; installs missing Debian packages
+#   make test                  test the Rust, C, C++ and Python interfaces; installs missing Debian packages
+#   make test-core             test the core against brute force, on every instruction set and on OpenCL
 #   make test-cluster          kill and cut off Dask workers, in network namespaces (Linux)
 #   make check-release         run the released tests, from git history, on this build
 #   make check-ports           run the wheels' libraries on old glibc, under qemu and under Wine
@@ -36,7 +37,7 @@ GENERATED_HEADER = "$$($(CARGO_BUILD) --message-format=json | $(PYTHON) scripts/
 KIDDO = --manifest-path benches/kiddo/Cargo.toml
 
 .PHONY: library demo test check-release lint bench bench-gpu fuzz install header packages tools
-.PHONY: test-cluster gpu-bundle test-devices kernel-report
+.PHONY: test-core test-cluster gpu-bundle test-devices kernel-report
 .PHONY: wheels check-ports
 .NOTPARALLEL:
 
@@ -49,11 +50,14 @@ demo: library $(DEMO)/ready
 	@$(DEMO)/bin/python examples/demo.py $(if $(DATA),"$(DATA)") $(ARGS)
 
 test: packages library $(TESTS)/ready
-	cargo test --lib
 	$(CARGO_CHECKED) --test api --examples
 	$(CARGO_CHECKED) --doc
 	$(PYTEST) c_tests
 	$(PYTEST) --dist loadfile python/tests
+
+# It compiles the optimised library a second time, which is why it is apart.
+test-core: packages tools
+	cargo test --lib
 
 # In namespaces of its own, so it needs no root and cannot touch this machine's network.
 test-cluster: library $(TESTS)/ready

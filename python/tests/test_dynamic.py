@@ -177,4 +177,5 @@ def test_removed_points_are_reclaimed():
             most = max(most, resident() - start)
         print(most <= 3 * sys.getsizeof(tree.freeze()) + 16 * live)
     """
-    assert run_script(script) == "True"
+    # With a fixed threshold glibc returns what is freed, and so does not count it.
+    assert run_script(script, MALLOC_MMAP_THRESHOLD_=2**17) == "True"
