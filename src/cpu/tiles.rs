@@ -1,5 +1,6 @@
 //! Orders a batch, cuts it into tiles of nearby queries, and shares the tiles among threads.
 
+use super::flat::QuantizedScan;
 use crate::query::{Batch, QueryOrder, QueryRef, Schedule};
 use crate::support::error::Result;
 use crate::support::float::Real;
@@ -44,7 +45,7 @@ fn cut(mut queries: &[QueryRef], largest: usize, threads: usize) -> Vec<&[QueryR
     std::iter::from_fn(next).collect()
 }
 
-/// Tiles of equal size, and as few as the threads can share, for a scan that reads all points for each.
+/// Tiles of equal size, and as few as the threads can share, for a scan that quantizes all points for each.
 fn cut_evenly(queries: &[QueryRef], largest: usize, threads: usize) -> Vec<&[QueryRef]> {
     let tiles = queries.len().div_ceil(largest).next_multiple_of(threads);
     queries
@@ -77,9 +78,9 @@ pub(super) fn in_tiles<T: Real>(
 
         let affordable = TILE_MEMORY / threads / bytes_per_query;
         let largest = largest_tile(context.tree.columns).min(affordable).max(1);
-        let tiles = match schedule {
-            Schedule::Scan => cut_evenly(ordered, largest, threads),
-            _ => cut(ordered, largest, threads),
+        let tiles = match QuantizedScan::is_used(context, schedule, part.len()) {
+            true => cut_evenly(ordered, largest, threads),
+            false => cut(ordered, largest, threads),
         };
         let size = tiles[0].len();
         let outcomes = parallel::workers(threads, tiles.into_iter(), |tiles| {

@@ -56,9 +56,7 @@ impl<'a, T: Real> Worker<'a, T> {
         size: usize,
     ) -> Result<Self> {
         let (context, columns) = (batch.context, batch.queries.columns);
-        let quantizes = context.metric.is_euclidean()
-            && schedule == Schedule::Scan
-            && QuantizedScan::<T>::saves_time(context.token, columns, size);
+        let quantizes = QuantizedScan::is_used(context, schedule, size);
         let prefilters = context.metric.formula().sums_squares()
             && !quantizes
             && schedule != Schedule::Direct

@@ -18,11 +18,12 @@ use super::codes::{Frame, LANES, MAX_QUERY_CODE, PACKED, add_products, bias, max
 use super::pairs::pair_keys;
 use crate::cpu::distance::Distance;
 use crate::cpu::tile_search::TileSearch;
+use crate::query::{Context, Schedule};
 use crate::support::error::Result;
 use crate::support::float::{NO_ROW, Real};
 use crate::support::memory::Array;
 use crate::support::simd::{
-    InstructionSet, MAX_LANES, Token, is_narrow, prefetch, set_bits, transpose_rows, vectorized,
+    InstructionSet, MAX_LANES, is_narrow, prefetch, set_bits, transpose_rows, vectorized,
 };
 use crate::tree::{LEAF, LeafColumn};
 
@@ -69,14 +70,17 @@ struct LeafTerms {
 }
 
 impl<T: Real> QuantizedScan<T> {
-    /// Whether it pays on Euclidean tiles of this many `queries`.
-    pub fn saves_time(token: Token, columns: usize, queries: usize) -> bool {
-        let min_columns = match token.set() {
+    /// Whether it applies, and pays on tiles of this many `queries`.
+    pub fn is_used(context: &Context<T>, schedule: Schedule, queries: usize) -> bool {
+        let min_columns = match context.token.set() {
             InstructionSet::Fallback => return false,
             InstructionSet::Avx512 => MIN_COLUMNS,
             InstructionSet::Avx2 | InstructionSet::Neon => MIN_COLUMNS_IF_NARROW,
         };
-        columns >= min_columns && queries >= MIN_QUERIES
+        schedule == Schedule::Scan
+            && context.metric.is_euclidean()
+            && context.tree.columns >= min_columns
+            && queries >= MIN_QUERIES
     }
 
     pub fn new(queries: usize, columns: usize) -> Result<Self> {
