@@ -51,7 +51,8 @@ class Linux(System):
 
     def __init__(self, port, conda_platform):
         self.port, processor = port, port.triple.split("-")[0]
-        wanted = f"python={PYTHON}", f"sysroot_{conda_platform}={GLIBC}"
+        # SciPy and Arrow need a C++ library, and the host's would need a newer glibc.
+        wanted = f"python={PYTHON}", f"sysroot_{conda_platform}={GLIBC}", "libstdcxx"
         arguments = f"--platform={conda_platform}", *wanted
         folder = conda_forge(f"python-{conda_platform}", *arguments, CONDA_OVERRIDE_GLIBC=GLIBC)
         self.root = folder / f"{processor}-conda-linux-gnu" / "sysroot"
