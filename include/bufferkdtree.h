@@ -193,6 +193,12 @@
 #define BKD_LIST_PAIRS_ONCE 4
 
 /**
+ * `*neighbors` is null, or an earlier result whose memory the call reuses. That makes a loop of
+ * single queries faster. If the call fails, it frees that result.
+ */
+#define BKD_LIST_REUSE 16
+
+/**
  * The status of a call that succeeded.
  */
 #define BKD_OK 0
@@ -1301,6 +1307,26 @@ int32_t bkd_index_query_self(const struct bkd_index *index,
                              size_t capacity);
 
 /**
+ * The neighbours of query i are slots `offsets[i]` up to `offsets[i + 1]` of the other two arrays.
+ */
+const int64_t *bkd_neighbors_offsets(const struct bkd_neighbors *neighbors);
+
+/**
+ * The rows of the neighbours.
+ */
+const int64_t *bkd_neighbors_indices(const struct bkd_neighbors *neighbors);
+
+/**
+ * Their distances, in the index's float type; null under `BKD_LIST_NO_DISTANCES`.
+ */
+const void *bkd_neighbors_distances(const struct bkd_neighbors *neighbors);
+
+/**
+ * Frees the result and its arrays.
+ */
+void bkd_neighbors_free(struct bkd_neighbors *neighbors);
+
+/**
  * Counts pairs in bins. If `other` is null, each unordered pair of the index's points counts once.
  * Otherwise a pair has one point from each index, which must have the same metric, box and float
  * type. The mask is that of `index`, and either weights may be null for ones.
@@ -1537,26 +1563,6 @@ int32_t bkd_index_query_radius_self(const struct bkd_index *index,
                                     size_t radius_count,
                                     const struct bkd_radius_options *options,
                                     struct bkd_neighbors **neighbors);
-
-/**
- * The neighbours of query i are slots `offsets[i]` up to `offsets[i + 1]` of the other two arrays.
- */
-const int64_t *bkd_neighbors_offsets(const struct bkd_neighbors *neighbors);
-
-/**
- * The rows of the neighbours.
- */
-const int64_t *bkd_neighbors_indices(const struct bkd_neighbors *neighbors);
-
-/**
- * Their distances, in the index's float type; null under `BKD_LIST_NO_DISTANCES`.
- */
-const void *bkd_neighbors_distances(const struct bkd_neighbors *neighbors);
-
-/**
- * Frees the result and its arrays.
- */
-void bkd_neighbors_free(struct bkd_neighbors *neighbors);
 
 /**
  * Writes how many points `bkd_index_query_radius` would find for each query, and stores none.

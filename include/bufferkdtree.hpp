@@ -422,13 +422,19 @@ template <class T> struct KeyedNeighbors {
 /// The neighbours within a radius. Its spans last as long as it does.
 template <class T> class RadiusNeighbors {
   public:
+    /// The result for no queries, which `query_radius_into` can fill.
+    RadiusNeighbors() = default;
     RadiusNeighbors(detail::Owned<bkd_neighbors> handle, size_t queries)
         : handle_(std::move(handle)), queries_(queries) {}
 
     /// The number of queries.
     size_t size() const { return queries_; }
     /// The neighbours of query i are slots `offsets()[i]` up to `offsets()[i + 1]`.
-    Span<const int64_t> offsets() const { return {bkd_neighbors_offsets(handle_.get()), queries_ + 1}; }
+    Span<const int64_t> offsets() const {
+        static const int64_t zero = 0;
+        if (!handle_) return {&zero, 1};
+        return {bkd_neighbors_offsets(handle_.get()), queries_ + 1};
+    }
     Span<const int64_t> indices() const { return slots(bkd_neighbors_indices(handle_.get()), 0, queries_); }
     Span<const int64_t> indices(size_t query) const { return slots(indices().data(), query, query + 1); }
     /// Empty under `BKD_LIST_NO_DISTANCES`.
@@ -436,6 +442,12 @@ template <class T> class RadiusNeighbors {
         return slots(static_cast<const T *>(bkd_neighbors_distances(handle_.get())), 0, queries_);
     }
     Span<const T> distances(size_t query) const { return slots(distances().data(), query, query + 1); }
+
+    /// Gives up the C handle, and is then the result for no queries.
+    bkd_neighbors *release() {
+        queries_ = 0;
+        return handle_.release();
+    }
 
   private:
     template <class V> Span<const V> slots(const V *all, size_t first, size_t end) const {
@@ -446,7 +458,7 @@ template <class T> class RadiusNeighbors {
     }
 
     detail::Owned<bkd_neighbors> handle_;
-    size_t queries_;
+    size_t queries_ = 0;
 };
 
 /// Pairs by (left row, separation, right row). Its spans last as long as it does.
@@ -627,11 +639,22 @@ template <class T, class Self, class Handle> class Searchable {
         check(C::query(get(), &queries, k, &options, distances.data(), indices.data, capacity(distances, indices)));
     }
     RadiusNeighbors<T> query_radius(const Queries<T> &queries, Radii radii, const RadiusOptions &options = {}) const {
-        bkd_neighbors *found = nullptr;
+        RadiusNeighbors<T> found;
+        query_radius_into(queries, radii, found, options);
+        return found;
+    }
+    /// Reuses the memory of `found`, which makes a loop of single queries faster. After an error it is empty.
+    void query_radius_into(const Queries<T> &queries, Radii radii, RadiusNeighbors<T> &found,
+                           RadiusOptions options = {}) const {
+        options.listing |= BKD_LIST_REUSE;
+        Owned<bkd_neighbors> filled;
         queries.pass_to(options, [&](auto *matrix, auto *all) {
-            return C::query_radius(get(), matrix, radii.data(), radii.size(), all, &found);
+            bkd_neighbors *handle = found.release();
+            const int32_t status = C::query_radius(get(), matrix, radii.data(), radii.size(), all, &handle);
+            filled.reset(handle);
+            return status;
         });
-        return {Owned<bkd_neighbors>(found), queries.size()};
+        found = {std::move(filled), queries.size()};
     }
     std::vector<int64_t> count_radius(const Queries<T> &queries, Radii radii, const RadiusOptions &options = {}) const {
         auto counts = allocate<int64_t>(queries.size());

@@ -34,12 +34,15 @@ int32_t loop_query(const bkd_index *index, const float *queries, size_t count, s
 /* Lists the neighbours of each query of three columns by a call of its own. Returns their number. */
 size_t loop_within(const bkd_index *index, const float *queries, size_t count, double radius) {
   size_t total = 0;
+  bkd_neighbors *found = NULL;
+  bkd_radius_options options;
+  bkd_radius_options_init(&options, sizeof options);
+  options.listing = BKD_LIST_REUSE;
   for (size_t query = 0; query < count; query++) {
     bkd_matrix one = packed(queries + query * 3, 1, 3);
-    bkd_neighbors *found;
-    if (bkd_index_query_radius(index, &one, &radius, 1, NULL, &found) != BKD_OK) return 0;
+    if (bkd_index_query_radius(index, &one, &radius, 1, &options, &found) != BKD_OK) return 0;
     total += bkd_neighbors_offsets(found)[1];
-    bkd_neighbors_free(found);
   }
+  bkd_neighbors_free(found);
   return total;
 }

@@ -45,8 +45,8 @@ def serial_share(on_two_threads: Job) -> float:
     """The share of a call's processor time during which the other core idled.
 
     With s seconds on one core and p on both, the clock shows s + p and the processor time is
-    s + 2p. The library's threads never spin, so s includes their starts, waits and uneven ends.
-    Anything else that takes a core adds to it, which makes this an upper bound.
+    s + 2p. A thread that waits sleeps after some microseconds, so s includes starts, waits and
+    uneven ends. Anything else that takes a core adds to it.
     """
     clock, processor = time.perf_counter(), time.process_time()
     _answer = on_two_threads()

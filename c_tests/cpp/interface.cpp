@@ -95,6 +95,15 @@ static void within(const bkd::Index<float> &index) {
     SAME(found.distances(0), 0.25, 0.75);
     REFUSED("no query 2", found.indices(2));
 
+    bkd::RadiusNeighbors<float> reused;
+    SAME(reused.offsets(), 0);
+    index.query_radius_into(spots, 100, reused);
+    SAME(reused.offsets(), 0, 4, 8);
+    index.query_radius_into(spots, 2, reused);
+    SAME(reused.indices(), 1, 0, 3);
+    REFUSED("expected 2", index.query_radius_into(spots, {1, 2, 3}, reused));
+    CHECK(reused.size() == 0 && reused.indices().empty());
+
     bkd::RadiusOptions options;
     options.listing = BKD_LIST_PAIRS_ONCE | BKD_LIST_NO_DISTANCES;
     const auto pairs = index.query_radius_self(2, options);

@@ -45,6 +45,39 @@ SCENARIO(bkd_radius_lists_follow_their_options_and_outlive_the_index) {
     bkd_neighbors_free(found);
 }
 
+SCENARIO(bkd_a_reused_result_holds_only_the_latest_lists) {
+    bkd_index *index = index_of((Floats){line, 4, 1}), *other;
+    bkd_matrix queries = packed((Floats){(FLOAT_TYPE[]){0, 3, 5}, 3, 1});
+    bkd_radius_options options = radius_options();
+    bkd_neighbors *found = NULL;
+    const double one = 1, all = 9;
+
+    options.listing = BKD_LIST_REUSE;
+    EXPECT_OK(bkd_index_query_radius(index, &queries, &all, 1, &options, &found));
+    CHECK(SAME(bkd_neighbors_offsets(found), int64_t, 0, 4, 8, 12));
+    const int64_t *memory = bkd_neighbors_indices(found);
+    queries.rows = 2;
+    EXPECT_OK(bkd_index_query_radius(index, &queries, &one, 1, &options, &found));
+    CHECK(SAME(bkd_neighbors_offsets(found), int64_t, 0, 3, 3));
+    CHECK(bkd_neighbors_indices(found) == memory && SAME(memory, int64_t, 1, 2, 0));
+    CHECK(SAME(bkd_neighbors_distances(found), FLOAT_TYPE, 0, 0, 1));
+
+    for (int32_t type = 0; type < 2; type++) {
+        const void *cells = type ? (void *)(float[]){0, 0.5} : (void *)(double[]){0, 0.5};
+        bkd_matrix points = {cells, type ? BKD_F32 : BKD_F64, 2, 1, 1, 1};
+        EXPECT_OK(bkd_index_build(&points, NULL, &other));
+        EXPECT_OK(bkd_index_query_radius_self(other, &one, 1, &options, &found));
+        const void *distances = bkd_neighbors_distances(found);
+        CHECK(type ? SAME(distances, float, 0.5, 0.5) : SAME(distances, double, 0.5, 0.5));
+        bkd_index_free(other);
+    }
+
+    /* The leak check sees that a failure frees it. */
+    EXPECT_REFUSAL(bkd_index_query_radius(NULL, &queries, &one, 1, &options, &found), "index");
+    CHECK(found == NULL);
+    bkd_index_free(index);
+}
+
 SCENARIO(bkd_counts_of_neighbors_and_of_weighted_pairs) {
     bkd_index *index = index_of((Floats){line, 4, 1});
     bkd_matrix queries = packed((Floats){line, 3, 1});

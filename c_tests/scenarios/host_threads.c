@@ -21,6 +21,18 @@ SCENARIO(one_thread_means_the_calling_thread) {
     CHECK(threads_tried_by_a_search(2) > 0);
 }
 
+SCENARIO(a_short_build_or_query_starts_its_threads_once) {
+    Search search = new_search(30000, 30000, 4, 5);
+    search.threads = 3;
+    threads_started = 0;
+    init(&search);
+    build(&search);
+    CHECK(threads_started == 2);
+    query(&search);
+    CHECK(threads_started == 4);
+    free_search(&search);
+}
+
 SCENARIO(the_default_thread_count_respects_affinity) {
     cpu_set_t one_cpu;
     CPU_ZERO(&one_cpu);

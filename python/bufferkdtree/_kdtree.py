@@ -345,6 +345,8 @@ class KDTree(AnalysisMethods):
     ) -> Any:
         """The pairs of rows i < j at most `r` apart: a set of tuples, or a two-column array."""
         one_of("output_type", output_type, ("set", "ndarray"))
+        if (pairs := self._single.pairs(r, p, workers)) is not None:
+            return set(zip(*pairs.T.tolist(), strict=True)) if output_type == "set" else pairs
         params = SearchParameters(self._index, p, workers)
         radius = _pairs.one_radius("r", r, self._index.metric)
         found = _within.list_within_self(params, radius, LIST_ROWS_ONLY | LIST_PAIRS_ONCE)

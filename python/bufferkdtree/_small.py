@@ -6,7 +6,7 @@ raises all errors and warnings.
 """
 
 import math
-from ctypes import addressof, c_char, c_double, c_float, c_void_p
+from ctypes import addressof, c_char, c_double, c_float, c_void_p, string_at
 from itertools import chain, pairwise
 from typing import Any
 
@@ -14,7 +14,7 @@ import numpy as np
 
 from . import _abi
 from ._abi import library
-from ._arrays import FLOAT32, FLOAT64, INT64, address, float_code
+from ._arrays import FLOAT32, FLOAT64, INT64, Array, address, float_code
 from ._calls import defaults
 from ._index import Index, IndexHandle, Placement
 from ._long_calls import SHORT_WORK
@@ -25,6 +25,7 @@ _MAX_COLUMNS = 64
 _MAX_NEIGHBORS = 4096
 _MAX_ROWS, _MAX_COLUMNS_OF_MANY_ROWS = 32, 8
 _MAX_BUILT = 4096
+_MAX_PAIRED = 1024
 _ANYWHERE = Placement()
 _FLOAT_CODES = {FLOAT32: _abi.F32, FLOAT64: _abi.F64}
 _NUMBERS = frozenset((float, int, np.float64, np.float32))
@@ -124,9 +125,30 @@ class SmallCalls:
         lists = (rows[start:stop] for start, stop in pairwise(offsets))
         return np.fromiter(lists, object, table.rows).reshape(shape)
 
+    def pairs(self, r: Any, p: Any, workers: Any) -> Array | None:
+        """The array that `KDTree.query_pairs` returns."""
+        index, points = self._index, self._index.points
+        if points > _MAX_PAIRED or not _is_plain(p, r, workers):
+            return None
+        options = _abi.RadiusOptions.from_buffer_copy(self._within)
+        options.p, options.listing = p, _abi.LIST_ROWS_ONLY | _abi.LIST_PAIRS_ONCE
+        radius, result = c_double(r), c_void_p()
+        try:
+            if library.bkd_index_query_radius_self(
+                index.handle, addressof(radius), 1, options, result
+            ):
+                return None
+            offsets = _copy(library.bkd_neighbors_offsets(result), points + 1)
+            pairs = np.empty((offsets[-1], 2), INT64)
+            pairs[:, 1] = _copy(library.bkd_neighbors_indices(result), len(pairs))
+        finally:
+            library.bkd_neighbors_free(result)
+        pairs[:, 0] = np.arange(points).repeat(offsets[1:] - offsets[:-1])
+        return pairs
+
     def _queries(self, x: Any, p: Any, radius: Any, workers: Any) -> _Queries | None:
         """The queries, if they are few and the other arguments are plain too."""
-        if type(p) not in _NUMBERS or type(radius) not in _NUMBERS or workers not in _ANY_WORKERS:
+        if not _is_plain(p, radius, workers):
             return None
         columns = self._index.columns
         if type(x) is np.ndarray:
@@ -160,6 +182,14 @@ class SmallCalls:
             addressof(copy), self._code, len(values) // columns, columns, columns, 1
         )
         return table, copy, shape[:-1], _rounding_error(values, copy[:])
+
+
+def _is_plain(p: Any, radius: Any, workers: Any) -> bool:
+    return type(p) in _NUMBERS and type(radius) in _NUMBERS and workers in _ANY_WORKERS
+
+
+def _copy(start: Any, length: int) -> Array:
+    return np.frombuffer(string_at(start, length * INT64.itemsize), INT64)
 
 
 def _rounding_error(given: list[Any], rounded: list[float]) -> float:

@@ -39,6 +39,16 @@ def test_few_queries(form, shape, boxsize):
     assert (found if len(shape) == 1 else found.tolist()) == expected.tolist()
 
 
+@pytest.mark.parametrize("points", [0, 1, 300])
+@pytest.mark.parametrize(("r", "p"), [(0, 2), (1.5, 2), (2, 1), (np.inf, 3), (-1.0, 2)])
+@pytest.mark.parametrize("boxsize", [None, 12])
+def test_pairs_of_a_few_points(points, r, p, boxsize):
+    tree = KDTree(lattice(points), boxsize=boxsize)
+    found, expected = (tree.query_pairs(r, p, output_type="ndarray", workers=n) for n in (1, 2))
+    np.testing.assert_array_equal(found, expected, strict=True)
+    assert tree.query_pairs(r, p) == tree.query_pairs(r, p, workers=2)
+
+
 def test_rounding_one_of_a_few_queries_still_warns():
     tree = KDTree(np.float32([[1e6], [5]]))
     with warnings.catch_warnings():

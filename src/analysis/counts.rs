@@ -87,7 +87,7 @@ impl BoxCounter<'_> {
     fn sample<T: Real>(&self, batch: &Batch<T>) -> u64 {
         let (context, stats) = (batch.context, Stats::default());
         let trial = Context {
-            is_trial: true,
+            reports_progress: false,
             stats: &stats,
             ..context.over(context.tree)
         };

@@ -11,11 +11,11 @@ use std::ops::{Range, RangeInclusive};
 
 use fearless_simd::prelude::*;
 
-use crate::cpu::{Bounds, Join, LeafPair, Visitor};
+use crate::cpu::{Bounds, Join, LeafPair, Visitor, ranks_among};
 use crate::query::{Outputs, SelfJoin};
 use crate::support::error::Result;
 use crate::support::float::Real;
-use crate::support::memory::zeroed_vec;
+use crate::support::memory::{cast, zeroed_vec};
 use crate::support::simd::{above, at_most, differing, dispatch, pack};
 use crate::tree::{LEAF, Node, TreeView};
 
@@ -96,17 +96,9 @@ impl<T: Real> Lister<'_, T> {
             &keys[lane * self.room..][..length],
         );
         if length <= MAX_RANKED {
-            let lanes = S::u32s::LEN;
+            let signed: &[i32] = cast(rows);
             for first in (0..length).step_by(LEAF) {
-                let mut places = [0; LEAF];
-                for &other in &rows[..length] {
-                    let own = rows[first..][..LEAF].chunks_exact(lanes);
-                    for (places, own) in places.chunks_exact_mut(lanes).zip(own) {
-                        let place = S::u32s::from_slice(simd, places);
-                        let is_after = S::u32s::from_slice(simd, own).simd_gt(other);
-                        is_after.select(place + 1, place).store_slice(places);
-                    }
-                }
+                let places = ranks_among(simd, &signed[first..], &signed[..length]);
                 for ((&place, &row), &key) in places.iter().zip(&rows[first..]).zip(&keys[first..])
                 {
                     (sorted_rows[place as usize], sorted_keys[place as usize]) = (row, key);
@@ -142,8 +134,8 @@ impl<T: Real> Visitor<T> for Lister<'_, T> {
             let slots = self.slots(row);
             if !slots.is_empty() {
                 *limit = self.limit;
-                (slots.clone().step_by(8).take(4)).for_each(|slot| self.outputs.prefetch(slot));
-                self.outputs.prefetch(slots.end - 1);
+                (slots.clone().step_by(8).take(4)).for_each(|slot| self.outputs.prefetch([slot]));
+                self.outputs.prefetch([slots.end - 1]);
             }
         }
         Some(0.0..=self.radius)

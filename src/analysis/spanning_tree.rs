@@ -182,7 +182,7 @@ impl<'a, T: Real> Graph<'a, T> {
         let (mut found, mut lengths) = (zeroed_vec::<i32>(step * k)?, zeroed_vec(step * k)?);
         let slots = collect_vec(0..step as u32)?;
         let silent = Context {
-            is_trial: true,
+            reports_progress: false,
             ..context.over(tree)
         };
         let mut values = zeroed_vec(step * tree.columns)?;

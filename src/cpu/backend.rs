@@ -10,11 +10,11 @@ use super::worker::Worker;
 use crate::metric::Metric;
 use crate::query::{
     Backend, Batch, Collect, Job, NearestWriter, QueryRef, Schedule, SearchKind, Task, Unfinished,
-    Work, find_homes,
+    Work,
 };
 use crate::support::error::Result;
 use crate::support::float::{FloatExt, Real};
-use crate::support::memory::cast;
+use crate::support::matrix::check_finite;
 use crate::support::stats::{Counter, LapTimer};
 
 /// Up to this many single queries are not worth ordering.
@@ -42,9 +42,8 @@ impl<T: Real> Backend<T> for CpuBackend {
     }
 
     fn run(&self, batch: &Batch<T>, task: Task<T>) -> Result<(), Unfinished> {
-        let is_direct = self.0 == Schedule::Direct && batch.context.mask.is_none();
         Ok(match task {
-            Task::Nearest(writer) if is_direct && writer.k <= single::MAX_K => {
+            Task::Nearest(writer) if self.0 == Schedule::Direct && writer.k <= single::MAX_K => {
                 one_by_one(batch, writer)
             }
             Task::Nearest(writer) => collect(batch, &TopK(writer), self.0),
@@ -54,6 +53,7 @@ impl<T: Real> Backend<T> for CpuBackend {
 }
 
 /// The schedule for a batch too small to plan: direct, unless its queries meet in the same leaves.
+#[inline]
 pub(crate) fn unplanned_schedule<T: Real>(batch: &Batch<T>) -> Schedule {
     let tree = batch.context.tree;
     // A query visits about twice as many leaves for each further column.
@@ -77,11 +77,11 @@ pub(super) fn collect<T: Real>(
         schedule,
         needs.expected_hits,
         bytes,
-        |batch, size, tiles| {
+        |batch, size, mut tiles| {
             let mut timer = LapTimer::start();
             let mut worker = Worker::new(batch, schedule, needs, size)?;
             let (mut collector, mut in_range) = (search.collector(batch, size)?, vec![]);
-            for tile in tiles {
+            while let Some(tile) = tiles.next() {
                 let mut rest = match needs.k {
                     Some(_) => tile,
                     None => answer_wide_queries(batch, search, tile, &mut in_range),
@@ -131,28 +131,31 @@ fn answer_wide_queries<'a, T: Real>(
 }
 
 fn one_by_one<T: Real>(batch: &Batch<T>, writer: &NearestWriter<T>) -> Result<()> {
-    let context = batch.context;
-    let answer = |batch: &Batch<T>, queries: &[QueryRef]| {
-        single::search(batch, writer, queries);
-        context.advance(queries.len(), 1);
-    };
-    if batch.len() > MAX_UNORDERED || !is_small(batch, writer.k) {
-        return in_tiles(batch, Schedule::Direct, writer.k, 1, |batch, _, tiles| {
-            let mut timer = LapTimer::start();
-            tiles.for_each(|tile| answer(batch, tile));
-            timer.lap(context.stats, Counter::Search);
-            Ok(())
-        });
+    let (context, stats) = (batch.context, batch.context.stats);
+    if batch.len() <= MAX_UNORDERED && is_small(batch, writer.k) {
+        check_finite(batch.queries, "queries", batch.first_error_row())?;
+        let (boxes, distances) = single::search(batch, writer, None);
+        stats.add(Counter::BoxesTested, boxes);
+        stats.add(Counter::DistancesComputed, distances);
+        stats.add(Counter::Workers, 1);
+        context.advance(batch.len(), 1);
+        return context.progress.check();
     }
-    let refs = &mut [0; MAX_UNORDERED][..batch.len()];
-    find_homes(
-        context.tree,
-        batch.queries,
-        0,
-        batch.first_error_row(),
-        refs,
-    )?;
-    answer(batch, cast(refs));
-    context.stats.add(Counter::Workers, 1);
-    context.progress.check()
+    in_tiles(
+        batch,
+        Schedule::Direct,
+        writer.k,
+        1,
+        |batch, _, mut tiles| {
+            let mut timer = LapTimer::start();
+            while let Some(tile) = tiles.next() {
+                let (boxes, distances) = single::search(batch, writer, Some(tile));
+                stats.add(Counter::BoxesTested, boxes);
+                stats.add(Counter::DistancesComputed, distances);
+                context.advance(tile.len(), 1);
+            }
+            timer.lap(stats, Counter::Search);
+            Ok(())
+        },
+    )
 }

@@ -70,7 +70,7 @@ impl TileCost {
         let points = measured * exact + (work.in_points() - measured) * filtered;
         // A scan meets the points in no useful order, so more of them enter the top k for a while.
         let insertions = match schedule {
-            Schedule::Scan => 1.0 + (job.points / job.k).ln() / 2.0,
+            Schedule::Scan => 1.0 + (job.points / job.k).max(1.0).ln() / 2.0,
             _ => 1.0,
         };
         let collecting =

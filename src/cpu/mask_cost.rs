@@ -56,7 +56,7 @@ pub(crate) fn subset_pays<T: Real>(batch: &Batch<T>, task: Task<T>, total: usize
     let trial = Context {
         limits: Limits::Each(&limits, None),
         threads: Threads::new(1),
-        is_trial: true,
+        reports_progress: false,
         stats: &stats,
         ..context.over(context.tree)
     };

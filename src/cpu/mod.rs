@@ -5,6 +5,7 @@ mod collect;
 mod cost;
 mod distance;
 mod flat;
+mod initial_bound;
 mod mask_cost;
 mod order_statistics;
 mod prefilter;
@@ -18,5 +19,8 @@ pub(crate) use backend::{CpuBackend, unplanned_schedule};
 pub(crate) use collect::{RadiusCount, RadiusList};
 pub(crate) use cost::TileCost;
 pub(crate) use mask_cost::subset_pays;
+pub(crate) use order_statistics::ranks_among;
 pub(crate) use tiles::{MAX_BATCH, is_small};
-pub(crate) use traverse::{Bounds, Join, LeafPair, Pairing, Visitor, list_few};
+pub(crate) use traverse::{
+    Bounds, Join, LeafPair, MAX_SINGLE_K, Pairing, Visitor, list_few, search_one,
+};

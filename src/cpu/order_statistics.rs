@@ -38,6 +38,53 @@ pub(super) fn rank<S: Simd, T: Real>(simd: S, keys: &[T], len: usize, ranks: &mu
     }
 }
 
+/// For each of `own`, how many of `all` are below it.
+#[inline(always)]
+pub(crate) fn ranks_among<S: Simd>(simd: S, own: &[i32], all: &[i32]) -> [i32; LEAF] {
+    let (mut ranks, own, lanes) = ([0; LEAF], &own[..LEAF], S::i32s::LEN);
+    for &other in all {
+        for (ranks, own) in ranks.chunks_exact_mut(lanes).zip(own.chunks_exact(lanes)) {
+            let rank = S::i32s::from_slice(simd, ranks);
+            let is_after = S::i32s::from_slice(simd, own).simd_gt(other);
+            is_after.select(rank + 1, rank).store_slice(ranks);
+        }
+    }
+    ranks
+}
+
+/// The most candidates that [`sort_by_rank`] takes.
+pub(super) const MAX_RANKED: usize = 128;
+
+/// Sorts candidates, or sorts them `by_row` alone, by moving each to the number of lower ones.
+#[inline(always)]
+pub(super) fn sort_by_rank<S: Simd, T: Real>(simd: S, list: &mut [T::Candidate], by_row: bool) {
+    // Distinct 32-bit stand-ins are ranked: the rows, or the leading bits of each key and its slot.
+    let (mut words, mut unsorted) = ([0; MAX_RANKED], [T::ZERO.candidate(0); MAX_RANKED]);
+    let len = list.len();
+    for (slot, &candidate) in list[..len.min(MAX_RANKED)].iter().enumerate() {
+        let leading = (T::key(candidate).widen() as f32).to_bits() & !(MAX_RANKED as u32 - 1);
+        words[slot] = if by_row {
+            T::row(candidate)
+        } else {
+            leading | slot as u32
+        } as i32;
+        unsorted[slot] = candidate;
+    }
+    for (own, candidates) in words.chunks_exact(LEAF).zip(unsorted[..len].chunks(LEAF)) {
+        let ranks = ranks_among(simd, own, &words[..len]);
+        (ranks.iter().zip(candidates))
+            .for_each(|(&rank, &candidate)| list[rank as usize] = candidate);
+    }
+    // An insertion sort orders the few whose leading bits are equal.
+    for next in (1..len).take_while(|_| !by_row) {
+        let mut slot = next;
+        while slot > 0 && list[slot] < list[slot - 1] {
+            list.swap(slot, slot - 1);
+            slot -= 1;
+        }
+    }
+}
+
 /// The k-th least of the keys, found as the greatest that has fewer than `k` below it.
 #[inline(always)]
 pub(super) fn kth_least<S: Simd, T: Real>(simd: S, keys: &[T; LEAF / 2], k: usize) -> T {

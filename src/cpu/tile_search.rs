@@ -17,6 +17,7 @@ use std::ops::Range;
 use fearless_simd::{prelude::*, u32x16};
 
 use super::distance::Distance;
+use super::initial_bound::InitialBound;
 use super::prefilter::Prefilter;
 use crate::query::{Collector, HitQueue, QueryRef, SelfJoin};
 use crate::support::float::{NO_ROW, Real};
@@ -36,6 +37,8 @@ pub(super) struct TileSearch<'a, S, T: Real, D> {
     pub tree: TreeView<'a, T>,
     pub progress: &'a Progress,
     pub tile: &'a [QueryRef],
+    /// The initial bound, if the collector has the hits in its leaves.
+    pub searched: Option<InitialBound>,
     /// The queries, packed in the tile's order.
     pub coordinates: &'a [T],
     /// 0, 1, 2 and so on, to a vector beyond the size of the tile.

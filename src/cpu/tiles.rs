@@ -1,9 +1,13 @@
 //! Orders a batch, cuts it into tiles of nearby queries, and shares the tiles among threads.
 
+use std::ops::Range;
+use std::sync::Once;
+
 use super::flat::QuantizedScan;
 use crate::query::{Batch, QueryOrder, QueryRef, Schedule};
 use crate::support::error::Result;
 use crate::support::float::Real;
+use crate::support::memory::Array;
 use crate::support::parallel;
 use crate::support::stats::{Counter, LapTimer};
 
@@ -12,9 +16,22 @@ pub(crate) const MAX_BATCH: usize = 1 << 22;
 /// The most bytes that the tiles of all threads take together.
 const TILE_MEMORY: usize = 96 << 20;
 
-pub(super) type Tiles<'a, 'b> = &'a mut dyn Iterator<Item = &'b [QueryRef]>;
+/// One thread's share of the tiles.
+pub(super) struct Tiles<'a, T: Real> {
+    order: &'a QueryOrder<'a, T>,
+    positions: &'a mut dyn Iterator<Item = Range<usize>>,
+    current: Vec<QueryRef>,
+}
+
+impl<T: Real> Tiles<'_, T> {
+    pub fn next(&mut self) -> Option<&[QueryRef]> {
+        self.order.copy(self.positions.next()?, &mut self.current);
+        Some(&self.current)
+    }
+}
 
 /// Whether a batch with about `hits` hits a query would be done before a second thread could start.
+#[inline]
 pub(crate) fn is_small<T: Real>(batch: &Batch<T>, hits: usize) -> bool {
     // Both costs are in units of measuring one coordinate.
     const STARTING_A_THREAD: usize = 1 << 19;
@@ -31,26 +48,28 @@ pub(super) fn largest_tile(columns: usize) -> usize {
 }
 
 /// Tiles of up to `largest` queries. The last ones shrink, so that the threads end together.
-fn cut(mut queries: &[QueryRef], largest: usize, threads: usize) -> Vec<&[QueryRef]> {
+fn cut(queries: usize, largest: usize, threads: usize) -> Vec<Range<usize>> {
     let balanced = |left: usize| match threads {
         1 => left,
         _ => left.div_ceil(threads.saturating_mul(2)).max(8),
     };
-    let smallest = balanced(queries.len()).min(largest).div_ceil(4);
-    let next = || {
-        let size = balanced(queries.len()).clamp(smallest, largest);
-        let tile = queries.split_off(..size.min(queries.len()));
-        tile.filter(|tile| !tile.is_empty())
+    let smallest = balanced(queries).min(largest).div_ceil(4);
+    let tile_from = |first: usize| {
+        let size = balanced(queries - first).clamp(smallest, largest);
+        (first < queries).then(|| first..queries.min(first + size))
     };
-    std::iter::from_fn(next).collect()
+    std::iter::successors(tile_from(0), |tile| tile_from(tile.end)).collect()
 }
 
 /// Tiles of equal size, and as few as the threads can share, for a scan that quantizes all points for each.
-fn cut_evenly(queries: &[QueryRef], largest: usize, threads: usize) -> Vec<&[QueryRef]> {
-    let tiles = queries.len().div_ceil(largest).next_multiple_of(threads);
-    queries
-        .chunks(queries.len().div_ceil(tiles).max(8).min(largest))
-        .collect()
+fn cut_evenly(queries: usize, largest: usize, threads: usize) -> Vec<Range<usize>> {
+    let tiles = queries.div_ceil(largest).next_multiple_of(threads);
+    let size = queries.div_ceil(tiles).max(8).min(largest);
+    Vec::from_iter(
+        (0..queries)
+            .step_by(size)
+            .map(|first| first..queries.min(first + size)),
+    )
 }
 
 /// Calls `worker(part, size of the largest tile, tiles)` on each thread, for each part of the batch
@@ -60,38 +79,41 @@ pub(super) fn in_tiles<T: Real>(
     schedule: Schedule,
     hits: usize,
     bytes_per_query: usize,
-    worker: impl Fn(&Batch<T>, usize, Tiles) -> Result<()> + Sync,
+    worker: impl Fn(&Batch<T>, usize, Tiles<T>) -> Result<()> + Sync,
 ) -> Result<()> {
-    let (context, mut timer) = (batch.context, LapTimer::start());
+    let (context, mut scratch) = (batch.context, Array::default());
     let threads = match is_small(batch, hits) {
         true => 1,
         false => context.threads.count(),
     };
-    let mut order = QueryOrder::new(MAX_BATCH.min(batch.len()))?;
     for first in (0..batch.len()).step_by(MAX_BATCH) {
-        let part = batch.slice(first, MAX_BATCH);
-        let ordered = match part.is_own {
-            true => order.identity(part.first, part.len()),
-            false => order.sort(context.tree, part.queries, part.first_error_row(), threads)?,
-        };
-        timer.lap(context.stats, Counter::BatchIndexing);
-
+        let (part, timer, timed) = (
+            batch.slice(first, MAX_BATCH),
+            LapTimer::start(),
+            Once::new(),
+        );
+        let order = QueryOrder::new(&part, threads, &mut scratch)?;
         let affordable = TILE_MEMORY / threads / bytes_per_query;
         let largest = largest_tile(context.tree.columns).min(affordable).max(1);
         let tiles = match QuantizedScan::is_used(context, schedule, part.len()) {
-            true => cut_evenly(ordered, largest, threads),
-            false => cut(ordered, largest, threads),
+            true => cut_evenly(part.len(), largest, threads),
+            false => cut(part.len(), largest, threads),
         };
         let size = tiles[0].len();
         let outcomes = parallel::workers(threads, tiles.into_iter(), |tiles| {
-            let mut tiles = tiles.take_while(|_| !context.progress.is_cancelled());
-            worker(&part, size, &mut tiles)
+            order.sort()?;
+            timed.call_once(|| { timer }.lap(context.stats, Counter::BatchIndexing));
+            let tiles = Tiles {
+                order: &order,
+                positions: &mut tiles.take_while(|_| !context.progress.is_cancelled()),
+                current: Vec::with_capacity(size),
+            };
+            worker(&part, size, tiles)
         });
         context.stats.add(Counter::Workers, outcomes.len() as u64);
         context.progress.check()?;
         outcomes.into_iter().collect::<Result<()>>()?;
         context.check_faults()?;
-        timer = LapTimer::start();
     }
     Ok(())
 }

@@ -4,9 +4,10 @@ use fearless_simd::Simd;
 
 use super::distance::{Distance, Minkowski, with_distance};
 use super::flat::QuantizedScan;
+use super::initial_bound::InitialBound;
 use super::prefilter::{self, Prefilter, PrefilterScratch};
 use super::tile_search::{Exclusions, Sink, TileSearch};
-use super::traverse::{ActiveQueries, Buffers, InitialBound};
+use super::traverse::{ActiveQueries, Buffers};
 use super::walls;
 use crate::query::{
     Batch, Collector, Context, HitQueue, QueryRef, Requirements, Schedule, SelfJoin,
@@ -14,9 +15,9 @@ use crate::query::{
 use crate::support::error::Result;
 use crate::support::float::Real;
 use crate::support::memory::Array;
-use crate::support::simd::{dispatch, prefetch, vectorized};
+use crate::support::simd::{at_most, dispatch, prefetch, vectorized};
 use crate::support::stats::Counter;
-use crate::tree::{KdTree, TreeView};
+use crate::tree::{KdTree, LEAF, TreeView};
 
 /// A tile's queries lie all over the input, so each is prefetched this many queries ahead.
 const PREFETCH_AHEAD: usize = 16;
@@ -34,6 +35,10 @@ pub(super) struct Worker<'a, T: Real> {
     prefilter: Option<PrefilterScratch>,
     quantized: Option<QuantizedScan<T>>,
     hits: HitQueue<T>,
+    initial: InitialBound,
+    initial_keys: Array<[T; LEAF]>,
+    /// Whether the collector has the hits among the initial keys of this tile.
+    has_initial_hits: bool,
 }
 
 fn greatest_height<T: Real>(context: &Context<T>) -> usize {
@@ -61,6 +66,10 @@ impl<'a, T: Real> Worker<'a, T> {
             && !quantizes
             && schedule != Schedule::Direct
             && prefilter::saves_time(context.token, columns, size);
+        let initial = InitialBound::new(
+            context.tree,
+            requirements.k.filter(|_| context.mask.is_none()),
+        );
         let identity = ActiveQueries::identity(size);
         Ok(Self {
             batch,
@@ -74,6 +83,9 @@ impl<'a, T: Real> Worker<'a, T> {
             prefilter: (prefilters.then(|| PrefilterScratch::new(size, columns))).transpose()?,
             quantized: (quantizes.then(|| QuantizedScan::new(size, columns))).transpose()?,
             hits: HitQueue::new(),
+            initial,
+            initial_keys: Array::zeroed(initial.span)?,
+            has_initial_hits: false,
         })
     }
 
@@ -86,11 +98,22 @@ impl<'a, T: Real> Worker<'a, T> {
         let context = self.batch.context;
         // A key in an open box is never lower, so its initial bound holds in a periodic one too.
         let sums_squares = context.metric.formula().sums_squares();
-        dispatch!(context.token, simd => with_distance!(context, sums_squares, distance => {
-            self.gather(simd, distance, tile, collector);
-        }));
+        let gather = |worker: &mut Self, collector: &mut dyn Collector<T>, keeps_hits| {
+            worker.has_initial_hits = keeps_hits;
+            dispatch!(context.token, simd => with_distance!(context, sums_squares, distance => {
+                worker.gather(simd, distance, tile, collector);
+            }));
+        };
+        let keeps_hits =
+            sums_squares && self.schedule != Schedule::Scan && self.initial.fits_a_node();
+        gather(self, collector, keeps_hits);
         let in_two_passes = sums_squares && walls::are_apart::<T>(context.metric, &self.thresholds);
         let is_open = in_two_passes || context.metric.is_euclidean();
+        if keeps_hits && !is_open {
+            // Some of those hits may wrap, and then have lower keys.
+            collector.begin(tile)?;
+            gather(self, collector, false);
+        }
         for tree in context
             .trees()
             .take_while(|_| !context.progress.is_cancelled())
@@ -121,29 +144,58 @@ impl<'a, T: Real> Worker<'a, T> {
         simd: S,
         distance: impl Distance<T>,
         tile: &[QueryRef],
-        collector: &dyn Collector<T>,
+        collector: &mut dyn Collector<T>,
     ) {
         vectorized!(simd, {
             let (batch, context, columns) = (self.batch, self.batch.context, distance.columns());
-            let mut initial = InitialBound::new(context, self.requirements.k);
-            let values = batch.queries.values;
+            let (tree, initial, values) = (
+                TreeView::new(context.tree),
+                self.initial,
+                batch.queries.values,
+            );
             self.thresholds.resize(tile.len(), T::ZERO.candidate(0));
-            let slots = (self.coordinates.chunks_exact_mut(columns)).zip(&mut self.thresholds);
-            for (position, (&current, (copy, threshold))) in tile.iter().zip(slots).enumerate() {
+            let (thresholds, keys, hits) = (
+                &mut self.thresholds[..],
+                &mut self.initial_keys[..],
+                &mut self.hits,
+            );
+            let copies = self.coordinates.chunks_exact_mut(columns);
+            for (position, (&current, copy)) in tile.iter().zip(copies).enumerate() {
                 if context.progress.is_cancelled() {
-                    return;
+                    break;
                 }
                 if let Some(later) = tile.get(position + PREFETCH_AHEAD) {
-                    prefetch(&values[later.query() * columns]);
-                    prefetch(&values[later.query() * columns + columns - 1]);
+                    let start = values.as_ptr().wrapping_add(later.query() * columns);
+                    prefetch(start);
+                    prefetch(start.wrapping_add(columns - 1));
                 }
-                collector.prefetch(current);
-                let query = &values[current.query() * columns..][..columns];
+                let (query, home) = (
+                    &values[current.query() * columns..][..columns],
+                    current.home(),
+                );
                 copy.copy_from_slice(query);
-                let limit = batch.limit(current.query());
-                *threshold = initial.threshold(simd, distance, query, current.home(), limit);
+                let terms = (query, home, batch.limit(current.query()));
+                let threshold = initial.threshold(simd, distance, &tree, terms, keys);
+                thresholds[position] = threshold;
+                if self.has_initial_hits {
+                    for (leaf, keys) in initial.kept_leaves(&tree, home, keys) {
+                        let lanes = at_most(simd, keys, T::key(threshold));
+                        hits.push(
+                            leaf,
+                            &[position as u32],
+                            std::array::from_ref(keys),
+                            [lanes],
+                        );
+                    }
+                    if !hits.has_room_for(initial.span) {
+                        collector.flush(hits, tree.rows, thresholds);
+                    }
+                }
             }
-            let distances = (tile.len() * initial.points()) as u64;
+            if !hits.is_empty() {
+                collector.flush(hits, tree.rows, thresholds);
+            }
+            let distances = (tile.len() * initial.span * LEAF) as u64;
             context.stats.add(Counter::DistancesComputed, distances);
         });
     }
@@ -183,6 +235,7 @@ impl<'a, T: Real> Worker<'a, T> {
                 tree,
                 progress: context.progress,
                 tile,
+                searched: self.has_initial_hits.then_some(self.initial),
                 coordinates: &self.coordinates[..tile.len() * distance.columns()],
                 identity: &self.identity,
                 prefilter: self.prefilter.as_mut().map(Prefilter::new),

@@ -47,6 +47,7 @@ impl Failure {
         self.status == BKD_ERROR_ARGUMENT && self.row.is_some()
     }
 
+    #[cold]
     pub fn argument(message: impl Into<String>) -> Self {
         Self {
             status: BKD_ERROR_ARGUMENT,
@@ -58,6 +59,7 @@ impl Failure {
 }
 
 /// An argument that is not one of the `expected` values.
+#[cold]
 pub(super) fn invalid(
     name: &'static str,
     expected: &'static str,
@@ -82,6 +84,7 @@ pub(super) fn wrong_size(what: &'static str, expected: u128, received: usize) ->
 }
 
 impl From<Error> for Failure {
+    #[cold]
     fn from(error: Error) -> Self {
         let (status, errno) = match error {
             Error::Overflow { .. } | Error::Underflow { .. } => (BKD_ERROR_RANGE, 0),
@@ -102,8 +105,10 @@ impl From<Error> for Failure {
     }
 }
 
+type LastError = RefCell<Option<(CString, Failure)>>;
+
 thread_local! {
-    static LAST_ERROR: RefCell<Option<(CString, Failure)>> = const { RefCell::new(None) };
+    static LAST_ERROR: LastError = const { RefCell::new(None) };
 }
 
 /// The cause of the calling thread's last failure, or an empty string if its last call succeeded.
@@ -147,20 +152,32 @@ pub(super) fn contain<T>(call: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
 }
 
 /// Runs a call that can fail, and sets or clears the last error.
+#[inline(always)]
 pub(super) fn record<T>(call: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
-    let (mut outcome, mut last) = (contain(call), None);
-    if let Err(failure) = &mut outcome {
-        failure.message = failure.message.replace(['\n', '\r', '\0'], " ");
-        last = CString::new(&*failure.message)
-            .ok()
-            .map(|text| (text, failure.clone()));
-    }
+    let mut outcome = contain(call);
     // The thread's storage is gone when the caller is a destructor that runs at its exit.
-    let _ = LAST_ERROR.try_with(|slot| slot.replace(last));
+    let _ = LAST_ERROR.try_with(|last| match &mut outcome {
+        Ok(_) if last.borrow().is_none() => {}
+        Ok(_) => clear(last),
+        Err(failure) => set(last, failure),
+    });
     outcome
 }
 
+#[cold]
+fn clear(last: &LastError) {
+    last.take();
+}
+
+#[cold]
+fn set(last: &LastError, failure: &mut Failure) {
+    failure.message = failure.message.replace(['\n', '\r', '\0'], " ");
+    let text = CString::new(&*failure.message).ok();
+    last.replace(text.map(|text| (text, failure.clone())));
+}
+
 /// [`record`] for the `bkd_` functions.
+#[inline(always)]
 pub(super) fn status(call: impl FnOnce() -> Outcome<()>) -> i32 {
     record(call).map_or_else(|failure| failure.status, |()| BKD_OK)
 }

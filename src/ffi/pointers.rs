@@ -9,6 +9,7 @@ use libc::c_char;
 use super::guard::{Failure, Outcome};
 
 /// The bytes of `len` values at `start`, if a slice may have them. `shape` names the size in errors.
+#[inline(always)]
 pub(super) fn addresses<T>(
     name: &str,
     start: *const T,
@@ -30,8 +31,24 @@ pub(super) fn addresses<T>(
     )))
 }
 
+/// [`addresses`] with less work and no error, for at least one and at most 2^32 values.
+#[inline(always)]
+pub(super) fn short_span<T>(start: *const T, len: usize) -> Option<Range<usize>> {
+    let end = start
+        .addr()
+        .checked_add(u32::try_from(len).ok()? as usize * size_of::<T>())?;
+    (!start.is_null() && start.is_aligned() && end <= isize::MAX as usize)
+        .then_some(start.addr()..end)
+}
+
+#[inline(always)]
+pub(super) fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
+    a.start < b.end && b.start < a.end
+}
+
+#[inline(always)]
 pub(super) fn check_apart(a: (&str, &Range<usize>), b: (&str, &Range<usize>)) -> Outcome<()> {
-    match a.1.start < b.1.end && b.1.start < a.1.end {
+    match overlap(a.1, b.1) {
         true => Err(Failure::argument(format!(
             "{} and {} overlap in memory",
             a.0, b.0
@@ -42,6 +59,7 @@ pub(super) fn check_apart(a: (&str, &Range<usize>), b: (&str, &Range<usize>)) ->
 
 /// # Safety
 /// A non-null `start` has `len` values, and nobody writes them during `'a`.
+#[inline(always)]
 pub(super) unsafe fn slice<'a, T>(name: &str, start: *const T, len: usize) -> Outcome<&'a [T]> {
     Ok(match addresses(name, start, len as u128, len)?.is_empty() {
         true => &[],
@@ -52,6 +70,7 @@ pub(super) unsafe fn slice<'a, T>(name: &str, start: *const T, len: usize) -> Ou
 
 /// # Safety
 /// That of [`slice`].
+#[inline(always)]
 pub(super) unsafe fn optional_slice<'a, T>(
     name: &str,
     start: *const T,
@@ -65,6 +84,7 @@ pub(super) unsafe fn optional_slice<'a, T>(
 
 /// # Safety
 /// A non-null `start` has room for `len` values, and nobody else uses it during `'a`.
+#[inline(always)]
 pub(super) unsafe fn slice_mut<'a, T>(
     name: &str,
     start: *mut T,
@@ -77,6 +97,7 @@ pub(super) unsafe fn slice_mut<'a, T>(
     })
 }
 
+#[inline(always)]
 pub(super) fn not_null<T>(name: &str, pointer: *const T) -> Outcome<()> {
     match pointer.is_null() {
         true => Err(Failure::argument(format!(

@@ -29,6 +29,7 @@ pub(super) struct Pass<'a, T: Float> {
 
 impl<T: Float> Common<'_, T> {
     /// Calls `call` with the context of this search, which counts into `stats`.
+    #[inline(always)]
     pub fn with_context<R>(
         &self,
         metric: &Metric,
@@ -55,13 +56,14 @@ impl<T: Float> Common<'_, T> {
             }),
             token: index.token,
             progress: self.progress.unwrap_or(&unwatched),
-            is_trial: false,
+            reports_progress: self.progress.is_some(),
             stats,
             first_fault: Default::default(),
         })
     }
 
     /// [`Self::with_context`] for a real search, whose counters then join the index's.
+    #[inline(always)]
     pub fn run<R>(
         &self,
         metric: &Metric,
@@ -69,19 +71,23 @@ impl<T: Float> Common<'_, T> {
         stats: &Stats,
         call: impl FnOnce(&Context<T>) -> Result<R>,
     ) -> Result<R> {
-        let mut timer = LapTimer::start();
+        let timer = LapTimer::start();
         let outcome = self.with_context(metric, limits, stats, call);
-        timer.lap(stats, Counter::Execution);
-        if outcome.is_ok() {
-            stats.add(Counter::Queries, self.queries() as u64);
+        self.record(stats, timer.elapsed(), outcome.is_ok());
+        outcome
+    }
+
+    fn record(&self, stats: &Stats, nanoseconds: u64, has_succeeded: bool) {
+        stats.add_alone(Counter::Execution, nanoseconds);
+        if has_succeeded {
+            stats.add_alone(Counter::Queries, self.queries() as u64);
         }
         // A tiny search does not read the clock for itself, which would slow it by a tenth.
         if stats.get(Counter::Search) == 0 && stats.get(Counter::BoxesTested) > 0 {
-            stats.add(Counter::Search, stats.get(Counter::Execution));
+            stats.add_alone(Counter::Search, nanoseconds);
         }
-        (self.index.planner).record_search(stats.get(Counter::Execution));
+        self.index.planner.record_search(nanoseconds);
         self.index.stats.merge(stats);
-        outcome
     }
 
     /// [`Self::run`] for a dual traversal, which takes no mask: the context has a tree of the rest.

@@ -178,6 +178,7 @@ impl<T: Float> Index<T> {
     }
 }
 
+#[inline]
 pub(super) fn check_k(k: usize, points: usize) -> Result<()> {
     match (1..=points).contains(&k) {
         true => Ok(()),

@@ -6,11 +6,13 @@ use super::query::{Queries, Query, Source};
 use super::results::{NearestNeighbors, Report};
 use super::runner::Runner;
 use super::validate;
-use crate::metric::{Limits, Metric};
+use crate::cpu::{MAX_SINGLE_K, search_one};
+use crate::metric::{Formula, Limits, Metric};
 use crate::query::{NearestWriter, Outputs, Task};
 use crate::support::error::{Error, Result};
 use crate::support::float::Float;
 use crate::support::matrix::Matrix;
+use crate::support::stats::{Counter, LapTimer};
 
 /// The kind of a [`Query`] for the k nearest points.
 #[derive(Clone, Copy, Debug)]
@@ -78,6 +80,40 @@ impl<T: Float> Index<T> {
     ) -> Result<()> {
         let outputs = Outputs::new(distances, indices);
         self.nearest(queries, k).run_into(outputs).map(drop)
+    }
+
+    /// [`query`](Self::query) for one query, where k is the length of both arrays. It is the fastest
+    /// way to ask one at a time.
+    ///
+    /// ```
+    /// let index = bufferkdtree::Index::new(&[[0.0, 0.0], [3.0, 4.0], [1.0, 0.0]])?;
+    /// let (mut distances, mut indices) = ([0.0; 2], [0; 2]);
+    /// index.query_one(&[3.0, 0.0], &mut distances, &mut indices)?;
+    /// assert_eq!((indices, distances), ([2, 0], [2.0, 3.0]));
+    /// # Ok::<(), bufferkdtree::Error>(())
+    /// ```
+    pub fn query_one(&self, query: &[T], distances: &mut [T], indices: &mut [i64]) -> Result<()> {
+        let (tree, k, timer) = (&self.tree, distances.len(), LapTimer::start());
+        let is_plain = (1..=MAX_SINGLE_K.min(tree.points)).contains(&k)
+            && (indices.len(), query.len()) == (k, tree.columns)
+            && tree.metric.formula() == Formula::Euclidean
+            && tree.metric.is_euclidean()
+            && self.planner.allows_direct();
+        let work = is_plain.then(|| search_one(tree, self.token, query, (distances, indices)));
+        let Some((boxes_tested, distances_computed)) = work.flatten() else {
+            let query = self.nearest(Matrix::new(query, 1, query.len())?, k);
+            return query.run_into(Outputs::new(distances, indices)).map(drop);
+        };
+        let nanoseconds = timer.elapsed();
+        self.planner.record_search(nanoseconds);
+        self.stats.add(Counter::Execution, nanoseconds);
+        self.stats.add(Counter::Search, nanoseconds);
+        self.stats.add(Counter::Workers, 1);
+        self.stats.add(Counter::Queries, 1);
+        self.stats.add(Counter::BoxesTested, boxes_tested);
+        self.stats
+            .add(Counter::DistancesComputed, distances_computed);
+        Ok(())
     }
 }
 
@@ -181,6 +217,7 @@ impl<'a, T: Float> Query<'a, T, Nearest<'a>> {
     }
 
     /// Checks k, and returns how many neighbours an engine must find for it.
+    #[inline(always)]
     pub(super) fn neighbors_to_find(&self) -> Result<usize> {
         let (index, k, is_own) = (self.common.index, self.kind.k, self.common.is_own());
         let points = self.common.points();
@@ -194,6 +231,7 @@ impl<'a, T: Float> Query<'a, T, Nearest<'a>> {
             .min(points - index.skipped_rows().len()))
     }
 
+    #[inline(always)]
     fn limits(&self, metric: &Metric) -> Result<Limits<'a, T>> {
         match (self.kind.key_bounds, self.kind.bound) {
             (None, bound) => Limits::below(bound, metric.formula()),

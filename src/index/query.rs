@@ -166,6 +166,7 @@ impl<'a, T: Float> Common<'a, T> {
     }
 
     /// Checks the settings against the index, and returns the metric of this search.
+    #[inline(always)]
     pub fn check(&self) -> Result<Cow<'a, Metric>> {
         let index = self.index;
         if self.first_row > 1 << 61 {

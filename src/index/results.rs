@@ -103,36 +103,60 @@ pub struct RadiusNeighbors<T> {
     float: std::marker::PhantomData<T>,
 }
 
+/// The result for no queries, which a search can [fill](crate::Query::list_into).
+impl<T> Default for RadiusNeighbors<T> {
+    fn default() -> Self {
+        Self {
+            offsets: Array::default(),
+            slots: Array::default(),
+            has_distances: false,
+            float: std::marker::PhantomData,
+        }
+    }
+}
+
 impl<T: Float> RadiusNeighbors<T> {
-    /// `counts` is 0 and then each query's count. It becomes the offsets.
-    pub(super) fn allocate(mut counts: Array<i64>, has_distances: bool) -> Result<Self> {
+    /// Starts anew, and returns a count of 0 for each query. [`Self::allocate`] must follow.
+    #[inline]
+    pub(super) fn counts(&mut self, queries: usize) -> Result<&mut [i64]> {
+        let is_new = self.offsets.is_empty();
+        self.offsets.reuse(queries.saturating_add(1))?;
+        if !is_new {
+            self.offsets.fill(0);
+        }
+        Ok(&mut self.offsets[1..])
+    }
+
+    /// Turns the counts into offsets, and makes room for the neighbours.
+    #[inline]
+    pub(super) fn allocate(&mut self, has_distances: bool) -> Result<()> {
         let mut neighbors = 0u128;
-        for count in counts.iter_mut() {
+        for count in self.offsets.iter_mut() {
             neighbors += *count as u128;
             *count = neighbors as i64;
         }
         let each = size_of::<i64>() + usize::from(has_distances) * size_of::<T>();
         let bytes = neighbors * each as u128;
-        let words = usize::try_from(bytes.div_ceil(size_of::<i64>() as u128)).ok();
-        let slots = words.and_then(|words| Array::zeroed(words).ok());
-        Ok(Self {
-            offsets: counts,
-            slots: slots.ok_or(Error::ResultTooLarge { neighbors, bytes })?,
-            has_distances,
-            float: std::marker::PhantomData,
-        })
+        let words = usize::try_from(bytes.div_ceil(size_of::<i64>() as u128));
+        self.has_distances = has_distances;
+        match words.is_ok_and(|words| self.slots.reuse(words).is_ok()) {
+            true => Ok(()),
+            false => Err(Error::ResultTooLarge { neighbors, bytes }),
+        }
     }
 
+    #[inline]
     pub(super) fn outputs(&mut self) -> (&[i64], Outputs<'_, T>) {
-        let total = self.indices().len();
+        let offsets = &self.offsets[..];
+        let total = offsets[offsets.len() - 1] as usize;
         let (indices, distances) = self.slots.split_at_mut(total);
         let outputs = Outputs::default().indices(indices);
         match self.has_distances {
             true => (
-                &self.offsets,
+                offsets,
                 outputs.distances(&mut cast_mut(distances)[..total]),
             ),
-            false => (&self.offsets, outputs),
+            false => (offsets, outputs),
         }
     }
 
@@ -143,17 +167,21 @@ impl<T: Float> RadiusNeighbors<T> {
 
     /// The number of queries.
     pub fn queries(&self) -> usize {
-        self.offsets.len() - 1
+        self.offsets().len() - 1
     }
 
     /// Where each query's list starts, and where the last ends.
     pub fn offsets(&self) -> &[i64] {
-        &self.offsets
+        if self.offsets.is_empty() {
+            &[0]
+        } else {
+            &self.offsets
+        }
     }
 
     /// The rows of all neighbours.
     pub fn indices(&self) -> &[i64] {
-        &self.slots[..self.offsets[self.queries()] as usize]
+        &self.slots[..self.offsets()[self.queries()] as usize]
     }
 
     /// Their distances, unless the search stored none.

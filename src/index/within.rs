@@ -14,7 +14,7 @@ use crate::query::{Context, SelfJoin, Task};
 use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::Float;
 use crate::support::matrix::Matrix;
-use crate::support::memory::{Array, cast_mut, zeroed_vec};
+use crate::support::memory::{cast_mut, zeroed_vec};
 use crate::support::stats::{Counter, Stats};
 
 /// The most queries that are listed in one pass.
@@ -96,20 +96,43 @@ impl<'a, T: Float> Query<'a, T, Within<'a>> {
     /// Lists the neighbours. It counts them first, so a result that is too large for memory fails
     /// before any of it is stored.
     pub fn run(&self) -> Result<RadiusNeighbors<T>> {
+        let mut found = RadiusNeighbors::default();
+        self.list_into(&mut found).map(|()| found)
+    }
+
+    /// [`run`](Self::run) into an earlier result, whose memory it reuses. That makes a loop of single
+    /// queries faster. After an error the result is empty.
+    ///
+    /// ```
+    /// let index = bufferkdtree::Index::new(&[[0.0], [1.0], [5.0]])?;
+    /// let mut found = bufferkdtree::RadiusNeighbors::default();
+    /// for (query, rows) in [(0.25, &[0, 1][..]), (4.5, &[2])] {
+    ///     index.within(&[[query]], 1.0).list_into(&mut found)?;
+    ///     assert_eq!(found.indices(), rows);
+    /// }
+    /// # Ok::<(), bufferkdtree::Error>(())
+    /// ```
+    pub fn list_into(&self, found: &mut RadiusNeighbors<T>) -> Result<()> {
+        self.list(found)
+            .inspect_err(|_| *found = RadiusNeighbors::default())
+    }
+
+    #[inline(always)]
+    fn list(&self, found: &mut RadiusNeighbors<T>) -> Result<()> {
         self.with_limits(|context, self_join, runner| {
-            let mut counts = Array::zeroed(self.queries().saturating_add(1))?;
-            let mut hits = self.list_if_few(context, self_join, &mut counts[1..])?;
+            let counts = found.counts(self.queries())?;
+            let mut hits = self.list_if_few(context, self_join, counts)?;
             if hits.is_none() {
-                self.count_in(context, runner, self_join, cast_mut(&mut counts[1..]), true)?;
+                self.count_in(context, runner, self_join, cast_mut(counts), true)?;
             }
-            let mut found = RadiusNeighbors::allocate(counts, self.kind.has_distances)?;
+            found.allocate(self.kind.has_distances)?;
             let (offsets, outputs) = found.outputs();
             if hits.is_none()
                 && let Some((join, radius)) = self.as_join(context)
                 && list_by_row(join, radius, self_join, (offsets, &outputs))?
             {
                 context.advance(join.queries().skipped.len(), 2);
-                return Ok(found);
+                return Ok(());
             }
             let list = RadiusList {
                 offsets,
@@ -126,17 +149,17 @@ impl<'a, T: Float> Query<'a, T, Within<'a>> {
                 Some(hits) => {
                     for ends in offsets.windows(2) {
                         let slots = ends[0] as usize..ends[1] as usize;
-                        list.write(slots.start, &mut hits[slots], context.metric.formula());
+                        list.write(slots.start, &mut hits[slots], context);
                     }
                     context.advance(self.queries(), 1);
-                    context.stats.add(Counter::Workers, 1);
+                    context.stats.add_alone(Counter::Workers, 1);
                 }
                 None => self.common.for_each_batch(context, pass)?,
             }
             if let Some(forest) = self.common.forest {
                 list.outputs.rows_to_ids(forest.ids.of_row(), -1);
             }
-            Ok(found)
+            Ok(())
         })
     }
 
@@ -156,6 +179,7 @@ impl<'a, T: Float> Query<'a, T, Within<'a>> {
     }
 
     /// The hits of all queries, if they are few enough to be held after one pass.
+    #[inline(always)]
     fn list_if_few(
         &self,
         context: &Context<T>,
@@ -184,7 +208,7 @@ impl<'a, T: Float> Query<'a, T, Within<'a>> {
             return Ok(None);
         };
         context.progress.check()?;
-        let mut hits = Vec::with_capacity(64);
+        let mut hits = Vec::with_capacity(1024 / size_of::<T::Candidate>());
         let is_done = list_few(context, queries, self_join, &mut hits, counts);
         Ok(is_done.then_some(hits))
     }
@@ -207,6 +231,7 @@ impl<'a, T: Float> Query<'a, T, Within<'a>> {
         (self.kind.by_row && is_plain && is_on_host).then(|| (join(), radius))
     }
 
+    #[inline(always)]
     fn with_limits<R>(
         &self,
         call: impl FnOnce(&Context<T>, SelfJoin, &mut Runner<T>) -> Result<R>,

@@ -19,6 +19,7 @@ pub(crate) enum Formula {
 }
 
 impl Formula {
+    #[inline]
     pub fn from_p(p: f64) -> Result<Self> {
         match p {
             1.0 => Ok(Self::Manhattan),

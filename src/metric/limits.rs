@@ -59,6 +59,7 @@ impl<'a, T: Real> Limits<'a, T> {
     }
 
     /// Counts the distances strictly below `bound`.
+    #[inline]
     pub fn below(bound: f64, formula: Formula) -> Result<Self> {
         match bound {
             f64::INFINITY => Ok(Self::NONE),

@@ -83,6 +83,7 @@ impl Metric {
     }
 
     /// This metric with the p-norm of one query.
+    #[inline(always)]
     pub(crate) fn with_p(&self, p: f64) -> Result<Cow<'_, Self>> {
         let formula = match Formula::from_p(p)? {
             Formula::Euclidean => return Ok(Cow::Borrowed(self)),

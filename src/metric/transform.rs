@@ -35,11 +35,13 @@ impl Metric {
     }
 
     /// The rows themselves, if the tree can use them in place.
+    #[inline]
     pub(crate) fn borrow<'a, T>(&self, rows: &Rows<'a, T>) -> Option<Matrix<'a, T>> {
         rows.as_matrix().filter(|_| !self.transforms())
     }
 
     /// [`borrow`](Self::borrow), also for periodic queries that all lie in the box.
+    #[inline]
     pub(crate) fn borrow_queries<'a, T: Real>(&self, rows: &Rows<'a, T>) -> Option<Matrix<'a, T>> {
         let Some(sides) = &self.sides else {
             return self.borrow(rows);

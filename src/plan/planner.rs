@@ -78,6 +78,7 @@ impl Planner {
     }
 
     /// The named devices, which a forked child has lost.
+    #[inline]
     pub fn named(&self) -> &[DeviceInfo] {
         match self.named.is_empty() || opencl::forked() {
             true => &[],
@@ -85,13 +86,23 @@ impl Planner {
         }
     }
 
+    #[inline]
     pub fn record_search(&self, nanoseconds: u64) {
-        self.searched.fetch_add(nanoseconds, Relaxed);
+        if self.searched.load(Relaxed) <= (WORTH_A_PROBE * 1e9) as u64 {
+            self.searched.fetch_add(nanoseconds, Relaxed);
+        }
     }
 
     /// Whether it pays to probe devices for a job that would take the CPU this many seconds.
     pub fn is_worth_a_probe(&self, seconds: f64) -> bool {
         self.searched.load(Relaxed) as f64 * 1e-9 + seconds > WORTH_A_PROBE
+    }
+
+    /// Whether a single query goes to the CPU's direct schedule.
+    #[inline(always)]
+    pub fn allows_direct(&self) -> bool {
+        self.named.is_empty()
+            && matches!(self.constraints.schedule, Schedule::Auto | Schedule::Direct)
     }
 
     /// Runs a task on one batch of a call that has `total` queries. Returns the backend's name.

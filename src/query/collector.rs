@@ -90,14 +90,12 @@ impl SelfJoin {
 
 /// One thread's state while it searches a tile. Queries are numbered by their position in the tile.
 ///
-/// For each tile the calls are `begin`, any number of `flush`, and `finish`.
+/// For each tile the calls are `begin`, any number of `flush`, and `finish`. Another `begin` before
+/// `finish` discards the hits so far.
 pub(crate) trait Collector<T: Real> {
     /// Starts the first queries of `tile`, and returns how many it takes, at least one. The others
     /// come back as the next tile.
     fn begin(&mut self, tile: &[QueryRef]) -> Result<usize>;
-
-    /// Called once for each query before the traversal, when there is time to prefetch its output.
-    fn prefetch(&self, _query: QueryRef) {}
 
     /// Empties the queue. `rows` has the rows of each leaf's points. Masked rows are already gone.
     ///

@@ -30,8 +30,8 @@ pub(crate) struct Context<'a, T: Real> {
     pub threads: Threads,
     pub token: Token,
     pub progress: &'a Progress,
-    /// Whether this is the planner's trial run, which can be cancelled but is no progress.
-    pub is_trial: bool,
+    /// It is false if nobody watches, and in a trial run, which can be cancelled but is no progress.
+    pub reports_progress: bool,
     /// This call's counters.
     pub stats: &'a Stats,
     pub first_fault: FirstFault,
@@ -56,15 +56,16 @@ impl<'a, T: Real> Context<'a, T> {
             threads: Threads::new(1),
             token,
             progress,
-            is_trial: true,
+            reports_progress: false,
             stats,
             first_fault: FirstFault::default(),
         }
     }
 
     /// Counts `queries` that have finished one of their `passes`.
+    #[inline]
     pub fn advance(&self, queries: usize, passes: usize) {
-        if !self.is_trial {
+        if self.reports_progress {
             self.progress.advance(queries, passes);
         }
     }
@@ -140,14 +141,14 @@ impl<'a, T: Real> Context<'a, T> {
     }
 
     /// Fails with the recorded fault of the lowest row.
+    #[inline]
     pub fn check_faults(&self) -> Result<()> {
         let FirstFault { is_set, first } = &self.first_fault;
-        let read = || first.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        is_set
-            .load(Relaxed)
-            .then(read)
-            .flatten()
-            .map_or(Ok(()), Err)
+        if !is_set.load(Relaxed) {
+            return Ok(());
+        }
+        let first = first.lock().unwrap_or_else(PoisonError::into_inner);
+        first.clone().map_or(Ok(()), Err)
     }
 }
 

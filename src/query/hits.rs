@@ -1,7 +1,7 @@
 //! The hits that wait for a collector.
 //!
 //! The branch predictor cannot tell whether a leaf holds a hit, or how many. So the traversal
-//! queues hits without a branch, and a collector takes them later in one flat loop.
+//! queues hits without a branch, and a collector takes them later.
 
 use crate::support::float::Real;
 use crate::tree::LEAF;
@@ -38,6 +38,11 @@ impl<T: Real> HitQueue<T> {
     #[inline(always)]
     pub fn needs_flush(&self) -> bool {
         self.hits >= CAPACITY / 2
+    }
+
+    #[inline(always)]
+    pub fn has_room_for(&self, visits: usize) -> bool {
+        self.visits + visits <= CAPACITY
     }
 
     #[inline(always)]
@@ -89,14 +94,13 @@ impl<T: Real> HitQueue<T> {
         })
     }
 
-    /// Empties the queue a hit at a time, into `take(query, key, row)`. Returns each visit's query.
+    /// Empties the queue a hit at a time, into `take(query, key, row)`.
     ///
     /// It takes one hit from each visit in turn. Successive hits then belong to different queries,
-    /// and the processor can overlap their insertions.
+    /// and the processor can overlap their work.
     #[inline(always)]
-    pub fn drain(&mut self, rows: &[[u32; LEAF]], mut take: impl FnMut(usize, T, u32)) -> &[u32] {
-        let visits = std::mem::take(&mut self.visits);
-        let mut back = visits;
+    pub fn drain(&mut self, rows: &[[u32; LEAF]], mut take: impl FnMut(usize, T, u32)) {
+        let mut back = std::mem::take(&mut self.visits);
         for front in 0..std::mem::take(&mut self.hits) {
             let entry = self.pending[front % CAPACITY];
             let visit = (entry >> 32) as usize % CAPACITY;
@@ -107,6 +111,5 @@ impl<T: Real> HitQueue<T> {
             let row = rows[self.leaves[visit] as usize][lane];
             take(self.queries[visit] as usize, self.keys[visit][lane], row);
         }
-        &self.queries[..visits]
     }
 }

@@ -27,7 +27,7 @@ pub(crate) use hits::HitQueue;
 pub(crate) use job::{FLOPS_PER_COORDINATE, Job, Pruning};
 pub use merge::KeyedNeighbors;
 pub(crate) use nearest::NearestWriter;
-pub(crate) use order::{QueryOrder, QueryRef, find_homes};
+pub(crate) use order::{QueryOrder, QueryRef};
 pub use outputs::{Outputs, RowIndex};
 pub(crate) use radius::RadiusOutputs;
 pub use schedule::Schedule;

@@ -41,8 +41,7 @@ impl<T: Real> NearestWriter<'_, T> {
     #[inline(always)]
     pub fn prefetch(&self, batch: &Batch<T>, query: usize) {
         let start = batch.caller_row(query) * self.width;
-        self.outputs.prefetch(start);
-        self.outputs.prefetch(start + self.width - 1);
+        self.outputs.prefetch([start, start + self.width - 1]);
     }
 
     /// Writes a query's `k` nearest, given in order. They may end in entries that do not count: any

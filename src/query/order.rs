@@ -1,29 +1,36 @@
 //! Orders queries by where they fall in the tree, so that adjacent ones visit the same nodes.
 
+use std::ops::Range;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
-
+use super::batch::Batch;
 use crate::support::error::Result;
 use crate::support::float::Real;
-use crate::support::matrix::{Matrix, check_finite};
-use crate::support::memory::{Array, cast, cast_mut};
-use crate::support::parallel;
-use crate::tree::{KdTree, LEAF, NODE_SPLITS};
+use crate::support::matrix::check_finite;
+use crate::support::memory::{Array, cast_mut};
+use crate::support::parallel::{self, Phase};
+use crate::tree::{LEAF, NODE_SPLITS, TreeView};
 
-/// The fewest queries that are worth a thread for finding their homes,
-const GRAIN: usize = 1 << 13;
-/// and for sorting them.
-const SORT_GRAIN: usize = 1 << 16;
+/// The fewest queries in a job of finding homes,
+const GRAIN: usize = 1 << 10;
+/// and in one of sorting.
+const SORT_GRAIN: usize = 1 << 13;
 /// The most bits that one pass of the sort takes; more buckets would outgrow the cache.
 const DIGIT: usize = 12;
+/// Fewer queries are sorted by comparisons.
+const MIN_RADIX_SORTED: usize = 256;
 
 /// A query in an ordered list. High 32 bits: its home leaf. Low 32 bits: its row in the batch.
-#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout)]
-#[repr(transparent)]
+#[derive(Clone, Copy)]
 pub(crate) struct QueryRef(u64);
 
 impl QueryRef {
+    #[inline(always)]
+    pub fn new(home: usize, query: usize) -> Self {
+        Self((home as u64) << 32 | query as u64)
+    }
+
     /// The leaf whose cell holds the query.
     #[inline(always)]
     pub fn home(self) -> usize {
@@ -37,131 +44,140 @@ impl QueryRef {
     }
 }
 
-/// Scratch space to order one batch of queries.
-pub(crate) struct QueryOrder {
-    refs: Array<u64>,
-    spare: Array<u64>,
+/// Sorts a batch by the node over each home leaf, on all the threads that call [`Self::sort`].
+pub(crate) struct QueryOrder<'a, T: Real> {
+    batch: &'a Batch<'a, T>,
+    /// Each pass moves the queries from one array to the other.
+    arrays: [&'a [AtomicU64]; 2],
+    job_size: usize,
+    homes: Phase<Result<()>>,
+    passes: Vec<SortPass>,
 }
 
-impl QueryOrder {
-    pub fn new(capacity: usize) -> Result<Self> {
+impl<'a, T: Real> QueryOrder<'a, T> {
+    pub fn new(
+        batch: &'a Batch<'a, T>,
+        threads: usize,
+        scratch: &'a mut Array<u64>,
+    ) -> Result<Self> {
+        // The tree's own points are already in order.
+        let rows = if batch.is_own { 0 } else { batch.len() };
+        let bits = match rows < MIN_RADIX_SORTED {
+            true => 0,
+            false => batch.context.tree.depth().saturating_sub(NODE_SPLITS),
+        };
+        let passes = bits.div_ceil(DIGIT);
+        scratch.reuse(if passes == 0 { rows } else { 2 * rows })?;
+        let sort_job = parallel::job_size(rows, threads, SORT_GRAIN);
+        let pass = |pass: usize| SortPass {
+            shift: 32 + NODE_SPLITS + pass * bits.div_ceil(passes),
+            buckets: 1 << bits.div_ceil(passes),
+            job_size: sort_job,
+            counts: Phase::new(rows.div_ceil(sort_job)),
+            starts: OnceLock::new(),
+            moves: Phase::new(rows.div_ceil(sort_job)),
+        };
+        // Small jobs balance the threads better. The sort cannot use them, as each needs a histogram.
+        let job_size = (sort_job / 8).next_multiple_of(GRAIN);
         Ok(Self {
-            refs: Array::zeroed(capacity)?,
-            spare: Array::zeroed(capacity)?,
+            batch,
+            arrays: cast_mut::<_, AtomicU64>(scratch).split_at(rows).into(),
+            job_size,
+            homes: Phase::new(rows.div_ceil(job_size)),
+            passes: (0..passes).map(pass).collect(),
         })
     }
 
-    /// Lists `count` of the tree's own points from position `first` on, which are already in order.
-    pub fn identity(&mut self, first: usize, count: usize) -> &[QueryRef] {
-        for (row, refs) in self.refs[..count].iter_mut().enumerate() {
-            *refs = (((first + row) / LEAF) << 32 | row) as u64;
+    /// Returns when the whole batch is in order. It fails on a query that is not finite.
+    pub fn sort(&self) -> Result<()> {
+        let checks = self.homes.run(|job| self.find_homes(job * self.job_size));
+        checks.into_iter().try_for_each(Result::clone)?;
+        for (number, pass) in self.passes.iter().enumerate() {
+            pass.run(self.arrays[number % 2], self.arrays[1 - number % 2]);
         }
-        cast(&self.refs[..count])
+        Ok(())
     }
 
-    /// Sorts a batch by the node over each home leaf. It fails on a query that is not finite, and
-    /// the error counts rows from `first`.
-    pub fn sort<T: Real>(
-        &mut self,
-        tree: &KdTree<T>,
-        batch: Matrix<T>,
-        first: usize,
-        threads: usize,
-    ) -> Result<&[QueryRef]> {
-        let job_size = parallel::job_size(batch.rows, threads, SORT_GRAIN);
-        let mut refs = &mut self.refs[..batch.rows];
-        let mut spare = &mut self.spare[..batch.rows];
-        // Small jobs balance the threads better. The sort cannot use them, as each needs a histogram.
-        let small_job = (job_size / 8).max(GRAIN);
-        let jobs = refs.chunks_mut(small_job).enumerate();
-        let checks = parallel::map(threads, jobs, |(job, refs)| {
-            find_homes(tree, batch, job * small_job, first, refs)
-        });
-        checks.into_iter().collect::<Result<()>>()?;
-
-        if batch.rows < 256 {
-            refs.sort_unstable();
-            return Ok(cast(refs));
-        }
-        let bits = tree.depth().saturating_sub(NODE_SPLITS);
-        let passes = bits.div_ceil(DIGIT);
-        for pass in 0..passes {
-            let digit = bits.div_ceil(passes);
-            let shift = 32 + NODE_SPLITS + pass * digit;
-            sort_by_digit(refs, spare, shift, digit, job_size, threads);
-            std::mem::swap(&mut refs, &mut spare);
-        }
-        Ok(cast(refs))
-    }
-}
-
-/// Fills `refs` for the batch's rows from `start` on. An error counts rows from `first`.
-pub(crate) fn find_homes<T: Real>(
-    tree: &KdTree<T>,
-    batch: Matrix<T>,
-    start: usize,
-    first: usize,
-    refs: &mut [u64],
-) -> Result<()> {
-    // One descent is a chain of dependent loads. Taking many down a level at a time overlaps them.
-    const INTERLEAVED: usize = 64;
-    let values = &tree.split_values[..];
-    let columns = &tree.split_columns[..values.len()];
-    for (group, nodes) in refs.chunks_mut(INTERLEAVED).enumerate() {
-        let start = start + group * INTERLEAVED;
-        let queries = batch.slice(start, nodes.len());
-        check_finite(queries, "queries", first + start)?;
-        let descend = |node: u64, query: &[T]| {
-            2 * node + u64::from(query[usize::from(columns[node as usize])] > values[node as usize])
-        };
-        if let [node] = nodes {
-            // Alone, it stays in a register.
-            *node = (0..tree.depth()).fold(1, |node, _| descend(node, queries.values));
+    /// Copies the queries at some `positions` of the finished order.
+    pub fn copy(&self, positions: Range<usize>, into: &mut Vec<QueryRef>) {
+        into.clear();
+        if self.batch.is_own {
+            into.extend(
+                positions.map(|query| QueryRef::new((self.batch.first + query) / LEAF, query)),
+            );
         } else {
-            nodes.fill(1);
-            for _ in 0..tree.depth() {
-                for (node, query) in
-                    (nodes.iter_mut()).zip(queries.values.chunks_exact(batch.columns))
-                {
-                    *node = descend(*node, query);
-                }
+            let sorted = &self.arrays[self.passes.len() % 2][positions];
+            into.extend(sorted.iter().map(|query| QueryRef(query.load(Relaxed))));
+        }
+    }
+
+    /// Does the job that starts at query `first`.
+    fn find_homes(&self, first: usize) -> Result<()> {
+        const INTERLEAVED: usize = 64;
+        let (batch, tree) = (self.batch, TreeView::new(self.batch.context.tree));
+        for first in (first..batch.len().min(first + self.job_size)).step_by(INTERLEAVED) {
+            let (queries, mut homes) = (batch.queries.slice(first, INTERLEAVED), [0; INTERLEAVED]);
+            check_finite(queries, "queries", batch.first_error_row() + first)?;
+            let homes = &mut homes[..queries.rows];
+            tree.homes(queries.values, homes);
+            for ((query, slot), &mut home) in (first..).zip(&self.arrays[0][first..]).zip(homes) {
+                slot.store(QueryRef::new(home, query).0, Relaxed);
             }
         }
-        for (position, node) in nodes.iter_mut().enumerate() {
-            *node = (*node - values.len() as u64) << 32 | (start + position) as u64;
+        if batch.len() < MIN_RADIX_SORTED {
+            let mut refs = Vec::from_iter(self.arrays[0].iter().map(|slot| slot.load(Relaxed)));
+            refs.sort_unstable();
+            (self.arrays[0].iter().zip(refs)).for_each(|(slot, query)| slot.store(query, Relaxed));
         }
+        Ok(())
     }
-    Ok(())
 }
 
-/// One stable, parallel pass of a radix sort.
-fn sort_by_digit(
-    from: &[u64],
-    into: &mut [u64],
+/// One stable pass of a radix sort.
+struct SortPass {
     shift: usize,
-    bits: usize,
+    buckets: usize,
     job_size: usize,
-    threads: usize,
-) {
-    let digit = |value: u64| (value >> shift) as usize & ((1 << bits) - 1);
-    let mut starts = parallel::map(threads, from.chunks(job_size), |values| {
-        let mut counts = vec![0u32; 1 << bits];
-        values.iter().for_each(|&value| counts[digit(value)] += 1);
-        counts
-    });
-    let mut next = 0;
-    for bucket in 0..1 << bits {
-        for counts in &mut starts {
-            next += std::mem::replace(&mut counts[bucket], next);
-        }
+    /// For each job and bucket: how many values it has, and then where they start.
+    counts: Phase<Vec<u32>>,
+    starts: OnceLock<Vec<Vec<u32>>>,
+    moves: Phase<()>,
+}
+
+impl SortPass {
+    fn run(&self, from: &[AtomicU64], into: &[AtomicU64]) {
+        let Self {
+            shift,
+            buckets,
+            job_size,
+            ..
+        } = *self;
+        let bucket = |value: u64| (value >> shift) as usize & (buckets - 1);
+        let values = |job: usize| {
+            let values = &from[job * job_size..from.len().min((job + 1) * job_size)];
+            values.iter().map(|value| value.load(Relaxed))
+        };
+        let counts = self.counts.run(|job| {
+            let mut counts = vec![0; buckets];
+            values(job).for_each(|value| counts[bucket(value)] += 1);
+            counts
+        });
+        let starts = self.starts.get_or_init(|| {
+            let (mut starts, mut next) = (Vec::from_iter(counts.into_iter().cloned()), 0);
+            for bucket in 0..buckets {
+                for starts in &mut starts {
+                    next += std::mem::replace(&mut starts[bucket], next);
+                }
+            }
+            starts
+        });
+        self.moves.run(|job| {
+            let mut starts = starts[job].clone();
+            for value in values(job) {
+                let position = &mut starts[bucket(value)];
+                into[*position as usize].store(value, Relaxed);
+                *position += 1;
+            }
+        });
     }
-    let into: &[AtomicU64] = cast_mut(into);
-    let jobs = from.chunks(job_size).zip(starts);
-    parallel::map(threads, jobs, |(values, mut starts)| {
-        for &value in values {
-            let position = &mut starts[digit(value)];
-            into[*position as usize].store(value, Relaxed);
-            *position += 1;
-        }
-    });
 }

@@ -9,6 +9,9 @@ use crate::support::float::{Float, FloatExt, Real};
 use crate::support::memory::cast_mut;
 use crate::support::simd::prefetch;
 
+/// The slots that are written at once.
+const RUN: usize = 4;
+
 /// The arrays that a k-nearest search fills, each with k values for every query.
 ///
 /// The default has neither array. A result that has no array is not stored.
@@ -97,6 +100,7 @@ impl<'a, T: Real> Outputs<'a, T> {
     }
 
     /// Checks that each array has this many slots, and can hold the index of an empty one.
+    #[inline(always)]
     pub(crate) fn check(&self, slots: u128, missing: i64) -> Result<()> {
         if let Some(distances) = self.distances {
             expect_size("length of the distances", slots, distances.len())?;
@@ -121,25 +125,41 @@ impl<'a, T: Real> Outputs<'a, T> {
     pub(crate) fn write(&self, start: usize, formula: Option<Formula>, keys: &[T], rows: &[u32]) {
         debug_assert_eq!(keys.len(), rows.len());
         if let Some(distances) = self.distances {
-            let (mut slots, mut keys) = (&distances[start..][..keys.len()], keys);
-            if matches!(formula, Some(Formula::Euclidean)) {
-                // LLVM does not vectorize a sqrt that feeds atomic stores, so the roots go through a
-                // plain array.
-                let (slot_runs, key_runs) = (slots.as_chunks::<4>(), keys.as_chunks::<4>());
-                for (slots, keys) in slot_runs.0.iter().zip(key_runs.0) {
-                    let roots = std::hint::black_box(keys.map(T::sqrt));
-                    (slots.iter().zip(roots)).for_each(|(slot, root)| root.store(slot));
+            let slots = &distances[start..start + keys.len()];
+            match formula {
+                Some(Formula::Euclidean) if keys.len() >= RUN => {
+                    in_runs(slots, keys, |slots, keys| {
+                        // LLVM does not vectorize a sqrt that feeds atomic stores, so the roots go through
+                        // a plain array.
+                        let roots = std::hint::black_box(keys.map(T::sqrt));
+                        (slots.iter().zip(roots)).for_each(|(slot, root)| root.store(slot));
+                    })
                 }
-                (slots, keys) = (slot_runs.1, key_runs.1);
-            }
-            for (slot, &key) in slots.iter().zip(keys) {
-                match formula {
-                    Some(formula) => formula.distance(key).store(slot),
-                    None => key.store(slot),
-                }
+                Some(formula) => (slots.iter().zip(keys))
+                    .for_each(|(slot, &key)| formula.distance(key).store(slot)),
+                None => (slots.iter().zip(keys)).for_each(|(slot, key)| key.store(slot)),
             }
         }
-        self.write_indices(start, rows.iter().map(|&row| i64::from(row)));
+        match self.indices {
+            Indices::I32(slots) if rows.len() >= RUN => {
+                in_runs(&slots[start..start + rows.len()], rows, |slots, rows| {
+                    (slots.iter().zip(rows))
+                        .for_each(|(slot, &row)| slot.store(row as i32, Relaxed));
+                })
+            }
+            Indices::I64(slots) if rows.len() >= RUN => {
+                in_runs(&slots[start..start + rows.len()], rows, |slots, rows| {
+                    (slots.iter().zip(rows))
+                        .for_each(|(slot, &row)| slot.store(row.into(), Relaxed));
+                })
+            }
+            _ => self.write_indices(
+                start,
+                rows[..rows.len().min(RUN - 1)]
+                    .iter()
+                    .map(|&row| i64::from(row)),
+            ),
+        }
     }
 
     /// Writes one neighbour as it is.
@@ -207,14 +227,29 @@ impl<'a, T: Real> Outputs<'a, T> {
     }
 
     #[inline(always)]
-    pub(crate) fn prefetch(&self, slot: usize) {
+    pub(crate) fn prefetch<const N: usize>(&self, slots: [usize; N]) {
+        fn each<V, const N: usize>(array: &[V], slots: [usize; N]) {
+            slots
+                .into_iter()
+                .for_each(|slot| prefetch(array.as_ptr().wrapping_add(slot)));
+        }
         if let Some(distances) = self.distances {
-            prefetch(&distances[slot]);
+            each(distances, slots);
         }
         match self.indices {
             Indices::None => {}
-            Indices::I32(slots) => prefetch(&slots[slot]),
-            Indices::I64(slots) => prefetch(&slots[slot]),
+            Indices::I32(indices) => each(indices, slots),
+            Indices::I64(indices) => each(indices, slots),
         }
+    }
+}
+
+/// Calls `store` on runs of the slots and their values. The last run may overlap the one before.
+#[inline(always)]
+fn in_runs<A, B>(slots: &[A], values: &[B], store: impl Fn(&[A; RUN], &[B; RUN])) {
+    let before_last = slots[..slots.len() - 1].as_chunks().0;
+    (before_last.iter().zip(values.as_chunks().0)).for_each(|(slots, values)| store(slots, values));
+    if let (Some(slots), Some(values)) = (slots.last_chunk(), values.last_chunk()) {
+        store(slots, values);
     }
 }

@@ -136,6 +136,7 @@ impl Error {
         }
     }
 
+    #[cold]
     pub(crate) fn argument(
         name: &'static str,
         expected: &'static str,
@@ -150,6 +151,7 @@ impl Error {
 }
 
 /// Refuses a size that is not the expected one.
+#[inline]
 pub(crate) fn expect_size(what: &'static str, expected: u128, received: usize) -> Result<()> {
     let received = received as u128;
     if expected == received {

@@ -11,6 +11,9 @@ use super::memory::Plain;
 /// The row of a padding point or an empty slot. It sorts after every real row.
 pub(crate) const NO_ROW: u32 = i32::MAX as u32;
 
+/// Adding it rounds a small float to an integer, which its low 16 bits then hold.
+pub(crate) const ROUNDER: f32 = (3 << 22) as f32;
+
 /// The type of an index's coordinates and distances: `f32` or `f64`.
 pub trait Float: Real {}
 impl Float for f32 {}

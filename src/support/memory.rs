@@ -57,6 +57,8 @@ impl Bytes {
 impl Deref for Bytes {
     type Target = [u8];
 
+    // Out of line, so that an array's own `deref` is short enough to inline.
+    #[inline(never)]
     fn deref(&self) -> &[u8] {
         match self {
             Self::Owned(bytes) => bytes,
@@ -81,7 +83,32 @@ impl<T: Plain> Array<T> {
         Ok(copy)
     }
 
+    /// Gives it a new length and unspecified values. It keeps its memory if that has room.
+    #[inline]
+    pub fn reuse(&mut self, len: usize) -> Result<()> {
+        let bytes = match &self.storage {
+            Storage::Heap(bytes) => bytes.len() - self.start,
+            Storage::Pages(pages) => pages.len(),
+            Storage::View(_) => 0,
+        };
+        match len <= bytes / size_of::<T>() {
+            true => self.len = len,
+            false => self.replace(len)?,
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn replace(&mut self, len: usize) -> Result<()> {
+        // The old memory goes first, so that both are never held.
+        *self = Self::default();
+        Self::zeroed(len).map(|array| *self = array)
+    }
+
     pub fn zeroed(len: usize) -> Result<Self> {
+        if len == 0 {
+            return Ok(Self::default());
+        }
         let bytes = len as u128 * size_of::<T>() as u128;
         let storage = isize::try_from(bytes)
             .ok()
@@ -97,6 +124,17 @@ impl<T: Plain> Array<T> {
             len,
             element: std::marker::PhantomData,
         })
+    }
+}
+
+impl<T> Default for Array<T> {
+    fn default() -> Self {
+        Self {
+            storage: Storage::Heap(vec![]),
+            start: 0,
+            len: 0,
+            element: std::marker::PhantomData,
+        }
     }
 }
 
@@ -116,18 +154,26 @@ fn allocate(bytes: usize) -> Option<Storage> {
 impl<T: Plain> Deref for Array<T> {
     type Target = [T];
 
+    #[inline]
     fn deref(&self) -> &[T] {
+        if self.len == 0 {
+            return &[];
+        }
         let bytes = match &self.storage {
-            Storage::Heap(bytes) => &bytes[self.start..],
+            Storage::Heap(bytes) => &bytes[..],
             Storage::Pages(pages) => &pages[..],
-            Storage::View(bytes) => &bytes[self.start..],
+            Storage::View(bytes) => &bytes[..],
         };
-        cast(&bytes[..self.len * size_of::<T>()])
+        cast(&bytes[self.start..self.start + self.len * size_of::<T>()])
     }
 }
 
 impl<T: Plain> DerefMut for Array<T> {
+    #[inline]
     fn deref_mut(&mut self) -> &mut [T] {
+        if self.len == 0 {
+            return &mut [];
+        }
         let bytes = match &mut self.storage {
             Storage::Heap(bytes) => &mut bytes[self.start..],
             Storage::Pages(pages) => &mut pages[..],

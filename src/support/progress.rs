@@ -59,6 +59,7 @@ impl Progress {
             .fetch_add((2 * queries / passes) as u64, Relaxed);
     }
 
+    #[inline]
     pub(crate) fn check(&self) -> Result<()> {
         match self.is_cancelled() {
             true => Err(Error::Cancelled),

@@ -118,6 +118,7 @@ impl<'a, T> Rows<'a, T> {
     }
 
     /// The same rows, if they are row-major without gaps.
+    #[inline]
     pub(crate) fn as_matrix(&self) -> Option<Matrix<'a, T>> {
         let Self { rows, columns, .. } = *self;
         let values = match self.layout {

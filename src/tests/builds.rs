@@ -1,7 +1,7 @@
 //! A build gives one tree, however it is shared among threads and however its input is read.
 
 use super::support::*;
-use crate::{Index, Options, Rows, SavedIndex, Splitting};
+use crate::{Error, Index, Options, Rows, SavedIndex, Splitting};
 
 fn saved(points: Rows<f32>, options: Options) -> Vec<u8> {
     let mut bytes = vec![];
@@ -57,4 +57,29 @@ fn a_wide_table_is_split_validly_under_every_rule_and_in_any_layout() {
         index.copy_points(&mut copy).unwrap();
         assert!(copy == table.values);
     }
+}
+
+#[test]
+fn a_wide_build_names_the_first_row_that_is_not_finite() {
+    for (bad, threads) in [(f32::NAN, 1), (f32::INFINITY, 3), (f32::NEG_INFINITY, 2)] {
+        let mut table = Random(3).table::<f32>(20_000, 20);
+        for row in (777..20_000).step_by(13) {
+            table.values[row * 20 + row % 20] = bad;
+        }
+        let built = Question::own(table).try_index(&Options { threads, ..cpu() });
+        let expected = Error::NotFinite {
+            array: "points",
+            row: 777,
+        };
+        assert_eq!(built.err(), Some(expected));
+    }
+}
+
+#[test]
+fn a_wide_build_notices_one_tiny_coordinate() {
+    let mut table = Random(4).table::<f32>(5000, 20);
+    let has_tiny = |table: &Table<f32>| Question::own(table.clone()).index(&cpu()).tree.has_tiny;
+    assert!(!has_tiny(&table));
+    table.values[4999 * 20 + 19] = 1e-30;
+    assert!(has_tiny(&table));
 }

@@ -22,6 +22,7 @@ mod padding;
 mod radius;
 mod several_trees;
 mod sharding;
+mod single_queries;
 mod skipping;
 mod statistics;
 mod support;

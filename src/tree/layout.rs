@@ -97,6 +97,7 @@ pub(super) fn heap_position(leaf: usize, depth: usize) -> usize {
     (1 << depth | leaf) >> (leaf.trailing_zeros() + 1)
 }
 
+#[inline]
 pub(super) fn leaves_for(points: usize) -> usize {
     points.div_ceil(LEAF).max(1)
 }

@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use super::layout::{BoxColumn, KdTree, LEAF, LeafColumn, WIDTH};
 use crate::support::float::Real;
-use crate::support::simd::prefetch;
+use crate::support::simd::prefetch_start;
+
+const PREFETCHED_LINES: usize = 32;
 
 /// What a traversal reads. It holds no search state, so one collector can run through several.
 ///
@@ -96,33 +98,44 @@ impl<'a, T: Real> TreeView<'a, T> {
     }
 
     #[inline(always)]
-    pub fn prefetch_leaf(&self, leaf: usize) {
-        prefetch_start(self.leaf(leaf, self.columns).as_flattened());
-        prefetch_start(&self.rows[leaf]);
-    }
-
-    #[inline(always)]
-    pub fn prefetch_boxes(&self, level: usize, node: usize) {
-        let boxes = self.boxes(level, node, self.columns);
-        prefetch_start(boxes.as_flattened().as_flattened());
+    pub fn prefetch_leaf(&self, leaf: usize, columns: usize) {
+        prefetch_start(self.leaf(leaf, columns), PREFETCHED_LINES);
+        prefetch_start(&self.rows[leaf], PREFETCHED_LINES);
     }
 
     /// Prefetches the leaf or the boxes of child number `child` of a node at `level`.
     #[inline(always)]
-    pub fn prefetch_child(&self, level: usize, child: usize) {
+    pub fn prefetch_child(&self, level: usize, child: usize, columns: usize) {
         match level {
-            0 => self.prefetch_leaf(child),
-            _ => self.prefetch_boxes(level - 1, child),
+            0 => self.prefetch_leaf(child, columns),
+            _ => prefetch_start(self.boxes(level - 1, child, columns), PREFETCHED_LINES),
         }
     }
-}
 
-/// Prefetches the first lines. The hardware prefetcher takes over on a longer array.
-#[inline(always)]
-fn prefetch_start<V>(values: &[V]) {
-    const LINE: usize = 64;
-    const LINES: usize = 32;
-    for line in values.chunks_exact(LINE / size_of::<V>()).take(LINES) {
-        prefetch(&line[0]);
+    /// The leaf whose cell holds `query`.
+    #[inline(always)]
+    pub fn home(&self, query: &[T]) -> usize {
+        let splits = self.split_values.len();
+        (0..splits.ilog2()).fold(1, |node, _| self.descend(node, query)) - splits
+    }
+
+    /// [`Self::home`] for each row of `queries`.
+    #[inline(always)]
+    pub fn homes(&self, queries: &[T], homes: &mut [usize]) {
+        let splits = self.split_values.len();
+        homes.fill(1);
+        // One descent is a chain of dependent loads. Taking many down a level at a time overlaps them.
+        for _ in 0..splits.ilog2() {
+            for (node, query) in homes.iter_mut().zip(queries.chunks_exact(self.columns)) {
+                *node = self.descend(*node, query);
+            }
+        }
+        homes.iter_mut().for_each(|node| *node -= splits);
+    }
+
+    #[inline(always)]
+    fn descend(&self, split: usize, query: &[T]) -> usize {
+        let column = self.split_columns[..self.split_values.len()][split];
+        2 * split + usize::from(query[usize::from(column)] > self.split_values[split])
     }
 }

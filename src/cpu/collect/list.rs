@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use crate::metric::Formula;
+use crate::cpu::order_statistics::{MAX_RANKED, sort_by_rank};
 use crate::query::{
-    Batch, Collect, Collector, HitQueue, Outputs, QueryRef, RadiusOutputs, Requirements, SelfJoin,
+    Batch, Collect, Collector, Context, HitQueue, Outputs, QueryRef, RadiusOutputs, Requirements,
+    SelfJoin,
 };
 use crate::support::error::Result;
 use crate::support::float::Real;
@@ -123,31 +124,41 @@ impl<T: Real> Collector<T> for ListCollector<'_, T> {
     }
 
     fn finish(&mut self, tile: &[QueryRef], _: &[T::Candidate]) {
-        let formula = self.batch.context.metric.formula();
         for (position, &query) in tile.iter().enumerate() {
             let (slots, free) = (self.slots(query), &self.free[position]);
             assert!(free.is_empty(), "both passes read the same queries");
             let list = &mut self.candidates[free.end - slots.len()..free.end];
-            self.search.write(slots.start, list, formula);
+            self.search.write(slots.start, list, self.batch.context);
         }
     }
 }
 
 impl<T: Real> RadiusList<'_, T> {
     /// Orders one query's hits, and writes them to the slots from `start` on.
-    pub fn write(&self, start: usize, list: &mut [T::Candidate], formula: Formula) {
-        const RUN: usize = 32;
-        match self.by_row {
-            true => list.sort_unstable_by_key(|&candidate| T::row(candidate)),
-            false => list.sort_unstable(),
+    #[inline]
+    pub fn write(&self, start: usize, list: &mut [T::Candidate], context: &Context<T>) {
+        if !list.is_empty() {
+            self.write_some(start, list, context);
         }
-        let (mut keys, mut rows) = ([T::ZERO; RUN], [0; RUN]);
-        for (start, run) in (start..).step_by(RUN).zip(list.chunks(RUN)) {
-            for (slot, &candidate) in run.iter().enumerate() {
-                (keys[slot], rows[slot]) = (T::key(candidate), T::row(candidate));
+    }
+
+    fn write_some(&self, start: usize, list: &mut [T::Candidate], context: &Context<T>) {
+        const RUN: usize = 64;
+        const MIN_RANKED: usize = 6;
+        dispatch!(context.token, simd => {
+            match list.len() {
+                MIN_RANKED..=MAX_RANKED => sort_by_rank::<_, T>(simd, list, self.by_row),
+                _ if self.by_row => list.sort_unstable_by_key(|&candidate| T::row(candidate)),
+                _ => list.sort_unstable(),
             }
-            let (keys, rows) = (&keys[..run.len()], &rows[..run.len()]);
-            self.outputs.write(start, Some(formula), keys, rows);
-        }
+            let (mut keys, mut rows) = ([T::ZERO; RUN], [0; RUN]);
+            for (number, run) in list.chunks(RUN).enumerate() {
+                let (keys, rows) = (&mut keys[..run.len()], &mut rows[..run.len()]);
+                for (slot, &candidate) in run.iter().enumerate() {
+                    (keys[slot], rows[slot]) = (T::key(candidate), T::row(candidate));
+                }
+                self.outputs.write(start + number * RUN, Some(context.metric.formula()), keys, rows);
+            }
+        });
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! for every slot i at once:
-//!     list[i] = min(list[i], max(list[i - 1], new))
+//!     list[i] = max(list[i - 1], min(list[i], new))
 //! ```
 //!
 //! 1. An f32 candidate is one 64-bit word: its key in the high half and its row in the low half.
@@ -13,7 +13,8 @@ use fearless_simd::prelude::*;
 
 use crate::support::float::{FloatExt, Real};
 use crate::support::memory::cast_mut;
-use crate::support::simd::{InstructionSet, Token};
+use crate::support::simd::set_bits;
+use crate::tree::LEAF;
 
 /// Every list has a multiple of this many slots.
 const RUN: usize = 4;
@@ -29,11 +30,9 @@ pub(in crate::cpu) const fn words<T: Real>() -> usize {
 }
 
 /// The slots of a list for `k` candidates, which fill whole vectors.
-pub(in crate::cpu) fn slots(k: usize, token: Token) -> usize {
-    k.next_multiple_of(match token.set() {
-        InstructionSet::Avx512 => 2 * RUN,
-        _ => RUN,
-    })
+#[inline(always)]
+pub(in crate::cpu) fn slots<S: Simd>(_: S, k: usize) -> usize {
+    k.next_multiple_of(S::f64s::LEN.max(RUN))
 }
 
 #[inline(always)]
@@ -73,25 +72,35 @@ fn key<T: Real>(word: f64) -> T {
     }
 }
 
-/// Inserts a candidate. The last one falls off the list.
+/// Inserts some `lanes` of a leaf. For each, the last candidate falls off the list.
 #[inline(always)]
-pub(in crate::cpu) fn insert<S: Simd, T: Real>(simd: S, list: &mut [f64], key: T, row: u32) {
-    if words::<T>() == 2 {
-        return insert_pair(simd, list, key.widen(), encode(row.into()));
-    }
-    let new = encode((key.to_bits() as u64) << 32 | u64::from(row));
-    match S::f64s::LEN {
-        8 => insert_word(simd, cast_mut(list), S::u64s::splat(simd, new.to_bits())),
-        _ => insert_word(simd, list, S::f64s::splat(simd, new)),
+pub(in crate::cpu) fn insert<S: Simd, T: Real>(
+    simd: S,
+    list: &mut [f64],
+    keys: &[T; LEAF],
+    rows: &[u32; LEAF],
+    lanes: u32,
+) {
+    for lane in set_bits(lanes) {
+        let (key, row) = (keys[lane % LEAF], u64::from(rows[lane % LEAF]));
+        if words::<T>() == 2 {
+            insert_pair(simd, list, key.widen(), encode(row));
+            continue;
+        }
+        let new = encode((key.to_bits() as u64) << 32 | row);
+        match S::f64s::LEN {
+            8 => insert_word(simd, cast_mut(list), S::u64s::splat(simd, new.to_bits())),
+            _ => insert_word(simd, list, S::f64s::splat(simd, new)),
+        }
     }
 }
 
 #[inline(always)]
 fn insert_word<S: Simd, V: SimdBase<S>>(simd: S, list: &mut [V::Element], new: V) {
-    let mut previous = new;
+    let mut previous = V::splat(simd, Default::default());
     for run in list.chunks_exact_mut(V::LEN) {
         let old = V::from_slice(simd, run);
-        shifted(previous, old).max(new).min(old).store_slice(run);
+        shifted(previous, old).max(old.min(new)).store_slice(run);
         previous = old;
     }
 }

@@ -80,10 +80,6 @@ impl<T: Real> Collector<T> for TopKCollector<'_, T> {
         Ok(tile.len())
     }
 
-    fn prefetch(&self, query: QueryRef) {
-        self.writer.prefetch(self.batch, query.query());
-    }
-
     fn flush(
         &mut self,
         hits: &mut HitQueue<T>,
@@ -127,7 +123,7 @@ impl<T: Real> Storage<T> {
                     thresholds[query] = thresholds[query].min(key.candidate(row));
                 });
             }
-            // With a constant length, the compiler unrolls the insertion.
+            // With a constant length, a list stays in registers during a leaf's insertions.
             Self::Lists(lists) => match lists.keys.len() {
                 4 if S::f64s::LEN <= 4 => lists.flush(simd, hits, rows, thresholds, 4),
                 8 => lists.flush(simd, hits, rows, thresholds, 8),
@@ -151,7 +147,7 @@ struct Lists<T> {
 
 impl<T: Real> Lists<T> {
     fn new(queries: usize, k: usize, token: Token) -> Result<Self> {
-        let slots = sorted_list::slots(k, token);
+        let slots = dispatch!(token, simd => sorted_list::slots(simd, k));
         Ok(Self {
             k,
             words: Array::zeroed(queries * slots * sorted_list::words::<T>())?,
@@ -170,17 +166,12 @@ impl<T: Real> Lists<T> {
         slots: usize,
     ) {
         let (lists, words) = (&mut self.words[..], slots * sorted_list::words::<T>());
-        let list_of = |query: usize| query * words..query * words + words;
-        let changed = hits.drain(
-            rows,
-            #[inline(always)]
-            |query, key, row| sorted_list::insert(simd, &mut lists[list_of(query)], key, row),
-        );
         // The `min` never applies. It lets the compiler drop a bounds check.
         let last = (self.k - 1).min(slots - 1);
-        for query in changed.iter().map(|&query| query as usize) {
-            let kth = sorted_list::candidate::<T>(&lists[list_of(query)], last);
-            thresholds[query] = thresholds[query].min(kth);
+        for (query, leaf, keys, lanes) in hits.drain_visits() {
+            let list = &mut lists[query * words..query * words + words];
+            sorted_list::insert(simd, list, keys, &rows[leaf], lanes);
+            thresholds[query] = thresholds[query].min(sorted_list::candidate::<T>(list, last));
         }
     }
 

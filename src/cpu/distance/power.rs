@@ -4,7 +4,7 @@
 //! is computed in f32, with short series for the logarithm and the exponential. An error of a term's
 //! logarithm is multiplied by p and divided by it again, so the factor's error does not grow with p.
 
-use crate::support::float::Real;
+use crate::support::float::{ROUNDER, Real};
 
 /// Up to this whole p, a power is a product.
 const MAX_MULTIPLIED: f64 = 8.0;
@@ -71,7 +71,6 @@ fn log2(x: f32) -> f32 {
 /// Within 4e-7 of the power, relatively, for exponents from `MIN_EXPONENT` to 100.
 #[inline(always)]
 fn exp2(exponent: f32) -> f32 {
-    const ROUNDER: f32 = (3 << 22) as f32;
     let exponent = if exponent > MIN_EXPONENT {
         exponent
     } else {

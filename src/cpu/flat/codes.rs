@@ -4,15 +4,13 @@
 
 use fearless_simd::{f32x16, i32x16, prelude::*};
 
-use crate::support::float::{FloatExt, Real};
+use crate::support::float::{FloatExt, ROUNDER, Real};
 use crate::support::simd::is_narrow;
 
 pub(super) const LANES: usize = 16;
 /// The codes in a word.
 pub(super) const PACKED: usize = 4;
 pub(super) const MAX_QUERY_CODE: i32 = 127;
-/// Adding it rounds a small float to an integer, which its low bits then hold.
-const ROUNDER: f32 = (3 << 22) as f32;
 /// The share by which the terms of the test are widened, which covers its own rounding.
 const SLACK: f32 = 1.0 / (1 << 18) as f32;
 /// A row with a larger value is not quantized, and always passes.

@@ -5,7 +5,7 @@
 
 use fearless_simd::{f32x16, i16x32, i32x16, prelude::*};
 
-use crate::support::float::{FloatExt, Real};
+use crate::support::float::{FloatExt, ROUNDER, Real};
 use crate::support::simd::{InstructionSet, Token};
 
 pub(super) const LANES: usize = 16;
@@ -14,8 +14,6 @@ pub(super) const LANES: usize = 16;
 const STEPS_IN_A_RADIUS: f64 = 160.0;
 /// Typical radii that the grid spans on each side of its centre, at the least.
 const MIN_SPAN: f64 = 4.0;
-/// Adding it rounds a small float to an integer, which its low 16 bits then hold.
-const ROUNDER: f32 = (3 << 22) as f32;
 
 /// A grid that is equally fine in all columns.
 pub(super) struct Quantizer<T> {

@@ -62,7 +62,7 @@ impl<S: Simd, T: Real, D: Distance<T>> TileSearch<'_, S, T, D> {
                     self.fit_prefilter(at_home);
                 }
                 if active.len > 0 {
-                    self.visit(node, active, levels, height > 1);
+                    self.visit(node, active, levels, true);
                     let (queries, into) = (active.queries(), &mut kept[count..]);
                     count += self.keep_backtracking(node << shift, shift, queries, into);
                 }

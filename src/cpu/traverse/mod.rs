@@ -3,7 +3,6 @@
 mod buffered;
 mod buffers;
 mod dual;
-mod initial_bound;
 pub(super) mod single;
 mod single_radius;
 mod visit;
@@ -11,6 +10,6 @@ mod visitor;
 
 pub(super) use buffers::{ActiveQueries, Buffers};
 pub(crate) use dual::{Join, Pairing};
-pub(super) use initial_bound::InitialBound;
+pub(crate) use single::{MAX_K as MAX_SINGLE_K, search_one};
 pub(crate) use single_radius::list_few;
 pub(crate) use visitor::{Bounds, LeafPair, Visitor};

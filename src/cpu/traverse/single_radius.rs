@@ -12,9 +12,9 @@ use fearless_simd::Simd;
 
 use crate::cpu::distance::{Distance, with_distance};
 use crate::query::{Context, SelfJoin};
-use crate::support::float::{FloatExt, NO_ROW, Real};
+use crate::support::float::{FloatExt, Real};
 use crate::support::matrix::Matrix;
-use crate::support::simd::{at_most, dispatch, set_bits, vectorized};
+use crate::support::simd::{above, at_most, differing, dispatch, set_bits, vectorized};
 use crate::support::stats::Counter;
 use crate::tree::{LEAF, TreeView, WIDTH};
 
@@ -30,6 +30,7 @@ pub(crate) fn list_few<T: Real>(
     hits: &mut Vec<T::Candidate>,
     counts: &mut [i64],
 ) -> bool {
+    debug_assert!(context.merged_tree.is_none());
     let is_euclidean = context.metric.is_euclidean();
     dispatch!(context.token, simd => with_distance!(context, is_euclidean, distance => {
         let mut search = Search {
@@ -47,21 +48,29 @@ pub(crate) fn list_few<T: Real>(
         };
         for (row, count) in counts.iter_mut().enumerate() {
             let (query, limit, before) = (queries.row(row), context.limits.get(row), search.hits.len());
+            let query = &query[..Distance::<T>::columns(distance)];
+            // An infinite limit would let the padding through.
             let is_plain = query.iter().all(|x| x.abs() < T::INF)
+                && limit < T::INF
                 && context.fault_within(query, limit).is_none()
                 && context.fault_within(query, limit.min(T::ZERO)).is_none();
             (search.query, search.limit, search.own_row) = (query, limit, row);
-            let is_whole = is_plain && context.trees().all(|tree| {
-                search.tree = TreeView::new(tree);
-                search.visit(search.tree.height() - 1, 0)
-            });
-            if !is_whole {
+            if !is_plain || !search.visit(search.tree.height() - 1, 0) {
                 return false;
+            }
+            if !context.more_trees.is_empty() {
+                for other in context.more_trees {
+                    search.tree = TreeView::new(other);
+                    if !search.visit(search.tree.height() - 1, 0) {
+                        return false;
+                    }
+                }
+                search.tree = TreeView::new(context.tree);
             }
             *count = (search.hits.len() - before) as i64;
         }
-        context.stats.add(Counter::BoxesTested, (search.nodes * WIDTH) as u64);
-        context.stats.add(Counter::DistancesComputed, (search.leaves * LEAF) as u64);
+        context.stats.add_alone(Counter::BoxesTested, (search.nodes * WIDTH) as u64);
+        context.stats.add_alone(Counter::DistancesComputed, (search.leaves * LEAF) as u64);
         true
     }))
 }
@@ -83,45 +92,58 @@ struct Search<'a, S, T: Real, D> {
 impl<S: Simd, T: Real, D: Distance<T>> Search<'_, S, T, D> {
     /// Returns false if it gave up.
     #[inline(never)]
-    fn visit(&mut self, level: usize, node: usize) -> bool {
+    fn visit(&mut self, mut level: usize, mut node: usize) -> bool {
         vectorized!(self.simd, {
-            let (simd, tree, limit, columns) =
-                (self.simd, self.tree, self.limit, self.distance.columns());
-            let [min_keys] = (self.distance).min_keys(
-                simd,
-                tree.boxes(level, node, columns),
-                [self.query],
-                |_| limit,
-            );
-            let children = at_most(simd, &min_keys, limit) & tree.children(level, node);
-            self.nodes += 1;
-            for child in set_bits(children).map(|child| node * WIDTH + child) {
+            let (simd, limit, columns) = (self.simd, self.limit, self.distance.columns());
+            let query = &self.query[..columns];
+            loop {
+                let boxes = self.tree.boxes(level, node, columns);
+                let [min_keys] = (self.distance).min_keys(simd, boxes, [query], |_| limit);
+                let children = at_most(simd, &min_keys, limit) & self.tree.children(level, node);
+                self.nodes += 1;
                 if (self.leaves + self.nodes) * LEAF * columns > MAX_WORK {
                     return false;
-                } else if level > 0 {
-                    if !self.visit(level - 1, child) {
+                } else if level == 0 {
+                    for leaf in set_bits(children).map(|child| node * WIDTH + child) {
+                        let points = self.tree.leaf(leaf, columns);
+                        let [keys] = (self.distance).leaf_keys(simd, points, [query], |_| limit);
+                        self.append(leaf, &keys);
+                    }
+                    return true;
+                } else if children == 0 {
+                    return true;
+                }
+                // Most nodes have one child to visit, which then needs no call.
+                for child in set_bits(children & (children - 1)) {
+                    if !self.visit(level - 1, node * WIDTH + child) {
                         return false;
                     }
-                    continue;
                 }
-                let [keys] = (self.distance).leaf_keys(
-                    simd,
-                    tree.leaf(child, columns),
-                    [self.query],
-                    |_| limit,
-                );
-                for lane in set_bits(at_most(simd, &keys, limit)) {
-                    let row = tree.rows[child][lane];
-                    if row != NO_ROW
-                        && self.self_join.allows(self.own_row, row as usize)
-                        && self.mask.is_none_or(|mask| mask[row as usize] == 0)
-                    {
-                        self.hits.push(keys[lane].candidate(row));
-                    }
-                }
-                self.leaves += 1;
+                (level, node) = (level - 1, node * WIDTH + children.trailing_zeros() as usize);
             }
-            true
         })
+    }
+
+    /// Appends the hits among a leaf's `keys`.
+    #[inline(always)]
+    fn append(&mut self, leaf: usize, keys: &[T; LEAF]) {
+        let (simd, rows, own_row) = (self.simd, &self.tree.rows[leaf], self.own_row as u32);
+        let mut lanes = at_most(simd, keys, self.limit);
+        match self.self_join {
+            SelfJoin::All => {}
+            SelfJoin::Others => lanes &= differing(simd, rows, own_row),
+            SelfJoin::HigherRows => lanes &= above(simd, rows, own_row),
+        }
+        if let Some(mask) = self.mask {
+            for lane in set_bits(lanes) {
+                lanes ^= u32::from(mask[rows[lane] as usize] != 0) << lane;
+            }
+        }
+        self.hits.extend((0..lanes.count_ones()).map(|_| {
+            let lane = lanes.trailing_zeros() as usize % LEAF;
+            lanes &= lanes.wrapping_sub(1);
+            keys[lane].candidate(rows[lane])
+        }));
+        self.leaves += 1;
     }
 }

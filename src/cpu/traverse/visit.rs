@@ -32,7 +32,7 @@ const CHILDREN_AHEAD: usize = 3;
 
 impl<S: Simd, T: Real, D: Distance<T>> TileSearch<'_, S, T, D> {
     /// Searches a node whose level is the last of `levels`. Queries that are `ascending` have
-    /// already searched the child over their home.
+    /// already searched the node below on their way, or the leaves of their initial bound.
     #[inline(never)]
     pub(super) fn visit(
         &mut self,
@@ -46,7 +46,14 @@ impl<S: Simd, T: Real, D: Distance<T>> TileSearch<'_, S, T, D> {
             let (level, queries) = (below.len(), active.queries());
             let lowest_rows = self.tree.lowest_rows(level, node);
             self.test_boxes(self.tree.boxes(level, node, self.columns()), queries, here);
-            if ascending {
+            if ascending
+                && level == 0
+                && let Some(initial) = self.searched
+            {
+                for (wanted, &query) in here.wanted.iter_mut().zip(queries) {
+                    *wanted &= !initial.children(self.tile[query as usize].home());
+                }
+            } else if ascending && level > 0 {
                 for (wanted, &query) in here.wanted.iter_mut().zip(queries) {
                     let home = self.tile[query as usize].home();
                     *wanted &= !(1 << ((home >> (NODE_SPLITS * level)) % WIDTH));
@@ -96,7 +103,8 @@ impl<S: Simd, T: Real, D: Distance<T>> TileSearch<'_, S, T, D> {
             prefilter.filter_boxes(simd, boxes, active.queries(), thresholds, here.wanted);
             self.boxes_tested += (active.len * WIDTH) as u64;
             let children = here.wanted_by_any(simd, active.len) & tree.children(level, node);
-            let prefetch = |child: usize| tree.prefetch_child(level, node * WIDTH + child);
+            let prefetch =
+                |child: usize| tree.prefetch_child(level, node * WIDTH + child, boxes.len());
             let mut upcoming = set_bits(children);
             upcoming.by_ref().take(CHILDREN_AHEAD).for_each(prefetch);
             for child in set_bits(children).take_while(|_| !self.progress.is_cancelled()) {

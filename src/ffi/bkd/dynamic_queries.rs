@@ -5,11 +5,11 @@ use libc::{c_void, size_t};
 use super::dynamic::{bkd_dynamic, with_dynamic};
 use super::matrix::bkd_matrix;
 use super::nearest::{bkd_query_options, query};
-use super::options;
+use super::neighbors::bkd_neighbors;
 use super::target::Target;
-use super::within::{bkd_neighbors, bkd_radius_options, count_in, list_in};
+use super::within::{bkd_radius_options, count_in, fill_result, list_in};
 use crate::ffi::guard::status;
-use crate::ffi::pointers::{borrow, hand_over, slice};
+use crate::ffi::pointers::{borrow, slice};
 
 /// `bkd_index_query` among the live points, with ids for rows. The `index_type` must be `BKD_I64`.
 #[unsafe(no_mangle)]
@@ -42,14 +42,10 @@ pub unsafe extern "C" fn bkd_dynamic_query_radius(
 ) -> i32 {
     // SAFETY: the caller keeps the header's conventions.
     status(|| unsafe {
-        hand_over("neighbors", neighbors, || {
-            let (radii, options) = (
-                slice("radii", radii, radius_count)?,
-                &options::read(options)?,
-            );
-            let queries = Some(queries);
+        fill_result(neighbors, options, |options, result| {
+            let radii = slice("radii", radii, radius_count)?;
             with_dynamic!(&*borrow("index", index)?.read(), index => {
-                Ok(list_in(Target::Dynamic(index), queries, radii, options)?.into())
+                list_in(Target::Dynamic(index), Some(queries), radii, options, result)
             })
         })
     })

@@ -70,6 +70,7 @@ unsafe impl<T: Sync> Sync for Table<'_, T> {}
 impl bkd_matrix {
     /// # Safety
     /// Every value is readable, they lie in one allocation, and nobody writes them during `'a`.
+    #[inline(always)]
     pub(super) unsafe fn view<'a, T: CFloat>(&self, name: &str) -> Outcome<Table<'a, T>> {
         self.check_float_type::<T>(name)?;
         // SAFETY: passed on to the caller.
@@ -108,6 +109,7 @@ impl bkd_matrix {
     ///
     /// # Safety
     /// That of [`view`](Self::view), and `V` has the size of the matrix's type.
+    #[inline(always)]
     unsafe fn strided<'a, T, V>(&self, name: &str) -> Outcome<(Table<'a, T>, *const V)> {
         let (rows, columns) = (self.rows, self.columns);
         if rows == 0 || columns == 0 {
@@ -153,6 +155,7 @@ impl bkd_matrix {
         }
     }
 
+    #[inline(always)]
     fn check_float_type<T: CFloat>(&self, name: &str) -> Outcome<()> {
         let (expected, received) = match self.float_type {
             code if code == T::CODE => return Ok(()),
@@ -167,6 +170,7 @@ impl bkd_matrix {
 }
 
 impl<T: CFloat> Table<'_, T> {
+    #[inline(always)]
     pub fn rows(&self) -> Rows<'_, T> {
         match self.access {
             Access::Packed(matrix) => matrix.into(),

@@ -13,6 +13,7 @@ mod matching;
 mod matrix;
 mod merge;
 mod nearest;
+mod neighbors;
 mod options;
 mod pair_counts;
 mod plan;

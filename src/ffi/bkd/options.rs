@@ -44,6 +44,7 @@ pub(super) unsafe fn write<O: Growable>(slot: *mut O, size: usize, value: O) -> 
 ///
 /// # Safety
 /// A non-null `given` has as many bytes as it says.
+#[inline(always)]
 pub(super) unsafe fn read<O: Growable + Default>(given: *const O) -> Outcome<O> {
     let mut options = O::default();
     if !given.is_null() {

@@ -29,6 +29,7 @@ impl CommonOptions {
     ///
     /// # Safety
     /// The pointers keep the header's conventions during `'a`.
+    #[inline(always)]
     pub unsafe fn apply<'a, T: CFloat, K>(
         &self,
         query: Query<'a, T, K>,
@@ -50,6 +51,7 @@ impl CommonOptions {
 }
 
 /// Fails if a field has a bit that is not `allowed`.
+#[inline(always)]
 pub(super) fn check_bits(name: &str, bits: u64, allowed: u64) -> Outcome<()> {
     match bits & !allowed {
         0 => Ok(()),
@@ -67,6 +69,7 @@ pub(super) struct Arrays {
 }
 
 impl Arrays {
+    #[inline(always)]
     pub fn add(&mut self, name: &'static str, span: Range<usize>) {
         self.spans[self.len] = (name, span);
         self.len += 1;
@@ -108,6 +111,7 @@ impl Arrays {
     ///
     /// # Safety
     /// A non-null `start` has room for `len` values, which no other call uses during `'a`.
+    #[inline(always)]
     pub unsafe fn output<'a, V>(
         &mut self,
         name: &'static str,

@@ -4,8 +4,9 @@ use libc::{c_void, size_t};
 
 use super::index::bkd_index;
 use super::matrix::bkd_matrix;
+use super::neighbors::bkd_neighbors;
 use super::query::{BKD_PAD_INVALID, check_bits};
-use super::within::{as_radii, bkd_neighbors};
+use super::within::as_radii;
 use crate::ffi::any_index::{CFloat, with_index};
 use crate::ffi::guard::{Outcome, invalid, status, wrong_size};
 use crate::ffi::pointers::{borrow, hand_over, slice, slice_mut};

@@ -11,6 +11,7 @@ pub(super) enum Target<'a, T: CFloat> {
 }
 
 impl<'a, T: CFloat> Target<'a, T> {
+    #[inline(always)]
     pub fn points(self) -> usize {
         match self {
             Self::Static(index) => index.points(),
@@ -18,6 +19,7 @@ impl<'a, T: CFloat> Target<'a, T> {
         }
     }
 
+    #[inline(always)]
     pub fn nearest(self, queries: Queries<'a, T>, k: usize) -> Query<'a, T, Nearest<'a>> {
         match self {
             Self::Static(index) => index.nearest(queries, k),
@@ -25,6 +27,7 @@ impl<'a, T: CFloat> Target<'a, T> {
         }
     }
 
+    #[inline(always)]
     pub fn within(self, queries: Queries<'a, T>, radii: Radii<'a>) -> Query<'a, T, Within<'a>> {
         match self {
             Self::Static(index) => index.within(queries, radii),

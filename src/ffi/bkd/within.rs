@@ -6,13 +6,14 @@ use libc::{c_void, size_t};
 
 use super::index::bkd_index;
 use super::matrix::{Table, bkd_matrix, bkd_row_reader};
+use super::neighbors::{Listed, bkd_neighbors};
 use super::options::{self, Growable};
 use super::progress::bkd_progress;
 use super::query::{Arrays, BKD_PAD_INVALID, CommonOptions, check_bits};
 use super::target::Target;
 use crate::ffi::any_index::{CFloat, with_index};
 use crate::ffi::guard::{Failure, Outcome, invalid, status};
-use crate::ffi::pointers::{borrow, free, hand_over, optional_slice, slice, slice_mut};
+use crate::ffi::pointers::{borrow, not_null, optional_slice, slice, slice_mut};
 use crate::{Index, Queries, Query, Radii, RadiusNeighbors};
 
 /// The options of a radius query, and of the searches that count, sum or group neighbours.
@@ -52,6 +53,9 @@ pub const BKD_LIST_BY_ROW: u64 = 1;
 pub const BKD_LIST_NO_DISTANCES: u64 = 2;
 /// For `bkd_index_query_radius_self`: list each pair once, under its lower row.
 pub const BKD_LIST_PAIRS_ONCE: u64 = 4;
+/// `*neighbors` is null, or an earlier result whose memory the call reuses. That makes a loop of
+/// single queries faster. If the call fails, it frees that result.
+pub const BKD_LIST_REUSE: u64 = 16;
 
 // SAFETY: it is `repr(C)`, starts with its size, and has only numbers and pointers, without padding.
 unsafe impl Growable for bkd_radius_options {
@@ -92,6 +96,7 @@ pub(super) enum Input<'a, T: CFloat> {
 
 impl<T: CFloat> Input<'_, T> {
     /// Also notes their memory among the `arrays`.
+    #[inline(always)]
     pub fn queries(&self, arrays: &mut Arrays) -> Queries<'_, T> {
         match self {
             Self::Table(table) => {
@@ -106,6 +111,7 @@ impl<T: CFloat> Input<'_, T> {
 impl bkd_radius_options {
     /// # Safety
     /// The pointers keep the header's conventions during `'a`.
+    #[inline(always)]
     pub(super) unsafe fn input<'a, T: CFloat>(
         &self,
         queries: *const bkd_matrix,
@@ -142,6 +148,7 @@ impl bkd_radius_options {
     ///
     /// # Safety
     /// The pointers keep the header's conventions during `'a`.
+    #[inline(always)]
     pub(super) unsafe fn apply<'a, T: CFloat, K>(
         &self,
         query: Query<'a, T, K>,
@@ -178,38 +185,6 @@ impl bkd_radius_options {
     }
 }
 
-/// The result of a radius query. Its arrays last until it is freed.
-pub struct bkd_neighbors(AnyNeighbors);
-
-enum AnyNeighbors {
-    F32(RadiusNeighbors<f32>),
-    F64(RadiusNeighbors<f64>),
-}
-
-impl From<RadiusNeighbors<f32>> for bkd_neighbors {
-    fn from(found: RadiusNeighbors<f32>) -> Self {
-        Self(AnyNeighbors::F32(found))
-    }
-}
-
-impl From<RadiusNeighbors<f64>> for bkd_neighbors {
-    fn from(found: RadiusNeighbors<f64>) -> Self {
-        Self(AnyNeighbors::F64(found))
-    }
-}
-
-/// One of a result's arrays, or null for a null handle.
-macro_rules! array_of {
-    ($handle:expr, $found:ident => $array:expr) => {
-        // SAFETY: the caller keeps the header's conventions.
-        match unsafe { $handle.as_ref() } {
-            Some(bkd_neighbors(AnyNeighbors::F32($found))) => $array,
-            Some(bkd_neighbors(AnyNeighbors::F64($found))) => $array,
-            None => null(),
-        }
-    };
-}
-
 /// Fills `options` with the defaults; `size` is `sizeof *options`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bkd_radius_options_init(
@@ -233,14 +208,13 @@ pub unsafe extern "C" fn bkd_index_query_radius(
 ) -> i32 {
     // SAFETY: the caller keeps the header's conventions.
     status(|| unsafe {
-        hand_over("neighbors", neighbors, || {
-            list(
-                index,
-                Some(queries),
-                slice("radii", radii, radius_count)?,
-                options,
-            )
-        })
+        list(
+            index,
+            Some(queries),
+            (radii, radius_count),
+            options,
+            neighbors,
+        )
     })
 }
 
@@ -254,11 +228,7 @@ pub unsafe extern "C" fn bkd_index_query_radius_self(
     neighbors: *mut *mut bkd_neighbors,
 ) -> i32 {
     // SAFETY: the caller keeps the header's conventions.
-    status(|| unsafe {
-        hand_over("neighbors", neighbors, || {
-            list(index, None, slice("radii", radii, radius_count)?, options)
-        })
-    })
+    status(|| unsafe { list(index, None, (radii, radius_count), options, neighbors) })
 }
 
 /// Without `queries`, the index's own points are the queries.
@@ -268,26 +238,59 @@ pub unsafe extern "C" fn bkd_index_query_radius_self(
 unsafe fn list(
     index: *const bkd_index,
     queries: Option<*const bkd_matrix>,
-    radii: &[f64],
+    (radii, radius_count): (*const f64, size_t),
     options: *const bkd_radius_options,
-) -> Outcome<bkd_neighbors> {
+    neighbors: *mut *mut bkd_neighbors,
+) -> Outcome<()> {
     // SAFETY: passed on to the caller.
     unsafe {
-        let (index, options) = (borrow("index", index)?, options::read(options)?);
-        Ok(
-            with_index!(&index.0, index => list_in(Target::Static(index), queries, radii, &options)?.into()),
-        )
+        fill_result(neighbors, options, |options, result| {
+            let radii = slice("radii", radii, radius_count)?;
+            with_index!(&borrow("index", index)?.0, index => list_in(Target::Static(index), queries, radii, options, result))
+        })
     }
+}
+
+/// Gives the caller a result that `list` has filled, or null if it fails.
+///
+/// # Safety
+/// The pointers keep the header's conventions.
+#[inline(always)]
+pub(super) unsafe fn fill_result(
+    neighbors: *mut *mut bkd_neighbors,
+    options: *const bkd_radius_options,
+    list: impl FnOnce(&bkd_radius_options, &mut bkd_neighbors) -> Outcome<()>,
+) -> Outcome<()> {
+    not_null("neighbors", neighbors)?;
+    // SAFETY: passed on to the caller, who under `BKD_LIST_REUSE` gives up an earlier result.
+    unsafe {
+        let options = options::read(options);
+        let reuses = (options.as_ref()).is_ok_and(|options| options.listing & BKD_LIST_REUSE != 0);
+        let earlier = if reuses {
+            neighbors.read_unaligned()
+        } else {
+            null_mut()
+        };
+        let mut result = match earlier.is_null() {
+            true => Box::new(RadiusNeighbors::<f64>::default().into()),
+            false => Box::from_raw(earlier),
+        };
+        neighbors.write_unaligned(null_mut());
+        list(&options?, &mut result)?;
+        neighbors.write_unaligned(Box::into_raw(result));
+    }
+    Ok(())
 }
 
 /// # Safety
 /// The pointers keep the header's conventions.
-pub(super) unsafe fn list_in<T: CFloat>(
+pub(super) unsafe fn list_in<T: Listed>(
     index: Target<T>,
     queries: Option<*const bkd_matrix>,
     radii: &[f64],
     options: &bkd_radius_options,
-) -> Outcome<RadiusNeighbors<T>> {
+    result: &mut bkd_neighbors,
+) -> Outcome<()> {
     let (arrays, has) = (&mut Arrays::default(), |bit| options.listing & bit != 0);
     // SAFETY: passed on to the caller.
     let input = (queries.map(|queries| unsafe { options.input(queries) })).transpose()?;
@@ -302,9 +305,9 @@ pub(super) unsafe fn list_in<T: CFloat>(
     let query = (query.by_row(has(BKD_LIST_BY_ROW)))
         .distances(!has(BKD_LIST_NO_DISTANCES))
         .pairs_once(has(BKD_LIST_PAIRS_ONCE));
-    let allowed = BKD_LIST_BY_ROW | BKD_LIST_NO_DISTANCES | BKD_LIST_PAIRS_ONCE;
+    let allowed = BKD_LIST_BY_ROW | BKD_LIST_NO_DISTANCES | BKD_LIST_PAIRS_ONCE | BKD_LIST_REUSE;
     // SAFETY: passed on to the caller.
-    Ok(unsafe { options.apply(query, allowed, arrays) }?.run()?)
+    Ok(unsafe { options.apply(query, allowed, arrays) }?.list_into(T::lists(result))?)
 }
 
 pub(super) fn as_radii(radii: &[f64]) -> Radii<'_> {
@@ -312,31 +315,6 @@ pub(super) fn as_radii(radii: &[f64]) -> Radii<'_> {
         &[shared] => Radii::Shared(shared),
         each => Radii::Each(each),
     }
-}
-
-/// The neighbours of query i are slots `offsets[i]` up to `offsets[i + 1]` of the other two arrays.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn bkd_neighbors_offsets(neighbors: *const bkd_neighbors) -> *const i64 {
-    array_of!(neighbors, found => found.offsets().as_ptr())
-}
-
-/// The rows of the neighbours.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn bkd_neighbors_indices(neighbors: *const bkd_neighbors) -> *const i64 {
-    array_of!(neighbors, found => found.indices().as_ptr())
-}
-
-/// Their distances, in the index's float type; null under `BKD_LIST_NO_DISTANCES`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn bkd_neighbors_distances(neighbors: *const bkd_neighbors) -> *const c_void {
-    array_of!(neighbors, found => found.distances().map_or(null(), |array| array.as_ptr().cast()))
-}
-
-/// Frees the result and its arrays.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn bkd_neighbors_free(neighbors: *mut bkd_neighbors) {
-    // SAFETY: the caller keeps the header's conventions.
-    unsafe { free(neighbors) }
 }
 
 /// Writes how many points `bkd_index_query_radius` would find for each query, and stores none.

@@ -6,7 +6,7 @@ use crate::metric::Role;
 use crate::query::KeyedNeighbors;
 use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::{Float, FloatExt};
-use crate::support::memory::{Array, collect_vec, reserve};
+use crate::support::memory::{collect_vec, reserve};
 use crate::support::rows::Rows;
 
 /// Rows are converted this many coordinates at a time, which stay in the cache.
@@ -196,9 +196,10 @@ impl Lists {
     }
 
     pub fn finish<T: Float>(self) -> Result<RadiusNeighbors<T>> {
-        let mut counts = Array::zeroed(self.0.len() + 1)?;
-        (counts[1..].iter_mut().zip(&self.0)).for_each(|(count, list)| *count = list.len() as i64);
-        let mut result = RadiusNeighbors::allocate(counts, false)?;
+        let mut result = RadiusNeighbors::default();
+        let counts = result.counts(self.0.len())?;
+        (counts.iter_mut().zip(&self.0)).for_each(|(count, list)| *count = list.len() as i64);
+        result.allocate(false)?;
         let (slots, mut start) = (result.indices_mut(), 0);
         for list in self.0 {
             slots[start..][..list.len()].copy_from_slice(&list);

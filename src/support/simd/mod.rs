@@ -12,7 +12,8 @@ use super::environment::or_variable;
 use super::error::{Error, Result};
 
 pub(crate) use runs::{
-    above, at_most, count_at_most, differing, each_at_most, extent, pack, set_bits,
+    above, at_most, count_at_most, differing, each_at_most, extent, pack, pack_both, set_bits,
+    survey,
 };
 pub(crate) use transpose::{MAX_LANES, transpose, transpose_rows};
 
@@ -145,10 +146,10 @@ pub(crate) const fn is_narrow<S: Simd>() -> bool {
     S::f32s::LEN < 16
 }
 
-/// Starts to load the cache line of `value`.
+/// Starts to load the cache line at an address, which need not be valid.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
-pub(crate) fn prefetch<T>(value: &T) {
+pub(crate) fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     if let Some(sse2) = Level::baseline().as_sse2() {
         fearless_simd::kernel!(
@@ -158,6 +159,16 @@ pub(crate) fn prefetch<T>(value: &T) {
                 _mm_prefetch::<_MM_HINT_T1>(address);
             }
         );
-        touch(sse2, std::ptr::from_ref(value).cast());
+        touch(sse2, address.cast());
+    }
+}
+
+/// Prefetches up to this many cache `lines` of an array. The hardware prefetcher takes over on a
+/// longer one.
+#[inline(always)]
+pub(crate) fn prefetch_start<T>(values: &[T], lines: usize) {
+    const LINE: usize = 64;
+    for line in 0..size_of_val(values).div_ceil(LINE).min(lines) {
+        prefetch(values.as_ptr().wrapping_byte_add(line * LINE));
     }
 }

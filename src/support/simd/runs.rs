@@ -2,7 +2,7 @@
 
 use fearless_simd::prelude::*;
 
-use crate::support::float::Real;
+use crate::support::float::{FloatExt, Real};
 use crate::support::memory::Plain;
 #[cfg(target_arch = "x86_64")]
 use crate::support::memory::{cast, cast_mut};
@@ -95,6 +95,53 @@ pub(crate) fn pack<S: Simd, V: SimdBase<S, Element: Plain>>(
     filled
 }
 
+/// [`pack`]s runs of `values`, those whose bit in `sides` is set into `left` and the others into
+/// `right`, as long as both have 32 free slots. Returns how many values went to each.
+#[inline(always)]
+pub(crate) fn pack_both<S: Simd, V: SimdBase<S, Element: Plain>>(
+    simd: S,
+    values: &[V::Element],
+    sides: &[u32],
+    [left, right]: [&mut [V::Element]; 2],
+) -> [usize; 2] {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = avx2::for_words::<S, V::Element>(simd) {
+        return avx2::pack_both(avx2, cast(values), sides, cast_mut(left), cast_mut(right));
+    }
+    let (mut to_left, mut to_right) = (0, 0);
+    for (run, &bits) in values.as_chunks().0.iter().zip(sides) {
+        if to_left + RUN > left.len() || to_right + RUN > right.len() {
+            break;
+        }
+        to_left += pack::<S, V>(simd, run, bits, &mut left[to_left..]);
+        to_right += pack::<S, V>(simd, run, !bits, &mut right[to_right..]);
+    }
+    [to_left, to_right]
+}
+
+/// Whether all `values` are finite, and whether any is [tiny](FloatExt::is_tiny).
+#[inline(always)]
+pub(crate) fn survey<S: Simd, T: Real>(simd: S, values: &[T]) -> (bool, bool) {
+    let (zero, large) = (
+        T::Vector::<S>::splat(simd, T::ZERO),
+        T::Vector::<S>::splat(simd, T::TINY),
+    );
+    let (mut zeros, mut least, mut vectors) =
+        (zero, large, values.chunks_exact(T::Vector::<S>::LEN));
+    for vector in &mut vectors {
+        let x = T::Vector::<S>::from_slice(simd, vector);
+        // The product is NaN unless the value is finite.
+        zeros += x * zero;
+        least = least.min(x.simd_eq(zero).select(large, x.abs()));
+    }
+    let rest = vectors.remainder();
+    let is_finite = zeros.reduce_sum() == T::ZERO && rest.iter().all(|x| x.abs() < T::INF);
+    (
+        is_finite,
+        least.reduce_min() < T::TINY || rest.iter().any(|x| x.is_tiny()),
+    )
+}
+
 /// The positions of the set bits, lowest first.
 #[inline(always)]
 pub(crate) fn set_bits(mut mask: u32) -> impl Iterator<Item = usize> {
@@ -127,13 +174,15 @@ mod avx2 {
     use std::arch::x86_64::*;
 
     use fearless_simd::{Avx2, f32x8, kernel, prelude::*, u32x8};
+    use zerocopy::IntoBytes;
 
-    /// For each byte, the positions of its set bits.
-    static SET_BITS: [[u8; 8]; 256] = {
-        let (mut table, mut entry) = ([[0; 8]; 256], 0);
+    /// For each byte, the positions of its set bits and those of its clear ones.
+    static POSITIONS: [[[u8; 8]; 256]; 2] = {
+        let (mut table, mut entry) = ([[[0; 8]; 256]; 2], 0);
         while entry < 256 * 8 {
             let (byte, bit) = (entry / 8, entry % 8);
-            table[byte][(byte & ((1 << bit) - 1)).count_ones() as usize] = bit as u8;
+            table[0][byte][(byte & ((1 << bit) - 1)).count_ones() as usize] = bit as u8;
+            table[1][byte][(!byte & ((1 << bit) - 1)).count_ones() as usize] = bit as u8;
             entry += 1;
         }
         table
@@ -163,15 +212,70 @@ mod avx2 {
 
     kernel!(
         #[inline(always)]
-        pub fn pack(avx2: Avx2, values: &[u32], bits: u32, into: &mut [u32]) {
-            let mut filled = 0;
-            for (run, byte) in values.chunks_exact(8).zip(bits.to_le_bytes()) {
-                let order = _mm_cvtsi64_si128(i64::from_le_bytes(SET_BITS[usize::from(byte)]));
-                let run = u32x8::from_slice(avx2, run).into();
-                let kept = _mm256_permutevar8x32_epi32(run, _mm256_cvtepu8_epi32(order));
-                u32x8::simd_from(avx2, kept).store_slice(&mut into[filled..filled + 8]);
-                filled += byte.count_ones() as usize;
-            }
+        fn store_lanes(avx2: Avx2, run: u32x8<Avx2>, lanes: &[u8; 8], into: &mut [u32]) {
+            let order = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(i64::from_le_bytes(*lanes)));
+            let kept = _mm256_permutevar8x32_epi32(run.into(), order);
+            u32x8::simd_from(avx2, kept).store_slice(&mut into[..8]);
         }
     );
+
+    #[inline(always)]
+    pub fn pack(avx2: Avx2, values: &[u32], bits: u32, into: &mut [u32]) {
+        let mut filled = 0;
+        for (run, byte) in values.chunks_exact(8).zip(bits.to_le_bytes()) {
+            let (run, set) = (
+                u32x8::from_slice(avx2, run),
+                &POSITIONS[0][usize::from(byte)],
+            );
+            store_lanes(avx2, run, set, &mut into[filled..]);
+            filled += byte.count_ones() as usize;
+        }
+    }
+
+    #[inline(always)]
+    pub fn pack_both(
+        avx2: Avx2,
+        values: &[u32],
+        sides: &[u32],
+        left: &mut [u32],
+        right: &mut [u32],
+    ) -> [usize; 2] {
+        let (mut to_left, mut to_right) = (0, 0);
+        let (Some(last_left), Some(last_right)) =
+            (left.len().checked_sub(32), right.len().checked_sub(32))
+        else {
+            return [0, 0];
+        };
+        for (run, bytes) in values
+            .as_chunks::<32>()
+            .0
+            .iter()
+            .zip(sides.as_bytes().as_chunks::<4>().0)
+        {
+            if to_left > last_left || to_right > last_right {
+                break;
+            }
+            let (left, right) = (
+                &mut left[to_left..to_left + 32],
+                &mut right[to_right..to_right + 32],
+            );
+            let mut filled = 0;
+            for part in 0..4 {
+                let (run, byte) = (
+                    u32x8::from_slice(avx2, &run[8 * part..][..8]),
+                    usize::from(bytes[part]),
+                );
+                store_lanes(avx2, run, &POSITIONS[0][byte], &mut left[filled..]);
+                store_lanes(
+                    avx2,
+                    run,
+                    &POSITIONS[1][byte],
+                    &mut right[8 * part - filled..],
+                );
+                filled += byte.count_ones() as usize;
+            }
+            (to_left, to_right) = (to_left + filled, to_right + 32 - filled);
+        }
+        [to_left, to_right]
+    }
 }

@@ -112,11 +112,26 @@ impl Stats {
     /// Adds to a counter. [`Counter::Workers`] keeps the greater of the two instead.
     #[inline]
     pub fn add(&self, counter: Counter, amount: u64) {
-        if amount > 0 && counter == Counter::Workers {
-            self.counters[counter as usize].fetch_max(amount, Relaxed);
-        } else if amount > 0 {
-            self.counters[counter as usize].fetch_add(amount, Relaxed);
+        let value = &self.counters[counter as usize];
+        match counter {
+            Counter::Workers if amount > value.load(Relaxed) => {
+                _ = value.fetch_max(amount, Relaxed)
+            }
+            Counter::Workers => {}
+            _ if amount > 0 => _ = value.fetch_add(amount, Relaxed),
+            _ => {}
         }
+    }
+
+    /// [`Self::add`] for a call's own counters, while it has no other threads. It is ten times as
+    /// fast, which matters in a single query.
+    #[inline(always)]
+    pub(crate) fn add_alone(&self, counter: Counter, amount: u64) {
+        let total = match counter {
+            Counter::Workers => self.get(counter).max(amount),
+            _ => self.get(counter) + amount,
+        };
+        self.counters[counter as usize].store(total, Relaxed);
     }
 
     /// The current value of a counter.
@@ -165,8 +180,15 @@ impl Stats {
 pub(crate) struct LapTimer(Instant);
 
 impl LapTimer {
+    #[inline]
     pub fn start() -> Self {
         Self(Instant::now())
+    }
+
+    /// The nanoseconds since the start or the last lap.
+    #[inline]
+    pub fn elapsed(&self) -> u64 {
+        self.0.elapsed().as_nanos() as u64
     }
 
     /// Adds the time since the start or the last lap to `counter`.

@@ -1,14 +1,16 @@
 //! Reads and checks the caller's points.
 
+use fearless_simd::Simd;
+
 use super::parameters::{BuildParameters, GRAIN};
 use super::split::Segment;
 use crate::metric::{Metric, Role};
 use crate::support::error::Result;
-use crate::support::float::{FloatExt, NO_ROW, Real};
+use crate::support::float::{NO_ROW, Real};
 use crate::support::matrix::{Matrix, check_finite};
 use crate::support::parallel;
 use crate::support::rows::Rows;
-use crate::support::simd::dispatch;
+use crate::support::simd::{dispatch, survey};
 
 /// Copies the points into columns and pads them. Returns whether any coordinate is tiny.
 pub(super) fn transpose<T: Real>(
@@ -39,7 +41,7 @@ pub(super) fn transpose<T: Real>(
             *row = (first + position) as u32;
         }
         parameters.progress.check()?;
-        dispatch!(parameters.token, _simd => transpose_part(&points, metric, first, &mut columns))
+        dispatch!(parameters.token, simd => transpose_part(simd, &points, metric, first, &mut columns))
     });
     outcomes
         .into_iter()
@@ -49,23 +51,30 @@ pub(super) fn transpose<T: Real>(
 /// Fills the columns `into` with the points from row `first` on.
 #[inline(always)]
 fn transpose_part<T: Real>(
+    simd: impl Simd,
     points: &Rows<T>,
     metric: &Metric,
     first: usize,
     into: &mut [&mut [T]],
 ) -> Result<bool> {
-    const CACHED_ROWS: usize = 128;
+    const CACHED_ROWS: usize = 256;
+    const GROUP: usize = 8;
     let (rows, width) = (into[0].len(), into.len());
     let (mut has_tiny, mut scratch) = (false, vec![T::ZERO; CACHED_ROWS.min(rows) * width]);
     for start in (0..rows).step_by(CACHED_ROWS) {
         let scratch = &mut scratch[..CACHED_ROWS.min(rows - start) * width];
-        let (block, is_tiny) = read_block(points, metric, first + start, scratch)?;
+        let (block, is_tiny) = read_block(simd, points, metric, first + start, scratch)?;
         has_tiny |= is_tiny;
-        for (column, coordinates) in into.iter_mut().enumerate() {
-            let rows = block.values.chunks_exact(block.columns);
-            for (slot, row) in coordinates[start..].iter_mut().zip(rows) {
-                *slot = row[column];
+        let mut groups = block.values.chunks_exact(GROUP * width);
+        for (first, group) in (start..).step_by(GROUP).zip(&mut groups) {
+            let rows: [_; GROUP] = std::array::from_fn(|row| &group[row * width..][..width]);
+            for (column, coordinates) in into.iter_mut().enumerate() {
+                coordinates[first..first + GROUP].copy_from_slice(&rows.map(|row| row[column]));
             }
+        }
+        let rest = groups.remainder().chunks_exact(width);
+        for (position, row) in (start + block.rows / GROUP * GROUP..).zip(rest) {
+            (into.iter_mut().zip(row)).for_each(|(coordinates, &x)| coordinates[position] = x);
         }
     }
     Ok(has_tiny)
@@ -75,6 +84,7 @@ fn transpose_part<T: Real>(
 /// tiny. They are written to `scratch` unless they can be used in place.
 #[inline(always)]
 pub(super) fn read_block<'a, T: Real>(
+    simd: impl Simd,
     points: &Rows<'a, T>,
     metric: &Metric,
     first: usize,
@@ -94,7 +104,9 @@ pub(super) fn read_block<'a, T: Real>(
             Matrix::new(scratch, count, width)?
         }
     };
-    check_finite(block, "points", first)?;
-    let has_tiny = (block.values.iter()).fold(false, |any, value| any | value.is_tiny());
+    let (is_finite, has_tiny) = survey(simd, block.values);
+    if !is_finite {
+        check_finite(block, "points", first)?;
+    }
     Ok((block, has_tiny))
 }

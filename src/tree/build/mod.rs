@@ -15,10 +15,11 @@
 //!    a segment of 32 points is a finished leaf.
 //! 2. Every partition is stable. Rows stay ascending, which breaks ties by row and keeps the padding
 //!    last.
-//! 3. With many columns only a few move, as `wide.rs` shows.
+//! 3. With many columns only a few move, as `wide.rs` shows. `schedule.rs` has the threads.
 
 mod input;
 mod parameters;
+mod schedule;
 mod select;
 mod shared_split;
 mod split;
@@ -29,15 +30,16 @@ use self::input::transpose;
 pub(crate) use self::parameters::BuildParameters;
 pub(super) use self::parameters::GRAIN;
 pub use self::parameters::Splitting;
+use self::schedule::Part;
 use self::split::Segment;
 use self::subtree::Subtree;
-use self::wide::Gathered;
-use super::boxes;
+use self::wide::{Filler, Gathered};
+use super::boxes::Nodes;
 use super::layout::{KdTree, LEAF, depth_for, heap_position, leaves_for};
 use crate::metric::Metric;
 use crate::support::error::Result;
 use crate::support::float::{NO_ROW, Real};
-use crate::support::matrix::Matrix;
+use crate::support::matrix::{Matrix, check_finite};
 use crate::support::memory::{Array, Plain};
 use crate::support::rows::Rows;
 
@@ -71,13 +73,25 @@ impl<T: Real> KdTree<T> {
         let mut values = Array::zeroed(leaves)?;
         let mut columns = Array::zeroed(leaves)?;
 
-        let (mut has_tiny, mut table, mut here) = (false, None, &mut coordinates[..]);
-        if is_wide {
-            has_tiny = wide::convert(points, &metric, here, parameters)?;
-            let converted = Matrix::new(&here[..points.rows() * width], points.rows(), width)?;
-            table = metric.borrow(&points).or(Some(converted));
-            here = &mut gathered[..];
-        }
+        let mut nodes = Nodes::new(leaves, width)?;
+
+        // A converted wide table lies where the leaves go, so they can be filled only at the end.
+        let in_place = metric.borrow(&points).filter(|_| labels.is_none());
+        let fills_later = is_wide && in_place.is_none();
+        let (table, here, wide_leaves) = if fills_later {
+            wide::convert(points, &metric, &mut coordinates, parameters)?;
+            let converted =
+                Matrix::new(&coordinates[..points.rows() * width], points.rows(), width)?;
+            (
+                metric.borrow(&points).or(Some(converted)),
+                &mut gathered[..],
+                &mut [][..],
+            )
+        } else if is_wide {
+            (in_place, &mut gathered[..], &mut coordinates[..])
+        } else {
+            (None, &mut coordinates[..], &mut [][..])
+        };
         let mut root = Subtree {
             gathered: table.map(Gathered::new),
             here: Segment::new(here, &mut rows),
@@ -92,33 +106,64 @@ impl<T: Real> KdTree<T> {
         if depth % 2 == 1 {
             root.swap_arrays();
         }
-        if is_wide {
-            let (real, padding) = root.here.rows.split_at_mut(points.rows());
-            (real.iter_mut().zip(0..)).for_each(|(slot, row)| *slot = row);
-            padding.fill(NO_ROW);
-        } else {
-            has_tiny = transpose(points, &metric, &mut root.here, parameters)?;
+        let (mut has_tiny, filler) = (
+            false,
+            Filler {
+                points,
+                metric: &metric,
+            },
+        );
+        let whole = Part {
+            subtree: root,
+            nodes: (!fills_later).then(|| nodes.lowest()),
+            leaves: wide_leaves,
+        };
+        let findings = whole.build(parameters, filler, |root, threads| {
+            if is_wide {
+                let (real, padding) = root.here.rows.split_at_mut(points.rows());
+                (real.iter_mut().zip(0..)).for_each(|(slot, row)| *slot = row);
+                padding.fill(NO_ROW);
+                return Ok(());
+            }
+            has_tiny = transpose(
+                points,
+                &metric,
+                &mut root.here,
+                BuildParameters {
+                    threads,
+                    ..parameters
+                },
+            )?;
             if let Some(labels) = labels {
                 root.here.rows[..points.rows()].copy_from_slice(labels);
             }
-        }
-        root.split_in_parallel(parameters);
-        parameters.progress.check()?;
+            Ok(())
+        })?;
         drop((spare_coordinates, spare_rows, gathered));
-        if is_wide {
-            wide::fill_leaves(points, &metric, &rows, &mut coordinates, parameters)?;
+        has_tiny |= findings.has_tiny.into_inner();
+        if let Some(table) = in_place.filter(|_| findings.has_invalid.into_inner()) {
+            check_finite(table, "points", 0)?;
+        }
+        if fills_later {
+            has_tiny = filler.fill_all(&rows, &mut coordinates, parameters)?;
             if let Some(labels) = labels {
                 (rows[..points.rows()].iter_mut()).for_each(|row| *row = labels[*row as usize]);
             }
+            nodes.enclose_leaves(
+                (&coordinates, &rows),
+                points.rows(),
+                parameters.threads,
+                parameters.token,
+            );
         }
-
-        Self::over_leaves(
+        nodes.enclose_nodes(parameters.token);
+        Self::assemble(
             points.rows(),
             metric,
             (coordinates, rows),
             (&values, &columns),
             has_tiny,
-            parameters,
+            nodes,
         )
     }
 
@@ -127,17 +172,29 @@ impl<T: Real> KdTree<T> {
         points: usize,
         metric: Metric,
         (coordinates, rows): (Array<T>, Array<u32>),
-        (values, columns): (&[T], &[u16]),
+        splits: (&[T], &[u16]),
         has_tiny: bool,
         parameters: BuildParameters,
     ) -> Result<Self> {
-        let (levels, boxes, lowest_rows) = boxes::enclose(
-            &coordinates,
-            &rows,
+        let mut nodes = Nodes::new(rows.len() / LEAF, coordinates.len() / rows.len())?;
+        nodes.enclose_leaves(
+            (&coordinates, &rows),
             points,
             parameters.threads,
             parameters.token,
-        )?;
+        );
+        nodes.enclose_nodes(parameters.token);
+        Self::assemble(points, metric, (coordinates, rows), splits, has_tiny, nodes)
+    }
+
+    fn assemble(
+        points: usize,
+        metric: Metric,
+        (coordinates, rows): (Array<T>, Array<u32>),
+        (values, columns): (&[T], &[u16]),
+        has_tiny: bool,
+        nodes: Nodes<T>,
+    ) -> Result<Self> {
         Ok(Self {
             points,
             skipped: vec![],
@@ -147,9 +204,9 @@ impl<T: Real> KdTree<T> {
             rows,
             split_values: heap_order(values, T::INF)?,
             split_columns: heap_order(columns, 0)?,
-            boxes,
-            lowest_rows,
-            levels,
+            boxes: nodes.boxes,
+            lowest_rows: nodes.lowest_rows,
+            levels: nodes.levels,
             has_tiny,
         })
     }

@@ -5,7 +5,7 @@ use fearless_simd::prelude::*;
 use super::select::select;
 use crate::support::float::Real;
 use crate::support::memory::Plain;
-use crate::support::simd::{at_most, extent, pack};
+use crate::support::simd::{at_most, extent, pack, pack_both};
 use crate::tree::layout::LEAF;
 
 /// A whole number of leaves' points, column by column, and their rows.
@@ -22,6 +22,15 @@ impl<'a, T> Segment<'a, T> {
             coordinates,
             rows,
             columns,
+        }
+    }
+
+    #[inline(always)]
+    pub fn reborrow(&mut self) -> Segment<'_, T> {
+        Segment {
+            coordinates: self.coordinates,
+            rows: self.rows,
+            columns: self.columns,
         }
     }
 
@@ -97,7 +106,8 @@ fn spread<S: Simd, T: Real>(simd: S, values: &[T]) -> T {
 }
 
 /// Moves the `left` points that are lowest in (`column`, row) to the front of `into`, and the rest
-/// behind them. Returns the greatest value on the left. `sides` is scratch space.
+/// behind them. Returns the greatest value on the left. Only the rows and the first `moved` columns
+/// move. `sides` is scratch space.
 #[inline(always)]
 pub(super) fn split<S: Simd, T: Real>(
     simd: S,
@@ -105,6 +115,7 @@ pub(super) fn split<S: Simd, T: Real>(
     into: &mut Segment<T>,
     column: usize,
     left: usize,
+    moved: usize,
     sides: &mut Vec<u32>,
 ) -> T {
     let values = from.column(column);
@@ -113,7 +124,7 @@ pub(super) fn split<S: Simd, T: Real>(
     mark_left(simd, values, pivot, left, sides);
     let (front, back) = into.coordinates.split_at_mut(left * from.columns);
     let right = values.len() - left;
-    for column in 0..from.columns {
+    for column in 0..moved {
         let positions = (&mut front[column * left..], &mut back[column * right..]);
         partition::<S, T::Vector<S>>(simd, from.column(column), sides, positions);
     }
@@ -178,9 +189,20 @@ pub(super) fn partition<S: Simd, V: SimdBase<S, Element: Plain>>(
     simd: S,
     values: &[V::Element],
     sides: &[u32],
-    (mut left, mut right): (&mut [V::Element], &mut [V::Element]),
+    (left, right): (&mut [V::Element], &mut [V::Element]),
 ) {
-    for (run, &side) in values.as_chunks::<LEAF>().0.iter().zip(sides) {
+    let [to_left, to_right] = pack_both::<S, V>(simd, values, sides, [left, right]);
+    let (mut left, mut right, done) = (
+        &mut left[to_left..],
+        &mut right[to_right..],
+        to_left + to_right,
+    );
+    for (run, &side) in values[done..]
+        .as_chunks()
+        .0
+        .iter()
+        .zip(&sides[done / LEAF..])
+    {
         left = append::<S, V>(simd, run, side, left);
         right = append::<S, V>(simd, run, !side, right);
     }

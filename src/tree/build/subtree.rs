@@ -1,14 +1,13 @@
-//! A part of the tree that is still to be split, and how threads share the splitting.
+//! A part of the tree that is still to be split.
 
 use fearless_simd::Simd;
 
-use super::parameters::{BuildParameters, GRAIN, Splitting};
+use super::parameters::{BuildParameters, Splitting};
 use super::shared_split::shared_split;
 use super::split::{ColumnRule, Segment, split};
 use super::wide::Gathered;
 use crate::support::float::Real;
-use crate::support::parallel;
-use crate::support::simd::dispatch;
+use crate::support::simd::{dispatch, vectorized};
 use crate::tree::layout::LEAF;
 
 pub(super) struct Subtree<'a, T> {
@@ -26,82 +25,84 @@ pub(super) struct Subtree<'a, T> {
     pub level: usize,
 }
 
-impl<T: Real> Subtree<'_, T> {
+impl<'a, T: Real> Subtree<'a, T> {
     pub fn swap_arrays(&mut self) {
         std::mem::swap(&mut self.here, &mut self.spare);
         self.in_place = !self.in_place;
     }
 
-    /// Splits level by level until the threads can share the subtrees evenly. While there are fewer
-    /// subtrees than threads, several threads share each split.
-    pub fn split_in_parallel(self, parameters: BuildParameters) {
-        let least = GRAIN.max(self.here.coordinates.len() / self.values.len());
-        let small = match parameters.threads {
-            1 => usize::MAX,
-            threads => parallel::job_size(self.here.coordinates.len(), threads, least),
+    pub fn leaves(&self) -> usize {
+        self.values.len()
+    }
+
+    pub fn left_leaves(&self) -> usize {
+        self.leaves().next_power_of_two() / 2
+    }
+
+    /// Makes its top split on this many threads. `sides` is scratch space.
+    pub fn split(
+        mut self,
+        parameters: BuildParameters,
+        threads: usize,
+        sides: &mut Vec<u32>,
+    ) -> [Self; 2] {
+        let (token, left) = (parameters.token, self.left_leaves() * LEAF);
+        if threads == 1 {
+            dispatch!(token, simd => self.split_top(simd, parameters, sides));
+        } else {
+            let column = dispatch!(token, simd => self.choose(simd, parameters, threads));
+            let value = shared_split(token, threads, &self.here, &mut self.spare, column, left);
+            self.record(column, value);
+        }
+        self.into_halves()
+    }
+
+    /// Makes all its splits, and returns its part of the array that the tree keeps.
+    pub fn finish(mut self, parameters: BuildParameters, sides: &mut Vec<u32>) -> Segment<'a, T> {
+        let borrowed = Subtree {
+            here: self.here.reborrow(),
+            spare: self.spare.reborrow(),
+            values: self.values,
+            columns: self.columns,
+            ..self
         };
-        let (mut large, mut ready) = (vec![self], vec![]);
-        loop {
-            ready.extend(large.extract_if(.., |subtree| subtree.here.coordinates.len() <= small));
-            if large.is_empty() || parameters.progress.is_cancelled() {
-                break;
+        dispatch!(parameters.token, simd => borrowed.split_all(simd, parameters, sides));
+        if self.in_place { self.here } else { self.spare }
+    }
+
+    fn split_all(mut self, simd: impl Simd, parameters: BuildParameters, sides: &mut Vec<u32>) {
+        if self.leaves() > 1 {
+            self.split_top(simd, parameters, sides);
+            if self.leaves() > 2 || !self.in_place {
+                let [left, right] = self.into_halves();
+                left.split_all(simd, parameters, sides);
+                right.split_all(simd, parameters, sides);
             }
-            let total: usize = large.iter().map(|subtree| subtree.points).sum();
-            let halves = parallel::map(parameters.threads, large.into_iter(), |mut subtree| {
-                let share = (parameters.threads as f64 * subtree.points as f64 / total as f64)
-                    .round() as usize;
-                let threads = share
-                    .min(subtree.here.coordinates.len() / (8 * GRAIN))
-                    .max(1);
-                let (token, left) = (parameters.token, subtree.left_leaves() * LEAF);
-                let column = dispatch!(token, simd => subtree.choose(simd, parameters, threads));
-                let value = shared_split(
-                    token,
-                    threads,
-                    &subtree.here,
-                    &mut subtree.spare,
-                    column,
-                    left,
-                );
-                subtree.into_halves(column, value)
-            });
-            large = halves.into_iter().flatten().collect();
+        } else if !self.in_place {
+            (self.spare.coordinates).copy_from_slice(self.here.coordinates);
+            self.spare.rows.copy_from_slice(self.here.rows);
         }
-        ready.sort_by_key(|subtree| std::cmp::Reverse(subtree.points));
-        parallel::map(parameters.threads, ready.into_iter(), |subtree| {
-            dispatch!(parameters.token, simd => subtree.finish(simd, parameters));
+    }
+
+    #[inline(never)]
+    fn split_top(&mut self, simd: impl Simd, parameters: BuildParameters, sides: &mut Vec<u32>) {
+        vectorized!(simd, {
+            let (column, left) = (self.choose(simd, parameters, 1), self.left_leaves() * LEAF);
+            let moved = match self.gathered {
+                Some(gathered) if gathered.is_used_up() => 0,
+                _ => self.here.columns,
+            };
+            let value = split(
+                simd,
+                &self.here,
+                &mut self.spare,
+                column,
+                left,
+                moved,
+                sides,
+            );
+            self.record(column, value);
         });
-    }
-
-    #[inline(always)]
-    fn finish(self, simd: impl Simd, parameters: BuildParameters) {
-        let (mut waiting, mut sides) = (vec![self], vec![]);
-        while let Some(mut subtree) = waiting.pop()
-            && !parameters.progress.is_cancelled()
-        {
-            if subtree.values.len() > 1 {
-                let (column, left) = (
-                    subtree.choose(simd, parameters, 1),
-                    subtree.left_leaves() * LEAF,
-                );
-                let value = split(
-                    simd,
-                    &subtree.here,
-                    &mut subtree.spare,
-                    column,
-                    left,
-                    &mut sides,
-                );
-                waiting.extend(subtree.into_halves(column, value).into_iter().rev());
-            } else if !subtree.in_place {
-                (subtree.spare.coordinates).copy_from_slice(subtree.here.coordinates);
-                subtree.spare.rows.copy_from_slice(subtree.here.rows);
-            }
-        }
-    }
-
-    fn left_leaves(&self) -> usize {
-        self.values.len().next_power_of_two() / 2
     }
 
     /// The column of `here` by which to split.
@@ -120,15 +121,18 @@ impl<T: Real> Subtree<'_, T> {
         rule.choose(simd, &self.here, self.points)
     }
 
-    /// Records a split that has moved the points to `spare`, and returns its sides.
+    /// Records the top split, which has moved the points to `spare`.
     #[inline(always)]
-    fn into_halves(mut self, column: usize, value: T) -> [Self; 2] {
-        let (left_leaves, gathered) = (self.left_leaves(), self.gathered);
-        self.columns[left_leaves] =
-            gathered.map_or(column as u16, |gathered| gathered.columns[column]);
-        self.values[left_leaves] = value;
+    fn record(&mut self, column: usize, value: T) {
+        let (between, gathered) = (self.left_leaves(), self.gathered.as_ref());
+        self.columns[between] = gathered.map_or(column as u16, |gathered| gathered.columns[column]);
+        self.values[between] = value;
         self.swap_arrays();
+    }
 
+    #[inline(always)]
+    fn into_halves(self) -> [Self; 2] {
+        let (left_leaves, gathered) = (self.left_leaves(), self.gathered);
         let (in_place, level, left) = (self.in_place, self.level + 1, left_leaves * LEAF);
         let half = |here, spare, values, columns, points| Self {
             gathered,

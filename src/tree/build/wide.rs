@@ -1,46 +1,41 @@
 //! The build of a table with many columns, which moves each point only once.
 //!
 //! ```text
-//! check the rows, and unless they can be used in place convert them, into the tree's own array
+//! unless the rows can be used in place: check and convert them, into the tree's own array
 //! every four levels: gather the four columns that vary most in a sample of the subtree
 //! split as usual, on those columns alone
-//! fill each leaf from the caller's rows
+//! fill each leaf from the caller's rows, and check it
 //! ```
 //!
 //! Converted rows are overwritten by the leaves, so they are converted a second time. The build then
 //! needs no second copy of the points.
 
-use fearless_simd::Simd;
-
 use super::input::read_block;
 use super::parameters::{BuildParameters, GRAIN};
 use super::split::{ColumnRule, Segment};
 use crate::metric::{Metric, Role};
-use crate::support::error::Result;
+use crate::support::error::{Error, Result};
 use crate::support::float::{FloatExt, NO_ROW, Real};
 use crate::support::matrix::Matrix;
 use crate::support::parallel;
 use crate::support::rows::Rows;
-use crate::support::simd::{Token, dispatch, prefetch, transpose_rows};
+use crate::support::simd::{Token, dispatch, prefetch, prefetch_start, survey, transpose_rows};
 use crate::tree::layout::{LEAF, depth_for};
 
 /// The columns that are gathered at once, and the splits that then choose among them.
 pub(super) const GATHERED: usize = 4;
 /// The most rows in the sample that chooses a split's column.
 const MAX_SAMPLE: usize = 256;
-/// How many rows ahead a gather prefetches.
-const AHEAD: usize = 24;
-/// The cache lines of a row that are prefetched. The hardware prefetcher takes over on a longer one.
+/// The cache lines of a row that are prefetched.
 const PREFETCHED_LINES: usize = 8;
 
-/// Checks the points, and converts them `into` packed rows unless they can be used in place. Returns
-/// whether any coordinate is tiny.
+/// Checks the points, and converts them `into` packed rows.
 pub(super) fn convert<T: Real>(
     points: Rows<T>,
     metric: &Metric,
     into: &mut [T],
     parameters: BuildParameters,
-) -> Result<bool> {
+) -> Result<()> {
     let width = metric.tree_columns(points.columns());
     let step = GRAIN.div_ceil(width);
     let job_rows = parallel::job_size(points.rows(), parameters.threads, 8 * step);
@@ -48,18 +43,16 @@ pub(super) fn convert<T: Real>(
         .chunks_mut(job_rows * width)
         .enumerate();
     let outcomes = parallel::map(parameters.threads, jobs, |(job, part)| {
-        let mut has_tiny = false;
         for (first, block) in (job * job_rows..)
             .step_by(step)
             .zip(part.chunks_mut(step * width))
         {
             parameters.progress.check()?;
-            has_tiny |=
-                dispatch!(parameters.token, _simd => read_block(&points, metric, first, block))?.1;
+            dispatch!(parameters.token, simd => read_block(simd, &points, metric, first, block))?;
         }
-        Ok(has_tiny)
+        Ok(())
     });
-    (outcomes.into_iter()).try_fold(false, |any, tiny: Result<_>| Ok(any | tiny?))
+    outcomes.into_iter().collect()
 }
 
 /// A wide table, and the columns of it that a subtree's segments hold.
@@ -78,6 +71,11 @@ impl<'a, T: Real> Gathered<'a, T> {
             columns: [0; GATHERED],
             splits_left: 0,
         }
+    }
+
+    /// Whether the next split gathers new columns, so that these need not move.
+    pub fn is_used_up(&self) -> bool {
+        self.splits_left == 0
     }
 
     /// Comes before each split of a segment with so many real `points`. Returns whether it has
@@ -127,19 +125,35 @@ impl<'a, T: Real> Gathered<'a, T> {
                     .map(|parts| parts.next().unwrap_or_default()),
             )
         });
-        parallel::map(threads, jobs, |(rows, mut values)| {
-            for (position, &row) in rows.iter().enumerate() {
-                if let Some(&later) = rows.get(position + AHEAD) {
-                    chosen
-                        .iter()
-                        .for_each(|&column| prefetch(&table.row(later as usize)[column]));
-                }
-                for (values, &column) in values.iter_mut().zip(&chosen) {
-                    values[position] = table.row(row as usize)[column];
-                }
-            }
+        parallel::map(threads, jobs, |(rows, values)| {
+            dispatch!(token, _simd => gather(table, chosen, rows, values));
         });
         true
+    }
+}
+
+/// Copies some `columns` of some `rows`.
+#[inline(always)]
+fn gather<T: Real>(
+    table: Matrix<T>,
+    columns: [usize; GATHERED],
+    rows: &[u32],
+    into: [&mut [T]; GATHERED],
+) {
+    assert!(columns.iter().all(|&column| column < table.columns));
+    let into = into.map(|values| &mut values[..rows.len()]);
+    // The loop is short, so the processor overlaps the cache misses of many rows by itself.
+    for (position, &row) in rows.iter().enumerate() {
+        let row = table.row(row as usize);
+        for which in 0..GATHERED {
+            into[which][position] = row[columns[which]];
+        }
+    }
+    // A table that is used in place is checked only in the leaves, and a split needs finite values.
+    for values in into {
+        for x in values {
+            *x = if x.abs() < T::INF { *x } else { T::ZERO };
+        }
     }
 }
 
@@ -190,77 +204,85 @@ fn widths<T: Real>(table: Matrix<T>, rule: ColumnRule, rows: &[u32]) -> Vec<T> {
 #[inline(always)]
 fn prefetch_row<T>(table: Matrix<T>, row: u32) {
     let row = table.row(row as usize);
-    let lines = row.chunks(64 / size_of::<T>()).take(PREFETCHED_LINES);
-    lines.for_each(|line| prefetch(&line[0]));
-    prefetch(&row[row.len() - 1]);
+    prefetch_start(row, PREFETCHED_LINES);
+    prefetch(row.as_ptr_range().end.wrapping_sub(1));
 }
 
-/// Fills the leaves with the points that have these `rows`.
-pub(super) fn fill_leaves<T: Real>(
-    points: Rows<T>,
-    metric: &Metric,
-    rows: &[u32],
-    leaves: &mut [T],
-    parameters: BuildParameters,
-) -> Result<()> {
-    let width = leaves.len() / rows.len();
-    let job_rows = LEAF
-        * parallel::job_size(
-            rows.len() / LEAF,
-            parameters.threads,
-            4 * GRAIN / LEAF / width,
-        );
-    let jobs = rows
-        .chunks(job_rows)
-        .zip(leaves.chunks_mut(job_rows * width));
-    let outcomes = parallel::map(
-        parameters.threads,
-        jobs,
-        |(rows, leaves)| dispatch!(parameters.token, simd => fill_part(simd, &points, metric, rows, leaves, parameters)),
-    );
-    outcomes.into_iter().collect()
+/// The caller's points, from which leaves are filled.
+#[derive(Clone, Copy)]
+pub(super) struct Filler<'a, T> {
+    pub points: Rows<'a, T>,
+    pub metric: &'a Metric,
 }
 
-#[inline(always)]
-fn fill_part<T: Real>(
-    simd: impl Simd,
-    points: &Rows<T>,
-    metric: &Metric,
-    rows: &[u32],
-    leaves: &mut [T],
-    parameters: BuildParameters,
-) -> Result<()> {
-    let (width, in_place) = (leaves.len() / rows.len(), metric.borrow(points));
-    let mut converted = vec![T::INF; LEAF * width];
-    for (first, leaf) in (0..)
-        .step_by(LEAF)
-        .zip(leaves.chunks_exact_mut(LEAF * width))
-    {
-        parameters.progress.check()?;
-        let mut of_lane = [&[][..]; LEAF];
-        for (lane, copy) in converted.chunks_exact_mut(width).enumerate() {
-            let row = rows[first + lane] as usize;
-            of_lane[lane] = match in_place {
-                _ if row == NO_ROW as usize => {
-                    copy.fill(T::INF);
-                    copy
-                }
-                Some(table) => {
-                    if let Some(&later) =
-                        rows.get(first + LEAF + lane).filter(|&&row| row != NO_ROW)
-                    {
-                        prefetch_row(table, later);
-                    }
-                    table.row(row)
-                }
-                None => {
-                    metric.read(points, row, copy)?;
-                    metric.transform(copy, Role::Points, row)?;
-                    copy
-                }
-            };
-        }
-        transpose_rows(simd, |lane| of_lane[lane], [LEAF, width], leaf);
+impl<T: Real> Filler<'_, T> {
+    /// [`Self::fill`] on all threads.
+    pub fn fill_all(
+        &self,
+        rows: &[u32],
+        leaves: &mut [T],
+        parameters: BuildParameters,
+    ) -> Result<bool> {
+        let (width, threads) = (leaves.len() / rows.len(), parameters.threads);
+        let job_rows =
+            LEAF * parallel::job_size(rows.len() / LEAF, threads, 4 * GRAIN / LEAF / width);
+        let jobs = rows
+            .chunks(job_rows)
+            .zip(leaves.chunks_mut(job_rows * width));
+        let outcomes = parallel::map(threads, jobs, |(rows, leaves)| {
+            self.fill(rows, leaves, parameters)
+        });
+        (outcomes.into_iter()).try_fold(false, |any, tiny| Ok(any | tiny?))
     }
-    Ok(())
+
+    /// Fills `leaves` with the points that have these `rows`. Returns whether any coordinate is tiny.
+    /// If one is not finite, the error names the first row of its leaf.
+    pub fn fill(
+        &self,
+        rows: &[u32],
+        leaves: &mut [T],
+        parameters: BuildParameters,
+    ) -> Result<bool> {
+        let (Self { points, metric }, width) = (self, leaves.len() / rows.len());
+        let (in_place, mut has_tiny) = (metric.borrow(points), false);
+        let mut converted = vec![T::ZERO; if in_place.is_some() { 0 } else { LEAF * width }];
+        let leaves = rows
+            .chunks_exact(LEAF)
+            .zip(leaves.chunks_exact_mut(LEAF * width));
+        dispatch!(parameters.token, simd => {
+            for (number, (own_rows, leaf)) in leaves.enumerate() {
+                parameters.progress.check()?;
+                let own_rows = &own_rows[..own_rows.partition_point(|&row| row != NO_ROW)];
+                let mut of_lane = [&[][..]; LEAF];
+                if let Some(table) = in_place {
+                    let later = rows[(number + 1) * LEAF..].iter().take(LEAF);
+                    (later.take_while(|&&row| row != NO_ROW)).for_each(|&row| prefetch_row(table, row));
+                    (of_lane.iter_mut().zip(own_rows)).for_each(|(lane, &row)| *lane = table.row(row as usize));
+                } else {
+                    let copies = converted.chunks_exact_mut(width).zip(own_rows);
+                    for (lane, (copy, &row)) in of_lane.iter_mut().zip(copies) {
+                        metric.read(points, row as usize, copy)?;
+                        metric.transform(copy, Role::Points, row as usize)?;
+                        *lane = copy;
+                    }
+                }
+                // Until it has been checked, the padding repeats the first point.
+                let Some(&first) = own_rows.first() else {
+                    leaf.fill(T::INF);
+                    continue;
+                };
+                let repeated = of_lane[0];
+                of_lane[own_rows.len()..].fill(repeated);
+                transpose_rows(simd, |lane| of_lane[lane], [LEAF, width], leaf);
+                let (is_finite, is_tiny) = survey(simd, leaf);
+                if !is_finite {
+                    return Err(Error::NotFinite { array: "points", row: first as usize });
+                } else if own_rows.len() < LEAF {
+                    (leaf.chunks_exact_mut(LEAF)).for_each(|column| column[own_rows.len()..].fill(T::INF));
+                }
+                has_tiny |= is_tiny;
+            }
+            Ok(has_tiny)
+        })
+    }
 }
