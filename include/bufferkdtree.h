@@ -194,7 +194,8 @@
 
 /**
  * `*neighbors` is null, or an earlier result whose memory the call reuses. That makes a loop of
- * single queries faster. If the call fails, it frees that result.
+ * single queries faster. No input may lie in that result. If the call fails, it frees the result,
+ * unless the `size` of the options is wrong.
  */
 #define BKD_LIST_REUSE 16
 
@@ -273,7 +274,7 @@ typedef struct bkd_index bkd_index;
 typedef struct bkd_matches bkd_matches;
 
 /**
- * The result of a radius query. Its arrays last until it is freed.
+ * The result of a radius query. Its arrays last until it is freed or reused.
  */
 typedef struct bkd_neighbors bkd_neighbors;
 

@@ -419,7 +419,7 @@ template <class T> struct KeyedNeighbors {
     }
 };
 
-/// The neighbours within a radius. Its spans last as long as it does.
+/// The neighbours within a radius. Its spans last until it is destroyed or filled again.
 template <class T> class RadiusNeighbors {
   public:
     /// The result for no queries, which `query_radius_into` can fill.

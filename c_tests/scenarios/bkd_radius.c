@@ -73,6 +73,11 @@ SCENARIO(bkd_a_reused_result_holds_only_the_latest_lists) {
     }
 
     /* The leak check sees that a failure frees it. */
+    const double *inside = (const double *)bkd_neighbors_indices(found);
+    EXPECT_REFUSAL(bkd_index_query_radius(index, &queries, inside, 1, &options, &found),
+                   "radii and neighbors overlap");
+    CHECK(found == NULL);
+    EXPECT_OK(bkd_index_query_radius(index, &queries, &one, 1, &options, &found));
     EXPECT_REFUSAL(bkd_index_query_radius(NULL, &queries, &one, 1, &options, &found), "index");
     CHECK(found == NULL);
     bkd_index_free(index);

@@ -42,6 +42,11 @@ pub(super) fn short_span<T>(start: *const T, len: usize) -> Option<Range<usize>>
 }
 
 #[inline(always)]
+pub(super) fn span_of<T>(values: &[T]) -> Range<usize> {
+    values.as_ptr().addr()..values.as_ptr_range().end.addr()
+}
+
+#[inline(always)]
 pub(super) fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
     a.start < b.end && b.start < a.end
 }

@@ -1,19 +1,39 @@
 //! The result of a radius query.
 
+use std::ops::Range;
 use std::ptr::null;
 
 use libc::c_void;
 
 use crate::RadiusNeighbors;
 use crate::ffi::any_index::CFloat;
-use crate::ffi::pointers::free;
+use crate::ffi::pointers::{free, span_of};
 
-/// The result of a radius query. Its arrays last until it is freed.
+/// The result of a radius query. Its arrays last until it is freed or reused.
 pub struct bkd_neighbors(AnyNeighbors);
 
 enum AnyNeighbors {
     F32(RadiusNeighbors<f32>),
     F64(RadiusNeighbors<f64>),
+}
+
+impl bkd_neighbors {
+    /// The memory of the arrays that a caller can see.
+    #[inline(always)]
+    pub(super) fn spans(&self) -> [Range<usize>; 3] {
+        fn of<T: CFloat>(found: &RadiusNeighbors<T>) -> [Range<usize>; 3] {
+            let distances = span_of(found.distances().unwrap_or_default());
+            [
+                span_of(found.offsets()),
+                span_of(found.indices()),
+                distances,
+            ]
+        }
+        match &self.0 {
+            AnyNeighbors::F32(found) => of(found),
+            AnyNeighbors::F64(found) => of(found),
+        }
+    }
 }
 
 /// A float type of which a result can hold lists.

@@ -6,7 +6,7 @@ use super::progress::bkd_progress;
 use crate::Query;
 use crate::ffi::any_index::CFloat;
 use crate::ffi::guard::{Failure, Outcome};
-use crate::ffi::pointers::{addresses, check_apart, optional_slice, slice_mut};
+use crate::ffi::pointers::{addresses, check_apart, optional_slice, slice_mut, span_of};
 
 /// A `padding` bit: an invalid query gets no neighbours, in place of an error. A query is invalid if
 /// it holds NaN or infinity, is zero under cosine, or has a latitude beyond a pole under haversine.
@@ -76,10 +76,7 @@ impl Arrays {
     }
 
     pub fn input<'a, V>(&mut self, name: &'static str, values: &'a [V]) -> &'a [V] {
-        self.add(
-            name,
-            values.as_ptr().addr()..values.as_ptr_range().end.addr(),
-        );
+        self.add(name, span_of(values));
         values
     }
 
@@ -107,6 +104,12 @@ impl Arrays {
         ((!start.is_null()).then(|| unsafe { self.output(name, start, len) })).transpose()
     }
 
+    #[inline(always)]
+    pub fn check_apart(&self, name: &str, span: &Range<usize>) -> Outcome<()> {
+        (self.spans[..self.len].iter())
+            .try_for_each(|(other, taken)| check_apart((other, taken), (name, span)))
+    }
+
     /// Comes after all inputs.
     ///
     /// # Safety
@@ -119,9 +122,7 @@ impl Arrays {
         len: usize,
     ) -> Outcome<&'a mut [V]> {
         let span = addresses(name, start, len as u128, len)?;
-        for (other, taken) in &self.spans[..self.len] {
-            check_apart((other, taken), (name, &span))?;
-        }
+        self.check_apart(name, &span)?;
         self.add(name, span);
         // SAFETY: it lies apart from the call's other arrays, and the rest is passed on to the caller.
         unsafe { slice_mut(name, start, len) }

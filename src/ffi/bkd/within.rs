@@ -54,7 +54,8 @@ pub const BKD_LIST_NO_DISTANCES: u64 = 2;
 /// For `bkd_index_query_radius_self`: list each pair once, under its lower row.
 pub const BKD_LIST_PAIRS_ONCE: u64 = 4;
 /// `*neighbors` is null, or an earlier result whose memory the call reuses. That makes a loop of
-/// single queries faster. If the call fails, it frees that result.
+/// single queries faster. No input may lie in that result. If the call fails, it frees the result,
+/// unless the `size` of the options is wrong.
 pub const BKD_LIST_REUSE: u64 = 16;
 
 // SAFETY: it is `repr(C)`, starts with its size, and has only numbers and pointers, without padding.
@@ -292,6 +293,7 @@ pub(super) unsafe fn list_in<T: Listed>(
     result: &mut bkd_neighbors,
 ) -> Outcome<()> {
     let (arrays, has) = (&mut Arrays::default(), |bit| options.listing & bit != 0);
+    let radii = arrays.input("radii", radii);
     // SAFETY: passed on to the caller.
     let input = (queries.map(|queries| unsafe { options.input(queries) })).transpose()?;
     let query = match &input {
@@ -307,7 +309,11 @@ pub(super) unsafe fn list_in<T: Listed>(
         .pairs_once(has(BKD_LIST_PAIRS_ONCE));
     let allowed = BKD_LIST_BY_ROW | BKD_LIST_NO_DISTANCES | BKD_LIST_PAIRS_ONCE | BKD_LIST_REUSE;
     // SAFETY: passed on to the caller.
-    Ok(unsafe { options.apply(query, allowed, arrays) }?.list_into(T::lists(result))?)
+    let query = unsafe { options.apply(query, allowed, arrays) }?;
+    for span in result.spans() {
+        arrays.check_apart("neighbors", &span)?;
+    }
+    Ok(query.list_into(T::lists(result))?)
 }
 
 pub(super) fn as_radii(radii: &[f64]) -> Radii<'_> {
