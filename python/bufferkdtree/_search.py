@@ -20,6 +20,11 @@ _POWER_STEPS = 64
 _RESULT_STEPS = 64
 
 
+def scan_steps(index: Index, p: float) -> int:
+    """The steps in which one query measures every point."""
+    return index.points * index.columns * (1 if p in (2.0, 1.0, math.inf) else _POWER_STEPS)
+
+
 class SearchParameters:
     """The checked parameters of a search in one index."""
 
@@ -56,10 +61,7 @@ class SearchParameters:
 
     def run(self, job: Job[Result], queries: int, results: int, calls_back: bool = False) -> Result:
         """Runs a search whose queries have at most `results` results each."""
-        scan = self.index.points * self.index.columns
-        if self.p not in (2.0, 1.0, math.inf):
-            scan *= _POWER_STEPS
-        work = queries * (scan + (results + 1) * _RESULT_STEPS)
+        work = queries * (scan_steps(self.index, self.p) + (results + 1) * _RESULT_STEPS)
         if calls_back:
             # On the main thread, Ctrl-C could be raised in the callback, where ctypes drops it.
             work += _long_calls.SHORT_WORK

@@ -19,6 +19,7 @@ from ._calls import defaults
 from ._index import Index, IndexHandle, Placement
 from ._long_calls import SHORT_WORK
 from ._rounding import ROUNDING_TOLERANCE
+from ._search import scan_steps
 
 # Beyond these sizes NumPy converts faster, and a call may be long enough to need threads or Ctrl-C.
 _MAX_COLUMNS = 64
@@ -84,7 +85,7 @@ class SmallCalls:
             options.p, options.bound = p, bound
         if mask is not None:
             is_plain = type(mask) is np.ndarray and mask.dtype == _BOOL and mask.strides == (1,)
-            if not is_plain or table.rows * index.points * index.columns > SHORT_WORK:
+            if not is_plain or table.rows * scan_steps(index, p) > SHORT_WORK:
                 return None
             options.mask, options.mask_length = address(mask), mask.size
         shape = shape if k == 1 else (*shape, k)
@@ -106,7 +107,7 @@ class SmallCalls:
             return None
         index, options, (table, _, shape, error) = self._index, self._within, queries
         # A large radius takes long for each query.
-        is_short = not shape or table.rows * index.points * index.columns <= SHORT_WORK
+        is_short = not shape or table.rows * scan_steps(index, p) <= SHORT_WORK
         if not (is_short and error <= ROUNDING_TOLERANCE * r):
             return None
         if p != 2:
@@ -129,6 +130,8 @@ class SmallCalls:
         """The array that `KDTree.query_pairs` returns."""
         index, points = self._index, self._index.points
         if points > _MAX_PAIRED or not _is_plain(p, r, workers):
+            return None
+        if points * scan_steps(index, p) > SHORT_WORK:
             return None
         options = _abi.RadiusOptions.from_buffer_copy(self._within)
         options.p, options.listing = p, _abi.LIST_ROWS_ONLY | _abi.LIST_PAIRS_ONCE
@@ -185,7 +188,13 @@ class SmallCalls:
 
 
 def _is_plain(p: Any, radius: Any, workers: Any) -> bool:
-    return type(p) in _NUMBERS and type(radius) in _NUMBERS and workers in _ANY_WORKERS
+    if type(p) not in _NUMBERS or type(radius) not in _NUMBERS:
+        return False
+    try:
+        float(p), float(radius)
+    except OverflowError:
+        return False
+    return workers in _ANY_WORKERS
 
 
 def _copy(start: Any, length: int) -> Array:

@@ -86,6 +86,13 @@ def test_a_mask_equals_a_tree_without_those_points(tree):
     assert lists(tree.query(QUERIES[0], 2, mask=mask | True)) == ([np.inf] * 2, [800] * 2)
 
 
+def test_a_mask_may_leave_fewer_points_than_k():
+    tree = KDTree(np.random.default_rng(0).random((2000, 2)))
+    distances, rows = tree.query_self(10, mask=np.ones(2000, bool))
+    assert (distances == np.inf).all()
+    assert (rows == 2000).all()
+
+
 def test_a_wrong_mask_is_refused(tree):
     with pytest.raises(ValueError, match="expected 800, received 2"):
         tree.query(QUERIES, mask=[True, False])

@@ -61,3 +61,7 @@ def test_rounding_one_of_a_few_queries_still_warns():
 def test_an_integer_beyond_any_float_gets_the_usual_error():
     with pytest.raises(TypeError, match="real numbers"):
         KDTree([[0, 0]]).query([10**400, 0])
+    with pytest.raises(TypeError, match="real numbers"):
+        KDTree([[0, 0]]).query_pairs(10**400)
+    with pytest.raises(TypeError, match="real numbers"):
+        KDTree([[0, 0]]).query_ball_point([0, 0], 10**400)
