@@ -97,8 +97,8 @@ def run_variants(bench: Bench, case: str, problem: Problem, settings: dict[str, 
             bench.add(VARIANTS[variant][0], race)
     if for_ordered:
         ordered = replace(problem, queries=spatially_ordered(problem.queries))
-        comparison = bench.compare({"ordered": for_ordered}, entries, ordered)
-        bench.add(VARIANTS["ordered"][0], comparison.race(case, "ordered"))
+        in_order = bench.compare({"ordered": for_ordered}, entries, ordered)
+        bench.add(VARIANTS["ordered"][0], in_order.race(case, "ordered"))
     if "workloads" in ours:
         build = partial(bench.index, problem)
         built = compare_builds(case, build, entries, bench.options.repeats)
