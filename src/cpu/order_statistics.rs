@@ -21,23 +21,6 @@ fn count_below<S: Simd, T: Real>(simd: S, vectors: [&[T]; 2], keys: &[T]) -> [Co
     counts
 }
 
-/// For each of the first `len` `keys`, how many of them are below it.
-#[inline(always)]
-pub(super) fn rank<S: Simd, T: Real>(simd: S, keys: &[T], len: usize, ranks: &mut [u16]) {
-    debug_assert!(len.next_multiple_of(LEAF) <= keys.len().min(ranks.len()));
-    let lanes = T::Vector::<S>::LEN;
-    for first in (0..len).step_by(2 * lanes) {
-        let (pair, ranks) = (
-            &keys[first..][..2 * lanes],
-            &mut ranks[first..][..2 * lanes],
-        );
-        let counts = count_below(simd, [&pair[..lanes], &pair[lanes..]], &keys[..len]);
-        for (lane, rank) in ranks.iter_mut().enumerate() {
-            *rank = counts[lane / lanes].as_slice()[lane % lanes].into() as u16;
-        }
-    }
-}
-
 /// For each of `own`, how many of `all` are below it.
 #[inline(always)]
 pub(crate) fn ranks_among<S: Simd>(simd: S, own: &[i32], all: &[i32]) -> [i32; LEAF] {

@@ -8,18 +8,15 @@
 //!
 //! 1. Keys are stored apart from rows, so that vectors can count them. Rows matter only among equal
 //!    keys.
-//! 2. A short reservoir is sorted by counting, for each key, the keys below it.
+//! 2. A short reservoir goes through a sorting network, as words of 32 bits: the leading bits of a
+//!    key, and its slot. Only candidates whose leading bits are equal are then compared in full.
 
 use fearless_simd::prelude::*;
 
-use crate::cpu::order_statistics::{bisect, rank, with_slack};
+use crate::cpu::order_statistics::{bisect, with_slack};
 use crate::support::float::{NO_ROW, Real};
-use crate::support::simd::{at_most, pack};
+use crate::support::simd::{MAX_SORTED_VECTORS, at_most, pack, sort};
 use crate::tree::LEAF;
-
-/// Ranking compares all pairs, so it beats a sort only up to this many vectors of keys.
-const RANKED_VECTORS: usize = 32;
-const MOST_RANKED: usize = RANKED_VECTORS * 16;
 
 /// One query's candidates.
 pub(super) struct Reservoir<'a, T> {
@@ -95,35 +92,47 @@ impl<'a, T: Real> Reservoir<'a, T> {
     /// Puts the nearest `k` first and in order, and [`NO_ROW`] in the slots that they leave empty.
     #[inline(always)]
     pub fn sort<S: Simd>(&mut self, simd: S, k: usize, scratch: &mut [T::Candidate]) {
-        if *self.filled > with_slack(k) {
+        // The network takes as long for any number up to the next power of two.
+        let most = MAX_SORTED_VECTORS * S::i32s::LEN;
+        if *self.filled > with_slack(k).max(k.next_power_of_two().min(most)) {
             self.shrink(simd, k, scratch);
         }
         let filled = *self.filled;
-        if filled <= RANKED_VECTORS * T::Vector::<S>::LEN {
-            self.rank(simd, &mut scratch[..filled]);
-        } else {
-            self.candidates(scratch).sort_unstable();
+        match filled {
+            ..=32 => self.sort_into::<S, 32>(simd, scratch),
+            33..=64 => self.sort_into::<S, 64>(simd, scratch),
+            65..=128 => self.sort_into::<S, 128>(simd, scratch),
+            129..=256 if const { S::i32s::LEN >= 8 } => self.sort_into::<S, 256>(simd, scratch),
+            257..=512 if const { S::i32s::LEN >= 16 } => self.sort_into::<S, 512>(simd, scratch),
+            _ => self.candidates(scratch).sort_unstable(),
         }
         self.replace(&scratch[..filled.min(k)]);
         self.rows[filled.min(k)..k].fill(NO_ROW);
     }
 
-    /// Sorts by writing each candidate at its rank: the number of keys below its own.
+    /// Writes its candidates, of which it has at most `N`, in order.
     #[inline(always)]
-    fn rank<S: Simd>(&self, simd: S, sorted: &mut [T::Candidate]) {
-        let (keys, rows) = (&self.keys[..sorted.len()], &self.rows[..sorted.len()]);
-        let mut ranks = [0; MOST_RANKED];
-        rank(simd, self.keys, keys.len(), &mut ranks);
-        let (mut taken, mut has_ties) = ([0u16; MOST_RANKED], false);
-        for slot in 0..keys.len() {
-            let rank = usize::from(ranks[slot % MOST_RANKED]) % MOST_RANKED;
-            sorted[rank + usize::from(taken[rank])] = keys[slot].candidate(rows[slot]);
-            has_ties |= taken[rank] > 0;
-            taken[rank] += 1;
+    fn sort_into<S: Simd, const N: usize>(&self, simd: S, sorted: &mut [T::Candidate]) {
+        let (keys, rows) = (&self.keys[..*self.filled], &self.rows[..*self.filled]);
+        let (mut words, slot_bits) = ([i32::MAX; N], N as i32 - 1);
+        for (slot, (word, key)) in words.iter_mut().zip(keys).enumerate() {
+            *word = (key.widen() as f32).to_bits() as i32 & !slot_bits | slot as i32;
         }
-        if has_ties {
-            let ties = sorted.chunk_by_mut(|a, b| T::key(*a) == T::key(*b));
-            ties.for_each(<[_]>::sort_unstable);
+        sort::<S, S::i32s, N>(simd, &mut words);
+        let words = &words[..keys.len()];
+        for (candidate, word) in sorted.iter_mut().zip(words) {
+            let slot = (word & slot_bits) as usize;
+            *candidate = keys[slot].candidate(rows[slot]);
+        }
+        let is_tie = |a: &i32, b: &i32| a ^ b <= slot_bits;
+        let neighbors = words.iter().zip(words.get(1..).unwrap_or_default());
+        if neighbors.fold(false, |any, (a, b)| any | is_tie(a, b)) {
+            let mut rest = sorted;
+            for ties in words.chunk_by(is_tie) {
+                let run;
+                (run, rest) = rest.split_at_mut(ties.len());
+                run.sort_unstable();
+            }
         }
     }
 

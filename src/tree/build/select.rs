@@ -3,15 +3,17 @@
 use std::cmp::Ordering;
 use std::hint::select_unpredictable;
 
-use fearless_simd::Simd;
+use fearless_simd::prelude::*;
 
 use crate::support::float::{FloatExt, Real};
-use crate::support::simd::{at_most, count_at_most, pack};
+use crate::support::memory::cast_mut;
+use crate::support::simd::{at_most, count_at_most, pack, sort};
 use crate::tree::layout::LEAF;
 
-/// With at most this many values left, the standard library's selection finishes the job.
-const MAX_SCALAR: usize = 8;
-/// It also takes over after this many rounds that removed few values, as its worst case is linear.
+/// With at most this many values left, a sorting network finishes the job.
+const MAX_SORTED: usize = 2 * LEAF;
+/// The standard library's selection, whose worst case is linear, takes over after this many rounds
+/// that removed few values.
 const MAX_BAD_PIVOTS: usize = 4;
 
 /// The value that sorting the first `len` values would put at `rank`. It reorders and overwrites them.
@@ -24,7 +26,7 @@ pub(super) fn select<S: Simd, T: Real>(
 ) -> T {
     debug_assert!(scratch.len() >= len.next_multiple_of(LEAF) && rank < len);
     let mut bad_pivots = 0;
-    while len > MAX_SCALAR && bad_pivots < MAX_BAD_PIVOTS {
+    while len > MAX_SORTED && bad_pivots < MAX_BAD_PIVOTS {
         count_comparisons(len);
         let [a, b, c] = [len / 6, len / 2, len - 1 - len / 6].map(|position| scratch[position]);
         let pivot = a.min(b).max(a.max(b).min(c));
@@ -42,11 +44,41 @@ pub(super) fn select<S: Simd, T: Real>(
         bad_pivots += usize::from(kept >= len - len / 8);
         (len, rank) = (kept, rank - skipped);
     }
+    if len <= MAX_SORTED {
+        count_comparisons(MAX_SORTED);
+        let mut values = [T::INF; MAX_SORTED];
+        values[..len].copy_from_slice(&scratch[..len]);
+        match size_of::<T>() {
+            4 => sort_floats::<S, S::i32s>(simd, cast_mut(&mut values), i32::MIN),
+            _ => sort_floats::<S, S::i64s>(simd, cast_mut(&mut values), i64::MIN),
+        }
+        return values[rank];
+    }
     let compare = |a: &T, b: &T| {
         count_comparisons(1);
         a.partial_cmp(b).unwrap_or(Ordering::Equal)
     };
     *scratch[..len].select_nth_unstable_by(rank, compare).1
+}
+
+/// Sorts the bits of floats by their values. Integer instructions keep subnormals as they are, even
+/// if the caller flushes them to zero.
+#[inline(always)]
+fn sort_floats<S: Simd, V: SimdInt<S>>(simd: S, bits: &mut [V::Element], sign: V::Element) {
+    let bits = &mut bits.as_chunks_mut::<MAX_SORTED>().0[0];
+    negate_magnitudes::<S, V>(simd, bits, sign);
+    sort::<S, V, MAX_SORTED>(simd, bits);
+    negate_magnitudes::<S, V>(simd, bits, sign);
+}
+
+/// Turns a sign and a magnitude into two's complement, or back.
+#[inline(always)]
+fn negate_magnitudes<S: Simd, V: SimdInt<S>>(simd: S, bits: &mut [V::Element], sign: V::Element) {
+    let (zero, sign) = (V::splat(simd, Default::default()), V::splat(simd, sign));
+    for run in bits.chunks_exact_mut(V::LEN) {
+        let vector = V::from_slice(simd, run);
+        (vector.simd_lt(zero).select(sign - vector, vector)).store_slice(run);
+    }
 }
 
 #[inline(always)]
