@@ -44,6 +44,13 @@ impl<T: Real> NearestWriter<'_, T> {
         self.outputs.prefetch([start, start + self.width - 1]);
     }
 
+    /// Prefetches a query's whole row.
+    #[inline(always)]
+    pub fn prefetch_all(&self, batch: &Batch<T>, query: usize) {
+        let start = batch.caller_row(query) * self.width;
+        self.outputs.prefetch_run(start..start + self.k);
+    }
+
     /// Writes a query's `k` nearest, given in order. They may end in entries that do not count: any
     /// with a row of `NO_ROW` or more, or with a key above the query's limit.
     #[inline(always)]

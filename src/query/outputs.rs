@@ -1,13 +1,14 @@
 //! The caller's arrays of distances and indices.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::atomic::{AtomicI16, AtomicI32, AtomicI64, Ordering::Relaxed};
 
 use crate::metric::Formula;
 use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::{Float, FloatExt, Real};
 use crate::support::memory::cast_mut;
-use crate::support::simd::prefetch;
+use crate::support::simd::{prefetch, prefetch_start};
 
 /// The slots that are written at once.
 const RUN: usize = 4;
@@ -159,6 +160,20 @@ impl<'a, T: Real> Outputs<'a, T> {
                     .iter()
                     .map(|&row| i64::from(row)),
             ),
+        }
+    }
+
+    /// Prefetches the start of a run of slots.
+    #[inline(always)]
+    pub(crate) fn prefetch_run(&self, slots: Range<usize>) {
+        const LINES: usize = 32;
+        if let Some(distances) = self.distances {
+            prefetch_start(&distances[slots.clone()], LINES);
+        }
+        match self.indices {
+            Indices::None => {}
+            Indices::I32(indices) => prefetch_start(&indices[slots], LINES),
+            Indices::I64(indices) => prefetch_start(&indices[slots], LINES),
         }
     }
 

@@ -15,6 +15,8 @@ use crate::tree::LEAF;
 
 /// The most neighbours that a thread holds at once, unless one query has more.
 const MAX_HELD: usize = 1 << 18;
+/// A tile's lists go all over the outputs, so each is prefetched this many queries ahead.
+const PREFETCH_AHEAD: usize = 2;
 
 pub(crate) struct RadiusList<'a, T: Real> {
     /// The first slot of each query's list, and the end of the last.
@@ -125,6 +127,9 @@ impl<T: Real> Collector<T> for ListCollector<'_, T> {
 
     fn finish(&mut self, tile: &[QueryRef], _: &[T::Candidate]) {
         for (position, &query) in tile.iter().enumerate() {
+            if let Some(&later) = tile.get(position + PREFETCH_AHEAD) {
+                self.search.outputs.prefetch_run(self.slots(later));
+            }
             let (slots, free) = (self.slots(query), &self.free[position]);
             assert!(free.is_empty(), "both passes read the same queries");
             let list = &mut self.candidates[free.end - slots.len()..free.end];

@@ -100,7 +100,11 @@ impl<T: Real> Collector<T> for TopKCollector<'_, T> {
                 let (keys, rows) = match &mut self.storage {
                     Storage::Threshold => (&nearest.0[..], &nearest.1[..]),
                     Storage::Lists(lists) => lists.sorted(position),
-                    Storage::Reservoirs(reservoirs) => reservoirs.sorted(simd, position),
+                    Storage::Reservoirs(reservoirs) => {
+                        // The row arrives during the sort.
+                        writer.prefetch_all(batch, query.query());
+                        reservoirs.sorted(simd, position)
+                    }
                 };
                 writer.write(batch, query.query(), keys, rows);
             }
