@@ -48,7 +48,7 @@ impl<T: Real> NearestWriter<'_, T> {
     #[inline(always)]
     pub fn prefetch_all(&self, batch: &Batch<T>, query: usize) {
         let start = batch.caller_row(query) * self.width;
-        self.outputs.prefetch_run(start..start + self.k);
+        self.outputs.prefetch_run(start..start + self.width);
     }
 
     /// Writes a query's `k` nearest, given in order. They may end in entries that do not count: any
