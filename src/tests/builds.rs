@@ -3,7 +3,7 @@
 use super::support::*;
 use crate::{Error, Index, Options, Rows, SavedIndex, Splitting};
 
-fn saved(points: Rows<f32>, options: Options) -> Vec<u8> {
+fn saved<T: Scalar>(points: Rows<T>, options: Options) -> Vec<u8> {
     let mut bytes = vec![];
     let index = Index::builder().options(options).build(points).unwrap();
     index.write_to(&mut bytes).unwrap();
@@ -30,6 +30,33 @@ fn threads_that_share_a_split_build_the_same_tree() {
             [1, 3].map(|threads| saved(table.matrix().into(), Options { threads, ..cpu() }));
         assert!(one == several, "{} columns", table.columns);
     }
+}
+
+#[test]
+fn every_instruction_set_splits_signed_zeros_and_subnormals_alike() {
+    fn check<T: Scalar>(subnormal: f64) {
+        let (mut random, sizes) = (Random(5), [0.0, subnormal, 1.0, 1e30]);
+        // One column, as the choice among several may depend on the width of the vectors.
+        let table = Table::<T>::from_fn(3001, 1, |_, _| {
+            random.sign() * sizes[random.below(4)] * random.below(50) as f64
+        });
+        let trees = Vec::from_iter(instruction_sets().into_iter().map(|set| {
+            let instruction_set = Some(set);
+            saved(
+                table.matrix().into(),
+                Options {
+                    instruction_set,
+                    ..cpu()
+                },
+            )
+        }));
+        assert!(trees.iter().all(|tree| *tree == trees[0]));
+        // Opening checks the splits.
+        let reopened = SavedIndex::from_bytes(&trees[0]).unwrap();
+        Index::<T>::builder().open(reopened).unwrap();
+    }
+    check::<f32>(1e-42);
+    check::<f64>(1e-320);
 }
 
 #[test]

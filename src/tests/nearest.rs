@@ -104,3 +104,19 @@ fn masks_bounds_and_self_queries_combine(engine: Engine) {
         [with_terms::<f32>, with_terms::<f64>],
     );
 }
+
+#[test]
+fn long_lists_order_keys_that_differ_only_in_their_last_bits() {
+    fn check<T: Scalar>(step: f64) {
+        let mut random = Random(5);
+        // Ten groups, in each of which the keys are equal or nearly so.
+        let cell = |row: usize, _| (1 + row % 10) as f64 * (1.0 + random.below(40) as f64 * step);
+        let points = Table::<T>::from_fn(900, 1, cell);
+        let question = Question::new(points, Table::new(1, &[0.0, 0.5, 5.5, 11.0]));
+        for k in [25, 32, 33, 64, 65, 128, 129, 256, 257, 512, 513] {
+            question.assert_exact(k, Engine::Cpu);
+        }
+    }
+    check::<f32>(f32::EPSILON.into());
+    check::<f64>(f64::EPSILON);
+}
