@@ -8,7 +8,7 @@ use crate::metric::Formula;
 use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::{Float, FloatExt, Real};
 use crate::support::memory::cast_mut;
-use crate::support::simd::{prefetch, prefetch_start};
+use crate::support::simd::prefetch;
 
 /// The slots that are written at once.
 const RUN: usize = 4;
@@ -163,20 +163,6 @@ impl<'a, T: Real> Outputs<'a, T> {
         }
     }
 
-    /// Prefetches the start of a run of slots.
-    #[inline(always)]
-    pub(crate) fn prefetch_run(&self, slots: Range<usize>) {
-        const LINES: usize = 32;
-        if let Some(distances) = self.distances {
-            prefetch_start(&distances[slots.clone()], LINES);
-        }
-        match self.indices {
-            Indices::None => {}
-            Indices::I32(indices) => prefetch_start(&indices[slots], LINES),
-            Indices::I64(indices) => prefetch_start(&indices[slots], LINES),
-        }
-    }
-
     /// Writes one neighbour as it is.
     pub(crate) fn write_one(&self, slot: usize, (value, exponent): (T, i16), row: u32) {
         self.write(slot, None, &[value], &[row]);
@@ -241,15 +227,24 @@ impl<'a, T: Real> Outputs<'a, T> {
             }
     }
 
+    /// Prefetches the start of a run of slots.
     #[inline(always)]
-    pub(crate) fn prefetch<const N: usize>(&self, slots: [usize; N]) {
-        fn each<V, const N: usize>(array: &[V], slots: [usize; N]) {
+    pub(crate) fn prefetch_run(&self, slots: Range<usize>) {
+        const SLOTS_IN_A_LINE: usize = 8;
+        const LINES: usize = 32;
+        self.prefetch(slots.step_by(SLOTS_IN_A_LINE).take(LINES));
+    }
+
+    /// Prefetches these slots, which need not exist.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, slots: impl IntoIterator<Item = usize> + Clone) {
+        fn each<V>(array: &[V], slots: impl IntoIterator<Item = usize>) {
             slots
                 .into_iter()
                 .for_each(|slot| prefetch(array.as_ptr().wrapping_add(slot)));
         }
         if let Some(distances) = self.distances {
-            each(distances, slots);
+            each(distances, slots.clone());
         }
         match self.indices {
             Indices::None => {}
