@@ -51,19 +51,10 @@ def run() -> None:
     for ending in _ENDINGS:
         if signal.getsignal(ending) == signal.SIG_DFL:
             signal.signal(ending, lambda number, _: sys.exit(_SIGNALLED + number))
-    sys.meta_path.insert(0, _WithoutPandas())
     status = main()
     # This spares the collector a last pass over the libraries' many objects.
     gc.freeze()
     sys.exit(status)
-
-
-class _WithoutPandas:
-    """Arrow imports pandas wherever it is installed, which adds a third to the start-up."""
-
-    def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name=name)
 
 
 def _say(message: str) -> None:
