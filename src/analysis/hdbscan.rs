@@ -15,7 +15,7 @@ use zerocopy::FromZeros;
 
 use crate::support::error::{Error, MAX_POINTS, Result, expect_size};
 use crate::support::float::Float;
-use crate::support::memory::zeroed_vec;
+use crate::support::memory::{collect_vec, zeroed_vec};
 
 /// Which clusters of the condensed tree [`Hdbscan`] keeps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -133,7 +133,8 @@ impl Hdbscan {
     /// Each point's label, and its strength of membership from 0 to 1.
     ///
     /// The edges join rows below `points`, shortest first, and form no cycle. Labels count from 0 in
-    /// the order of each cluster's lowest row. Noise, and a point in no edge, gets -1 and 0.
+    /// the order of each cluster's lowest row. Noise, and a point in no edge, gets -1 and 0. With the
+    /// edges of [`spanning_tree`](crate::Index::spanning_tree), equal points get equal results.
     pub fn run<T: Float>(
         &self,
         points: usize,
@@ -203,8 +204,8 @@ impl Hdbscan {
         joined.fill(0);
         let most_leaves = joined.len() / self.min_cluster_size;
         let (mut clusters, mut count) = (zeroed_vec::<Cluster>(2 * most_leaves + 1)?, 1);
-        for (row, (edge, length)) in edges.iter().zip(lengths).enumerate() {
-            let [a, b] = edge.map(|end| find_root(&mut members, end as usize));
+        for row in merge_order(joined.len(), edges, lengths)? {
+            let [a, b] = edges[row].map(|end| find_root(&mut members, end as usize));
             if a == b {
                 return Err(bad_edge(row, "closes a cycle"));
             }
@@ -217,7 +218,7 @@ impl Hdbscan {
                 continue;
             }
             // The absolute value makes the density at a length of -0 positive.
-            let density = length.widen().abs().recip();
+            let density = lengths[row].widen().abs().recip();
             let mut number = members[large].cluster;
             if number == 0 || members[small].cluster != 0 {
                 let cluster = &mut clusters[count as usize];
@@ -299,6 +300,22 @@ impl Hdbscan {
     }
 }
 
+/// The rows of the edges, where among equally long ones those that are a point's first go first.
+///
+/// In a spanning tree whose ties go by row, the first edges of equal points are equally long and
+/// meet in one point. No first edge merges two clusters, so those points all join the same one.
+fn merge_order<T: Float>(points: usize, edges: &[[i64; 2]], lengths: &[T]) -> Result<Vec<usize>> {
+    let mut has_edge = zeroed_vec::<bool>(points)?;
+    let is_later = collect_vec(edges.iter().map(|edge| {
+        edge.map(|end| std::mem::replace(&mut has_edge[end as usize], true)) == [true; 2]
+    }))?;
+    let mut order = collect_vec(0..edges.len())?;
+    for tied in order.chunk_by_mut(|&a, &b| lengths[a] == lengths[b]) {
+        tied.sort_unstable_by_key(|&row| (is_later[row], row));
+    }
+    Ok(order)
+}
+
 fn for_each_in_ring(members: &[Member], first: usize, mut visit: impl FnMut(usize)) {
     let mut row = first;
     loop {
@@ -362,6 +379,16 @@ mod tests {
         let forest = Hdbscan::new(2).run(5, &[[1, 3], [0, 4]], &[1.0f32, 2.0]);
         assert_eq!(forest.unwrap().0, [0, 1, -1, 1, 0]);
         assert_eq!(on_a_line(Hdbscan::new(2), &[]).0, [0; 0]);
+    }
+
+    #[test]
+    fn a_copy_does_not_wait_for_two_clusters_to_merge() {
+        // Rows 2 and 5 are equal, and as far from row 0 as row 3 is.
+        let edges = [[0, 1], [3, 4], [0, 2], [0, 3], [0, 5]];
+        let found = Hdbscan::new(2).run(6, &edges, &[1.0, 1.0, 2.0, 2.0, 2.0]);
+        let (labels, shares) = found.unwrap();
+        assert_eq!(labels, [0, 0, 0, 1, 1, 0]);
+        assert_eq!(shares, [1.0, 1.0, 0.5, 1.0, 1.0, 0.5]);
     }
 
     #[test]

@@ -110,3 +110,28 @@ fn an_index_without_points_has_nothing_to_reduce() {
         [0.0]
     );
 }
+
+#[test]
+fn hdbscan_treats_equal_points_alike() {
+    for seed in 0..60 {
+        let random = &mut crate::tests::support::Random(seed);
+        let side = 4 + random.below(12);
+        let cells = Vec::from_iter((0..300).map(|_| random.below(side * side)));
+        let points = Vec::from_iter(
+            cells
+                .iter()
+                .map(|cell| [(cell / side) as f32, (cell % side) as f32]),
+        );
+        let index = crate::Index::new(&points).unwrap();
+        let tree = index.spanning_tree(1 + random.below(15)).run().unwrap();
+        let plain = crate::Hdbscan::new(2 + random.below(15));
+        let leaf = plain.selection(crate::ClusterSelection::Leaf);
+        for settings in [plain, leaf, plain.allow_single_cluster(true)] {
+            let (labels, shares) = settings.run(300, tree.edges(), tree.lengths()).unwrap();
+            let mut of_cell = vec![None; side * side];
+            for (&cell, found) in cells.iter().zip(labels.iter().zip(&shares)) {
+                assert_eq!(*of_cell[cell].get_or_insert(found), found, "seed {seed}");
+            }
+        }
+    }
+}
