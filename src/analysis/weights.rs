@@ -30,11 +30,20 @@ impl Weights {
 
     /// [`Self::new`], but it refuses NaN and infinity in the rows that the tree has.
     pub fn finite<T: Real>(tree: &KdTree<T>, by_row: Option<&[f64]>) -> Result<Self> {
-        let weights = Self::new(tree, by_row)?;
+        Self::finite_from(tree, by_row, 0)
+    }
+
+    /// [`Self::finite`] for a tree whose row 0 is the caller's row `base`.
+    pub fn finite_from<T: Real>(
+        tree: &KdTree<T>,
+        by_row: Option<&[f64]>,
+        base: usize,
+    ) -> Result<Self> {
+        let weights = Self::new(tree, by_row.map(|weights| &weights[base..]))?;
         let pairs = weights.of_leaves.as_flattened().iter().zip(&tree.rows[..]);
         match pairs
             .filter(|(weight, _)| !weight.is_finite())
-            .map(|(_, &row)| row as usize)
+            .map(|(_, &row)| base + row as usize)
             .min()
         {
             Some(row) => Err(Error::NotFinite {

@@ -68,6 +68,7 @@ impl<'a, T: Float> Query<'a, T, BinnedPairs<'a>> {
     }
 
     /// Counts by (rp, pi): the first edges are then across the line of sight, and these along it.
+    /// Pi is an absolute value, so no edge may be negative.
     pub fn pi_bins(mut self, edges: &'a [f64]) -> Self {
         self.kind.pi_edges = Some(edges);
         self
@@ -178,6 +179,10 @@ impl<'a, T: Float> Query<'a, T, BinnedPairs<'a>> {
             );
         }
         let mut radii = radii_below(name, edges)?;
+        if edges[0] < 0.0 {
+            let expected = "at least 0, since pairs count by the absolute value";
+            return Err(Error::argument(name, expected, edges[0]));
+        }
         // No mu is above 1, so edges that end there are meant to hold every direction.
         if axis == SecondAxis::Mu && edges.last() == Some(&1.0) {
             radii[edges.len() - 1] = 1.0;

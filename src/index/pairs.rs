@@ -49,13 +49,13 @@ impl<T: Float> Index<T> {
 }
 
 impl<'a, T: Float> Query<'a, T, Pairs<'a>> {
-    /// A weight for each query; 1 by default.
+    /// A finite weight for each query; 1 by default.
     pub fn query_weights(mut self, weights: &'a [f64]) -> Self {
         self.kind.query_weights = Some(weights);
         self
     }
 
-    /// A weight for each point; 1 by default.
+    /// A finite weight for each point; 1 by default.
     pub fn point_weights(mut self, weights: &'a [f64]) -> Self {
         self.kind.point_weights = Some(weights);
         self
@@ -92,7 +92,7 @@ impl<'a, T: Float> Query<'a, T, Pairs<'a>> {
         }
         let is_weighted = query_weights.or(point_weights).is_some();
         let weights =
-            (is_weighted.then(|| Weights::new(&index.tree, point_weights))).transpose()?;
+            (is_weighted.then(|| Weights::finite(&index.tree, point_weights))).transpose()?;
         let mut bins = Bins::new(radii.len(), is_weighted)?;
         common.run(&metric, Limits::NONE, &Stats::default(), |context| {
             (index.planner).check(context, SearchKind::Other("a pair count"))?;
@@ -113,8 +113,7 @@ impl<'a, T: Float> Query<'a, T, Pairs<'a>> {
             point_weights,
         } = self.kind;
         let mut count_tree = |context: &Context<T>, queries: &KdTree<T>, base: usize| {
-            let of_queries =
-                |_| Weights::new(queries, query_weights.map(|weights| &weights[base..]));
+            let of_queries = |_| Weights::finite_from(queries, query_weights, base);
             let own = weights.map(of_queries).transpose()?;
             let join = Join::new(context, Pairing::Cross(queries));
             count_by_distance(

@@ -258,3 +258,45 @@ fn weighted_counts_do_not_depend_on_the_threads() {
     let query = index.pair_counts(&[0.0, 0.05, 0.2]).weights(&weights);
     assert_eq!(query.threads(1).run(), query.threads(3).run());
 }
+
+#[test]
+fn negative_edges_of_pi_and_mu_are_refused() {
+    let index = Index::new(&[[0.0, 1.0], [0.0, 2.0]]).unwrap();
+    let (query, edges) = (index.pair_counts(&[0.0, 9.0]), [-1.0, 0.0, 1.0]);
+    for (query, name) in [(query.pi_bins(&edges), "pi"), (query.mu_bins(&edges), "mu")] {
+        let message = query.run().unwrap_err().to_string();
+        assert!(
+            message.contains(&format!("{name} bins must be at least 0")),
+            "{message}"
+        );
+    }
+    let from_negative_zero = query.mu_bins(&[-0.0, 1.0]).run();
+    assert_eq!(plain(from_negative_zero.unwrap()), [(1, 1.0)]);
+}
+
+#[test]
+fn every_weighted_search_refuses_a_weight_that_is_not_finite() {
+    let points = [[f64::NAN], [1.0], [2.0]];
+    let index = Index::builder().skip_invalid(true).build(&points).unwrap();
+    let radii = [0.0, 9.0];
+    for bad in [f64::NAN, f64::INFINITY] {
+        // A row that is left out may have any weight.
+        let weights = [bad, 1.0, bad];
+        let of_rows = index.count_pairs(&points, &radii).pad_invalid(true);
+        let (of_index, binned) = (index.count_pairs(&index, &radii), index.pair_counts(&radii));
+        let kernel_sum = index.kernel_sum(&[[1.0]], crate::Kernel::Gaussian, 1.0);
+        for error in [
+            of_rows.query_weights(&weights).run().err(),
+            of_index.query_weights(&weights).run().err(),
+            of_index.point_weights(&weights).run().err(),
+            binned.weights(&weights).run().err(),
+            binned.with(&index).other_weights(&weights).run().err(),
+            index.sum_within(&[[1.0]], 1.0, &weights).run().err(),
+            index.dbscan(1.0, 2).weights(&weights).run().err(),
+            kernel_sum.weights(&weights).run().err(),
+        ] {
+            let (array, row) = ("weights", 2);
+            assert_eq!(error, Some(crate::Error::NotFinite { array, row }));
+        }
+    }
+}
