@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::support::error::{Error, Result};
-use crate::support::float::Float;
+use crate::support::float::{Float, Real};
 use crate::support::memory::{Array, collect_vec, zeroed_vec};
 
 /// Which of the pairs within the radius a match returns. Of equally near rows the lowest wins.
@@ -57,6 +57,22 @@ impl Pair {
     #[inline(always)]
     pub fn rank(self) -> (u64, usize) {
         (self.separation_bits, self.left)
+    }
+}
+
+/// A distance in the unit of a match's radii and results.
+#[inline(always)]
+pub(crate) fn separation<T: Real>(distance: T, scale: f64) -> f64 {
+    distance.widen() * scale
+}
+
+/// A distance that takes in every separation up to `radius`, and perhaps a few floats more.
+/// The caller then tests the separations themselves, so a returned one always finds its pair.
+#[inline]
+pub(crate) fn reach(radius: f64, scale: f64) -> f64 {
+    match radius >= 0.0 {
+        true => (radius / scale * (1.0 + 4.0 * f64::EPSILON)).next_up(),
+        false => -1.0,
     }
 }
 
@@ -135,17 +151,12 @@ impl<T: Float> Matches<T> {
         self.len = kept;
     }
 
-    /// Applies a rule to these pairs, whose right rows are below `points`.
+    /// Drops the pairs that lose their right row, which is below `points`, if the rule lets them
+    /// compete for it. For `Best` and `Mutual` each left row must have only its nearest.
     pub(crate) fn choose(&mut self, find: Find, points: usize) -> Result<()> {
-        let mut last_left = None;
-        let mut is_best = |pair: Pair| last_left.replace(pair.left) != Some(pair.left);
-        match find {
-            Find::All => {}
-            Find::Best => self.retain(|_, pair| is_best(pair)),
-            Find::Mutual | Find::Unique => {
-                let lost = self.losers(find == Find::Unique, points)?;
-                self.retain(|slot, pair| (find == Find::Unique || is_best(pair)) && !lost[slot]);
-            }
+        if matches!(find, Find::Mutual | Find::Unique) {
+            let lost = self.losers(find == Find::Unique, points)?;
+            self.retain(|slot, _| !lost[slot]);
         }
         Ok(())
     }

@@ -93,7 +93,7 @@ impl<T: Float> Index<T> {
 
 impl<T: Float, K> Query<'_, T, K> {
     /// Calls `search(join, base)` for trees of the queries, as [`for_each_query_tree`] describes.
-    fn for_each_join(
+    pub(super) fn for_each_join(
         &self,
         context: &Context<T>,
         pad: &dyn Fn(usize),

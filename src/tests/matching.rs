@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::support::Random;
-use crate::{Error, Find, Float, Index, Matches, Metric, Progress};
+use crate::{Counter, Error, Find, Float, Index, Matches, Metric, Progress, Radii};
 
 const FINDS: [Find; 4] = [Find::Best, Find::All, Find::Mutual, Find::Unique];
 const MICROARCSECOND: f64 = 1e-6;
@@ -151,15 +151,14 @@ fn separations_on_the_sky() {
             "{a:?} {b:?} {found}"
         );
         for find in FINDS {
-            let count = |radius| {
-                index
-                    .matches_sky(&left, radius)
-                    .find(find)
-                    .run()
-                    .unwrap()
-                    .len()
+            let count = |radii: Radii| {
+                let query = index.matches_sky(&left, radii).find(find);
+                query.run().unwrap().len()
             };
-            assert_eq!((count(found), count(found.next_down())), (1, 0));
+            for (radius, pairs) in [(found, 1), (found.next_down(), 0)] {
+                assert_eq!(count(Radii::Shared(radius)), pairs);
+                assert_eq!(count(Radii::Each(&[radius])), pairs);
+            }
         }
     }
 }
@@ -197,6 +196,55 @@ fn one_huge_radius_does_not_widen_the_other_searches() {
         .right_radii(&radii)
         .find(Find::All);
     assert_eq!(query.run().unwrap().len(), 2 * rows.len() - 1);
+}
+
+#[test]
+fn best_and_mutual_measure_few_pairs_with_any_radii() {
+    const ROWS: usize = 4000;
+    let random = &mut Random(1);
+    let [left, right] = [(); 2].map(|()| grid::<f32>(random, ROWS, 1000));
+    let index = Index::builder().skip_invalid(true).build(&right).unwrap();
+    let [zeros, huge, mut one_huge] = [0.0, f64::INFINITY, 0.1].map(|radius| vec![radius; ROWS]);
+    one_huge[7] = 1e6;
+    let varied = Vec::from_iter((0..ROWS).map(|_| random.below(1000) as f64));
+    let kinds = [&zeros, &huge, &one_huge, &varied];
+    for (case, find) in (0..16).flat_map(|case| [(case, Find::Best), (case, Find::Mutual)]) {
+        let before = index.stats().get(Counter::DistancesComputed);
+        let query = index
+            .matches(&left, kinds[case / 4])
+            .right_radii(kinds[case % 4]);
+        assert!(!query.find(find).run().unwrap().is_empty());
+        let measured = index.stats().get(Counter::DistancesComputed) - before;
+        assert!(measured < 400 * ROWS as u64, "{case} {find:?}: {measured}");
+    }
+}
+
+#[test]
+fn own_radii_hold_under_each_formula_and_beyond_the_range_of_keys() {
+    let random = &mut Random(2);
+    for (metric, p, unit) in [
+        (Metric::cosine(), 2.0, 1.0),
+        (Metric::haversine(), 2.0, 1.0),
+        (Metric::minkowski(), 3.0, 1.0),
+        (Metric::minkowski(), f64::INFINITY, 1.0),
+        (Metric::minkowski(), 2.0, 1e-200),
+        (Metric::minkowski(), 2.0, 1e200),
+    ] {
+        let [left, right] = [(); 2].map(|()| {
+            let points = grid::<f64>(random, 100, 30).into_iter();
+            Vec::from_iter(points.map(|point| point.map(|x| (x - 1.5) * unit)))
+        });
+        let [ours, theirs] = [(); 2].map(|()| {
+            Vec::from_iter((0..100).map(|_| 3.0 * unit * 0.25f64.powi(random.below(12) as i32)))
+        });
+        let builder = Index::builder().metric(metric).skip_invalid(true);
+        let index = builder.build(&right).unwrap();
+        let query = index.matches(&left, &ours).right_radii(&theirs).p(p);
+        let found = |find| pairs_of(&query.find(find).run().unwrap());
+        for find in [Find::Best, Find::Mutual] {
+            assert_eq!(found(find), chosen(found(Find::All), find), "{p} {unit}");
+        }
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The searches that a match is made of, in either direction and on any subset of the queries.
 
-use crate::analysis::Pair;
+use crate::analysis::{Pair, reach, separation};
 use crate::index::handle::Index;
 use crate::index::query::{Common, Query, Source};
 use crate::metric::{Limits, Radii, Role};
@@ -42,21 +42,7 @@ impl<T: Float> NearestTwo<T> {
     }
 }
 
-#[inline(always)]
-fn separation<T: Float>(distance: T, scale: f64) -> f64 {
-    distance.widen() * scale
-}
-
 impl<'a, T: Float> Search<'a, T> {
-    /// A distance that takes in every separation up to `radius`, and perhaps a few floats more.
-    /// The caller then tests the separations themselves, so a returned one always finds its pair.
-    fn reach(&self, radius: f64) -> f64 {
-        match radius >= 0.0 {
-            true => (radius / self.scale * (1.0 + 4.0 * f64::EPSILON)).next_up(),
-            false => -1.0,
-        }
-    }
-
     /// The kind of `query`, for this search's own queries and settings.
     fn with<K>(&self, query: Query<'a, T, K>) -> Query<'a, T, K> {
         let (common, kind) = (self.common, query.kind);
@@ -67,7 +53,7 @@ impl<'a, T: Float> Search<'a, T> {
         let slots = self.common.queries().saturating_mul(2);
         let (mut distances, mut rows) = (Array::zeroed(slots)?, Array::zeroed(slots)?);
         let query = self.with(self.common.index.nearest_self(2));
-        let query = query.pad_large_k(true).bound(self.reach(radius));
+        let query = query.pad_large_k(true).bound(reach(radius, self.scale));
         query.run_into(Outputs::new(&mut distances, &mut rows))?;
         Ok(NearestTwo {
             distances,
@@ -79,7 +65,11 @@ impl<'a, T: Float> Search<'a, T> {
     /// The pairs within each query's `radius`, in the order of a result. A radius of NaN has none.
     pub fn list(&self, radius: impl Fn(usize) -> f64) -> Result<Vec<Pair>> {
         let queries = 0..self.common.queries();
-        let reaches = collect_vec(queries.clone().map(|query| self.reach(radius(query))))?;
+        let reaches = collect_vec(
+            queries
+                .clone()
+                .map(|query| reach(radius(query), self.scale)),
+        )?;
         let radii = match reaches.split_first() {
             // The engines convert a shared radius only once.
             Some((first, others)) if others.iter().all(|x| x == first) => Radii::Shared(*first),
