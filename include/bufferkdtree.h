@@ -1092,8 +1092,9 @@ int32_t bkd_index_load(const char *path,
                        struct bkd_index **index);
 
 /**
- * `bkd_index_load` by memory map: the points stay in the file, and processes share them. Until the
- * index is freed the file may be deleted or replaced by a save, but not changed in place.
+ * `bkd_index_load` by memory map: the points stay in the file, and processes share them. The file
+ * stays open, and may be deleted or replaced by a save. Once it is changed in place, every call that
+ * reads the points fails with `BKD_ERROR_IO`. It must not be changed during a call.
  */
 int32_t bkd_index_map(const char *path,
                       const struct bkd_index_options *options,

@@ -725,7 +725,7 @@ template <class T> class Index : public detail::Searchable<T, Index<T>, bkd_inde
     static Index load(const std::filesystem::path &path, const IndexOptions &options = {}) {
         return Index(detail::make<bkd_index>(bkd_index_load, detail::path_bytes(path).c_str(), &options));
     }
-    /// The points stay in the file, which must not be changed in place while the index lives.
+    /// The points stay in the file, which must not change during a call. Calls after a change throw.
     static Index map(const std::filesystem::path &path, const IndexOptions &options = {}) {
         return Index(detail::make<bkd_index>(bkd_index_map, detail::path_bytes(path).c_str(), &options));
     }

@@ -85,9 +85,8 @@ class KDTree(AnalysisMethods):
     def load(cls, path: FilePath, *, mmap: bool = False, device: Device = "auto") -> "KDTree":
         """Opens a saved index. With `mmap` the points stay in the file, shared by processes.
 
-        Never overwrite or truncate a file while it is mapped, as `cp` or `open(path, "w")` would:
-        searches may then give wrong answers or crash the process. Replacing it by a rename is safe,
-        and `save` does that.
+        Replace a mapped file by a rename, as `save` does. Once it is overwritten in place, as by
+        `cp`, calls raise `OSError`, and one that is running at that moment may crash the process.
         """
         return tree_over(Index.load(path, Placement(device_text(device)), mmap), LEAFSIZE, cls)
 

@@ -151,7 +151,9 @@ impl<'a, T: Float> IndexBuilder<'a, T> {
 
     /// Checks a saved index and opens it. It keeps its own metric, so none may be set here.
     pub fn open(&self, saved: SavedIndex) -> Result<Index<T>> {
-        self.open_with(saved, |_, more| more.finish())
+        let mapped = saved.mapped.clone();
+        let index = self.open_with(saved, |_, more| more.finish())?;
+        Ok(Index { mapped, ..index })
     }
 
     pub(super) fn open_with(
@@ -211,6 +213,7 @@ impl<'a, T: Float> IndexBuilder<'a, T> {
         timer.lap(&stats, Counter::IndexBuild);
         Ok(Index {
             tree,
+            mapped: None,
             planner,
             stats: Arc::new(stats),
             threads: options.threads,

@@ -14,7 +14,7 @@ use crate::support::parallel::Threads;
 use crate::support::progress::Progress;
 use crate::support::simd::Token;
 use crate::support::stats::Stats;
-use crate::tree::{Image, KdTree, LEAF};
+use crate::tree::{Image, KdTree, LEAF, MappedFile};
 
 /// An index over a copy of some points. Any number of threads may query it at once.
 ///
@@ -28,6 +28,8 @@ use crate::tree::{Image, KdTree, LEAF};
 /// | sum over neighbours | [`sum_within`](Self::sum_within), [`kernel_sum`](Self::kernel_sum) |
 pub struct Index<T: Float> {
     pub(crate) tree: KdTree<T>,
+    /// The file in which the points lie, if they are not in memory.
+    pub(super) mapped: Option<Arc<MappedFile>>,
     pub(crate) planner: Planner,
     pub(crate) stats: Arc<Stats>,
     /// 0 means all.
@@ -77,6 +79,13 @@ impl<T: Float> Index<T> {
         &self.stats
     }
 
+    /// Fails if the index is [mapped](crate::SavedIndex::map), and its file has been overwritten or
+    /// shortened. Every call that reads the points starts with this.
+    #[inline]
+    pub fn check_file(&self) -> Result<()> {
+        (self.mapped.as_ref()).map_or(Ok(()), |file| file.check())
+    }
+
     /// Writes the index to a file, which replaces the old one only when it is complete.
     ///
     /// ```
@@ -94,11 +103,13 @@ impl<T: Float> Index<T> {
 
     /// [`save`](Self::save), which leaves the old file as it was if `progress` is cancelled.
     pub fn save_cancellable(&self, path: impl AsRef<Path>, progress: &Progress) -> Result<()> {
+        self.check_file()?;
         Image::new(&self.tree, &[]).save(path.as_ref(), progress)
     }
 
     /// Writes the bytes of a saved file, which [`SavedIndex`](crate::SavedIndex) reads back.
     pub fn write_to(&self, mut into: impl Write) -> io::Result<()> {
+        self.check_file().map_err(io::Error::other)?;
         Image::new(&self.tree, &[]).write(&mut into, &Progress::default())
     }
 
@@ -120,6 +131,7 @@ impl<T: Float> Index<T> {
         let columns = self.columns();
         let values = self.points() as u128 * columns as u128;
         expect_size("length of the copy", values, into.len())?;
+        self.check_file()?;
         for &row in self.skipped_rows() {
             into[row as usize * columns..][..columns].fill(T::NOT_A_NUMBER);
         }
@@ -128,10 +140,14 @@ impl<T: Float> Index<T> {
     }
 
     /// The least and the greatest value in each column. Without points they are infinity and its negative.
+    /// Haversine's come from the points, and are NaN if [`check_file`](Self::check_file) fails.
     pub fn extents(&self) -> Vec<(T, T)> {
         let columns = 0..self.columns();
         if columns.len() == self.tree.columns {
             return columns.map(|column| self.tree.extent(column)).collect();
+        }
+        if self.check_file().is_err() {
+            return vec![(T::NOT_A_NUMBER, T::NOT_A_NUMBER); columns.len()];
         }
         let mut extents = vec![(T::INF, -T::INF); columns.len()];
         self.for_each_point(|_, point| {

@@ -99,6 +99,9 @@ impl<T: Float> Index<T> {
             && tree.metric.formula() == Formula::Euclidean
             && tree.metric.is_euclidean()
             && self.planner.allows_direct();
+        if is_plain {
+            self.check_file()?;
+        }
         let work = is_plain.then(|| search_one(tree, self.token, query, (distances, indices)));
         let Some((boxes_tested, distances_computed)) = work.flatten() else {
             let query = self.nearest(Matrix::new(query, 1, query.len())?, k);

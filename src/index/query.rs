@@ -175,6 +175,10 @@ impl<'a, T: Float> Common<'a, T> {
         if let Some(mask) = self.mask {
             expect_size("length of the mask", self.points() as u128, mask.len())?;
         }
+        index.check_file()?;
+        if let Source::PointsOf(other) = self.source {
+            other.check_file()?;
+        }
         let columns = match self.source {
             Source::Rows(rows) => rows.columns(),
             Source::PointsOf(other) if other.metric() != index.metric() => {

@@ -46,10 +46,10 @@ pub(crate) enum Bytes {
 
 impl Bytes {
     /// # Safety
-    /// Nobody changes or shortens the file in place while the mapping lives.
+    /// Nobody changes or shortens the file in place while the mapping is being read.
     #[allow(unsafe_code)]
     pub unsafe fn map(file: &File, length: usize) -> std::io::Result<Self> {
-        // SAFETY: the caller promises that the file stays as it is.
+        // SAFETY: the caller promises that the file stays as it is while it is read.
         unsafe { MmapOptions::new().len(length).map(file) }.map(Self::Mapped)
     }
 }

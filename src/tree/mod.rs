@@ -15,7 +15,7 @@ pub(crate) use build::BuildParameters;
 pub use build::Splitting;
 pub(crate) use forest::Forest;
 pub use format::SavedIndex;
-pub(crate) use format::{Image, MoreSections};
+pub(crate) use format::{Image, MappedFile, MoreSections};
 pub(crate) use layout::{BoxColumn, KdTree, LEAF, LeafColumn, NODE_SPLITS, WIDTH};
 pub(crate) use node_data::{Node, NodeData};
 pub(crate) use view::TreeView;

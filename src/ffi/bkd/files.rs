@@ -49,8 +49,9 @@ pub unsafe extern "C" fn bkd_index_load(
     status(|| unsafe { restore(options, index, || Ok(SavedIndex::read(c_path(path)?)?)) })
 }
 
-/// `bkd_index_load` by memory map: the points stay in the file, and processes share them. Until the
-/// index is freed the file may be deleted or replaced by a save, but not changed in place.
+/// `bkd_index_load` by memory map: the points stay in the file, and processes share them. The file
+/// stays open, and may be deleted or replaced by a save. Once it is changed in place, every call that
+/// reads the points fails with `BKD_ERROR_IO`. It must not be changed during a call.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bkd_index_map(
     path: *const c_char,

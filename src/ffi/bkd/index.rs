@@ -301,6 +301,7 @@ pub unsafe extern "C" fn bkd_index_copy_box(
             if columns != index.columns() {
                 return Err(wrong_size("columns", index.columns() as u128, columns));
             }
+            index.check_file()?;
             copy_box(index, slice_mut("rows", rows, 3 * columns)?);
             Ok(())
         })

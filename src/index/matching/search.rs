@@ -153,6 +153,7 @@ impl<'a, T: Float> Search<'a, T> {
             })?;
         Ok(Index {
             tree,
+            mapped: None,
             planner: index.planner.on_cpu::<T>()?,
             stats: Default::default(),
             threads: index.threads,

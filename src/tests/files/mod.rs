@@ -4,6 +4,8 @@ mod compatibility;
 mod damage;
 mod forgery;
 #[cfg(unix)]
+mod mapped;
+#[cfg(unix)]
 mod paths;
 mod round_trip;
 
@@ -27,7 +29,7 @@ fn to_bytes<T: Scalar>(index: &Index<T>) -> Vec<u8> {
 
 #[allow(unsafe_code)]
 fn map(path: &std::path::Path) -> Result<SavedIndex> {
-    // SAFETY: no test changes a file in place while an index of it lives.
+    // SAFETY: no test changes a file in place during a call on an index of it.
     unsafe { SavedIndex::map(path) }
 }
 

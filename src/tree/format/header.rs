@@ -5,6 +5,7 @@ use std::ops::Range;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::support::error::{Error, MAX_COLUMNS, MAX_POINTS, Result};
+use crate::support::progress::Progress;
 use crate::tree::layout::{LEAF, leaves_for};
 
 const _: () = assert!(cfg!(target_endian = "little"), "files are used in place");
@@ -12,6 +13,8 @@ const _: () = assert!(cfg!(target_endian = "little"), "files are used in place")
 pub(super) const MAGIC: [u8; 8] = *b"BKDTREE\0";
 const NEWEST_VERSION: u32 = 2;
 pub(super) const ALIGNMENT: usize = 64;
+/// Bytes that are checksummed or written between two checks for cancellation.
+pub(super) const AT_ONCE: usize = 16 << 20;
 /// The checksum covers everything from here on.
 pub(super) const CHECKED_FROM: usize = 16;
 const MAX_SECTIONS: u64 = 1024;
@@ -71,6 +74,15 @@ pub(crate) fn altered(cause: &str) -> Error {
 }
 
 impl Header {
+    pub fn has_checksum_of(&self, file: &[u8], progress: &Progress) -> Result<bool> {
+        let mut checksum = crc32fast::Hasher::new();
+        for piece in file[CHECKED_FROM..].chunks(AT_ONCE) {
+            progress.check()?;
+            checksum.update(piece);
+        }
+        Ok(checksum.finalize() == self.checksum)
+    }
+
     /// Checks all that can be checked without the rest of a file of `length` bytes.
     pub fn parse(start: &[u8], length: u64) -> Result<Self> {
         let fail = |cause: String| Err(Error::Format(cause));

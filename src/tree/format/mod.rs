@@ -5,11 +5,13 @@
 
 mod audit;
 mod header;
+mod mapped;
 mod read;
 mod replace;
 mod write;
 
 pub(crate) use header::altered;
+pub(crate) use mapped::MappedFile;
 pub(crate) use read::MoreSections;
 pub use read::SavedIndex;
 pub(crate) use write::Image;

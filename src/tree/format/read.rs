@@ -7,9 +7,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::audit;
-use super::header::{CHECKED_FROM, Header, SKIPPED_ROWS, TREE_SECTIONS, altered};
+use super::header::{Header, SKIPPED_ROWS, TREE_SECTIONS, altered};
+use super::mapped::MappedFile;
 use super::replace::regular_file;
-use super::write::AT_ONCE;
 use crate::metric::Metric;
 use crate::support::error::{Error, Result};
 use crate::support::float::Float;
@@ -35,7 +35,8 @@ use crate::tree::layout::KdTree;
 /// ```
 pub struct SavedIndex {
     header: Header,
-    bytes: Bytes,
+    bytes: Arc<Bytes>,
+    pub(crate) mapped: Option<Arc<MappedFile>>,
 }
 
 impl fmt::Debug for SavedIndex {
@@ -50,7 +51,8 @@ impl SavedIndex {
         let header = Header::parse(bytes, bytes.len() as u64)?;
         Ok(Self {
             header,
-            bytes: Bytes::Owned(Array::copy_of(bytes)?),
+            bytes: Arc::new(Bytes::Owned(Array::copy_of(bytes)?)),
+            mapped: None,
         })
     }
 
@@ -63,24 +65,32 @@ impl SavedIndex {
         read.map_err(|error| Error::io("read", path, &error))?;
         Ok(Self {
             header,
-            bytes: Bytes::Owned(bytes),
+            bytes: Arc::new(Bytes::Owned(bytes)),
+            mapped: None,
         })
     }
 
     /// Maps a file, so that the points stay in it and processes share them.
     ///
+    /// The file stays open. It may be deleted, or replaced by [`Index::save`](crate::Index::save). Once
+    /// it is overwritten or shortened, calls fail as [`Index::check_file`](crate::Index::check_file) does.
+    ///
     /// # Safety
-    /// Nobody changes or shortens the file in place until this value, or the index made from it, is
-    /// dropped. The file may be deleted, or replaced by [`Index::save`](crate::Index::save).
+    /// Nobody changes or shortens the file in place during a call on this value, or on the index
+    /// made from it.
     #[allow(unsafe_code)]
     pub unsafe fn map(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let (file, header) = open(path)?;
-        // SAFETY: the caller promises that the file stays as it is.
-        let bytes = unsafe { Bytes::map(&file, header.file_length()) };
+        let failed = |error| Error::io("map", path, &error);
+        // SAFETY: the caller promises that the file stays as it is during a call, and each call
+        // checks it first.
+        let bytes = Arc::new(unsafe { Bytes::map(&file, header.file_length()) }.map_err(failed)?);
+        let mapped = MappedFile::new(file, path, header, bytes.clone()).map_err(failed)?;
         Ok(Self {
             header,
-            bytes: bytes.map_err(|error| Error::io("map", path, &error))?,
+            bytes,
+            mapped: Some(Arc::new(mapped)),
         })
     }
 
@@ -96,13 +106,15 @@ impl SavedIndex {
         if !self.holds::<T>() {
             return Err(Error::Format(format!("its floats are not {}", T::NAME)));
         }
-        let (header, bytes) = (self.header, Arc::new(self.bytes));
-        let mut checksum = crc32fast::Hasher::new();
-        for piece in bytes[CHECKED_FROM..].chunks(AT_ONCE) {
-            parameters.progress.check()?;
-            checksum.update(piece);
+        let Self {
+            header,
+            bytes,
+            mapped,
+        } = self;
+        if let Some(file) = mapped {
+            file.check()?;
         }
-        if checksum.finalize() != header.checksum {
+        if !header.has_checksum_of(&bytes, parameters.progress)? {
             return Err(Error::Format(
                 "it was altered or damaged: the checksum does not match".into(),
             ));

@@ -5,7 +5,9 @@ use std::path::Path;
 
 use zerocopy::{FromZeros, IntoBytes};
 
-use super::header::{ALIGNMENT, CHECKED_FROM, Entry, Header, MAGIC, SKIPPED_ROWS, TREE_SECTIONS};
+use super::header::{
+    ALIGNMENT, AT_ONCE, CHECKED_FROM, Entry, Header, MAGIC, SKIPPED_ROWS, TREE_SECTIONS,
+};
 use super::replace::replace;
 use crate::metric::Formula;
 use crate::support::error::{Error, Result};
@@ -13,9 +15,6 @@ use crate::support::float::Real;
 use crate::support::memory::zeroed_vec;
 use crate::support::progress::Progress;
 use crate::tree::layout::{KdTree, heap_position};
-
-/// Bytes that are checksummed or written between two checks for cancellation.
-pub(super) const AT_ONCE: usize = 16 << 20;
 
 /// A tree and the named sections that go with it, about to be saved.
 pub(crate) struct Image<'a, T: Real> {
