@@ -10,6 +10,8 @@ from harness import HERE, compile_with_support, programs, run
 # Whatever else is installed, the loader then shows one platform, and no GPU.
 POCL = {"OCL_ICD_VENDORS": "pocl.icd", "POCL_DEVICES": "pthread"}
 TWO_POCL_DEVICES = POCL | {"POCL_DEVICES": "pthread pthread"}
+# Without vector instructions, so that a job long enough to repay a probe is soon checked.
+AUTOMATIC = POCL | {"BUFFERKDTREE_SIMD": "fallback"}
 # The oclgrind command would be bypassed, because the library opens the loader itself.
 OCLGRIND = {
     "OCL_ICD_VENDORS": "/usr/lib/oclgrind/liboclgrind-rt-icd.so",

@@ -6,13 +6,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from device_search import POCL, TWO_POCL_DEVICES, reported, search, stand_in
+from device_search import AUTOMATIC, POCL, TWO_POCL_DEVICES, reported, search, stand_in
 from harness import HERE, compile_with_support, run
 
 NAMED = POCL | {"BUFFERKDTREE_DEVICE": "opencl:0:0", "BUFFERKDTREE_SCHEDULE": "direct"}
 NVIDIA = "libnvidia-opencl.so.1"
-# Without vector instructions, so that a job long enough to repay a probe is soon checked.
-AUTOMATIC = POCL | {"BUFFERKDTREE_SIMD": "fallback"}
 
 
 def plan(points=600, queries=50, **variables):
@@ -56,7 +54,9 @@ def test_without_a_loader_the_error_and_one_warning_give_the_command(container):
         for _ in range(2):
             tree.query(points[:10_000], 10, workers=1)
     """
-    printed = run(sys.executable, "-c", script, **AUTOMATIC | container).stderr
+    # A system with NVIDIA's driver shows its GPU. Here a variable must prompt the search instead.
+    prompted = container | {"OPENCL_DYLIB_PATH": "libOpenCL.so.1"}
+    printed = run(sys.executable, "-c", script, **AUTOMATIC | prompted).stderr
     assert re.fullmatch(f"short\n.*Warning: .*{command}.*NVIDIA.*\n", printed)
 
 

@@ -15,7 +15,10 @@
  *   CRASH       a launch of this kernel ends the process
  *   HANG        listing the platforms ("list"), a compilation ("build") or a launch of this kernel
  *               sends the process SIGUSR1, and never returns
- *   TRACE       prints each new kernel, and each launch with its last integer argument */
+ *   SIGNALS     each step that may load a compiler replaces the handler of SIGUSR2
+ *   PAUSE       a compilation sends the process SIGUSR1, and waits for a byte on this descriptor
+ *   TRACE       prints the listing of platforms, each context, kernel and refusal, and each launch
+ *               with its work-items and its last integer argument */
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdint.h>
@@ -36,6 +39,7 @@ int clGetKernelInfo(Object, unsigned, size_t, void *, size_t *);
 
 #define REAL(function) ((__typeof__(&function))dlsym(RTLD_NEXT, #function))
 #define ASKED(name) getenv("STAND_IN_" #name)
+#define TRACE(...) (ASKED(TRACE) ? fprintf(stderr, __VA_ARGS__) : 0)
 
 static Object devices[8];
 static long allocated;
@@ -47,7 +51,15 @@ static void hang_if_asked(const char *step) {
     for (;;) pause();
 }
 
+static void swallow(int signal) { (void)signal; }
+
+static void take_a_signal_if_asked(void) {
+    if (ASKED(SIGNALS)) signal(SIGUSR2, swallow);
+}
+
 int clGetPlatformIDs(unsigned room, Object *platforms, unsigned *count) {
+    TRACE("list platforms\n");
+    take_a_signal_if_asked();
     hang_if_asked("list");
     if (ASKED(VENDORS)) setenv("OCL_ICD_VENDORS", ASKED(VENDORS), 1);
     int status = REAL(clGetPlatformIDs)(room, platforms, count);
@@ -85,6 +97,18 @@ int clGetDeviceInfo(Object device, unsigned what, size_t room, void *into, size_
     return 0;
 }
 
+Object clCreateContext(const intptr_t *properties, unsigned count, const Object *members,
+                       void *notify, void *data, int *status) {
+    TRACE("start device %d\n", *members != devices[0]);
+    take_a_signal_if_asked();
+    return REAL(clCreateContext)(properties, count, members, notify, data, status);
+}
+
+int clReleaseContext(Object context) {
+    TRACE("release context\n");
+    return REAL(clReleaseContext)(context);
+}
+
 Object clCreateProgramWithSource(Object context, unsigned count, const char **texts,
                                  const size_t *lengths, int *status) {
     if (!ASKED(UNFUSED) || !memmem(*texts, *lengths, ASKED(UNFUSED), strlen(ASKED(UNFUSED))))
@@ -98,6 +122,8 @@ int clBuildProgram(Object program, unsigned count, Object *targets, const char *
                    void *notify, void *data) {
     char source[1 << 16] = "", all[200];
     hang_if_asked("build");
+    take_a_signal_if_asked();
+    if (ASKED(PAUSE) && (kill(getpid(), SIGUSR1) || read(atoi(ASKED(PAUSE)), all, 1) < 0)) abort();
     clGetProgramInfo(program, SOURCE, sizeof source, source, NULL);
     int flushes = ASKED(FLUSH) && strstr(source, "fma(");
     snprintf(all, sizeof all, "%s%s", options, flushes ? " -cl-denorms-are-zero" : "");
@@ -112,7 +138,9 @@ int clGetEventProfilingInfo(Object event, unsigned what, size_t room, void *into
 }
 
 static int exceeds_free_memory(long more) {
-    return ASKED(FREE) && __sync_add_and_fetch(&allocated, 0) + more > atol(ASKED(FREE));
+    int exceeds = ASKED(FREE) && __sync_add_and_fetch(&allocated, 0) + more > atol(ASKED(FREE));
+    if (exceeds) TRACE("refuse\n");
+    return exceeds;
 }
 
 Object clCreateBuffer(Object context, uint64_t flags, size_t size, void *host, int *status) {
@@ -135,7 +163,7 @@ int clReleaseMemObject(Object memory) {
 }
 
 Object clCreateKernel(Object program, const char *name, int *status) {
-    if (ASKED(TRACE)) fprintf(stderr, "create %s\n", name);
+    TRACE("create %s\n", name);
     return REAL(clCreateKernel)(program, name, status);
 }
 
@@ -150,7 +178,7 @@ int clEnqueueNDRangeKernel(Object queue, Object kernel, unsigned axes, const siz
     char name[64];
     clGetKernelInfo(kernel, KERNEL_NAME, sizeof name, name, NULL);
     if (exceeds_free_memory(0)) return OUT_OF_MEMORY;
-    if (ASKED(TRACE)) fprintf(stderr, "launch %s %zu %u\n", name, *items, last_integer);
+    TRACE("launch %s %zu %u\n", name, *items, last_integer);
     if (ASKED(CRASH) && !strcmp(name, ASKED(CRASH))) _exit(70);
     hang_if_asked(name);
     if (ASKED(SLOW) && !strcmp(name, ASKED(SLOW)) && *items > 1000) usleep(500000);

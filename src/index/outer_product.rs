@@ -9,7 +9,8 @@ use crate::support::parallel;
 /// Sets `product[i * b.len() + j]` to `a[i] * b[j]`, with the same bits on every device.
 ///
 /// `None` takes `BUFFERKDTREE_DEVICE`, or else chooses. [`Device::Auto`] is the best GPU, or else
-/// the first OpenCL device, and the CPU if there is none or it fails. Several devices share the rows.
+/// the first OpenCL device, and the CPU if there is none or it fails. Like a search, it loads no
+/// driver on a system that shows no GPU. Several devices share the rows.
 ///
 /// ```
 /// use bufferkdtree::{Device, outer_product};
@@ -48,7 +49,7 @@ pub fn outer_product<T: Float>(
 }
 
 fn best_device() -> Option<DeviceId> {
-    let devices = opencl::list().ok()?;
+    let devices = opencl::list_unasked();
     let best = devices.iter().min_by_key(|info| info.rank());
     best.map(|info| info.id)
 }

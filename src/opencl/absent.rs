@@ -3,8 +3,9 @@
 use super::cost::ProductTimes;
 use super::device_info::{DeviceInfo, MissingDevice};
 use super::kernel_choice::KernelChoice;
-use super::layout::{Config, MemoryFractions};
+use super::layout::{Config, MemoryFractions, Shape};
 use super::outcome::{Host, Outcome};
+use crate::metric::Metric;
 use crate::query::{Batch, Device, DeviceId, Task, Unfinished};
 use crate::support::error::{Error, Result};
 use crate::support::float::Real;
@@ -28,7 +29,11 @@ impl Engine {
         Err(Error::from(MissingDevice::Feature).into())
     }
 
-    pub fn is_resident(&self) -> bool {
+    pub fn was_refused_by(&self, _: DeviceId) -> bool {
+        false
+    }
+
+    pub fn is_resident(&self, _: DeviceId) -> bool {
         false
     }
 
@@ -56,6 +61,16 @@ pub(crate) fn is_loaded() -> bool {
 pub(crate) fn list() -> Result<Vec<DeviceInfo>> {
     Err(MissingDevice::Feature.into())
 }
+
+pub(crate) fn list_unasked() -> Vec<DeviceInfo> {
+    vec![]
+}
+
+pub(crate) fn is_ready(_: DeviceId, _: Shape, _: &Metric) -> bool {
+    false
+}
+
+pub(crate) fn release_if_idle(_: DeviceId) {}
 
 pub(crate) fn locate(choice: &Device) -> Result<Vec<DeviceId>, MissingDevice> {
     match choice {

@@ -57,7 +57,7 @@ impl<'a, H> DeviceBackend<'a, H> {
                 kind: devices[0].0.kind,
                 count: devices.len(),
                 rates: rates.fold(devices[0].1, DeviceRates::slower),
-                is_resident: engine.is_resident(),
+                is_resident: devices.iter().all(|(info, _)| engine.is_resident(info.id)),
                 rounds,
             },
         })

@@ -9,7 +9,7 @@ use crate::query::{DeviceRates, FLOPS_PER_COORDINATE, Job, Pipeline, Schedule, S
 use crate::tree::{LEAF, WIDTH};
 
 /// The seconds that starting a device is assumed to take, compilation included.
-const DEVICE_START: f64 = 1.0;
+pub(crate) const DEVICE_START: f64 = 1.0;
 
 // In flops of the device.
 const REGROUPING_A_QUERY: f64 = 300.0;

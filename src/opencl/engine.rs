@@ -1,13 +1,13 @@
 //! The entry point: fits a configuration to each device, shares the batches among the devices, and
-//! tries again with less memory if one refuses an allocation.
+//! tries again with less memory if a named one refuses an allocation.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::batch_queue::{BatchQueue, Batching};
 use super::cache::Cache;
 use super::device_info::DeviceInfo;
-use super::driver::{forked, is_out_of_memory};
+use super::driver::{forked, is_out_of_memory, is_refusal_by, remember_this_process};
 use super::kernel_choice::KernelChoice;
 use super::launch_sizer::items_that_fill;
 use super::layout::{Config, Layout, MemoryFractions, Shape};
@@ -15,7 +15,7 @@ use super::outcome::{Host, Outcome};
 use super::programs::ProgramKey;
 use super::resident_index::ResidentIndex;
 use super::results::Results;
-use super::runtime::Runtime;
+use super::runtime::{Runtime, release_if_idle};
 use super::search::{List, RadiusSink, Search, Searched, Sink};
 use super::self_test::{Verdict, test_once};
 use crate::query::{Batch, Context, DeviceId, RadiusOutputs, Task, Unfinished};
@@ -29,14 +29,18 @@ pub(crate) struct Engine {
     pub fractions: MemoryFractions,
     pub kernel: KernelChoice,
     residents: Cache<DeviceId, Arc<ResidentIndex>>,
+    /// The optional devices that had no room for this index.
+    refusing: Mutex<Vec<DeviceId>>,
 }
 
 impl Engine {
     pub fn new(fractions: MemoryFractions, kernel: KernelChoice) -> Self {
+        remember_this_process();
         Self {
             fractions,
             kernel,
             residents: Cache::new(),
+            refusing: Mutex::default(),
         }
     }
 
@@ -119,7 +123,9 @@ impl Engine {
             left.extend(queries.map(|part| range.start + part.start..range.start + part.end));
             left.sort_by_key(|range| std::cmp::Reverse(range.start));
             let smaller = |layout: &Layout| layout.smaller(batching.streams, batching.batch_size);
-            if !is_out_of_memory(&error) || layouts.iter().all(|layout| smaller(layout).is_none()) {
+            let can_shrink = layouts.iter().any(|layout| smaller(layout).is_some());
+            if config.is_optional || !can_shrink || !is_out_of_memory(&error) {
+                self.give_up(config, &error);
                 left.reverse();
                 return Err(Unfinished {
                     error,
@@ -135,9 +141,24 @@ impl Engine {
         Ok(outcome)
     }
 
+    /// Leaves an optional device that is full to the programs that fill it.
+    fn give_up(&self, config: &Config, error: &Error) {
+        let refusing = config.devices.iter().find(|&&id| is_refusal_by(id, error));
+        if let Some(&id) = refusing.filter(|_| config.is_optional) {
+            (self.refusing.lock().unwrap_or_else(PoisonError::into_inner)).push(id);
+            (self.residents).forget(|resident| resident.runtime.info().id == id);
+            release_if_idle(id);
+        }
+    }
+
+    /// Whether an optional device has had no room for this index.
+    pub fn was_refused_by(&self, id: DeviceId) -> bool {
+        (self.refusing.lock().unwrap_or_else(PoisonError::into_inner)).contains(&id)
+    }
+
     /// Whether an earlier call has left the tree on a device.
-    pub fn is_resident(&self) -> bool {
-        !forked() && !self.residents.values().is_empty()
+    pub fn is_resident(&self, id: DeviceId) -> bool {
+        !forked() && self.residents.peek(&id).is_some()
     }
 
     pub fn release_query_memory(&self) {

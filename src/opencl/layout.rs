@@ -37,6 +37,9 @@ pub(crate) struct Config {
     pub top_depth: usize,
     /// The least number of chunks; raised as memory requires.
     pub chunks: usize,
+    /// Whether nobody named the devices. One that refuses an allocation is then given up, and not
+    /// tried again with less.
+    pub is_optional: bool,
 }
 
 /// The fractions of a device's memory that an index may take. 0 selects the default, or what the

@@ -8,6 +8,7 @@ mod absent;
 mod backend;
 #[cfg(feature = "opencl")]
 mod batch_queue;
+#[cfg_attr(not(feature = "opencl"), allow(dead_code))]
 mod cache;
 mod cost;
 #[cfg_attr(not(feature = "opencl"), allow(dead_code))]
@@ -46,17 +47,21 @@ mod stream;
 mod tests;
 
 #[cfg(not(feature = "opencl"))]
-pub(crate) use absent::{Engine, device_warning, forked, is_loaded, list, locate, outer_product};
+pub(crate) use absent::{
+    Engine, device_warning, forked, is_loaded, is_ready, list, list_unasked, locate, outer_product,
+    release_if_idle,
+};
 pub(crate) use backend::{DeviceBackend, can_run};
 pub(crate) use cache::Cache;
-pub(crate) use cost::{flops_per_query, typical_rates};
+pub(crate) use cost::{DEVICE_START, flops_per_query, typical_rates};
 pub(crate) use device_info::distinct;
 pub use device_info::{DeviceInfo, DeviceKind, MissingDevice};
 pub(crate) use kernel_choice::KernelChoice;
 pub(crate) use layout::{Config, MemoryFractions, Shape};
 #[cfg(feature = "opencl")]
 pub(crate) use {
-    driver::{device_warning, forked, is_loaded, list, locate},
+    driver::{device_warning, forked, is_loaded, list, list_unasked, locate},
     engine::Engine,
     outer_product::outer_product,
+    runtime::{is_ready, release_if_idle},
 };

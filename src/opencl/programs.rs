@@ -139,6 +139,12 @@ impl ProgramKey {
         Ok(keys)
     }
 
+    /// Whether this program can run a search on a device of this kind.
+    pub fn serves(self, shape: Shape, metric: &Metric, device: DeviceKind) -> bool {
+        self.kind != ProgramKind::Common
+            && Self::new(self.kind, shape, metric, device) == Some(self)
+    }
+
     /// The choice that names this program.
     pub fn choice(self) -> KernelChoice {
         match self.kind {

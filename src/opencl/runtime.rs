@@ -5,39 +5,56 @@ use std::sync::Arc;
 use super::cache::Cache;
 use super::device_info::DeviceInfo;
 use super::driver::{ClContext, ClProgram, Connection, DriverCall};
+use super::layout::Shape;
 use super::programs::ProgramKey;
+use crate::metric::Metric;
 use crate::query::DeviceId;
 use crate::support::error::Result;
 
+/// A device stays here between indexes, because starting it and compiling for it take seconds.
+/// Nothing is released at exit, when the driver may be unloaded before this library is.
+static DEVICES: Cache<DeviceId, Arc<SharedDevice>> = Cache::new();
+
 struct SharedDevice {
     info: DeviceInfo,
-    context: ClContext,
     programs: Cache<ProgramKey, Arc<ClProgram>>,
+    context: Arc<ClContext>,
+}
+
+/// Whether a device is started, and has a program for this search.
+pub(crate) fn is_ready(id: DeviceId, shape: Shape, metric: &Metric) -> bool {
+    DEVICES.peek(&id).is_some_and(|shared| {
+        let serves = |key: ProgramKey| key.serves(shape, metric, shared.info.kind);
+        shared.programs.keys().into_iter().any(serves)
+    })
+}
+
+/// Releases a device's context and programs, unless an index or a call is using them.
+pub(crate) fn release_if_idle(id: DeviceId) {
+    DEVICES.forget(|shared| shared.info.id == id && Arc::strong_count(shared) == 1);
 }
 
 /// A started device: the state that the whole process shares, and one user's connection to it.
 pub(super) struct Runtime {
-    shared: &'static SharedDevice,
     pub connection: Connection,
+    shared: Arc<SharedDevice>,
 }
 
 impl Runtime {
     pub fn start(id: DeviceId) -> Result<Self> {
-        // Never released: at exit the driver may be unloaded before this library is.
-        static DEVICES: Cache<DeviceId, &SharedDevice> = Cache::new();
         let shared = DEVICES.get(id, || {
             let info = DeviceInfo::of(id)?;
-            Ok(Box::leak(Box::new(SharedDevice {
-                context: ClContext::new(&info)?,
+            Ok(Arc::new(SharedDevice {
+                context: Arc::new(ClContext::new(&info)?),
                 info,
                 programs: Cache::new(),
-            })))
+            }))
         })?;
-        let connection = Connection::new(&shared.context);
-        Ok(Self { shared, connection })
+        let connection = Connection::new(shared.context.clone());
+        Ok(Self { connection, shared })
     }
 
-    pub fn info(&self) -> &'static DeviceInfo {
+    pub fn info(&self) -> &DeviceInfo {
         &self.shared.info
     }
 

@@ -232,6 +232,7 @@ impl<T: Real> Example<T> {
             is_schedule_forced: like.is_schedule_forced,
             top_depth: 0,
             chunks: 1,
+            is_optional: false,
         };
         let longest = expected.iter().map(Vec::len).fold(k, usize::max);
         let shape = Shape {

@@ -7,7 +7,7 @@ use super::table::{Candidate, Plan};
 use crate::cpu::CpuBackend;
 use crate::opencl::{self, Config, DeviceBackend, DeviceInfo, Shape};
 use crate::query::{Backend, DeviceRates, Job, Schedule};
-use crate::support::error::{Error, Result};
+use crate::support::error::Result;
 use crate::support::float::Real;
 
 /// What the caller has fixed. The planner chooses the rest.
@@ -27,6 +27,7 @@ impl Constraints {
             is_schedule_forced: self.schedule != Schedule::Auto,
             top_depth: self.top_depth,
             chunks: self.min_chunks,
+            is_optional: false,
         }
     }
 }
@@ -62,16 +63,25 @@ impl<'a, T: Real> Candidates<'a, T> {
         Ok((plan, backend))
     }
 
+    /// The time of the fastest that fits.
+    pub fn seconds(&self) -> f64 {
+        let fitting = self.estimates.iter().filter(|one| one.estimate.fits);
+        let seconds = fitting.map(|one| one.estimate.seconds());
+        seconds.fold(f64::INFINITY, f64::min)
+    }
+
     pub fn add_cpu(&mut self) -> Result<()> {
         (self.schedules()).try_for_each(|schedule| self.add(CpuBackend(schedule)))
     }
 
-    /// Adds the ways in which these devices could share the job. Fails if it fits them in none.
+    /// Adds the ways in which these devices could share the job. If it fits them in none, that is an
+    /// error, unless they are optional.
     pub fn add_devices(
         &mut self,
         engine: &'a opencl::Engine,
         devices: &[(DeviceInfo, DeviceRates)],
         settings: &CostSettings,
+        is_optional: bool,
     ) -> Result<()> {
         let shape = Shape {
             skipped: 0,
@@ -87,6 +97,7 @@ impl<'a, T: Real> Candidates<'a, T> {
                 let config = Config {
                     schedule,
                     top_depth,
+                    is_optional,
                     ..self.constraints.config(devices)
                 };
                 let (host, rounds) = (CpuBackend(Schedule::Buffered), settings.loop_trips);
@@ -96,19 +107,9 @@ impl<'a, T: Real> Candidates<'a, T> {
                 }
             }
         }
-        (first_error.filter(|_| self.backends.len() == before)).map_or(Ok(()), Err)
-    }
-
-    /// [`Self::add_devices`] for devices that nobody named, which may be too small without harm.
-    pub fn add_optional_devices(
-        &mut self,
-        engine: &'a opencl::Engine,
-        devices: &[(DeviceInfo, DeviceRates)],
-        settings: &CostSettings,
-    ) -> Result<()> {
-        match self.add_devices(engine, devices, settings) {
-            Err(Error::Device(_)) => Ok(()),
-            outcome => outcome,
+        match first_error {
+            Some(error) if self.backends.len() == before && !is_optional => Err(error),
+            _ => Ok(()),
         }
     }
 
@@ -119,7 +120,7 @@ impl<'a, T: Real> Candidates<'a, T> {
     ) -> Result<()> {
         let (info, before) = (imagined_gpu(), self.estimates.len());
         let device = settings.on_device(&info, opencl::typical_rates(&info));
-        self.add_optional_devices(engine, &[device], settings)?;
+        self.add_devices(engine, &[device], settings, true)?;
         for candidate in &mut self.estimates[before..] {
             candidate.name = candidate.name.replacen(&info.id.to_string(), "gpu", 1);
         }

@@ -1,5 +1,6 @@
 //! Predicts what a search will cost, and chooses its backend. `docs/planner.md` has the model.
 
+mod automatic;
 mod candidates;
 mod cluster;
 pub mod cost;

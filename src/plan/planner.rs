@@ -3,15 +3,17 @@
 use std::borrow::Cow;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use super::automatic::AutomaticDevices;
 use super::candidates::{Candidates, Constraints};
 use super::pricing::price;
-use super::probes;
+use super::probes::{self, Probe};
 use super::settings::{CostSettings, typical_host_rate};
 use super::table::Plan;
 use crate::cpu::{self, CpuBackend};
-use crate::opencl::{self, DeviceBackend, DeviceInfo, DeviceKind};
-use crate::opencl::{KernelChoice, MemoryFractions, Shape};
-use crate::query::{Backend, Batch, Context, Device, Job, Schedule, SearchKind, Task, Unfinished};
+use crate::opencl::{self, DeviceBackend, DeviceInfo, KernelChoice, MemoryFractions, Shape};
+use crate::query::{
+    Backend, Batch, Context, Device, DeviceRates, Job, Schedule, SearchKind, Task, Unfinished,
+};
 use crate::support::error::{Error, Result};
 use crate::support::float::Real;
 use crate::support::stats::{Counter, LapTimer};
@@ -224,34 +226,46 @@ impl Planner {
             && context.more_trees.is_empty()
             && opencl::can_run(SearchKind::Nearest, context.metric);
         let imagines = is_open && settings.describes_a_device();
-        let found = match is_open && self.is_automatic && !imagines && !opencl::forked() {
-            true => accelerators::<T>(&job, is_large),
-            false => vec![],
-        };
-        if explaining.is_some() || !found.is_empty() {
+        let probe = Probe::new(context, k);
+        let automatic = (is_open && self.is_automatic && !imagines)
+            .then(|| AutomaticDevices::find(&self.opencl, context, &probe, is_large))
+            .filter(|devices| !devices.is_empty());
+        if explaining.is_some() || automatic.is_some() {
             host = settings.on_host(probes::host_rate(context.token), job.threads);
         }
-        let probed = |info: &DeviceInfo| probes::device_rates::<T>(info, &job, context.token);
+        let none = |host| Candidates::new(job, host, self.constraints, may_scan);
 
-        let mut candidates = Candidates::new(job, host, self.constraints, may_scan);
         if !self.named().is_empty() {
             let with_rates = |info: &DeviceInfo| {
-                let probes =
-                    explaining.is_some() || is_large || probes::is_probed::<T>(info.id, &job);
-                let rates = probes.then(|| probed(info)).flatten();
+                let rates = match explaining.is_some() || is_large {
+                    true => probe.rates(info),
+                    false => probe.known(info.id).flatten(),
+                };
                 settings.on_device(info, rates.unwrap_or(opencl::typical_rates(info)))
             };
             let devices: Vec<_> = self.named().iter().map(with_rates).collect();
-            candidates.add_devices(&self.opencl, &devices, &settings)?;
+            let mut candidates = none(host);
+            candidates.add_devices(&self.opencl, &devices, &settings, false)?;
             return Ok(candidates);
         }
-        candidates.add_cpu()?;
-        let with_rates = |info| Some(settings.on_device(info, probed(info)?));
-        let working: Vec<_> = found.iter().filter_map(with_rates).collect();
-        let together = (working.len() > 1).then_some(&working[..]);
-        for devices in working.chunks(1).chain(together) {
-            candidates.add_optional_devices(&self.opencl, devices, &settings)?;
-        }
+        let with_optional = |devices: &[(DeviceInfo, DeviceRates)], host| -> Result<_> {
+            let adjusted = |(info, rates): &(_, _)| settings.on_device(info, *rates);
+            let devices: Vec<_> = devices.iter().map(adjusted).collect();
+            let mut candidates = none(host);
+            candidates.add_cpu()?;
+            let together = (devices.len() > 1).then_some(&devices[..]);
+            for group in devices.chunks(1).chain(together) {
+                candidates.add_devices(&self.opencl, group, &settings, true)?;
+            }
+            Ok(candidates)
+        };
+        let seconds = |devices: &[_]| {
+            let mut silent = host.clone();
+            silent.print_operations = false;
+            Ok(with_optional(devices, silent)?.seconds())
+        };
+        let devices = automatic.map_or(Ok(vec![]), |devices| devices.rated(seconds))?;
+        let mut candidates = with_optional(&devices, host)?;
         if imagines {
             candidates.add_imagined_gpu(&self.opencl, &settings)?;
         }
@@ -262,20 +276,6 @@ impl Planner {
 /// Whether a call of this many queries samples them.
 pub(super) fn is_sampled(queries: usize) -> bool {
     queries >= MIN_SAMPLE * SAMPLE_STEP
-}
-
-/// The devices worth considering. OpenCL on the processor itself never beats the CPU engine.
-fn accelerators<T: Real>(job: &Job, is_large: bool) -> Vec<DeviceInfo> {
-    if !is_large && !opencl::is_loaded() {
-        return vec![];
-    }
-    let mut devices = opencl::list().unwrap_or_default();
-    devices.retain(|info| {
-        info.kind != DeviceKind::Cpu
-            && info.check_float::<T>().is_ok()
-            && (is_large || probes::is_probed::<T>(info.id, job))
-    });
-    opencl::distinct(devices)
 }
 
 #[cfg(test)]

@@ -128,44 +128,43 @@ pub(super) fn host_rate(token: Token) -> f64 {
     *RATES[token.set() as usize].get_or_init(|| Box::new(measure().unwrap_or(typical)))
 }
 
-/// A device, and what its program is compiled for.
-type Variant = (DeviceId, &'static str, usize, usize);
+/// The rates of each device in each float type. `None` records a device that failed its probe.
+static DEVICES: Cache<(DeviceId, &str), Option<DeviceRates>> = Cache::new();
 
-/// `None` records a device that failed its probe.
-static DEVICES: Cache<Variant, (Variant, Option<DeviceRates>)> = Cache::new();
-
-fn variant<T: Real>(id: DeviceId, job: &Job) -> Variant {
-    // The kernels treat all sizes from these on alike.
-    (
-        id,
-        T::NAME,
-        job.columns.min(17.0) as usize,
-        job.k.min(33.0) as usize,
-    )
+/// Measures devices, each once in a process. It searches like the job that first asks, so that the
+/// job finds its program compiled.
+pub(super) struct Probe<'a, T: Real> {
+    context: &'a Context<'a, T>,
+    pub k: usize,
 }
 
-pub(super) fn is_probed<T: Real>(id: DeviceId, job: &Job) -> bool {
-    DEVICES
-        .values()
-        .iter()
-        .any(|(probed, _)| *probed == variant::<T>(id, job))
-}
+impl<'a, T: Real> Probe<'a, T> {
+    pub fn new(context: &'a Context<'a, T>, k: usize) -> Self {
+        Self { context, k }
+    }
 
-/// The rates of a device, which the probe leaves started and with the job's program compiled.
-pub(super) fn device_rates<T: Real>(
-    info: &DeviceInfo,
-    job: &Job,
-    token: Token,
-) -> Option<DeviceRates> {
-    let variant = variant::<T>(info.id, job);
-    let probed = DEVICES.get(variant, || {
-        Ok((variant, probe_device::<T>(variant, token).ok()))
-    });
-    probed.ok()?.1
+    /// What an earlier probe gave, if there was one.
+    pub fn known(&self, id: DeviceId) -> Option<Option<DeviceRates>> {
+        DEVICES.peek(&(id, T::NAME))
+    }
+
+    /// `None` if the device fails.
+    pub fn rates(&self, info: &DeviceInfo) -> Option<DeviceRates> {
+        // The kernels treat all sizes from these on alike.
+        let columns = self.context.tree.columns.min(17);
+        let k = self.k.min(33);
+        let measure = || Ok(probe_device::<T>(info.id, columns, k, self.context.token).ok());
+        DEVICES.get((info.id, T::NAME), measure).ok()?
+    }
 }
 
 /// All times are by the wall clock, because a driver's own may be wrong.
-fn probe_device<T: Real>((id, _, columns, k): Variant, token: Token) -> Result<DeviceRates> {
+fn probe_device<T: Real>(
+    id: DeviceId,
+    columns: usize,
+    k: usize,
+    token: Token,
+) -> Result<DeviceRates> {
     let seconds = |time: Duration| time.as_secs_f64().max(1e-9);
     let multiply = |side: usize| {
         // Not zeros, whose pages the download would be the first to touch.
@@ -189,6 +188,7 @@ fn probe_device<T: Real>((id, _, columns, k): Variant, token: Token) -> Result<D
         is_schedule_forced: false,
         top_depth: 0,
         chunks: 1,
+        is_optional: true,
     };
     let search = |queries| {
         let (job, outcome) = workload.run(queries, k, |batch, writer| {

@@ -65,6 +65,10 @@ pub(crate) struct DeviceRates {
 }
 
 impl DeviceRates {
+    pub fn with_setup(self, setup: f64) -> Self {
+        Self { setup, ..self }
+    }
+
     /// The worse of each figure.
     pub fn slower(self, other: Self) -> Self {
         Self {

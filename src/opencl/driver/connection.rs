@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
+use std::sync::Arc;
 
 use opencl3::error_codes::CL_INVALID_OPERATION;
 use opencl3::memory::{CL_MEM_READ_WRITE, create_buffer, release_mem_object};
@@ -17,13 +18,13 @@ use crate::support::error::Result;
 /// test can measure one index's memory, or make its calls fail, without disturbing other tests.
 #[derive(Clone)]
 pub(in crate::opencl) struct Connection {
-    pub(super) context: &'static ClContext,
+    pub(super) context: Arc<ClContext>,
     #[cfg(test)]
-    pub faults: std::sync::Arc<Faults>,
+    pub faults: Arc<Faults>,
 }
 
 impl Connection {
-    pub fn new(context: &'static ClContext) -> Self {
+    pub fn new(context: Arc<ClContext>) -> Self {
         Self {
             context,
             #[cfg(test)]

@@ -8,6 +8,7 @@ use opencl3::device::Device as ClDevice;
 use super::devices::{self};
 use super::handle::Handle;
 use super::lock::DriverLock;
+use super::signals::keeping_handlers;
 use super::status::failure;
 use crate::opencl::device_info::DeviceInfo;
 use crate::query::DeviceId;
@@ -26,7 +27,7 @@ impl ClContext {
         let (id, device, lock) = (info.id, devices::find(info.id)?, DriverLock::of(info));
         let create = || create_context(&[device.id()], null(), None, null_mut());
         // SAFETY: `create` returns a new context.
-        let handle = unsafe { Handle::create(lock, release_context, create) };
+        let handle = keeping_handlers(|| unsafe { Handle::create(lock, release_context, create) });
         let handle = handle.map_err(|code| failure(id, "start", code))?;
         Ok(Self {
             id,

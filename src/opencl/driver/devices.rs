@@ -8,6 +8,8 @@ use opencl3::platform::Platform;
 
 use super::platforms::{find_platforms, has_nvidia_driver};
 use super::properties::describe;
+use super::signals::keeping_handlers;
+use super::system::{is_forked_child, may_have_gpu};
 use crate::opencl::device_info::{DeviceInfo, DeviceKind, MissingDevice, distinct};
 use crate::query::{Device, DeviceId};
 use crate::support::error::Error;
@@ -39,7 +41,7 @@ static PLATFORMS: Lazy<Result<Vec<Vec<ClDevice>>, MissingDevice>> = Lazy::new(||
         let ids = platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default();
         ids.into_iter().map(ClDevice::new).collect()
     };
-    Ok(find_platforms()?.iter().map(devices).collect())
+    keeping_handlers(|| Ok(find_platforms()?.iter().map(devices).collect()))
 });
 
 /// What to tell the user if a search for devices has met NVIDIA's driver, but no loader.
@@ -81,10 +83,18 @@ fn all() -> Result<Vec<DeviceInfo>, MissingDevice> {
     Ok(found)
 }
 
-fn best_gpu() -> Result<DeviceId, MissingDevice> {
-    let best = all()?.into_iter().min_by_key(DeviceInfo::rank);
+/// The devices for the automatic choice, which loads no driver in vain or at a risk.
+pub(crate) fn list_unasked() -> Vec<DeviceInfo> {
+    match (is_loaded() || may_have_gpu()) && !forked() && !is_forked_child() {
+        true => all().unwrap_or_default(),
+        false => vec![],
+    }
+}
+
+fn best_gpu(devices: Vec<DeviceInfo>) -> Option<DeviceId> {
+    let best = devices.into_iter().min_by_key(DeviceInfo::rank);
     let gpu = best.filter(|info| info.kind == DeviceKind::Gpu);
-    gpu.map(|info| info.id).ok_or(MissingDevice::Gpu)
+    gpu.map(|info| info.id)
 }
 
 /// Every device. If there is none, the error says why and what to install.
@@ -106,8 +116,8 @@ pub(crate) fn locate(choice: &Device) -> Result<Vec<DeviceId>, MissingDevice> {
     match choice {
         Device::Cpu => Ok(vec![]),
         _ if forked() => Ok(vec![]),
-        Device::Auto => Ok(best_gpu().into_iter().collect()),
-        Device::Gpu => Ok(vec![best_gpu()?]),
+        Device::Auto => Ok(best_gpu(list_unasked()).into_iter().collect()),
+        Device::Gpu => Ok(vec![best_gpu(all()?).ok_or(MissingDevice::Gpu)?]),
         Device::OpenCl(ids) => {
             let mut ids = ids.clone();
             ids.sort_unstable();

@@ -16,16 +16,28 @@ mod platforms;
 mod program;
 mod properties;
 mod queue;
+#[cfg(unix)]
+mod signals;
 mod status;
+mod system;
+
+/// Windows has no signal handlers that a driver could replace.
+#[cfg(not(unix))]
+mod signals {
+    pub fn keeping_handlers<R>(call: impl FnOnce() -> R) -> R {
+        call()
+    }
+}
 
 #[cfg(test)]
 pub(super) use arguments::ParameterKind;
 pub(super) use arguments::{Argument, Arguments, KernelArguments};
 pub(super) use connection::{Buffer, Connection};
 pub(super) use context::ClContext;
-pub(crate) use devices::{device_warning, forked, is_loaded, list, locate};
+pub(crate) use devices::{device_warning, forked, is_loaded, list, list_unasked, locate};
 #[cfg(test)]
 pub(super) use faults::Faults;
 pub(super) use program::ClProgram;
 pub(super) use queue::{Pinned, Queue};
-pub(super) use status::{DriverCall, is_out_of_memory};
+pub(super) use status::{DriverCall, is_out_of_memory, is_refusal_by};
+pub(super) use system::remember_this_process;

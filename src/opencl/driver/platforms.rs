@@ -7,10 +7,9 @@ use once_cell::sync::Lazy;
 use opencl3::error_codes::DLOPEN_RUNTIME_LOAD_FAILED;
 use opencl3::platform::{Platform, get_platforms};
 
+use super::signals::keeping_handlers;
+use super::system::has_chosen_drivers;
 use crate::opencl::device_info::MissingDevice;
-
-/// With one of these the user has chosen the drivers.
-const LOADER_VARIABLES: [&str; 3] = ["OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "OPENCL_VENDOR_PATH"];
 
 /// The loader's platforms come first, so that they keep their numbers.
 pub(super) fn find_platforms() -> Result<Vec<Platform>, MissingDevice> {
@@ -18,8 +17,7 @@ pub(super) fn find_platforms() -> Result<Vec<Platform>, MissingDevice> {
         Err(error) if error.0 == DLOPEN_RUNTIME_LOAD_FAILED => return Err(MissingDevice::Loader),
         listed => listed.unwrap_or_default(),
     };
-    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-    if !LOADER_VARIABLES.into_iter().any(is_set) {
+    if !has_chosen_drivers() {
         for id in nvidia_platforms().unwrap_or_default() {
             if platforms.iter().all(|listed| listed.id() != id) {
                 platforms.push(Platform::new(id));
@@ -33,7 +31,7 @@ pub(super) fn find_platforms() -> Result<Vec<Platform>, MissingDevice> {
 }
 
 pub(super) fn has_nvidia_driver() -> bool {
-    static IS_PRESENT: Lazy<bool> = Lazy::new(|| nvidia_lookup().is_some());
+    static IS_PRESENT: Lazy<bool> = Lazy::new(|| keeping_handlers(nvidia_lookup).is_some());
     *IS_PRESENT
 }
 

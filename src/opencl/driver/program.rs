@@ -16,12 +16,13 @@ use opencl3::program::{
 use super::arguments::{Argument, KernelArguments};
 use super::context::ClContext;
 use super::handle::Handle;
+use super::signals::keeping_handlers;
 use super::status::{Status, failure};
 use crate::opencl::cache::Cache;
 use crate::support::error::{Error, Result};
 
 pub(in crate::opencl) struct ClProgram {
-    context: &'static ClContext,
+    context: Arc<ClContext>,
     /// The work-group size, unless a kernel allows less.
     group_size: usize,
     kernels: Cache<&'static CStr, Arc<Kernel>>,
@@ -30,7 +31,7 @@ pub(in crate::opencl) struct ClProgram {
 
 impl ClProgram {
     pub fn build(
-        context: &'static ClContext,
+        context: &Arc<ClContext>,
         source: &str,
         options: &CStr,
         group_size: usize,
@@ -42,7 +43,7 @@ impl ClProgram {
             unsafe { Handle::create(context.lock, release_program, create) }.map_err(failed)?;
         let (device, raw) = (context.device.id(), handle.raw());
         let build = || build_program(raw, &[device], options, None, null_mut());
-        if let Err(code) = context.lock.call(build) {
+        if let Err(code) = keeping_handlers(|| context.lock.call(build)) {
             let log = get_program_build_info(raw, device, CL_PROGRAM_BUILD_LOG);
             let log = log.map(String::from).unwrap_or_default();
             let log = match log.trim() {
@@ -52,7 +53,7 @@ impl ClProgram {
             return Err(Error::Device(format!("{}; build log: {log}", failed(code))));
         }
         Ok(Self {
-            context,
+            context: context.clone(),
             group_size,
             kernels: Cache::new(),
             handle,

@@ -190,7 +190,7 @@ impl Queue {
 
     /// Waits for every command so far and adds its time to `stats`.
     pub fn wait(&mut self, stats: &Stats) -> Result<()> {
-        let context = self.connection.context;
+        let context = &self.connection.context;
         let failed = |code| failure(context.id, "finish a command", code);
         for (event, counter) in self.pending.drain(..) {
             let wait = || wait_for_events(&[event.raw()]);

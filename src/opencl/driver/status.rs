@@ -34,6 +34,11 @@ pub(in crate::opencl) fn is_out_of_memory(error: &Error) -> bool {
     matches!(error, Error::Device(text) if text.ends_with(OUT_OF_MEMORY))
 }
 
+pub(in crate::opencl) fn is_refusal_by(id: DeviceId, error: &Error) -> bool {
+    let is_its_own = matches!(error, Error::Device(text) if text.starts_with(&format!("{id}:")));
+    is_its_own && is_out_of_memory(error)
+}
+
 /// The kinds of call that can fail on a working device. Tests inject a failure into each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::opencl) enum DriverCall {

@@ -143,6 +143,7 @@ fn config(chunks: usize) -> Config {
         is_schedule_forced: false,
         top_depth: 0,
         chunks,
+        is_optional: false,
     }
 }
 
