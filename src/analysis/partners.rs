@@ -18,7 +18,7 @@ use crate::metric::Formula;
 use crate::support::error::Result;
 use crate::support::float::{FloatExt, NO_ROW, Real};
 use crate::support::memory::collect_vec;
-use crate::support::simd::{at_most, dispatch, each_at_most, set_bits};
+use crate::support::simd::{at_most, dispatch, extent};
 use crate::tree::{KdTree, LEAF, Node, NodeData};
 
 /// It covers the rounding of a key, even that of opposite unit vectors with the most columns.
@@ -107,21 +107,21 @@ impl<T: Real> Search<'_, T> {
             .finite_limit(reach(radius, self.points.scale))
     }
 
-    /// For each point of a leaf, a key that is at least the limit for its radius and a lane's.
+    /// A lane's keys to a leaf, with infinity for the points that are surely beyond the two radii.
     #[inline(always)]
-    fn rough_limits(&self, lane: usize, leaf: usize) -> [T; LEAF] {
+    fn within_radii(&self, lane: usize, leaf: usize, mut keys: [T; LEAF]) -> [T; LEAF] {
         let (factor, is_squared) = match self.join.context.metric.formula() {
             Formula::Cosine => (2.0, false),
             // A chord is never longer than its angle.
             formula => (1.0, formula.sums_squares()),
         };
         let factor = factor * MARGIN / self.points.scale;
-        let mut limits = [T::ZERO; LEAF];
-        for (limit, radius) in limits.iter_mut().zip(&self.points.radii[leaf]) {
+        for (key, radius) in keys.iter_mut().zip(&self.points.radii[leaf]) {
             let sum = (self.radii[lane] + radius) * factor;
-            *limit = T::narrow(if is_squared { sum * sum } else { sum }) + T::SMALLEST_NORMAL;
+            let limit = T::narrow(if is_squared { sum * sum } else { sum }) + T::SMALLEST_NORMAL;
+            *key = if *key <= limit { *key } else { T::INF };
         }
-        limits
+        keys
     }
 
     /// Whether the point at a position becomes the lane's partner.
@@ -172,18 +172,20 @@ impl<T: Real> Visitor<T> for Search<'_, T> {
         let formula = context.metric.formula();
         dispatch!(context.token, simd => {
             for (lane, keys) in pair.rows() {
-                let mut hits = at_most(simd, keys, limits[lane]);
-                if hits == 0 {
+                if at_most(simd, keys, limits[lane]) == 0 {
                     continue;
                 }
-                hits &= each_at_most(simd, keys, &self.rough_limits(lane, pair.leaf));
+                let keys = self.within_radii(lane, pair.leaf, *keys);
                 // The nearest goes first, since it usually wins and then rules out the others.
-                while let Some(slot) = set_bits(hits).min_by_key(|&slot| keys[slot].to_bits()) {
-                    hits ^= 1 << slot;
+                let mut hits = at_most(simd, &keys, extent(simd, &keys).0.min(limits[lane]));
+                let mut offered = 0;
+                while hits != 0 {
+                    let slot = hits.trailing_zeros() as usize;
                     if self.offer(lane, pair.leaf * LEAF + slot, formula.distance(keys[slot])) {
                         limits[lane] = self.limit(self.partners[lane].0);
-                        hits &= at_most(simd, keys, limits[lane]);
                     }
+                    offered |= 1 << slot;
+                    hits = at_most(simd, &keys, limits[lane]) & !offered;
                 }
             }
         });
