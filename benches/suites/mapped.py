@@ -1,8 +1,9 @@
-"""The anonymous memory of a query from a memory map into memory maps."""
+"""Memory maps: the anonymous memory of a query through them, and the calls of a mapped index."""
 
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +11,16 @@ from bufferkdtree import KDTree
 
 from answers import check_ours
 from bench import Bench, UnavailableError
+from contender import Array
 from machine import REPOSITORY
 from memory import PEAK_RESET, QUERY_WORKSPACE, in_fresh_process, status_bytes
-from results import Footprint
+from results import Cost, Footprint
+from timing import final_times
 from workloads import Synthetic, uniform
 
 WORKLOAD = Synthetic(uniform, 1_000_000, 20_000_000, 3)
 POLL_SECONDS = 0.001
+SINGLE_CALLS = Synthetic(uniform, 1_000_000, 20_000, 3)
 
 
 def run(bench: Bench) -> None:
@@ -34,6 +38,24 @@ def run(bench: Bench) -> None:
         case = f"{len(problem.queries):,} queries, from and into memory maps"
         footprint = Footprint(case, {"query": added}, {"query": QUERY_WORKSPACE})
         bench.add_footprint("Anonymous memory in MiB", footprint)
+
+
+def single_calls(bench: Bench) -> None:
+    """Each call on a mapped index asks the system whether its file has changed."""
+    with bench.case("a mapped index"), tempfile.TemporaryDirectory() as folder:
+        problem = bench.load(SINGLE_CALLS)
+        path = Path(folder, "index.bkd")
+        KDTree(problem.points).save(path)
+        trees = [KDTree.load(path, mmap=mmap) for mmap in (True, False)]
+        jobs = [partial(one_by_one, tree, problem.queries, problem.k) for tree in trees]
+        times = final_times(jobs, bench.options.repeats)
+        mapped, read = (seconds / len(problem.queries) for seconds in times)
+        bench.add("A mapped index", Cost("one query from Python", mapped, "not mapped", read))
+
+
+def one_by_one(tree: KDTree, queries: Array, k: int) -> None:
+    for query in queries:
+        tree.query(query, k)
 
 
 def query_files(folder: Path, k: int, threads: int) -> int:
