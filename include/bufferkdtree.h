@@ -102,29 +102,59 @@
 #define BKD_FIND_UNIQUE 3
 
 /**
- * A type of the points of a build, which are converted as they are read: IEEE half precision.
+ * The type of a matrix whose `data` is a `bkd_column` for each column. Its strides are not read.
  */
-#define BKD_F16 5
+#define BKD_COLUMNS 13
 
 /**
- * The same for bfloat16.
- */
-#define BKD_BF16 6
-
-/**
- * The same for `int8_t`.
- */
-#define BKD_I8 7
-
-/**
- * A type of result indices: `int32_t`.
+ * A number type: `int32_t`.
  */
 #define BKD_I32 3
 
 /**
- * A type of result indices: `int64_t`.
+ * A number type: `int64_t`.
  */
 #define BKD_I64 4
+
+/**
+ * A number type: IEEE half precision.
+ */
+#define BKD_F16 5
+
+/**
+ * A number type: bfloat16.
+ */
+#define BKD_BF16 6
+
+/**
+ * A number type: `int8_t`.
+ */
+#define BKD_I8 7
+
+/**
+ * A number type: `int16_t`.
+ */
+#define BKD_I16 8
+
+/**
+ * A number type: `uint8_t`.
+ */
+#define BKD_U8 9
+
+/**
+ * A number type: `uint16_t`.
+ */
+#define BKD_U16 10
+
+/**
+ * A number type: `uint32_t`.
+ */
+#define BKD_U32 11
+
+/**
+ * A number type: `uint64_t`.
+ */
+#define BKD_U64 12
 
 /**
  * A `line_of_sight`: the last column.
@@ -311,9 +341,13 @@ typedef struct TREE_RECORD {
 } TREE_RECORD;
 
 /**
- * A table of floats: row i, column j is `data[i * row_stride + j * column_stride]`. Packed rows
+ * A table of numbers: row i, column j is `data[i * row_stride + j * column_stride]`. Packed rows
  * have the strides `columns` and 1. A stride may be negative or zero. What lies between the values
  * is never read.
+ *
+ * Values are converted a batch at a time, and an integer that f64 cannot hold is refused. A query
+ * is never rounded: one that an f32 index cannot hold gets the neighbours of an f64 index of the
+ * same points, with its distances rounded to f32.
  */
 typedef struct bkd_matrix {
   /**
@@ -321,7 +355,7 @@ typedef struct bkd_matrix {
    */
   const void *data;
   /**
-   * `BKD_F32` or `BKD_F64`. The points of a build may also be `BKD_F16`, `BKD_BF16` or `BKD_I8`.
+   * A number type, such as `BKD_F32`, `BKD_F64` or `BKD_I64`, or else `BKD_COLUMNS`.
    */
   int32_t float_type;
   size_t rows;
@@ -482,6 +516,22 @@ typedef struct bkd_query_options {
    * times 2 to this power. Keys of any size then come back in order.
    */
   int16_t *key_exponents;
+  /**
+   * Null, or which of the k nearest to return, counting from 0. A query then has `rank_count`
+   * slots in the outputs.
+   */
+  const size_t *ranks;
+  size_t rank_count;
+  /**
+   * Non-zero rounds the queries to the index's float type, as a build rounds the points. A point
+   * that was rounded then finds itself.
+   */
+  int32_t round_queries;
+  /**
+   * 0 for the index's float type, or with `return_keys` also `BKD_F64`. The keys of a query that
+   * an f32 index cannot hold need that.
+   */
+  int32_t distance_type;
 } bkd_query_options;
 
 /**
@@ -532,7 +582,7 @@ typedef struct bkd_radius_options {
    */
   uint64_t padding;
   /**
-   * Null, or a function that makes the queries on demand, such as from another number type.
+   * Null, or a function that makes the queries on demand, such as from a file.
    * `queries` then gives only their shape and float type, and its `data` must be null.
    */
   bkd_row_reader reader;
@@ -540,6 +590,10 @@ typedef struct bkd_radius_options {
    * Passed to `reader`.
    */
   void *reader_context;
+  /**
+   * Non-zero rounds the queries to the index's float type, as in `bkd_query_options`.
+   */
+  int64_t round_queries;
 } bkd_radius_options;
 
 /**
@@ -945,6 +999,11 @@ int32_t bkd_dynamic_build(const struct bkd_matrix *points,
                           struct bkd_dynamic **index);
 
 /**
+ * `bkd_index_widen` for a dynamic index. The copy has the same ids.
+ */
+int32_t bkd_dynamic_widen(const struct bkd_dynamic *index, struct bkd_dynamic **wide);
+
+/**
  * Frees the index. No call may still be using it.
  */
 void bkd_dynamic_free(struct bkd_dynamic *index);
@@ -958,7 +1017,8 @@ int32_t bkd_dynamic_get_info(const struct bkd_dynamic *index,
                              size_t size);
 
 /**
- * Adds a copy of `points`, which have the index's float type. `ids` is null, or gets an id for each
+ * Adds a copy of `points`. It refuses a value that the index's float type cannot hold: call
+ * `bkd_dynamic_widen`, or round with `bkd_matrix_copy`. `ids` is null, or gets an id for each
  * row: -1 for one that `skip_invalid` leaves out. `progress` is null, or can cancel the call.
  */
 int32_t bkd_dynamic_add(struct bkd_dynamic *index,
@@ -1188,6 +1248,12 @@ int32_t bkd_index_build(const struct bkd_matrix *points,
                         struct bkd_index **index);
 
 /**
+ * Builds an f64 index of the same points, rows and metric. A periodic box gets its sides as they
+ * were given.
+ */
+int32_t bkd_index_widen(const struct bkd_index *index, struct bkd_index **wide);
+
+/**
  * Frees the index. No call may still be using it.
  */
 void bkd_index_free(struct bkd_index *index);
@@ -1206,7 +1272,7 @@ int32_t bkd_index_copy_points(const struct bkd_index *index, void *points, size_
 
 /**
  * Writes three rows of `columns` values: the least and the greatest of the points in each column,
- * and the side of the periodic box, or 0.
+ * and the side of the periodic box as it was given, or 0.
  */
 int32_t bkd_index_copy_box(const struct bkd_index *index, double *rows, size_t columns);
 
@@ -1262,6 +1328,20 @@ const void *bkd_matches_separations(const struct bkd_matches *matches);
 void bkd_matches_free(struct bkd_matches *matches);
 
 /**
+ * Converts a matrix into packed rows of `float_type`, rounding if it must. `into` has room for
+ * `capacity` values, or is null to only check them. `is_exact` is null, or gets whether nothing was
+ * rounded. An error names `name` and a row, to which it adds `first_row`. A value that is too large
+ * for the type is an error, or with a null `into` merely not exact.
+ */
+int32_t bkd_matrix_copy(const struct bkd_matrix *matrix,
+                        const char *name,
+                        size_t first_row,
+                        int32_t float_type,
+                        void *into,
+                        size_t capacity,
+                        int32_t *is_exact);
+
+/**
  * Keeps in `nearest` the nearest of its own neighbours and those of `other`, by (key, row). That
  * gives the answer of one index over all points, provided that the rows have been made unique and
  * that an empty slot has a greater row than any point.
@@ -1274,7 +1354,8 @@ int32_t bkd_keyed_neighbors_merge(const struct bkd_keyed_neighbors *nearest,
 
 /**
  * Turns merged keys into distances, in place. It fails if the float type cannot hold one, except
- * in a slot whose row is `missing_index`.
+ * in a slot whose row is `missing_index`. The f64 keys of an f32 index become distances that are
+ * rounded to f32.
  */
 int32_t bkd_sharding_finish(const struct bkd_sharding *sharding,
                             const struct bkd_keyed_neighbors *nearest,
@@ -1287,8 +1368,8 @@ int32_t bkd_query_options_init(struct bkd_query_options *options, size_t size);
 
 /**
  * Writes the `k` nearest points of each query as packed rows, nearest first; of equally near points
- * the lowest rows win. `queries` and `distances` have the index's float type. Either output may be
- * null; `capacity` is the slots that each has room for, at least queries x k.
+ * the lowest rows win. `distances` has the index's float type. Either output may be null;
+ * `capacity` is the slots that each has room for, at least queries x k.
  */
 int32_t bkd_index_query(const struct bkd_index *index,
                         const struct bkd_matrix *queries,

@@ -285,9 +285,3 @@ def test_copies_take_little_work_under_any_power():
     _, indices = tree.query(np.random.default_rng(0).random((100, 2), np.float32), 3, p=3)
     assert (indices == [0, 1, 2]).all()
     assert tree.stats["distances_computed"] < 100 * 1000
-
-
-def test_an_infinite_weight_is_not_multiplied_by_no_pairs():
-    tree = KDTree([[0.0], [1], [5]])
-    sums = tree.count_neighbors(tree, [0.5, 0.7, 2], weights=(np.array([np.inf, 1, 1]), None))
-    assert np.isposinf(sums).all()

@@ -20,7 +20,7 @@ use crate::support::error::Result;
 use crate::support::float::Real;
 use crate::support::memory::collect_vec;
 use crate::support::simd::{at_most, dispatch, set_bits};
-use crate::tree::{LEAF, Node, NodeData, TreeView};
+use crate::tree::{LEAF, Node, NodeData};
 
 /// A node without members has this in place of its first.
 const NONE: u32 = u32::MAX;
@@ -64,8 +64,9 @@ pub(super) fn label_groups<T: Real>(
         mates: collect_vec(alone)?,
         is_one_group: NodeData::fold(tree, |_| AtomicBool::new(false), |_| AtomicBool::new(false))?,
     };
-    // Under so small a limit an underflowed key proves nothing, and only the second pass can tell.
-    if groups.limit >= T::SMALLEST_NORMAL || !tree.has_tiny {
+    // Under a limit that is no plain key, a key proves nothing, and only the second pass can tell.
+    let plain = &context.plain_keys;
+    if groups.limit < plain.end && (groups.limit >= plain.start || !tree.has_tiny) {
         let inside = Join {
             passes: 0,
             ..Join::new(context, Pairing::Whole)
@@ -159,16 +160,16 @@ impl<T: Real> Groups<'_, T> {
     }
 
     fn join_small_nodes(&self) {
-        let (tree, view) = (self.context.tree, TreeView::new(self.context.tree));
+        let tree = self.context.tree;
         for (level, nodes) in tree.levels.iter().enumerate().skip(1).rev() {
             for index in 0..nodes.len() {
-                for slot in set_bits(view.children(level, index)) {
-                    let boxes = view.boxes(level, index, tree.columns).iter();
+                for slot in set_bits(tree.children(level, index)) {
+                    let sides = tree.sides((level, index), slot);
                     let diagonal = self
                         .context
                         .metric
                         .formula()
-                        .key(boxes.map(|[lows, highs]| highs[slot] - lows[slot]));
+                        .key(sides.map(|(low, high)| high - low));
                     // The margin covers powers, which do not round monotonically.
                     if diagonal * T::narrow(1.0001) <= self.limit {
                         let child = Node {

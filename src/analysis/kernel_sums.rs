@@ -18,7 +18,7 @@ use fearless_simd::{f64x8, prelude::*, u64x8};
 
 use super::weights::Weights;
 use crate::cpu::{Bounds, Join, LeafPair, Visitor};
-use crate::metric::Formula;
+use crate::metric::{Formula, Ruler};
 use crate::support::error::Result;
 use crate::support::float::{FloatExt, Real};
 use crate::support::simd::{at_most, dispatch, extent, set_bits};
@@ -84,7 +84,7 @@ impl KernelSums<'_> {
         let new = || Summer {
             sums: self,
             join,
-            formula: join.context.metric.formula(),
+            ruler: join.context.metric.ruler(),
             rows: &[],
             nearest: [T::INF; LEAF],
             shifts: [0.0; LEAF],
@@ -98,7 +98,7 @@ impl KernelSums<'_> {
 struct Summer<'a, T: Real> {
     sums: &'a KernelSums<'a>,
     join: Join<'a, T>,
-    formula: Formula,
+    ruler: Ruler,
     rows: &'a [u32],
     /// For each lane the least key so far. Its sum is exp(-shift) times that of its totals.
     nearest: [T; LEAF],
@@ -114,9 +114,9 @@ impl<T: Real> Summer<'_, T> {
         let KernelSums {
             kernel, bandwidth, ..
         } = *self.sums;
-        match (kernel, self.formula) {
+        match (kernel, self.ruler.formula) {
             (Kernel::Gaussian, Formula::Euclidean) => key.widen() * (0.5 / bandwidth / bandwidth),
-            _ => kernel.at(self.formula.distance(key).widen() / bandwidth),
+            _ => kernel.at(self.ruler.distance(key).widen() / bandwidth),
         }
     }
 
@@ -125,7 +125,7 @@ impl<T: Real> Summer<'_, T> {
     fn at_each(&self, keys: &[T; LEAF]) -> [f64; LEAF] {
         let (mut values, scale) = ([0.0; LEAF], 0.5 / self.sums.bandwidth / self.sums.bandwidth);
         let slots = values.iter_mut().zip(keys);
-        match (self.sums.kernel, self.formula) {
+        match (self.sums.kernel, self.ruler.formula) {
             (Kernel::Gaussian, Formula::Euclidean) => {
                 slots.for_each(|(value, key)| *value = key.widen() * scale)
             }

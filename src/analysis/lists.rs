@@ -12,12 +12,13 @@ use std::ops::{Range, RangeInclusive};
 use fearless_simd::prelude::*;
 
 use crate::cpu::{Bounds, Join, LeafPair, Visitor, ranks_among};
+use crate::metric::Ruler;
 use crate::query::{Outputs, SelfJoin};
 use crate::support::error::Result;
 use crate::support::float::Real;
 use crate::support::memory::{cast, zeroed_vec};
 use crate::support::simd::{above, at_most, differing, dispatch, pack};
-use crate::tree::{LEAF, Node, TreeView};
+use crate::tree::{LEAF, Node};
 
 /// The longest list. A thread holds one for each point of a leaf.
 const MAX_LISTED: usize = 1 << 12;
@@ -115,10 +116,13 @@ impl<T: Real> Lister<'_, T> {
                 (*slot, *key) = (rows[*slot as usize], keys[*slot as usize]);
             }
         }
-        let formula = (!self.is_wide).then_some(self.join.context.metric.formula());
+        let ruler = match self.is_wide {
+            true => Ruler::IDENTITY,
+            false => self.join.context.metric.ruler(),
+        };
         self.outputs.write(
             slots.start,
-            formula,
+            ruler,
             &sorted_keys[..length],
             &sorted_rows[..length],
         );
@@ -146,7 +150,7 @@ impl<T: Real> Visitor<T> for Lister<'_, T> {
     }
 
     fn scan(&mut self, pair: &LeafPair<T>, _: &mut [T; LEAF]) {
-        let others = &TreeView::new(self.join.context.tree).rows[pair.leaf];
+        let others = &self.join.context.tree.leaf_rows()[pair.leaf];
         let (rows, all_keys) = (&mut self.rows[..], &mut self.keys[..]);
         let has_distances = self.outputs.has_distances();
         dispatch!(self.join.context.token, simd => {

@@ -19,7 +19,7 @@ use crate::support::error::Result;
 use crate::support::float::{FloatExt, NO_ROW, Real};
 use crate::support::memory::collect_vec;
 use crate::support::simd::{at_most, dispatch, extent};
-use crate::tree::{KdTree, LEAF, Node, NodeData};
+use crate::tree::{LEAF, Node, NodeData, TreeView};
 
 /// It covers the rounding of a key, even that of opposite unit vectors with the most columns.
 const MARGIN: f64 = 1.001;
@@ -36,7 +36,7 @@ pub(crate) struct Partners {
 
 impl Partners {
     pub fn new<T: Real>(
-        tree: &KdTree<T>,
+        tree: &TreeView<T>,
         radius: impl Fn(usize) -> f64,
         scale: f64,
     ) -> Result<Self> {
@@ -115,7 +115,8 @@ impl<T: Real> Search<'_, T> {
             // A chord is never longer than its angle.
             formula => (1.0, formula.sums_squares()),
         };
-        let factor = factor * MARGIN / self.points.scale;
+        let frame = self.join.context.metric.ruler().frame;
+        let factor = factor * MARGIN * frame.scale::<T>().widen() / self.points.scale;
         for (key, radius) in keys.iter_mut().zip(&self.points.radii[leaf]) {
             let sum = (self.radii[lane] + radius) * factor;
             let limit = T::narrow(if is_squared { sum * sum } else { sum }) + T::SMALLEST_NORMAL;
@@ -157,7 +158,7 @@ impl<T: Real> Visitor<T> for Search<'_, T> {
 
     fn accept(&mut self, node: Node, bounds: Bounds<T>, lanes: u32, _: &mut [T; LEAF]) -> u32 {
         let (widest, lowest_row) = self.points.extremes[node];
-        let distance = self.join.context.metric.formula().distance(bounds.min_key);
+        let distance = self.join.context.metric.ruler().distance(bounds.min_key);
         let least = separation(distance, self.points.scale);
         let mut open = 0;
         for (lane, (radius, &(apart, row))) in self.radii.iter().zip(&self.partners).enumerate() {
@@ -169,7 +170,7 @@ impl<T: Real> Visitor<T> for Search<'_, T> {
 
     fn scan(&mut self, pair: &LeafPair<T>, limits: &mut [T; LEAF]) {
         let context = self.join.context;
-        let formula = context.metric.formula();
+        let ruler = context.metric.ruler();
         dispatch!(context.token, simd => {
             for (lane, keys) in pair.rows() {
                 if at_most(simd, keys, limits[lane]) == 0 {
@@ -181,7 +182,7 @@ impl<T: Real> Visitor<T> for Search<'_, T> {
                 let mut offered = 0;
                 while hits != 0 {
                     let slot = hits.trailing_zeros() as usize;
-                    if self.offer(lane, pair.leaf * LEAF + slot, formula.distance(keys[slot])) {
+                    if self.offer(lane, pair.leaf * LEAF + slot, ruler.distance(keys[slot])) {
                         limits[lane] = self.limit(self.partners[lane].0);
                     }
                     offered |= 1 << slot;

@@ -5,7 +5,7 @@ use crate::support::error::Result;
 use crate::support::float::Real;
 use crate::support::matrix::check_finite;
 use crate::support::memory::collect_vec;
-use crate::tree::KdTree;
+use crate::tree::{KdTree, TreeView};
 
 /// The most bytes of queries in one tree.
 const TREE_BYTES: usize = 32 << 20;
@@ -14,7 +14,7 @@ const TREE_BYTES: usize = 32 << 20;
 /// row in the caller's arrays is `base` plus its row in the tree, and the context's errors say so.
 pub(crate) fn for_each_query_tree<T: Real>(
     batch: &Batch<T>,
-    mut search: impl FnMut(&Context<T>, &KdTree<T>, usize) -> Result<()>,
+    mut search: impl FnMut(&Context<T>, &TreeView<T>, usize) -> Result<()>,
 ) -> Result<()> {
     let context = batch.context;
     let step = TREE_BYTES / (batch.queries.columns * size_of::<T>() + 8);
@@ -32,7 +32,7 @@ pub(crate) fn for_each_query_tree<T: Real>(
             row_offset: context.row_offset + base,
             ..context.over(context.tree)
         };
-        search(&inner, &tree, base)?;
+        search(&inner, &tree.view(), base)?;
     }
     Ok(())
 }

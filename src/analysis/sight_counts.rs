@@ -16,11 +16,11 @@ use fearless_simd::prelude::*;
 use super::axis::Axis;
 use super::bins::{Bins, PairWeights};
 use crate::cpu::{Bounds, Join, LeafPair, Visitor};
-use crate::metric::{Formula, WideKey};
+use crate::metric::{Ruler, WideKey};
 use crate::support::error::Result;
 use crate::support::float::{FloatExt, Real};
 use crate::support::simd::{at_most, dispatch, pack, vectorized};
-use crate::tree::{LEAF, LeafColumn, Node, TreeView};
+use crate::tree::{Converted, LEAF, LeafColumn, Node};
 
 /// Bins are numbered in floats. From this on, an f32 has no room for a fraction.
 pub(crate) const MAX_BINS: usize = 1 << 23;
@@ -54,7 +54,7 @@ pub(crate) fn count_by_line_of_sight<T: Real>(
     bins: &mut Bins,
 ) -> Result<()> {
     let context = join.context;
-    let of_value = |radius| Formula::Manhattan.limit::<T>(radius).min(T::LARGEST);
+    let of_value = |radius| Ruler::IDENTITY.limit::<T>(radius).min(T::LARGEST);
     let firsts = Axis::new(radii[0], |radius| context.finite_limit(radius))?;
     let seconds = Axis::new(radii[1], of_value)?;
     let [across, along] = radii.map(|radii| radii[radii.len() - 1]);
@@ -219,7 +219,7 @@ impl<T: Real> Shared<'_, T> {
             (_, LineOfSight::Midpoint) => [s * (1.0 - mu * mu).sqrt(), pi],
             _ => {
                 let key: WideKey = metric.wide_key(a[..last].iter().copied(), b);
-                [key.distance::<T>(metric.formula()).widen(), pi]
+                [key.distance::<T>(metric.ruler()).widen(), pi]
             }
         };
         values.map(|value| T::narrow(value).widen())
@@ -235,8 +235,9 @@ impl<T: Real> Counter<'_, T> {
             weights,
             bins,
         } = &mut *self.packed;
-        let own = TreeView::new(shared.join.queries()).leaf(self.leaf, tree.columns);
-        let others = TreeView::new(tree).leaf(pair.leaf, tree.columns);
+        let [ours, theirs] = &mut [Converted::new(), Converted::new()];
+        let own = (shared.join.queries()).leaf(simd, self.leaf, tree.columns, ours);
+        let others = tree.leaf(simd, pair.leaf, tree.columns, theirs);
         let side = shared
             .join
             .context

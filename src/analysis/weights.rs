@@ -3,7 +3,7 @@
 use crate::support::error::{Error, Result};
 use crate::support::float::Real;
 use crate::support::memory::zeroed_vec;
-use crate::tree::{KdTree, LEAF, NodeData};
+use crate::tree::{LEAF, NodeData, TreeView};
 
 pub(crate) struct Weights {
     /// Padding has the weight 0.
@@ -14,7 +14,7 @@ pub(crate) struct Weights {
 
 impl Weights {
     /// `by_row` has a weight for each of the caller's rows. Without it, all are 1.
-    pub fn new<T: Real>(tree: &KdTree<T>, by_row: Option<&[f64]>) -> Result<Self> {
+    pub fn new<T: Real>(tree: &TreeView<T>, by_row: Option<&[f64]>) -> Result<Self> {
         let mut of_leaves = zeroed_vec::<[f64; LEAF]>(tree.leaves())?;
         let flat = of_leaves.as_flattened_mut();
         for (weight, &row) in flat.iter_mut().zip(&tree.rows[..tree.points]) {
@@ -29,13 +29,13 @@ impl Weights {
     }
 
     /// [`Self::new`], but it refuses NaN and infinity in the rows that the tree has.
-    pub fn finite<T: Real>(tree: &KdTree<T>, by_row: Option<&[f64]>) -> Result<Self> {
+    pub fn finite<T: Real>(tree: &TreeView<T>, by_row: Option<&[f64]>) -> Result<Self> {
         Self::finite_from(tree, by_row, 0)
     }
 
     /// [`Self::finite`] for a tree whose row 0 is the caller's row `base`.
     pub fn finite_from<T: Real>(
-        tree: &KdTree<T>,
+        tree: &TreeView<T>,
         by_row: Option<&[f64]>,
         base: usize,
     ) -> Result<Self> {

@@ -20,7 +20,7 @@ use super::distance::Distance;
 use super::order_statistics::{bisect, kth_least};
 use crate::support::float::{FloatExt, NO_ROW, Real};
 use crate::support::simd::extent;
-use crate::tree::{KdTree, LEAF, TreeView, WIDTH};
+use crate::tree::{Converted, LEAF, TreeView, WIDTH};
 
 /// The largest k whose bound comes from the least key of each of 16 lanes,
 const MAX_K_OF_16_LANES: usize = 11;
@@ -42,7 +42,7 @@ impl InitialBound {
     /// Without a `k`, a query starts from its limit. So it must under a mask, which may hide the
     /// points around home.
     #[inline(always)]
-    pub fn new<T: Real>(tree: &KdTree<T>, k: Option<usize>) -> Self {
+    pub fn new<T: Real>(tree: &TreeView<T>, k: Option<usize>) -> Self {
         let k = k.unwrap_or(0);
         let alignment = match k {
             _ if k == 0 || k > MAX_K => 0,
@@ -102,10 +102,12 @@ impl InitialBound {
         tree: &TreeView<T>,
         (query, home, limit): (&[T], usize, T),
         keys: &mut [[T; LEAF]],
+        converted: &mut Converted<T>,
     ) -> T::Candidate {
         let (keys, mut least) = (&mut keys[..self.span], [T::INF; LEAF]);
         for (leaf, keys) in (self.leaves_near(tree, home).start..).zip(&mut *keys) {
-            let measured = distance.key_ceilings(simd, tree.leaf(leaf, distance.columns()), query);
+            let points = tree.leaf(simd, leaf, distance.columns(), converted);
+            let measured = distance.key_ceilings(simd, points, query);
             (*keys, least) = (measured, lanewise_min(simd, &least, &measured));
         }
         if limit < T::ZERO {

@@ -19,11 +19,12 @@ use fearless_simd::{prelude::*, u32x16};
 use super::distance::Distance;
 use super::initial_bound::InitialBound;
 use super::prefilter::Prefilter;
+use super::traverse::Level;
 use crate::query::{Collector, HitQueue, QueryRef, SelfJoin};
 use crate::support::float::{NO_ROW, Real};
 use crate::support::progress::Progress;
 use crate::support::simd::{at_most, is_narrow, set_bits, vectorized};
-use crate::tree::{LEAF, LeafColumn, TreeView};
+use crate::tree::{Converted, LEAF, LeafColumn, TreeView};
 
 /// Queries that are measured at once.
 pub(super) const GROUP: usize = 4;
@@ -34,7 +35,7 @@ const MIN_PREFILTERED: usize = 4;
 pub(super) struct TileSearch<'a, S, T: Real, D> {
     pub simd: S,
     pub distance: D,
-    pub tree: TreeView<'a, T>,
+    pub tree: &'a TreeView<'a, T>,
     pub progress: &'a Progress,
     pub tile: &'a [QueryRef],
     /// The initial bound, if the collector has the hits in its leaves.
@@ -90,23 +91,31 @@ impl<'a, S: Simd, T: Real, D: Distance<T>> TileSearch<'a, S, T, D> {
         }
     }
 
-    /// [`Self::scan_leaf`] for the first `len` queries of `buffer`, after the prefilter.
     #[inline(always)]
-    pub fn filter_and_scan_leaf(&mut self, leaf: usize, buffer: &mut [u32], mut len: usize) {
+    pub fn leaf<'s>(&self, leaf: usize, converted: &'s mut Converted<T>) -> &'s [LeafColumn<T>]
+    where
+        'a: 's,
+    {
+        self.tree.leaf(self.simd, leaf, self.columns(), converted)
+    }
+
+    /// [`Self::scan_leaf`] for the first `len` queries of a level's buffer, after the prefilter.
+    #[inline(always)]
+    pub fn filter_and_scan_leaf(&mut self, leaf: usize, here: &mut Level<T>, mut len: usize) {
         self.distances_computed += (len * LEAF) as u64;
-        let (simd, points) = (self.simd, self.tree.leaf(leaf, self.columns()));
+        let simd = self.simd;
+        let points = self.leaf(leaf, &mut here.converted);
         if Self::PREFILTERS
             && len >= MIN_PREFILTERED
             && let Some(prefilter) = self.ready_prefilter()
         {
-            len = prefilter.filter_leaf(simd, points, buffer, len);
+            len = prefilter.filter_leaf(simd, points, here.buffer, len);
         }
-        self.scan_leaf(leaf, &buffer[..len]);
+        self.scan_leaf(leaf, points, &here.buffer[..len]);
     }
 
     #[inline(always)]
-    pub fn scan_leaf(&mut self, leaf: usize, queries: &[u32]) {
-        let points = self.tree.leaf(leaf, self.columns());
+    pub fn scan_leaf(&mut self, leaf: usize, points: &[LeafColumn<T>], queries: &[u32]) {
         let (groups, rest) = match is_narrow::<S>() {
             true => (&[][..], queries),
             false => queries.as_chunks::<GROUP>(),

@@ -17,7 +17,7 @@ use crate::support::float::Real;
 use crate::support::memory::Array;
 use crate::support::simd::{at_most, dispatch, prefetch, vectorized};
 use crate::support::stats::Counter;
-use crate::tree::{KdTree, LEAF, TreeView};
+use crate::tree::{Converted, LEAF, TreeView};
 
 /// A tile's queries lie all over the input, so each is prefetched this many queries ahead.
 const PREFETCH_AHEAD: usize = 16;
@@ -148,17 +148,14 @@ impl<'a, T: Real> Worker<'a, T> {
     ) {
         vectorized!(simd, {
             let (batch, context, columns) = (self.batch, self.batch.context, distance.columns());
-            let (tree, initial, values) = (
-                TreeView::new(context.tree),
-                self.initial,
-                batch.queries.values,
-            );
+            let (tree, initial, values) = (context.tree, self.initial, batch.queries.values);
             self.thresholds.resize(tile.len(), T::ZERO.candidate(0));
             let (thresholds, keys, hits) = (
                 &mut self.thresholds[..],
                 &mut self.initial_keys[..],
                 &mut self.hits,
             );
+            let mut converted = Converted::new();
             let copies = self.coordinates.chunks_exact_mut(columns);
             for (position, (&current, copy)) in tile.iter().zip(copies).enumerate() {
                 if context.progress.is_cancelled() {
@@ -175,10 +172,11 @@ impl<'a, T: Real> Worker<'a, T> {
                 );
                 copy.copy_from_slice(query);
                 let terms = (query, home, batch.limit(current.query()));
-                let threshold = initial.threshold(simd, distance, &tree, terms, keys);
+                let threshold =
+                    initial.threshold(simd, distance, tree, terms, keys, &mut converted);
                 thresholds[position] = threshold;
                 if self.has_initial_hits {
-                    for (leaf, keys) in initial.kept_leaves(&tree, home, keys) {
+                    for (leaf, keys) in initial.kept_leaves(tree, home, keys) {
                         let lanes = at_most(simd, keys, T::key(threshold));
                         hits.push(
                             leaf,
@@ -188,12 +186,12 @@ impl<'a, T: Real> Worker<'a, T> {
                         );
                     }
                     if !hits.has_room_for(initial.span) {
-                        collector.flush(hits, tree.rows, thresholds);
+                        collector.flush(hits, tree.leaf_rows(), thresholds);
                     }
                 }
             }
             if !hits.is_empty() {
-                collector.flush(hits, tree.rows, thresholds);
+                collector.flush(hits, tree.leaf_rows(), thresholds);
             }
             let distances = (tile.len() * initial.span * LEAF) as u64;
             context.stats.add(Counter::DistancesComputed, distances);
@@ -206,14 +204,14 @@ impl<'a, T: Real> Worker<'a, T> {
         &mut self,
         simd: S,
         distance: D,
-        tree: &KdTree<T>,
+        tree: &TreeView<T>,
         tile: &[QueryRef],
         only: Option<ActiveQueries>,
         collector: &mut dyn Collector<T>,
     ) {
         vectorized!(simd, {
             let (batch, context) = (self.batch, self.batch.context);
-            let (has_homes, tree) = (std::ptr::eq(tree, context.tree), TreeView::new(tree));
+            let has_homes = std::ptr::eq(tree, context.tree);
             let Requirements { k, self_join, .. } = self.requirements;
             let own_row = |query: &QueryRef| batch.caller_row(query.query()) as u32;
             let own_rows: Vec<_> = match self_join {
@@ -244,7 +242,7 @@ impl<'a, T: Real> Worker<'a, T> {
                     hits: &mut self.hits,
                     collector,
                     exclusions: excludes.then_some(exclusions),
-                    rows: tree.rows,
+                    rows: tree.leaf_rows(),
                 },
                 boxes_tested: 0,
                 distances_computed: 0,
@@ -256,7 +254,7 @@ impl<'a, T: Real> Worker<'a, T> {
                 (_, _, Some(scan)) if TileSearch::<S, T, D>::PREFILTERS => {
                     search.scan_quantized(scan)
                 }
-                (Schedule::Scan, ..) => search.scan_all_leaves(levels[0].buffer),
+                (Schedule::Scan, ..) => search.scan_all_leaves(&mut levels[0]),
                 _ if !has_homes => search.descend_from_root(all, levels),
                 (Schedule::Direct, ..) => {
                     for query in 0..tile.len() {

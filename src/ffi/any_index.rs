@@ -29,6 +29,7 @@ pub(super) trait CFloat: Float + From<f32> + Into<f64> {
     /// Its `BKD_F32` or `BKD_F64`.
     const CODE: i32;
     const NAN: Self;
+    fn rounded(value: f64) -> Self;
     fn wrap(index: Index<Self>) -> AnyIndex;
     fn unwrap(index: &AnyIndex) -> Outcome<&Index<Self>>;
 }
@@ -38,6 +39,10 @@ macro_rules! c_float {
         impl CFloat for $float {
             const CODE: i32 = $code;
             const NAN: Self = <$float>::NAN;
+            #[inline(always)]
+            fn rounded(value: f64) -> Self {
+                value as Self
+            }
             fn wrap(index: Index<Self>) -> AnyIndex {
                 AnyIndex::$variant(index)
             }

@@ -7,11 +7,12 @@ use crate::analysis::{
     count_by_line_of_sight,
 };
 use crate::cpu::{Join, Pairing};
-use crate::metric::Formula;
-use crate::query::Context;
+use crate::metric::{Formula, Frame};
+use crate::query::{Context, Reach};
 use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::Float;
 use crate::support::memory::collect_vec;
+use crate::tree::TreeView;
 
 /// The kind of a [`Query`] that counts pairs in bins of [low, high).
 #[derive(Clone, Copy, Debug)]
@@ -92,64 +93,85 @@ impl<'a, T: Float> Query<'a, T, BinnedPairs<'a>> {
         let (common, kind) = (&self.common, self.kind);
         common.check_weights(kind.weights)?;
         let radii = radii_below("the edges of the bins", kind.edges)?;
+        let other = match common.source {
+            Source::PointsOf(other) => Some(other.tree.view()),
+            _ => None,
+        };
         common.run_unmasked(|context| {
-            let second = self.second_axis(context)?;
-            let weigh = |tree, weights| {
-                let is_weighted = kind.weights.or(kind.other_weights).is_some();
-                is_weighted
-                    .then(|| Weights::finite(tree, weights))
-                    .transpose()
+            let queries = other.as_ref().unwrap_or(context.tree);
+            // A second axis compares coordinates with its edges, so they must not be scaled.
+            let frame = match kind.pi_edges.or(kind.mu_edges) {
+                None => context.frame_for_join(Reach::of_radii(&radii), queries),
+                Some(_) => Frame::Stored,
             };
-            let ours = weigh(context.tree, kind.weights)?;
-            let (pairing, theirs) = match (common.source, kind.other_weights) {
-                (Source::PointsOf(other), weights) => {
-                    let (points, given) = (other.points(), weights.map(<[f64]>::len));
-                    expect_size(
-                        "weights of the other points",
-                        points as u128,
-                        given.unwrap_or(points),
-                    )?;
-                    context.advance(other.tree.skipped.len(), 1);
-                    (Pairing::Cross(&other.tree), weigh(&other.tree, weights)?)
-                }
-                (_, None) => (Pairing::Half, None),
-                (_, Some(_)) => {
-                    return Err(Error::argument(
-                        "other_weights",
-                        "absent without another index",
-                        "some",
-                    ));
-                }
-            };
-            let weights = ours
-                .as_ref()
-                .map(|ours| [theirs.as_ref().unwrap_or(ours), ours]);
-            let join = Join::new(context, pairing);
-            // The first bin of each axis takes the pairs below its first edge.
-            let Some((axis, seconds)) = second else {
-                let mut bins = Bins::new(radii.len(), weights.is_some())?;
-                count_by_distance(join, &radii, weights, &mut bins)?;
-                return bins.finish(|&bin| bin > 0);
-            };
-            let count = radii
-                .len()
-                .checked_mul(seconds.len())
-                .filter(|&count| count <= MAX_BINS);
-            let count = count.ok_or(Error::argument(
-                "the number of bins",
-                "at most about 8 million",
-                "more",
-            ))?;
-            let mut bins = Bins::new(count, weights.is_some())?;
-            count_by_line_of_sight(
-                join,
-                (axis, kind.sight),
-                [&radii, &seconds],
-                weights,
-                &mut bins,
-            )?;
-            bins.finish(|&bin| bin >= seconds.len() && bin % seconds.len() > 0)
+            let other = other.map(|tree| tree.in_frame(frame));
+            context.in_frame(frame, |context| self.count(context, other.as_ref(), &radii))
         })
+    }
+
+    fn count(
+        &self,
+        context: &Context<T>,
+        other: Option<&TreeView<T>>,
+        radii: &[f64],
+    ) -> Result<Vec<PairBin>> {
+        let kind = self.kind;
+        let second = self.second_axis(context)?;
+        let weigh = |tree, weights| {
+            let is_weighted = kind.weights.or(kind.other_weights).is_some();
+            is_weighted
+                .then(|| Weights::finite(tree, weights))
+                .transpose()
+        };
+        let ours = weigh(context.tree, kind.weights)?;
+        let (pairing, theirs) = match (other, kind.other_weights) {
+            (Some(other), weights) => {
+                let (points, given) = (self.queries(), weights.map(<[f64]>::len));
+                expect_size(
+                    "weights of the other points",
+                    points as u128,
+                    given.unwrap_or(points),
+                )?;
+                context.advance(other.skipped.len(), 1);
+                (Pairing::Cross(other), weigh(other, weights)?)
+            }
+            (_, None) => (Pairing::Half, None),
+            (_, Some(_)) => {
+                return Err(Error::argument(
+                    "other_weights",
+                    "absent without another index",
+                    "some",
+                ));
+            }
+        };
+        let weights = ours
+            .as_ref()
+            .map(|ours| [theirs.as_ref().unwrap_or(ours), ours]);
+        let join = Join::new(context, pairing);
+        // The first bin of each axis takes the pairs below its first edge.
+        let Some((axis, seconds)) = second else {
+            let mut bins = Bins::new(radii.len(), weights.is_some())?;
+            count_by_distance(join, radii, weights, &mut bins)?;
+            return bins.finish(|&bin| bin > 0);
+        };
+        let count = radii
+            .len()
+            .checked_mul(seconds.len())
+            .filter(|&count| count <= MAX_BINS);
+        let count = count.ok_or(Error::argument(
+            "the number of bins",
+            "at most about 8 million",
+            "more",
+        ))?;
+        let mut bins = Bins::new(count, weights.is_some())?;
+        count_by_line_of_sight(
+            join,
+            (axis, kind.sight),
+            [radii, &seconds],
+            weights,
+            &mut bins,
+        )?;
+        bins.finish(|&bin| bin >= seconds.len() && bin % seconds.len() > 0)
     }
 
     /// Checks the settings of a count in two dimensions, and returns its second axis and radii.

@@ -249,6 +249,13 @@ impl<T: Float> DynamicIndex<T> {
         })
     }
 
+    /// [`Index::to_f64`] for a dynamic index. The copy has the same ids, and takes f64 points.
+    pub fn to_f64(&self) -> Result<DynamicIndex<f64>> {
+        let progress = Progress::default();
+        let (tree, forest) = (self.forest).to_f64(&self.first.tree, self.parameters(&progress))?;
+        DynamicIndex::of(self.first.with_tree(tree)?, forest, &self.options)
+    }
+
     /// Writes the live points and their ids to a file, which replaces the old one only when it is
     /// complete. It takes as long as a build.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
@@ -274,7 +281,7 @@ impl<T: Float> DynamicIndex<T> {
 
     /// The size of a saved copy.
     pub fn saved_bytes(&self) -> usize {
-        self.forest.saved_bytes(self.first.tree.columns)
+        self.forest.saved_bytes(&self.first.tree)
     }
 
     fn parameters<'a>(&self, progress: &'a Progress) -> BuildParameters<'a> {

@@ -3,6 +3,7 @@
 use super::handle::Index;
 use super::query::{Query, Source};
 use crate::analysis;
+use crate::query::Reach;
 use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::Float;
 use crate::support::memory::zeroed_vec;
@@ -76,8 +77,9 @@ impl<T: Float> Query<'_, T, Groups> {
     pub fn run_into(&self, labels: &mut [i64]) -> Result<()> {
         check_radius(self.kind.radius)?;
         expect_size("length of the labels", self.queries() as u128, labels.len())?;
-        (self.common)
-            .run_unmasked(|context| analysis::friends_of_friends(context, self.kind.radius, labels))
+        (self.common).analyse(Reach::Radius(self.kind.radius), |context| {
+            analysis::friends_of_friends(context, self.kind.radius, labels)
+        })
     }
 }
 
@@ -115,7 +117,8 @@ impl<'a, T: Float> Query<'a, T, Dbscan<'a>> {
         expect_size("length of the labels", points as u128, labels.len())?;
         expect_size("length of is_core", points as u128, is_core.len())?;
         let density = (radius, min_samples as f64);
-        (self.common)
-            .run_unmasked(|context| analysis::dbscan(context, density, weights, labels, is_core))
+        (self.common).analyse(Reach::Radius(radius), |context| {
+            analysis::dbscan(context, density, weights, labels, is_core)
+        })
     }
 }

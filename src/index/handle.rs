@@ -14,7 +14,7 @@ use crate::support::parallel::Threads;
 use crate::support::progress::Progress;
 use crate::support::simd::Token;
 use crate::support::stats::Stats;
-use crate::tree::{Image, KdTree, LEAF, MappedFile};
+use crate::tree::{BuildParameters, Image, KdTree, LEAF, MappedFile};
 
 /// An index over a copy of some points. Any number of threads may query it at once.
 ///
@@ -139,12 +139,39 @@ impl<T: Float> Index<T> {
         Ok(())
     }
 
+    /// Builds an f64 index of the same points and rows, with this one's metric and options. A
+    /// periodic box gets its sides as they were given.
+    pub fn to_f64(&self) -> Result<Index<f64>> {
+        self.check_file()?;
+        self.with_tree(self.tree.to_f64(BuildParameters {
+            top_depth: 0,
+            splitting: Default::default(),
+            threads: Threads::new(self.threads).count(),
+            token: self.token,
+            progress: &Progress::default(),
+        })?)
+    }
+
+    /// An index of another tree, with this one's options.
+    pub(super) fn with_tree<U: Float>(&self, tree: KdTree<U>) -> Result<Index<U>> {
+        Ok(Index {
+            tree,
+            mapped: None,
+            planner: self.planner.for_another::<U>(),
+            stats: Arc::default(),
+            threads: self.threads,
+            token: self.token,
+        })
+    }
+
     /// The least and the greatest value in each column. Without points they are infinity and its negative.
     /// Haversine's come from the points, and are NaN if [`check_file`](Self::check_file) fails.
     pub fn extents(&self) -> Vec<(T, T)> {
         let columns = 0..self.columns();
         if columns.len() == self.tree.columns {
-            return columns.map(|column| self.tree.extent(column)).collect();
+            return columns
+                .map(|column| self.tree.view().extent(column))
+                .collect();
         }
         if self.check_file().is_err() {
             return vec![(T::NOT_A_NUMBER, T::NOT_A_NUMBER); columns.len()];
@@ -174,7 +201,7 @@ impl<T: Float> Index<T> {
     /// takes several passes by itself.
     pub fn queries_per_pass(&self, k: usize) -> Result<usize> {
         check_k(k, self.points())?;
-        (self.planner).queries_per_pass(&self.tree, k.min(self.tree.points).max(1))
+        (self.planner).queries_per_pass(&self.tree.view(), k.min(self.tree.points).max(1))
     }
 
     /// Releases the device memory that queries keep for the next one.
@@ -184,10 +211,10 @@ impl<T: Float> Index<T> {
 
     /// Hands each point to `take`, with its row, as the caller would write it.
     fn for_each_point(&self, mut take: impl FnMut(usize, &[T])) {
-        let mut point = Vec::with_capacity(self.tree.columns);
-        for (position, &row) in self.tree.rows[..self.tree.points].iter().enumerate() {
-            point.clear();
-            point.extend(self.tree.point(position));
+        let tree = self.tree.view();
+        let mut point = vec![T::ZERO; tree.columns];
+        for (position, &row) in tree.rows[..tree.points].iter().enumerate() {
+            tree.copy_point(position, &mut point);
             self.tree.metric.invert(&mut point);
             take(row as usize, &point[..self.columns()]);
         }

@@ -3,6 +3,7 @@
 mod batches;
 mod binned_pairs;
 mod builder;
+mod call;
 mod devices;
 mod dynamic;
 mod explain;

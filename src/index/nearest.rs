@@ -1,5 +1,7 @@
 //! The k-nearest search.
 
+use std::borrow::Cow;
+
 use super::batches::Pass;
 use super::handle::{Index, check_k};
 use super::query::{Queries, Query, Source};
@@ -8,9 +10,9 @@ use super::runner::Runner;
 use super::validate;
 use crate::cpu::{MAX_SINGLE_K, search_one};
 use crate::metric::{Formula, Limits, Metric};
-use crate::query::{NearestWriter, Outputs, Task};
+use crate::query::{Batch, NearestWriter, Outputs, Reach, Task};
 use crate::support::error::{Error, Result};
-use crate::support::float::Float;
+use crate::support::float::{Float, Real};
 use crate::support::matrix::Matrix;
 use crate::support::stats::{Counter, LapTimer};
 
@@ -20,6 +22,7 @@ pub struct Nearest<'a> {
     pub(super) k: usize,
     pub(super) bound: f64,
     key_bounds: Option<&'a [f64]>,
+    ranks: Option<&'a [usize]>,
     returns_keys: bool,
     pads_large_k: bool,
     missing_index: i64,
@@ -32,6 +35,7 @@ impl Nearest<'_> {
             k,
             bound: f64::INFINITY,
             key_bounds: None,
+            ranks: None,
             returns_keys: false,
             pads_large_k: false,
             missing_index: -1,
@@ -102,7 +106,8 @@ impl<T: Float> Index<T> {
         if is_plain {
             self.check_file()?;
         }
-        let work = is_plain.then(|| search_one(tree, self.token, query, (distances, indices)));
+        let work =
+            is_plain.then(|| search_one(&tree.view(), self.token, query, (distances, indices)));
         let Some((boxes_tested, distances_computed)) = work.flatten() else {
             let query = self.nearest(Matrix::new(query, 1, query.len())?, k);
             return query.run_into(Outputs::new(distances, indices)).map(drop);
@@ -134,6 +139,23 @@ impl<'a, T: Float> Query<'a, T, Nearest<'a>> {
         self
     }
 
+    /// Which of the k nearest to return, counting from 0. A query then has a slot for each of them.
+    ///
+    /// ```
+    /// let index = bufferkdtree::Index::new(&[[0.0], [1.0], [5.0]])?;
+    /// assert_eq!(index.nearest_self(2).ranks(&[1]).run()?.distances(), [5.0, 4.0, 5.0]);
+    /// # Ok::<(), bufferkdtree::Error>(())
+    /// ```
+    pub fn ranks(mut self, ranks: &'a [usize]) -> Self {
+        self.kind.ranks = Some(ranks);
+        self
+    }
+
+    /// The slots of each query in the outputs.
+    pub fn width(&self) -> usize {
+        self.kind.ranks.map_or(self.kind.k, <[usize]>::len)
+    }
+
     /// Whether to return keys in place of distances, for [merging](crate::KeyedNeighbors) the
     /// answers of several indexes. Without [`Outputs::key_exponents`], a key that overflowed is then
     /// returned as infinity, and one that underflowed is an error.
@@ -163,7 +185,7 @@ impl<'a, T: Float> Query<'a, T, Nearest<'a>> {
     /// Runs the search, and returns its results.
     pub fn run(&self) -> Result<NearestNeighbors<T>> {
         self.neighbors_to_find()?;
-        let mut found = NearestNeighbors::allocate(self.queries(), self.kind.k)?;
+        let mut found = NearestNeighbors::allocate(self.queries(), self.width())?;
         self.run_into(found.outputs())?;
         Ok(found)
     }
@@ -181,7 +203,7 @@ impl<'a, T: Float> Query<'a, T, Nearest<'a>> {
     pub fn run_into(&self, outputs: Outputs<T>) -> Result<Report> {
         let (Self { common, kind }, total) = (self, self.queries());
         let (k, metric) = (self.neighbors_to_find()?, common.check()?);
-        outputs.check(total as u128 * kind.k as u128, kind.missing_index)?;
+        outputs.check(total as u128 * self.width() as u128, kind.missing_index)?;
         if outputs.has_exponents() && !kind.returns_keys {
             return Err(Error::argument(
                 "key_exponents",
@@ -192,30 +214,30 @@ impl<'a, T: Float> Query<'a, T, Nearest<'a>> {
         if common.forest.is_some() {
             outputs.check_for_ids()?;
         }
-        let mut runner = Runner::new(&common.index.planner, total);
-        let writer = NearestWriter {
-            k,
-            width: kind.k,
-            drops_own_row: common.is_own(),
-            outputs,
-            formula: (!kind.returns_keys).then_some(metric.formula()),
-            missing: common.forest.map_or(kind.missing_index, |_| -1),
+        let mut pass = NearestPass {
+            writer: NearestWriter {
+                k,
+                wanted: kind.k,
+                ranks: kind.ranks,
+                drops_own_row: common.is_own(),
+                outputs,
+                returns_keys: kind.returns_keys,
+                missing: common.forest.map_or(kind.missing_index, |_| -1),
+            },
+            runner: Runner::new(&common.index.planner, total),
+            total,
+            validated: kind.validated,
+            has_key_bounds: kind.key_bounds.is_some(),
+            backend: Cow::default(),
         };
         let mut report = Report::default();
         common.run(&metric, self.limits(&metric)?, &report.stats, |context| {
-            let pass = Pass {
-                search: &mut |batch| {
-                    report.backend = runner.run(batch, Task::Nearest(&writer))?;
-                    validate::sample(batch, &writer, kind.validated, total)
-                },
-                pad: &|row| writer.write_empty(row),
-                passes: 1,
-            };
-            common.for_each_batch(context, pass)
+            common.for_each_batch(context, &mut pass)
         })?;
         if let Some(forest) = common.forest {
-            (writer.outputs).rows_to_ids(forest.ids.of_row(), kind.missing_index);
+            (pass.writer.outputs).rows_to_ids(forest.ids.of_row(), kind.missing_index);
         }
+        report.backend = pass.backend;
         Ok(report)
     }
 
@@ -224,6 +246,16 @@ impl<'a, T: Float> Query<'a, T, Nearest<'a>> {
     pub(super) fn neighbors_to_find(&self) -> Result<usize> {
         let (index, k, is_own) = (self.common.index, self.kind.k, self.common.is_own());
         let points = self.common.points();
+        if let Some(ranks) = self.kind.ranks
+            && ranks.iter().max().is_none_or(|&last| last >= k)
+        {
+            let received = format!("{ranks:?} with k = {k}");
+            return Err(Error::argument(
+                "the ranks",
+                "at least one, all below k",
+                received,
+            ));
+        }
         if !self.kind.pads_large_k || k == 0 {
             if is_own && !(1..points).contains(&k) {
                 return Err(Error::OtherNeighborCount { k, points });
@@ -237,12 +269,44 @@ impl<'a, T: Float> Query<'a, T, Nearest<'a>> {
     #[inline(always)]
     fn limits(&self, metric: &Metric) -> Result<Limits<'a, T>> {
         match (self.kind.key_bounds, self.kind.bound) {
-            (None, bound) => Limits::below(bound, metric.formula()),
+            (None, bound) => Limits::below(bound, metric.ruler()),
             (Some(keys), f64::INFINITY) => Limits::of_keys(keys, self.queries()),
             (Some(_), bound) => {
                 let expected = "infinite beside key bounds";
                 Err(Error::argument("the bound", expected, bound))
             }
         }
+    }
+}
+
+struct NearestPass<'a, T: Real> {
+    writer: NearestWriter<'a, T>,
+    runner: Runner<'a>,
+    /// The queries of the call, and how many of them to check.
+    total: usize,
+    validated: usize,
+    has_key_bounds: bool,
+    /// The name of the last batch's.
+    backend: Cow<'static, str>,
+}
+
+impl<T: Real> Pass for NearestPass<'_, T> {
+    fn search<U: Real>(&mut self, batch: &Batch<U>) -> Result<()> {
+        let writer = self.writer.cast::<U>();
+        if writer.returns_keys && writer.outputs.rounds() {
+            let name = "the keys of a query that f32 cannot hold";
+            return Err(Error::argument(name, "f64", "f32"));
+        }
+        self.backend = self.runner.run(batch, Task::Nearest(&writer))?;
+        validate::sample(batch, &writer, self.validated, self.total)
+    }
+
+    fn pad(&self, row: usize) {
+        self.writer.write_empty(row);
+    }
+
+    fn reach(&self) -> Option<Reach> {
+        // The caller's keys are not scaled.
+        (!self.writer.returns_keys && !self.has_key_bounds).then_some(Reach::Nearest)
     }
 }

@@ -6,11 +6,11 @@ use super::query::{Queries, Query, Source};
 use crate::analysis::{Bins, PairBin, Weights, count_by_distance, for_each_query_tree};
 use crate::cpu::{Join, Pairing};
 use crate::metric::{Limits, Radii};
-use crate::query::{Context, SearchKind};
+use crate::query::{Batch, Context, Reach, SearchKind};
 use crate::support::error::{Error, Result, expect_size};
-use crate::support::float::Float;
+use crate::support::float::{Float, Real};
 use crate::support::stats::Stats;
-use crate::tree::KdTree;
+use crate::tree::TreeView;
 
 /// The kind of a [`Query`] that counts pairs by their distance.
 #[derive(Clone, Copy, Debug)]
@@ -82,7 +82,7 @@ impl<'a, T: Float> Query<'a, T, Pairs<'a>> {
             query_weights.map_or(queries, <[f64]>::len),
         )?;
         common.check_weights(point_weights)?;
-        Limits::<T>::within(Radii::Each(radii), metric.formula(), radii.len())?;
+        Limits::<T>::within(Radii::Each(radii), metric.ruler(), radii.len())?;
         if let Some(pair) = radii.windows(2).find(|pair| pair[0] > pair[1]) {
             return Err(Error::argument(
                 "the radii",
@@ -91,8 +91,8 @@ impl<'a, T: Float> Query<'a, T, Pairs<'a>> {
             ));
         }
         let is_weighted = query_weights.or(point_weights).is_some();
-        let weights =
-            (is_weighted.then(|| Weights::finite(&index.tree, point_weights))).transpose()?;
+        let weights = (is_weighted.then(|| Weights::finite(&index.tree.view(), point_weights)))
+            .transpose()?;
         let mut bins = Bins::new(radii.len(), is_weighted)?;
         common.run(&metric, Limits::NONE, &Stats::default(), |context| {
             (index.planner).check(context, SearchKind::Other("a pair count"))?;
@@ -107,47 +107,71 @@ impl<'a, T: Float> Query<'a, T, Pairs<'a>> {
         weights: Option<&Weights>,
         bins: &mut Bins,
     ) -> Result<()> {
-        let Pairs {
-            radii,
-            query_weights,
-            point_weights,
-        } = self.kind;
-        let mut count_tree = |context: &Context<T>, queries: &KdTree<T>, base: usize| {
-            let of_queries = |_| Weights::finite_from(queries, query_weights, base);
-            let own = weights.map(of_queries).transpose()?;
-            let join = Join::new(context, Pairing::Cross(queries));
-            count_by_distance(
-                join,
-                radii,
-                own.as_ref().zip(weights).map(<[_; 2]>::from),
-                bins,
-            )
+        let mut pass = PairPass {
+            kind: self.kind,
+            weights,
+            bins,
         };
         let Source::PointsOf(other) = self.common.source else {
-            let pass = Pass {
-                search: &mut |batch| for_each_query_tree(batch, &mut count_tree),
-                pad: &|_| {},
-                passes: 1,
-            };
-            return self.common.for_each_batch(context, pass);
+            return self.common.for_each_batch(context, &mut pass);
         };
-        context.advance(other.tree.skipped.len(), 1);
-        if !std::ptr::eq(other, self.common.index) || query_weights != point_weights {
-            return count_tree(context, &other.tree, 0);
-        }
-        // Each pair counts in both orders, and each point with itself.
-        count_by_distance(
-            Join::new(context, Pairing::Half),
-            radii,
-            weights.map(|weights| [weights; 2]),
-            bins,
-        )?;
-        bins.double();
+        let queries = other.tree.view();
+        context.advance(queries.skipped.len(), 1);
+        let is_symmetric = std::ptr::eq(other, self.common.index)
+            && self.kind.query_weights == self.kind.point_weights;
+        let frame = context.frame_for_join(Reach::of_radii(self.kind.radii), &queries);
+        context.in_frame(frame, |context: &Context<T>| match is_symmetric {
+            true => pass.count_own(context),
+            false => pass.count(context, &queries.in_frame(frame), 0),
+        })
+    }
+}
+
+struct PairPass<'a> {
+    kind: Pairs<'a>,
+    weights: Option<&'a Weights>,
+    bins: &'a mut Bins,
+}
+
+impl PairPass<'_> {
+    /// Counts the pairs with a tree of the queries from row `base` on.
+    fn count<U: Real>(
+        &mut self,
+        context: &Context<U>,
+        queries: &TreeView<U>,
+        base: usize,
+    ) -> Result<()> {
+        let of_queries = |_| Weights::finite_from(queries, self.kind.query_weights, base);
+        let own = self.weights.map(of_queries).transpose()?;
+        let weights = own.as_ref().zip(self.weights).map(<[_; 2]>::from);
+        let join = Join::new(context, Pairing::Cross(queries));
+        count_by_distance(join, self.kind.radii, weights, self.bins)
+    }
+
+    /// Each pair counts in both orders, and each point with itself.
+    fn count_own<U: Real>(&mut self, context: &Context<U>) -> Result<()> {
+        let (radii, weights) = (self.kind.radii, self.weights);
+        let join = Join::new(context, Pairing::Half);
+        count_by_distance(join, radii, weights.map(|weights| [weights; 2]), self.bins)?;
+        self.bins.double();
         if let Some(bin) = radii.iter().position(|&radius| radius >= 0.0) {
             for position in 0..context.tree.points {
-                bins.add(bin, 1, weights.map(|weights| weights.at(position).powi(2)));
+                let weight = weights.map(|weights| weights.at(position).powi(2));
+                self.bins.add(bin, 1, weight);
             }
         }
         Ok(())
+    }
+}
+
+impl Pass for PairPass<'_> {
+    fn search<U: Real>(&mut self, batch: &Batch<U>) -> Result<()> {
+        for_each_query_tree(batch, |context, queries, base| {
+            self.count(context, queries, base)
+        })
+    }
+
+    fn reach(&self) -> Option<Reach> {
+        Some(Reach::of_radii(self.kind.radii))
     }
 }

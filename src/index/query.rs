@@ -14,16 +14,38 @@ use crate::tree::Forest;
 
 /// The queries of a search: anything that converts into [`Rows`], or an `&Index`.
 ///
-/// An index stands for its points, exactly as it holds them. It must have the same metric.
+/// An index stands for its points, exactly as it holds them. It must have the same metric. For f64
+/// queries of an f32 index, use [`from_f64`](Self::from_f64).
 #[derive(Clone, Copy, Debug)]
 pub struct Queries<'a, T: Float>(pub(super) Source<'a, T>);
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Source<'a, T: Float> {
     Rows(Rows<'a, T>),
+    /// Rows that `T` may not hold.
+    Doubles(Rows<'a, f64>),
     PointsOf(&'a Index<T>),
     /// The searched index's own points, each of which leaves out its own row.
     Own,
+}
+
+impl<'a, T: Float> Queries<'a, T> {
+    /// Queries in f64, which are never rounded, whatever the index's float type.
+    ///
+    /// A query that an f32 index cannot hold gets the neighbours of an f64 index of the same points,
+    /// with its distances rounded to f32.
+    ///
+    /// ```
+    /// use bufferkdtree::{Index, Queries};
+    ///
+    /// let index = Index::new(&[[1e6f32, 0.0], [1e6 + 0.0625, 0.01]])?;
+    /// let found = index.nearest(Queries::from_f64(&[[1e6 + 0.031, 0.007]]), 2).run()?;
+    /// assert_eq!(found.indices(), [1, 0]);
+    /// # Ok::<(), bufferkdtree::Error>(())
+    /// ```
+    pub fn from_f64(rows: impl Into<Rows<'a, f64>>) -> Self {
+        Self(Source::Doubles(rows.into()))
+    }
 }
 
 impl<'a, T: Float, R: Into<Rows<'a, T>>> From<R> for Queries<'a, T> {
@@ -140,6 +162,7 @@ impl<'a, T: Float> Common<'a, T> {
     pub fn queries(&self) -> usize {
         match self.source {
             Source::Rows(rows) => rows.rows(),
+            Source::Doubles(rows) => rows.rows(),
             Source::PointsOf(other) => other.points(),
             Source::Own => self.index.points(),
         }
@@ -181,6 +204,7 @@ impl<'a, T: Float> Common<'a, T> {
         }
         let columns = match self.source {
             Source::Rows(rows) => rows.columns(),
+            Source::Doubles(rows) => rows.columns(),
             Source::PointsOf(other) if other.metric() != index.metric() => {
                 let name = "the metric and box of both indexes";
                 return Err(Error::argument(name, "the same", "two"));

@@ -3,6 +3,7 @@
 use super::handle::Index;
 use super::query::{Query, Source};
 use crate::analysis::spanning_tree;
+use crate::query::Reach;
 use crate::support::error::{Error, Result};
 use crate::support::float::{Float, FloatExt};
 use crate::support::memory::collect_vec;
@@ -57,7 +58,7 @@ impl<T: Float> Index<T> {
 impl<T: Float> Query<'_, T, Spanning> {
     /// Finds the tree.
     pub fn run(&self) -> Result<SpanningTree<T>> {
-        let edges = self.common.run_unmasked(|context| {
+        let edges = self.common.analyse(Reach::Nearest, |context| {
             let (min_samples, points) = (self.kind.min_samples, context.tree.points);
             if !(1..=points.max(1)).contains(&min_samples) {
                 let (expected, received) = (

@@ -7,11 +7,12 @@ use super::handle::Index;
 use super::query::{Queries, Query};
 use crate::analysis::{Kernel, KernelSums, RadiusSums, Weights, for_each_query_tree};
 use crate::cpu::{Join, Pairing};
-use crate::metric::{Formula, Limits, Radii};
-use crate::query::Context;
+use crate::metric::{Limits, Radii, Ruler};
+use crate::query::{Batch, Reach};
 use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::{Float, Real};
 use crate::support::memory::{cast_mut, zeroed_vec};
+use crate::tree::KdTree;
 
 /// The kind of a [`Query`] for the sum of the weights within a radius.
 #[derive(Clone, Copy, Debug)]
@@ -91,27 +92,6 @@ impl<T: Float> Index<T> {
     }
 }
 
-impl<T: Float, K> Query<'_, T, K> {
-    /// Calls `search(join, base)` for trees of the queries, as [`for_each_query_tree`] describes.
-    pub(super) fn for_each_join(
-        &self,
-        context: &Context<T>,
-        pad: &dyn Fn(usize),
-        search: impl Fn(Join<T>, usize) -> Result<()>,
-    ) -> Result<()> {
-        let pass = Pass {
-            search: &mut |batch| {
-                for_each_query_tree(batch, |context, queries, base| {
-                    search(Join::new(context, Pairing::Cross(queries)), base)
-                })
-            },
-            pad,
-            passes: 1,
-        };
-        self.common.for_each_batch(context, pass)
-    }
-}
-
 impl<T: Float> Query<'_, T, Sums<'_>> {
     /// Sums within each of `count` radii in one pass. The radii are then a slice of `count` that all
     /// queries share, or of `count` for each query. The result has `count` sums for each query.
@@ -155,7 +135,7 @@ impl<T: Float> Query<'_, T, Sums<'_>> {
         let is_shared = matches!(radii, Radii::Each(radii) if Some(radii.len()) == radii_per_query);
         Limits::<T>::within(
             radii,
-            Formula::default(),
+            Ruler::IDENTITY,
             if is_shared { count } else { sums.len() },
         )?;
         let radius = |row: usize, number: usize| match radii {
@@ -167,16 +147,13 @@ impl<T: Float> Query<'_, T, Sums<'_>> {
         let slots: &[AtomicU64] = cast_mut(sums);
         self.common.run_unmasked(|context| {
             let weights = Weights::finite(context.tree, Some(weights))?;
-            self.for_each_join(context, &|_| {}, |join, base| {
-                let sums = RadiusSums {
-                    radii_per_query: count,
-                    radius: &|row, number| radius(base + row, number),
-                    weights: Some(&weights),
-                    enough: None,
-                    write: &|row, number, sum| sum.store(&slots[(base + row) * count + number]),
-                };
-                sums.run(join)
-            })
+            let mut pass = SumPass {
+                radii_per_query: count,
+                radius: &radius,
+                weights: &weights,
+                sums: slots,
+            };
+            self.common.for_each_batch(context, &mut pass)
         })
     }
 }
@@ -203,41 +180,27 @@ impl<'a, T: Float> Query<'a, T, KernelSum<'a>> {
 
     /// [`run`](Self::run) into the caller's array, which has a slot for each query.
     pub fn run_into(&self, logs: &mut [f64]) -> Result<()> {
-        let KernelSum {
-            kernel,
-            bandwidth,
-            rtol,
-            atol,
-            weights,
-        } = self.kind;
+        let weights = self.kind.weights;
         expect_size("length of the sums", self.queries() as u128, logs.len())?;
         self.check_kernel()?;
         let slots: &[AtomicU64] = cast_mut(logs);
         self.common.run_unmasked(|context| {
             // A point without weight must not be the nearest, to which the sum is held relative.
-            let is_weighty = |_, row: usize| weights.is_none_or(|weights| weights[row] != 0.0);
+            let weighty = |_, row: u32| {
+                (weights.is_none_or(|weights| weights[row as usize] != 0.0)).then_some(row)
+            };
+            let parameters = context.build_parameters();
+            let build =
+                || KdTree::merge(&[*context.tree], context.metric, None, weighty, parameters);
             let has_zeros = weights.is_some_and(|weights| weights.contains(&0.0));
-            let rest = (has_zeros
-                .then(|| context.tree.subset(is_weighty, context.build_parameters())))
-            .transpose()?;
-            let context = &context.over(rest.as_ref().unwrap_or(context.tree));
-            let weights = &Weights::finite(context.tree, weights)?;
-            self.for_each_join(
-                context,
-                &|row| f64::NEG_INFINITY.store(&slots[row]),
-                |join, base| {
-                    let write = &|row: usize, log: f64| log.store(&slots[base + row]);
-                    KernelSums {
-                        kernel,
-                        bandwidth,
-                        rtol,
-                        atol,
-                        weights,
-                        write,
-                    }
-                    .run(join)
-                },
-            )
+            let rest = has_zeros.then(build).transpose()?;
+            let tree = rest.as_ref().map_or(*context.tree, KdTree::view);
+            let mut pass = KernelPass {
+                kind: self.kind,
+                weights: &Weights::finite(&tree, weights)?,
+                logs: slots,
+            };
+            self.common.for_each_batch(&context.over(&tree), &mut pass)
         })
     }
 
@@ -278,5 +241,64 @@ impl<'a, T: Float> Query<'a, T, KernelSum<'a>> {
             }),
             None => Ok(()),
         }
+    }
+}
+
+struct SumPass<'a> {
+    radii_per_query: usize,
+    /// The radius of a row with this number.
+    radius: &'a (dyn Fn(usize, usize) -> f64 + Sync),
+    weights: &'a Weights,
+    sums: &'a [AtomicU64],
+}
+
+impl Pass for SumPass<'_> {
+    fn search<U: Real>(&mut self, batch: &Batch<U>) -> Result<()> {
+        let count = self.radii_per_query;
+        for_each_query_tree(batch, |context, queries, base| {
+            let sums = RadiusSums {
+                radii_per_query: count,
+                radius: &|row, number| (self.radius)(base + row, number),
+                weights: Some(self.weights),
+                enough: None,
+                write: &|row, number, sum| sum.store(&self.sums[(base + row) * count + number]),
+            };
+            sums.run(Join::new(context, Pairing::Cross(queries)))
+        })
+    }
+
+    fn reach(&self) -> Option<Reach> {
+        (!self.sums.is_empty()).then(|| Reach::Radius((self.radius)(0, 0)))
+    }
+}
+
+struct KernelPass<'a> {
+    kind: KernelSum<'a>,
+    weights: &'a Weights,
+    logs: &'a [AtomicU64],
+}
+
+impl Pass for KernelPass<'_> {
+    fn search<U: Real>(&mut self, batch: &Batch<U>) -> Result<()> {
+        for_each_query_tree(batch, |context, queries, base| {
+            let sums = KernelSums {
+                kernel: self.kind.kernel,
+                bandwidth: self.kind.bandwidth,
+                rtol: self.kind.rtol,
+                atol: self.kind.atol,
+                weights: self.weights,
+                write: &|row, log| log.store(&self.logs[base + row]),
+            };
+            sums.run(Join::new(context, Pairing::Cross(queries)))
+        })
+    }
+
+    fn pad(&self, row: usize) {
+        f64::NEG_INFINITY.store(&self.logs[row]);
+    }
+
+    /// The bandwidth keeps the keys that matter in range.
+    fn reach(&self) -> Option<Reach> {
+        None
     }
 }

@@ -32,7 +32,7 @@ pub(super) fn sample<T: Real>(
         let query = (sample as u128 * total / wanted) as usize - batch.first;
         let expected = dispatch!(context.token, _simd => brute_force(batch, query, writer))?;
         let row = batch.caller_row(query);
-        match writer.holds(row, &expected) {
+        match writer.holds(context, row, &expected) {
             true => Ok(()),
             false => Err(Error::Validation {
                 row: context.row_offset + row,
@@ -56,8 +56,11 @@ fn brute_force<T: Real>(
     writer: &NearestWriter<T>,
 ) -> Result<Vec<WideCandidate>> {
     let (context, own_row) = (batch.context, batch.caller_row(query));
-    let (metric, limit) = (context.metric, context.limits.wide(own_row));
-    let (query, k) = (batch.queries.row(query), writer.k.min(writer.width));
+    let (metric, limit) = (
+        context.metric,
+        context.limits.wide(own_row, context.metric.ruler()),
+    );
+    let (query, k) = (batch.queries.row(query), writer.k.min(writer.wanted));
     let mut nearest = BinaryHeap::from(reserved_vec(k + 1)?);
     for tree in context.trees() {
         for (position, &row) in tree.rows[..tree.points].iter().enumerate() {
@@ -68,7 +71,7 @@ fn brute_force<T: Real>(
             };
             let counts = (nearest.len() < k || nearest.peek() > Some(&(key, row)))
                 && row != NO_ROW
-                && limit.admits(key, metric.formula())
+                && limit.admits(key, metric.ruler())
                 && !(batch.is_own && own_row == row as usize)
                 && context.mask.is_none_or(|mask| mask[row as usize] == 0);
             nearest.extend(counts.then_some((key, row)));

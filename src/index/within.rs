@@ -10,12 +10,12 @@ use super::runner::Runner;
 use crate::analysis::{BoxCounter, list_by_row};
 use crate::cpu::{Join, Pairing, RadiusCount, RadiusList, list_few};
 use crate::metric::{Limits, Radii};
-use crate::query::{Context, SelfJoin, Task};
+use crate::query::{Batch, Context, Reach, SelfJoin, Task};
 use crate::support::error::{Error, Result, expect_size};
-use crate::support::float::Float;
-use crate::support::matrix::Matrix;
+use crate::support::float::{Float, Real};
 use crate::support::memory::{cast_mut, zeroed_vec};
 use crate::support::stats::{Counter, Stats};
+use crate::tree::TreeView;
 
 /// The most queries that are listed in one pass.
 const MAX_LISTED_AT_ONCE: usize = 32;
@@ -120,44 +120,14 @@ impl<'a, T: Float> Query<'a, T, Within<'a>> {
     #[inline(always)]
     fn list(&self, found: &mut RadiusNeighbors<T>) -> Result<()> {
         self.with_limits(|context, self_join, runner| {
-            let counts = found.counts(self.queries())?;
-            let mut hits = self.list_if_few(context, self_join, counts)?;
-            if hits.is_none() {
-                self.count_in(context, runner, self_join, cast_mut(counts), true)?;
-            }
-            found.allocate(self.kind.has_distances)?;
-            let (offsets, outputs) = found.outputs();
-            if hits.is_none()
-                && let Some((join, radius)) = self.as_join(context)
-                && list_by_row(join, radius, self_join, (offsets, &outputs))?
-            {
-                context.advance(join.queries().skipped.len(), 2);
-                return Ok(());
-            }
-            let list = RadiusList {
-                offsets,
-                outputs,
-                self_join,
-                by_row: self.kind.by_row,
-            };
-            let pass = Pass {
-                search: &mut |batch| runner.run(batch, Task::Collect(&list)).map(drop),
-                pad: &|_| {},
-                passes: 2,
-            };
-            match &mut hits {
-                Some(hits) => {
-                    for ends in offsets.windows(2) {
-                        let slots = ends[0] as usize..ends[1] as usize;
-                        list.write(slots.start, &mut hits[slots], context);
-                    }
-                    context.advance(self.queries(), 1);
-                    context.stats.add_alone(Counter::Workers, 1);
-                }
-                None => self.common.for_each_batch(context, pass)?,
+            if !self.list_if_few(context, self_join, found)? {
+                let counts = cast_mut(found.counts(self.queries())?);
+                self.count_in(context, runner, self_join, counts, true)?;
+                found.allocate(self.kind.has_distances)?;
+                self.list_counted(context, runner, self_join, found)?;
             }
             if let Some(forest) = self.common.forest {
-                list.outputs.rows_to_ids(forest.ids.of_row(), -1);
+                found.outputs().1.rows_to_ids(forest.ids.of_row(), -1);
             }
             Ok(())
         })
@@ -178,66 +148,95 @@ impl<'a, T: Float> Query<'a, T, Within<'a>> {
         })
     }
 
-    /// The hits of all queries, if they are few enough to be held after one pass.
+    /// Lists the neighbours in one pass if they are few, and returns whether it did.
     #[inline(always)]
     fn list_if_few(
         &self,
         context: &Context<T>,
         self_join: SelfJoin,
-        counts: &mut [i64],
-    ) -> Result<Option<Vec<T::Candidate>>> {
-        let (tree, mut own) = (context.tree, vec![]);
-        let queries = match self.common.source {
-            _ if !self.common.index.planner.named().is_empty() => None,
-            Source::Rows(rows) if rows.rows() <= MAX_LISTED_AT_ONCE => {
-                context.metric.borrow_queries(&rows)
-            }
-            Source::Own
-                if tree.points * tree.columns <= MAX_OWN_VALUES && tree.skipped.is_empty() =>
-            {
-                own.resize(tree.points * tree.columns, T::ZERO);
-                for (position, &row) in tree.rows[..tree.points].iter().enumerate() {
-                    let slots = own[row as usize * tree.columns..].iter_mut();
-                    (slots.zip(tree.point(position))).for_each(|(slot, x)| *slot = x);
-                }
-                Some(Matrix::new(&own, tree.points, tree.columns)?)
-            }
-            _ => None,
+        found: &mut RadiusNeighbors<T>,
+    ) -> Result<bool> {
+        let (common, tree) = (&self.common, context.tree);
+        let is_few = match common.source {
+            Source::Own => tree.points * tree.columns <= MAX_OWN_VALUES && tree.skipped.is_empty(),
+            Source::PointsOf(_) => false,
+            _ => self.queries() <= MAX_LISTED_AT_ONCE,
         };
-        let Some(queries) = queries else {
-            return Ok(None);
+        // The general passes would count a padded query's progress again.
+        let pads_twice = context.reports_progress && (common.pads_invalid || tree.points == 0);
+        if !is_few || pads_twice || !common.index.planner.named().is_empty() {
+            return Ok(false);
+        }
+        let mut pass = FewPass {
+            query: self,
+            self_join,
+            found,
+            is_done: false,
         };
-        context.progress.check()?;
-        let mut hits = Vec::with_capacity(1024 / size_of::<T::Candidate>());
-        let is_done = list_few(context, queries, self_join, &mut hits, counts);
-        Ok(is_done.then_some(hits))
+        common.for_each_batch(context, &mut pass)?;
+        Ok(pass.is_done)
     }
 
-    /// The second pass as a dual traversal and its radius, if it lists the pairs of two trees by row.
-    fn as_join<'c>(&'c self, context: &'c Context<T>) -> Option<(Join<'c, T>, f64)> {
-        let (pairing, radius) = match (self.common.source, self.kind.radii) {
-            (Source::Own, Radii::Shared(radius)) => (Pairing::Whole, radius),
-            (Source::PointsOf(other), Radii::Shared(radius)) => {
-                (Pairing::Cross(&other.tree), radius)
+    /// The second pass, which fills the slots that the first has counted.
+    fn list_counted(
+        &self,
+        context: &Context<T>,
+        runner: &mut Runner,
+        self_join: SelfJoin,
+        found: &mut RadiusNeighbors<T>,
+    ) -> Result<()> {
+        let (offsets, outputs) = found.outputs();
+        if let Some((queries, radius)) = self.as_join(context) {
+            let frame = context.frame_for_join(Reach::Radius(radius), &queries);
+            let is_listed = context.in_frame(frame, |context| {
+                let queries = queries.in_frame(frame);
+                let pairing = match self.common.is_own() {
+                    true => Pairing::Whole,
+                    false => Pairing::Cross(&queries),
+                };
+                let join = Join {
+                    passes: 2,
+                    ..Join::new(context, pairing)
+                };
+                list_by_row(join, radius, self_join, (offsets, &outputs))
+            })?;
+            if is_listed {
+                context.advance(queries.skipped.len(), 2);
+                return Ok(());
             }
+        }
+        let mut pass = ListPass {
+            list: RadiusList {
+                offsets,
+                outputs,
+                self_join,
+                by_row: self.kind.by_row,
+            },
+            runner,
+            reach: Reach::of(&context.limits, self.queries()),
+        };
+        self.common.for_each_batch(context, &mut pass)
+    }
+
+    /// The tree of the queries and the radius, if it lists the pairs of two trees by row.
+    fn as_join(&self, context: &Context<T>) -> Option<(TreeView<'a, T>, f64)> {
+        let (queries, radius) = match (self.common.source, self.kind.radii) {
+            (Source::Own, Radii::Shared(radius)) => (self.common.index, radius),
+            (Source::PointsOf(other), Radii::Shared(radius)) => (other, radius),
             _ => return None,
         };
         let is_plain = context.mask.is_none() && self.common.forest.is_none();
         let is_on_host = self.common.index.planner.named().is_empty();
-        let join = || Join {
-            passes: 2,
-            ..Join::new(context, pairing)
-        };
-        (self.kind.by_row && is_plain && is_on_host).then(|| (join(), radius))
+        (self.kind.by_row && is_plain && is_on_host).then(|| (queries.tree.view(), radius))
     }
 
     #[inline(always)]
     fn with_limits<R>(
         &self,
-        call: impl FnOnce(&Context<T>, SelfJoin, &mut Runner<T>) -> Result<R>,
+        call: impl FnOnce(&Context<T>, SelfJoin, &mut Runner) -> Result<R>,
     ) -> Result<R> {
         let metric = self.common.check()?;
-        let limits = Limits::within(self.kind.radii, metric.formula(), self.queries())?;
+        let limits = Limits::within(self.kind.radii, metric.ruler(), self.queries())?;
         let self_join = match (self.common.is_own(), self.kind.pairs_once) {
             (true, true) => SelfJoin::HigherRows,
             (true, false) => SelfJoin::Others,
@@ -259,7 +258,7 @@ impl<'a, T: Float> Query<'a, T, Within<'a>> {
     fn count_in(
         &self,
         context: &Context<T>,
-        runner: &mut Runner<T>,
+        runner: &mut Runner,
         self_join: SelfJoin,
         counts: &[AtomicI64],
         precedes_list: bool,
@@ -270,7 +269,7 @@ impl<'a, T: Float> Query<'a, T, Within<'a>> {
             precedes_list,
         };
         let listed_bytes = size_of::<i64>() + usize::from(self.kind.has_distances) * size_of::<T>();
-        let mut by_boxes = BoxCounter {
+        let by_boxes = BoxCounter {
             radii: self.kind.radii,
             self_join,
             counts,
@@ -280,14 +279,112 @@ impl<'a, T: Float> Query<'a, T, Within<'a>> {
         // The dual traversal takes one tree, with no removed points.
         let may_add_boxes =
             self.common.index.planner.named().is_empty() && self.common.forest.is_none();
-        let pass = Pass {
-            search: &mut |batch| match may_add_boxes && by_boxes.try_count(batch)? {
-                true => Ok(()),
-                false => runner.run(batch, Task::Collect(&count)).map(drop),
-            },
-            pad: &|row| counts[row].store(0, Relaxed),
-            passes: 1 + usize::from(precedes_list),
+        let mut pass = CountPass {
+            count,
+            by_boxes: may_add_boxes.then_some(by_boxes),
+            runner,
+            reach: Reach::of(&context.limits, self.queries()),
         };
-        self.common.for_each_batch(context, pass)
+        self.common.for_each_batch(context, &mut pass)
+    }
+}
+
+struct CountPass<'a, 'r> {
+    count: RadiusCount<'a>,
+    by_boxes: Option<BoxCounter<'a>>,
+    runner: &'a mut Runner<'r>,
+    reach: Option<Reach>,
+}
+
+impl Pass for CountPass<'_, '_> {
+    fn search<U: Real>(&mut self, batch: &Batch<U>) -> Result<()> {
+        if let Some(by_boxes) = &mut self.by_boxes
+            && by_boxes.try_count(batch)?
+        {
+            return Ok(());
+        }
+        self.runner.run(batch, Task::Collect(&self.count)).map(drop)
+    }
+
+    fn pad(&self, row: usize) {
+        self.count.counts[row].store(0, Relaxed);
+    }
+
+    fn passes(&self) -> usize {
+        1 + usize::from(self.count.precedes_list)
+    }
+
+    fn reach(&self) -> Option<Reach> {
+        self.reach
+    }
+}
+
+struct ListPass<'a, 'r, T: Real> {
+    list: RadiusList<'a, T>,
+    runner: &'a mut Runner<'r>,
+    reach: Option<Reach>,
+}
+
+impl<T: Real> Pass for ListPass<'_, '_, T> {
+    fn search<U: Real>(&mut self, batch: &Batch<U>) -> Result<()> {
+        let list = RadiusList {
+            offsets: self.list.offsets,
+            outputs: self.list.outputs.cast(),
+            self_join: self.list.self_join,
+            by_row: self.list.by_row,
+        };
+        self.runner.run(batch, Task::Collect(&list)).map(drop)
+    }
+
+    fn passes(&self) -> usize {
+        2
+    }
+
+    fn reach(&self) -> Option<Reach> {
+        self.reach
+    }
+}
+
+/// Lists a few queries at once, if they make one batch and their lists are short.
+struct FewPass<'a, T: Float> {
+    query: &'a Query<'a, T, Within<'a>>,
+    self_join: SelfJoin,
+    found: &'a mut RadiusNeighbors<T>,
+    is_done: bool,
+}
+
+impl<T: Float> Pass for FewPass<'_, T> {
+    #[inline(always)]
+    fn search<U: Real>(&mut self, batch: &Batch<U>) -> Result<()> {
+        if batch.len() != self.query.queries() {
+            return Ok(());
+        }
+        let mut hits = Vec::with_capacity(1024 / size_of::<U::Candidate>());
+        let counts = self.found.counts(batch.len())?;
+        if !list_few(batch, self.self_join, &mut hits, counts) {
+            return Ok(());
+        }
+        self.found.allocate(self.query.kind.has_distances)?;
+        let (offsets, outputs) = self.found.outputs();
+        let list = RadiusList::<U> {
+            offsets,
+            outputs: outputs.cast(),
+            self_join: self.self_join,
+            by_row: self.query.kind.by_row,
+        };
+        let mut rest = &mut hits[..];
+        for row in (0..batch.len()).map(|query| batch.caller_row(query)) {
+            let own;
+            (own, rest) = rest.split_at_mut((offsets[row + 1] - offsets[row]) as usize);
+            list.write(offsets[row] as usize, own, batch.context);
+        }
+        batch.context.advance(batch.len(), 1);
+        batch.context.stats.add_alone(Counter::Workers, 1);
+        self.is_done = true;
+        Ok(())
+    }
+
+    fn reach(&self) -> Option<Reach> {
+        None
     }
 }

@@ -1,4 +1,4 @@
-//! From the differences of a pair to its key, from a key to its distance, and back.
+//! From the differences of a pair to its key, and from a key to its length.
 
 use crate::support::error::{Error, Result};
 use crate::support::float::{FloatExt, Real};
@@ -66,7 +66,12 @@ impl Formula {
     pub fn key<T: Real>(self, differences: impl Iterator<Item = T> + Clone) -> T {
         match self {
             Self::Euclidean | Self::Cosine | Self::Haversine => {
-                differences.fold(T::ZERO, |sum, x| x.square_add(sum))
+                // A `fold` may not be inlined, and would then lose the multiply-add instruction.
+                let mut sum = T::ZERO;
+                for x in differences {
+                    sum = x.square_add(sum);
+                }
+                sum
             }
             Self::Manhattan => differences.fold(T::ZERO, |sum, x| sum + x),
             Self::Chebyshev => differences.fold(T::ZERO, T::max),
@@ -83,7 +88,7 @@ impl Formula {
     }
 
     #[inline(always)]
-    pub fn distance<T: Real>(self, key: T) -> T {
+    pub(super) fn distance<T: Real>(self, key: T) -> T {
         match self {
             Self::Euclidean => key.sqrt(),
             Self::Manhattan | Self::Chebyshev | Self::Power(_) => key,
@@ -91,39 +96,6 @@ impl Formula {
             Self::Cosine => (key * T::narrow(0.5)).min(T::narrow(2.0)),
             Self::Haversine => T::narrow(2.0 * (key.widen().sqrt() / 2.0).min(1.0).asin()),
         }
-    }
-
-    /// The largest key whose distance is at most `radius`, or a negative one if there is none.
-    ///
-    /// If every finite key is within the radius it is infinity, so that a search also meets the keys
-    /// that overflowed.
-    pub fn limit<T: Real>(self, radius: f64) -> T {
-        let is_within = |bits: i64| self.distance(T::from_bits(bits)).widen() <= radius;
-        let largest = T::INF.to_bits() - 1;
-        if !is_within(0) {
-            return T::narrow(-1.0);
-        } else if is_within(largest) {
-            return T::INF;
-        }
-        let guess = T::narrow(match self {
-            Self::Euclidean => radius * radius,
-            Self::Manhattan | Self::Chebyshev | Self::Power(_) => radius,
-            Self::Cosine => 2.0 * radius,
-            Self::Haversine => (2.0 * (radius / 2.0).sin()).powi(2),
-        });
-        let guess = guess.abs().to_bits().min(largest);
-        let (mut inside, mut outside) = (0, largest);
-        // The guess is nearly always within a few floats of the limit, so the bisection starts there.
-        let mut probes = [guess - 4, guess + 4].into_iter();
-        while inside + 1 < outside {
-            let near = probes.find(|probe| (inside + 1..outside).contains(probe));
-            let probe = near.unwrap_or(inside + (outside - inside) / 2);
-            match is_within(probe) {
-                true => inside = probe,
-                false => outside = probe,
-            }
-        }
-        T::from_bits(inside)
     }
 }
 
@@ -163,29 +135,6 @@ impl<T: Real> PowerSum<T> {
 #[cfg(test)]
 mod tests {
     use super::Formula::*;
-    use super::*;
-
-    fn check_limit<T: Real>(formula: Formula, key: T) {
-        let radius = formula.distance(key).widen();
-        let limit: T = formula.limit(radius);
-        assert!(limit >= key && formula.distance(limit).widen() <= radius);
-        if limit != T::INF {
-            assert!(formula.distance(T::from_bits(limit.to_bits() + 1)).widen() > radius);
-        }
-    }
-
-    #[test]
-    fn a_limit_is_the_largest_key_within_the_radius() {
-        for formula in [Manhattan, Euclidean, Cosine, Haversine] {
-            for step in 0..2000 {
-                check_limit(formula, f32::from_bits(step * 1_069_547));
-                check_limit(formula, f64::from(step) * 0.002);
-            }
-            assert!(formula.limit::<f32>(-1e-300) < 0.0);
-            assert!(formula.limit::<f64>(0f64.next_down()) < 0.0);
-        }
-        assert_eq!(Euclidean.limit::<f32>(1e30), f32::INFINITY);
-    }
 
     #[test]
     fn a_high_power_does_not_overflow() {

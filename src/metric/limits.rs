@@ -1,6 +1,7 @@
 //! Radii and bounds, as the largest key that counts for each query.
 
-use super::formula::Formula;
+use super::frame::Frame;
+use super::ruler::Ruler;
 use super::wide::WideKey;
 use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::{FloatExt, Real};
@@ -33,26 +34,26 @@ pub(crate) enum Limits<'a, T> {
     /// The limit, and the radius that it stands for.
     Shared(T, f64),
     /// Converted when they are read, so that they take no memory.
-    /// Without a formula they are keys, and not radii.
-    Each(&'a [f64], Option<Formula>),
+    /// Without a ruler they are keys, and not radii.
+    Each(&'a [f64], Option<Ruler>),
 }
 
 impl<'a, T: Real> Limits<'a, T> {
     pub const NONE: Self = Self::Shared(T::INF, f64::INFINITY);
 
     /// Counts the distances up to and including the radii, for a call of `queries` queries.
-    pub fn within(radii: Radii<'a>, formula: Formula, queries: usize) -> Result<Self> {
+    pub fn within(radii: Radii<'a>, ruler: Ruler, queries: usize) -> Result<Self> {
         let not_a_number = |received| Error::argument("a radius or bound", "a number", received);
         match radii {
             Radii::Shared(radius) if radius.is_nan() => Err(not_a_number("NaN".into())),
             Radii::Shared(f64::INFINITY) => Ok(Self::NONE),
-            Radii::Shared(radius) => Ok(Self::Shared(formula.limit(radius), radius)),
+            Radii::Shared(radius) => Ok(Self::Shared(ruler.limit(radius), radius)),
             Radii::Each(radii) => {
                 let what = "radii or bounds, one for each query";
                 expect_size(what, queries as u128, radii.len())?;
                 match radii.iter().position(|radius| radius.is_nan()) {
                     Some(row) => Err(not_a_number(format!("NaN in row {row}"))),
-                    None => Ok(Self::Each(radii, Some(formula))),
+                    None => Ok(Self::Each(radii, Some(ruler))),
                 }
             }
         }
@@ -60,16 +61,16 @@ impl<'a, T: Real> Limits<'a, T> {
 
     /// Counts the distances strictly below `bound`.
     #[inline]
-    pub fn below(bound: f64, formula: Formula) -> Result<Self> {
+    pub fn below(bound: f64, ruler: Ruler) -> Result<Self> {
         match bound {
             f64::INFINITY => Ok(Self::NONE),
-            _ => Self::within(Radii::Shared(bound.next_down()), formula, 0),
+            _ => Self::within(Radii::Shared(bound.next_down()), ruler, 0),
         }
     }
 
     /// Counts the keys up to and including each query's own.
     pub fn of_keys(keys: &'a [f64], queries: usize) -> Result<Self> {
-        Self::within(Radii::Each(keys), Formula::default(), queries)?;
+        Self::within(Radii::Each(keys), Ruler::IDENTITY, queries)?;
         Ok(Self::Each(keys, None))
     }
 
@@ -77,18 +78,34 @@ impl<'a, T: Real> Limits<'a, T> {
     pub fn get(&self, row: usize) -> T {
         match *self {
             Self::Shared(limit, _) => limit,
-            // Under this formula a key is its own distance.
-            Self::Each(radii, formula) => formula.unwrap_or(Formula::Manhattan).limit(radii[row]),
+            Self::Each(radii, ruler) => ruler.unwrap_or(Ruler::IDENTITY).limit(radii[row]),
         }
     }
 
-    pub fn wide(&self, row: usize) -> WideLimit<T> {
-        let radius = match *self {
+    /// The same radii or keys, for a search with this ruler.
+    pub fn under<U: Real>(&self, ruler: Ruler) -> Limits<'a, U> {
+        match *self {
+            Self::Shared(_, radius) => Limits::Shared(ruler.limit(radius), radius),
+            Self::Each(radii, old) => Limits::Each(radii, old.map(|_| ruler)),
+        }
+    }
+
+    /// A query's radius, unless it has a key in its place.
+    pub fn radius(&self, row: usize) -> Option<f64> {
+        match *self {
             Self::Shared(_, radius) => Some(radius),
-            Self::Each(radii, formula) => formula.map(|_| radii[row]),
-        };
-        let limit = self.get(row);
-        WideLimit { limit, radius }
+            Self::Each(radii, ruler) => ruler.map(|_| radii[row]),
+        }
+    }
+
+    pub fn wide(&self, row: usize, ruler: Ruler) -> WideLimit<T> {
+        match self.radius(row) {
+            Some(radius) => WideLimit::new(radius, ruler),
+            None => WideLimit {
+                limit: self.get(row),
+                radius: None,
+            },
+        }
     }
 }
 
@@ -100,17 +117,23 @@ pub(crate) struct WideLimit<T> {
 }
 
 impl<T: Real> WideLimit<T> {
-    pub fn new(radius: f64, formula: Formula) -> Self {
-        let (limit, radius) = (formula.limit(radius), Some(radius));
-        Self { limit, radius }
+    pub fn new(radius: f64, mut ruler: Ruler) -> Self {
+        // A wide key is not scaled.
+        if ruler.frame.is_scaled() {
+            ruler.frame = Frame::Stored;
+        }
+        Self {
+            limit: ruler.limit(radius),
+            radius: Some(radius),
+        }
     }
 
     /// A distance that the float type cannot hold counts if every other does.
     #[inline(always)]
-    pub fn admits(&self, key: WideKey, formula: Formula) -> bool {
+    pub fn admits(&self, key: WideKey, ruler: Ruler) -> bool {
         match self.radius {
             _ if key.exponent == 0 => key.value::<T>() <= self.limit,
-            Some(radius) => key.distance::<T>(formula).min(T::LARGEST).widen() <= radius,
+            Some(radius) => key.distance::<T>(ruler).min(ruler.longest()).widen() <= radius,
             None => key.rounded::<T>() <= self.limit,
         }
     }

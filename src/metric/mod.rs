@@ -1,15 +1,19 @@
 //! What a distance is: the transform of input rows, the key of a pair, and the distance of a key.
 
 mod formula;
+mod frame;
 mod limits;
+mod ruler;
 mod transform;
 mod wide;
 
 use std::borrow::Cow;
 
 pub(crate) use formula::{Formula, PowerSum};
+pub(crate) use frame::Frame;
 pub use limits::Radii;
 pub(crate) use limits::{Limits, WideLimit};
+pub(crate) use ruler::Ruler;
 pub(crate) use transform::Role;
 pub(crate) use wide::WideKey;
 
@@ -25,11 +29,21 @@ use crate::support::float::{FloatExt, Real};
 /// assert_eq!(ring.nearest(&[[9.5]], 1).run()?.distances(), [1.5]);
 /// # Ok::<(), bufferkdtree::Error>(())
 /// ```
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub struct Metric {
     formula: Formula,
+    frame: Frame,
     /// In an index, each is a value of its float type.
     sides: Option<Box<[f64]>>,
+    /// The sides as the caller gave them, if the float type has rounded any.
+    exact_sides: Option<Box<[f64]>>,
+}
+
+/// Two indexes can be searched together if their metrics are equal.
+impl PartialEq for Metric {
+    fn eq(&self, other: &Self) -> bool {
+        self.ruler() == other.ruler() && self.sides == other.sides
+    }
 }
 
 impl Metric {
@@ -43,8 +57,8 @@ impl Metric {
     /// are wrapped into it.
     pub fn periodic(sides: impl IntoIterator<Item = f64>) -> Self {
         Self {
-            formula: Formula::Euclidean,
             sides: Some(sides.into_iter().collect()),
+            ..Self::minkowski()
         }
     }
 
@@ -61,7 +75,9 @@ impl Metric {
     const fn open(formula: Formula) -> Self {
         Self {
             formula,
+            frame: Frame::Stored,
             sides: None,
+            exact_sides: None,
         }
     }
 
@@ -74,6 +90,46 @@ impl Metric {
     #[inline(always)]
     pub(crate) fn formula(&self) -> Formula {
         self.formula
+    }
+
+    #[inline(always)]
+    pub(crate) fn ruler(&self) -> Ruler {
+        Ruler {
+            formula: self.formula,
+            frame: self.frame,
+        }
+    }
+
+    /// [`box_sides`](Self::box_sides) before an index rounded them to its float type. They hold for
+    /// the queries that that type cannot hold.
+    pub fn exact_box_sides(&self) -> &[f64] {
+        self.exact_sides.as_deref().unwrap_or(self.box_sides())
+    }
+
+    /// [`Self::exact_box_sides`], if any of them was rounded.
+    pub(crate) fn rounded_from(&self) -> Option<&[f64]> {
+        self.exact_sides.as_deref()
+    }
+
+    /// The metric of an f64 index that is built as this one's was.
+    pub(crate) fn unrounded(&self) -> Self {
+        Self {
+            sides: self.exact_sides.clone().or_else(|| self.sides.clone()),
+            exact_sides: None,
+            ..*self
+        }
+    }
+
+    /// This metric in a frame, whose float type is `T`.
+    pub(crate) fn in_frame<T: Real>(&self, frame: Frame) -> Self {
+        let mut metric = match frame {
+            Frame::Widened => self.unrounded(),
+            _ => self.clone(),
+        };
+        for side in metric.sides.iter_mut().flatten() {
+            *side *= frame.scale::<T>().widen();
+        }
+        Self { frame, ..metric }
     }
 
     /// Whether keys are plain sums of squares, with no periodic box.
@@ -92,8 +148,10 @@ impl Metric {
             }
             formula => formula,
         };
-        let sides = self.sides.clone();
-        Ok(Cow::Owned(Self { formula, sides }))
+        Ok(Cow::Owned(Self {
+            formula,
+            ..self.clone()
+        }))
     }
 
     /// Checks that it suits rows of `columns` values of type `T`, and rounds its sides to `T`.
@@ -104,7 +162,10 @@ impl Metric {
         } else if self.formula == Formula::Haversine {
             expect_size("columns for haversine", 2, columns)?;
         }
+        self = self.unrounded();
         if let Some(sides) = &mut self.sides {
+            let is_rounded = |&side: &f64| T::narrow(side).widen() != side;
+            self.exact_sides = sides.iter().any(is_rounded).then(|| sides.clone());
             expect_size("sides of the periodic box", columns as u128, sides.len())?;
             for side in sides {
                 let (name, rounded) = ("a side of the periodic box", T::narrow(*side).widen());
@@ -177,6 +238,6 @@ impl Metric {
         point: impl Iterator<Item = T> + Clone,
         query: &[T],
     ) -> WideKey {
-        WideKey::of(self.formula, self.differences(point, query))
+        WideKey::of(self.ruler(), self.differences(point, query))
     }
 }

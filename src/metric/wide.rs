@@ -1,6 +1,7 @@
 //! Keys with a wider exponent, for pairs whose squared distance leaves the range of the float type.
 
 use super::formula::Formula;
+use super::ruler::Ruler;
 use crate::support::float::{FloatExt, Real};
 
 /// The key `value * 2^exponent`. The derived order is that of the distances.
@@ -14,12 +15,12 @@ pub(crate) struct WideKey {
 }
 
 /// Differences are scaled by 2 to this power, up or down. Every square that matters is then normal.
-const fn shift<T>() -> i16 {
+pub(super) const fn shift<T>() -> i16 {
     if size_of::<T>() == 4 { 100 } else { 700 }
 }
 
 #[inline(always)]
-fn power_of_two<T: Real>(exponent: i16) -> T {
+pub(super) fn power_of_two<T: Real>(exponent: i16) -> T {
     T::narrow(f64::from_bits(((1023 + exponent) as u64) << 52))
 }
 
@@ -30,9 +31,12 @@ impl WideKey {
         Self { exponent, bits }
     }
 
-    /// The key of these absolute differences. Like a plain key, it never falls when one of them grows.
+    /// The key of these absolute differences, which are in the ruler's frame. The key is in none.
+    /// Like a plain key, it never falls when a difference grows.
     #[inline(always)]
-    pub fn of<T: Real>(formula: Formula, differences: impl Iterator<Item = T> + Clone) -> Self {
+    pub fn of<T: Real>(ruler: Ruler, differences: impl Iterator<Item = T> + Clone) -> Self {
+        let Ruler { formula, frame } = ruler;
+        let differences = differences.map(move |x| x * frame.inverse_scale::<T>());
         if !formula.sums_squares() {
             return Self::new(formula.key(differences), 0);
         }
@@ -70,12 +74,13 @@ impl WideKey {
 
     /// It is infinite if the float type cannot hold it.
     #[inline(always)]
-    pub fn distance<T: Real>(self, formula: Formula) -> T {
-        match formula {
+    pub fn distance<T: Real>(self, ruler: Ruler) -> T {
+        let formula = ruler.formula;
+        ruler.returned(match formula {
             _ if self.exponent == 0 => formula.distance(self.value()),
             Formula::Cosine => formula.distance(self.rounded()),
             // So small an angle equals its chord.
             _ => self.value::<T>().sqrt() * power_of_two::<T>(self.exponent / 2),
-        }
+        })
     }
 }

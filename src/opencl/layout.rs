@@ -6,7 +6,7 @@ use super::device_info::DeviceInfo;
 use crate::query::{DeviceId, Schedule};
 use crate::support::error::{Error, Result};
 use crate::support::float::Real;
-use crate::tree::{KdTree, LEAF, NODE_SPLITS, WIDTH};
+use crate::tree::{LEAF, NODE_SPLITS, TreeView, WIDTH};
 
 /// The counting sort groups queries into at most 2^this buffers.
 const BUFFER_BITS: usize = 18;
@@ -77,7 +77,7 @@ pub(crate) struct Shape {
 }
 
 impl Shape {
-    pub fn of<T: Real>(tree: &KdTree<T>, k: usize) -> Self {
+    pub fn of<T: Real>(tree: &TreeView<T>, k: usize) -> Self {
         Self {
             points: tree.points.max(1),
             skipped: tree.skipped.len(),

@@ -12,17 +12,21 @@ use crate::support::error::Result;
 use crate::support::float::Real;
 use crate::support::parallel;
 use crate::support::stats::Counter;
+use crate::tree::{LEAF, Part, WIDTH};
 
 /// The most bytes that are uploaded between two checks for cancellation.
 const BYTES_PER_WRITE: usize = 64 << 20;
+/// The most that are converted at once.
+const CONVERTED_BYTES: usize = 4 << 20;
 
 fn upload<T: Real>(
     queue: &mut Queue,
     buffer: &Buffer,
+    offset: usize,
     bytes: &[u8],
     batch: &Batch<T>,
 ) -> Result<()> {
-    for (first, part) in (0..)
+    for (first, part) in (offset..)
         .step_by(BYTES_PER_WRITE)
         .zip(bytes.chunks(BYTES_PER_WRITE))
     {
@@ -33,6 +37,28 @@ fn upload<T: Real>(
             part,
             (batch.context.stats, Counter::Broadcast),
         )?;
+    }
+    Ok(())
+}
+
+/// [`upload`] for some values of one of the tree's arrays of floats, in the frame of the search.
+fn upload_floats<T: Real>(
+    queue: &mut Queue,
+    buffer: &Buffer,
+    (part, values): (Part, Range<usize>),
+    batch: &Batch<T>,
+) -> Result<()> {
+    let tree = batch.context.tree;
+    if let Some(stored) = tree.stored(part) {
+        return upload(queue, buffer, 0, stored[values].as_bytes(), batch);
+    }
+    let step = CONVERTED_BYTES / size_of::<T>();
+    let mut converted = vec![];
+    for first in values.clone().step_by(step) {
+        converted.clear();
+        converted.extend((first..values.end.min(first + step)).map(|at| tree.value(part, at)));
+        let offset = (first - values.start) * size_of::<T>();
+        upload(queue, buffer, offset, converted.as_bytes(), batch)?;
     }
     Ok(())
 }
@@ -64,23 +90,30 @@ impl Chunk {
         nodes: &Range<usize>,
         queue: &mut Queue,
         batch: &Batch<T>,
-        layout: &Layout,
     ) -> Result<()> {
         if self.nodes == *nodes {
             return Ok(());
         }
         self.nodes = 0..0;
         let tree = batch.context.tree;
-        let parts = [
-            (&self.boxes, tree.boxes.as_bytes()),
-            (&self.lowest_rows, tree.lowest_rows.as_bytes()),
-            (&self.coordinates, tree.coordinates.as_bytes()),
-            (&self.rows, tree.rows.as_bytes()),
-        ];
-        for ((buffer, all), size) in parts.into_iter().zip(layout.shape.node_bytes()) {
-            let bytes = &all[nodes.start * size..all.len().min(nodes.end * size)];
-            upload(queue, buffer, bytes, batch)?;
-        }
+        let points = nodes.start * WIDTH * LEAF..tree.rows.len().min(nodes.end * WIDTH * LEAF);
+        let boxes = nodes.start * LEAF * tree.columns..nodes.end * LEAF * tree.columns;
+        let coordinates = points.start * tree.columns..points.end * tree.columns;
+        upload_floats(queue, &self.boxes, (Part::Boxes, boxes), batch)?;
+        upload(
+            queue,
+            &self.lowest_rows,
+            0,
+            tree.lowest_rows[nodes.clone()].as_bytes(),
+            batch,
+        )?;
+        upload_floats(
+            queue,
+            &self.coordinates,
+            (Part::Coordinates, coordinates),
+            batch,
+        )?;
+        upload(queue, &self.rows, 0, tree.rows[points].as_bytes(), batch)?;
         self.nodes = nodes.clone();
         Ok(())
     }
@@ -99,7 +132,6 @@ impl ChunkBuffers {
         &mut self,
         mut wanted: Vec<Range<usize>>,
         batch: &Batch<T>,
-        layout: &Layout,
         mut visit: impl FnMut(&Chunk) -> Result<()> + Send,
     ) -> Result<()> {
         let Self { queue, buffers } = self;
@@ -109,13 +141,13 @@ impl ChunkBuffers {
             let holder = buffers.iter().position(|held| held.nodes == *nodes);
             buffers.swap(0, holder.unwrap_or(0));
             let (current, spare) = buffers.split_at_mut(1);
-            current[0].load(nodes, queue, batch, layout)?;
+            current[0].load(nodes, queue, batch)?;
             let Some(next) = wanted.get(position + 1) else {
                 return visit(&current[0]);
             };
             let jobs: [&mut (dyn FnMut() -> Result<()> + Send); 2] =
                 [&mut || visit(&current[0]), &mut || {
-                    spare[0].load(next, queue, batch, layout)
+                    spare[0].load(next, queue, batch)
                 }];
             let outcomes = parallel::map(2, jobs.into_iter(), |job| job());
             outcomes.into_iter().collect::<Result<()>>()?;
@@ -146,19 +178,30 @@ impl ResidentTree {
     ) -> Result<Self> {
         let (tree, nodes) = (batch.context.tree, layout.shape.nodes());
         let mut queue = Queue::new(connection)?;
+        let mut floats = |part: Part, values: Range<usize>| -> Result<Buffer> {
+            let buffer = connection.buffer(values.len() * size_of::<T>())?;
+            upload_floats(&mut queue, &buffer, (part, values), batch)?;
+            Ok(buffer)
+        };
+        let per_node = tree.columns * LEAF;
+        let split_values = floats(Part::SplitValues, 0..tree.split_columns.len())?;
+        let boxes = floats(
+            Part::Boxes,
+            nodes * per_node..tree.lowest_rows.len() * per_node,
+        )?;
         let mut uploaded = |bytes: &[u8]| -> Result<Buffer> {
             let buffer = connection.buffer(bytes.len())?;
-            upload(&mut queue, &buffer, bytes, batch)?;
+            upload(&mut queue, &buffer, 0, bytes, batch)?;
             Ok(buffer)
         };
         let levels = tree.levels[1..].iter();
         let starts: Vec<_> = levels.map(|level| (level.start - nodes) as u32).collect();
-        let side = |column| tree.metric.side(column).unwrap_or(T::ZERO);
+        let side = |column| batch.context.metric.side(column).unwrap_or(T::ZERO);
         let sides: Vec<T> = (0..tree.columns).map(side).collect();
         let upper = UpperTree {
-            split_values: uploaded(tree.split_values.as_bytes())?,
+            split_values,
             split_columns: uploaded(tree.split_columns.as_bytes())?,
-            boxes: uploaded(tree.boxes[nodes * tree.columns..].as_bytes())?,
+            boxes,
             lowest_rows: uploaded(tree.lowest_rows[nodes..].as_bytes())?,
             level_starts: uploaded(starts.as_bytes())?,
             sides: uploaded(sides.as_bytes())?,

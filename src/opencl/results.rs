@@ -84,8 +84,8 @@ impl<T: Real> Results<'_, T> {
                     own_keys.extend(sorted.iter().map(|&candidate| T::key(candidate)));
                     own_rows.clear();
                     own_rows.extend(sorted.iter().map(|&candidate| T::row(candidate)));
-                    let formula = Some(batch.context.metric.formula());
-                    outputs.write(offsets[row] as usize, formula, own_keys, own_rows);
+                    let ruler = batch.context.metric.ruler();
+                    outputs.write(offsets[row] as usize, ruler, own_keys, own_rows);
                 }
             }
             Ok(true)

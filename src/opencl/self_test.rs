@@ -179,14 +179,14 @@ impl<T: Real> Example<T> {
         };
         let tree = KdTree::build(points.into(), self.metric(), parameters)?;
         let metric = tree.metric.with_p(self.key.p())?;
+        let tree = tree.view();
         let (expected, limit) = self.expected(&metric);
         let mask = Vec::from_iter((0..points.rows).map(|row| u8::from(Self::is_masked(row))));
         let context = Context {
-            metric: &metric,
             // Only the host reads the radius, and it answers none of these queries.
             limits: Limits::Shared(limit, f64::INFINITY),
             mask: Some(&mask),
-            ..Context::trial(&tree, token, &progress, &stats)
+            ..Context::trial(&tree, &metric, token, &progress, &stats)
         };
 
         let difference = OnceLock::new();

@@ -10,6 +10,7 @@ use super::probes::{self, Probe};
 use super::settings::{CostSettings, typical_host_rate};
 use super::table::Plan;
 use crate::cpu::{self, CpuBackend};
+use crate::metric::Frame;
 use crate::opencl::{self, DeviceBackend, DeviceInfo, KernelChoice, MemoryFractions, Shape};
 use crate::query::{
     Backend, Batch, Context, Device, DeviceRates, Job, Schedule, SearchKind, Task, Unfinished,
@@ -17,7 +18,7 @@ use crate::query::{
 use crate::support::error::{Error, Result};
 use crate::support::float::Real;
 use crate::support::stats::{Counter, LapTimer};
-use crate::tree::KdTree;
+use crate::tree::TreeView;
 
 /// The most queries that are sampled to see how the data prunes.
 const MAX_SAMPLE: usize = 32;
@@ -79,12 +80,34 @@ impl Planner {
         )
     }
 
+    /// A planner with the same settings for another tree. It drops the devices that lack its type.
+    pub fn for_another<T: Real>(&self) -> Self {
+        let mut named = self.named.clone();
+        named.retain(|info| info.check_float::<T>().is_ok());
+        Self {
+            is_automatic: self.is_automatic,
+            named,
+            constraints: self.constraints,
+            opencl: opencl::Engine::new(self.opencl.fractions, self.opencl.kernel),
+            searched: AtomicU64::new(0),
+        }
+    }
+
     /// The named devices, which a forked child has lost.
     #[inline]
     pub fn named(&self) -> &[DeviceInfo] {
         match self.named.is_empty() || opencl::forked() {
             true => &[],
             false => &self.named,
+        }
+    }
+
+    /// A device holds a tree in f32 or, if it has that type, in f64. It holds no scaled one.
+    pub fn suits_devices<T: Real>(&self, frame: Frame) -> bool {
+        match frame {
+            Frame::Stored => true,
+            Frame::Widened => (self.named().iter()).all(|info| info.check_float::<T>().is_ok()),
+            Frame::Magnified | Frame::Shrunk => false,
         }
     }
 
@@ -177,7 +200,7 @@ impl Planner {
     }
 
     /// The queries that one pass holds. Without named devices, more are answered just as fast.
-    pub fn queries_per_pass<T: Real>(&self, tree: &KdTree<T>, k: usize) -> Result<usize> {
+    pub fn queries_per_pass<T: Real>(&self, tree: &TreeView<T>, k: usize) -> Result<usize> {
         let named = self.named_backend(tree, k)?;
         Ok(named.map_or(cpu::MAX_BATCH, |named| named.capacity()))
     }
@@ -185,7 +208,7 @@ impl Planner {
     /// The named devices under the caller's constraints alone.
     fn named_backend<T: Real>(
         &self,
-        tree: &KdTree<T>,
+        tree: &TreeView<T>,
         k: usize,
     ) -> Result<Option<DeviceBackend<'_, CpuBackend>>> {
         let with_rates = |info: &DeviceInfo| (info.clone(), opencl::typical_rates(info));

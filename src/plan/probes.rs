@@ -35,13 +35,12 @@ pub(super) fn sample<T: Real>(batch: &Batch<T>, k: usize, count: usize) -> Optio
     let picked = (0..count).map(|i| batch.queries.row((2 * i + 1) * batch.len() / (2 * count)));
     let (values, stats): (Vec<T>, _) = (picked.flatten().copied().collect(), Stats::default());
     let context = Context {
-        metric: real.metric,
         mask: real.mask,
         limits: match real.limits {
             Limits::Each(..) => Limits::NONE,
             shared => shared,
         },
-        ..Context::trial(real.tree, real.token, real.progress, &stats)
+        ..Context::trial(real.tree, real.metric, real.token, real.progress, &stats)
     };
     let queries = Matrix::new(&values, count, batch.queries.columns).ok()?;
     let (trial, writer) = (
@@ -91,7 +90,8 @@ impl<T: Real> Workload<T> {
         engine: impl FnOnce(&Batch<T>, &NearestWriter<T>) -> Result<R, Unfinished>,
     ) -> Result<(Job, R)> {
         let (stats, progress, columns) = (Stats::default(), Progress::default(), self.tree.columns);
-        let context = Context::trial(&self.tree, self.token, &progress, &stats);
+        let tree = self.tree.view();
+        let context = Context::trial(&tree, &self.tree.metric, self.token, &progress, &stats);
         let queries = Matrix::new(&self.queries[..count * columns], count, columns)?;
         let outcome = engine(
             &Batch::new(&context, queries, 0),

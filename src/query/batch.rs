@@ -50,6 +50,18 @@ impl<'a, T: Real> Batch<'a, T> {
         }
     }
 
+    /// The same queries in another frame, where they have these coordinates.
+    pub fn with<'b>(&self, context: &'b Context<'b, T>, queries: Matrix<'b, T>) -> Batch<'b, T>
+    where
+        'a: 'b,
+    {
+        Batch {
+            context,
+            queries,
+            ..*self
+        }
+    }
+
     #[inline(always)]
     pub fn len(&self) -> usize {
         self.queries.rows

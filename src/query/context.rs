@@ -1,27 +1,28 @@
 //! What stays the same for all batches of one call.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
-use crate::metric::{Limits, Metric};
+use crate::metric::{Frame, Limits, Metric};
 use crate::support::error::{Error, Result};
 use crate::support::float::{FloatExt, Real};
 use crate::support::parallel::Threads;
 use crate::support::progress::Progress;
 use crate::support::simd::Token;
 use crate::support::stats::Stats;
-use crate::tree::{BuildParameters, KdTree};
+use crate::tree::{BuildParameters, KdTree, TreeView};
 
 /// What a call searches, which points count, and the resources that it may use.
 pub(crate) struct Context<'a, T: Real> {
     /// The tree by which queries are ordered.
-    pub tree: &'a KdTree<T>,
+    pub tree: &'a TreeView<'a, T>,
     /// The trees that hold the rest of the points, if there are several. No two share a row.
-    pub more_trees: &'a [KdTree<T>],
-    /// One more, which the call has built in place of several small ones.
-    pub merged_tree: Option<&'a KdTree<T>>,
-    /// The tree's metric, with this call's p.
+    pub more_trees: &'a [TreeView<'a, T>],
+    /// The tree's metric, with this call's p, and in the frame of the trees.
     pub metric: &'a Metric,
+    /// Those of the metric's ruler.
+    pub plain_keys: Range<T>,
     pub limits: Limits<'a, T>,
     /// For each row of the points, non-zero to leave it out.
     pub mask: Option<&'a [u8]>,
@@ -40,7 +41,8 @@ pub(crate) struct Context<'a, T: Real> {
 impl<'a, T: Real> Context<'a, T> {
     /// An unbounded trial run on one thread.
     pub fn trial(
-        tree: &'a KdTree<T>,
+        tree: &'a TreeView<'a, T>,
+        metric: &'a Metric,
         token: Token,
         progress: &'a Progress,
         stats: &'a Stats,
@@ -48,8 +50,8 @@ impl<'a, T: Real> Context<'a, T> {
         Self {
             tree,
             more_trees: &[],
-            merged_tree: None,
-            metric: &tree.metric,
+            metric,
+            plain_keys: metric.ruler().plain_keys(),
             limits: Limits::NONE,
             mask: None,
             row_offset: 0,
@@ -70,26 +72,24 @@ impl<'a, T: Real> Context<'a, T> {
         }
     }
 
-    pub fn trees(&self) -> impl Iterator<Item = &'a KdTree<T>> + Clone + use<'a, T> {
-        std::iter::once(self.tree)
-            .chain(self.more_trees)
-            .chain(self.merged_tree)
+    pub fn trees(&self) -> impl Iterator<Item = &'a TreeView<'a, T>> + Clone + use<'a, T> {
+        std::iter::once(self.tree).chain(self.more_trees)
     }
 
     /// The largest finite key within a radius. It excludes the padding, whose key is infinite.
     pub fn finite_limit(&self, radius: f64) -> T {
-        self.metric.formula().limit::<T>(radius).min(T::LARGEST)
+        self.metric.ruler().limit::<T>(radius).min(T::LARGEST)
     }
 
     /// The same call in another tree, and without a mask. It records its own faults.
-    pub fn over<'b>(&self, tree: &'b KdTree<T>) -> Context<'b, T>
+    pub fn over<'b>(&self, tree: &'b TreeView<'b, T>) -> Context<'b, T>
     where
         'a: 'b,
     {
         Context {
             tree,
             more_trees: &[],
-            merged_tree: None,
+            plain_keys: self.plain_keys.clone(),
             mask: None,
             threads: self.threads.clone(),
             first_fault: FirstFault::default(),
@@ -97,12 +97,38 @@ impl<'a, T: Real> Context<'a, T> {
         }
     }
 
+    /// Calls `call` with the same search in another frame, whose float type is `U`.
+    pub fn in_frame<U: Real, R>(
+        &self,
+        frame: Frame,
+        call: impl FnOnce(&Context<U>) -> Result<R>,
+    ) -> Result<R> {
+        let metric = self.metric.in_frame::<U>(frame);
+        let more_trees = Vec::from_iter(self.more_trees.iter().map(|tree| tree.in_frame(frame)));
+        call(&Context {
+            tree: &self.tree.in_frame(frame),
+            more_trees: &more_trees,
+            metric: &metric,
+            plain_keys: metric.ruler().plain_keys(),
+            limits: self.limits.under(metric.ruler()),
+            mask: self.mask,
+            row_offset: self.row_offset,
+            threads: self.threads.clone(),
+            token: self.token,
+            progress: self.progress,
+            reports_progress: self.reports_progress,
+            stats: self.stats,
+            first_fault: FirstFault::default(),
+        })
+    }
+
     /// One tree of the unmasked points of all trees but the first `skipped`. They keep their rows.
     pub fn unmasked_tree(&self, skipped: usize) -> Result<KdTree<T>> {
         let is_shown = |row: u32| self.mask.is_none_or(|mask| mask[row as usize] == 0);
-        let trees = Vec::from_iter(self.trees().skip(skipped));
-        (self.tree).merge(
+        let trees = Vec::from_iter(self.trees().skip(skipped).copied());
+        KdTree::merge(
             &trees,
+            self.metric,
             None,
             |_, row| is_shown(row).then_some(row),
             self.build_parameters(),
@@ -122,7 +148,11 @@ impl<'a, T: Real> Context<'a, T> {
 
     /// The error for the query in a row, one of whose keys or distances is out of range.
     pub fn range_error(&self, row: usize, fault: KeyFault) -> Error {
-        let (row, float) = (self.row_offset + row, T::NAME);
+        let row = self.row_offset + row;
+        let float = match (self.metric.ruler().frame, fault) {
+            (Frame::Widened, KeyFault::Overflow) => f32::NAME,
+            _ => T::NAME,
+        };
         match fault {
             KeyFault::Overflow => Error::Overflow { row, float },
             KeyFault::Underflow => Error::Underflow { row, float },

@@ -3,18 +3,18 @@
 use super::batch::Batch;
 use super::context::{Context, KeyFault};
 use crate::support::float::{FloatExt, NO_ROW, Real};
-use crate::tree::{KdTree, LEAF, WIDTH};
+use crate::tree::{LEAF, TreeView, WIDTH};
 
 impl<T: Real> Batch<'_, T> {
     /// Checks a query's neighbours: its ascending `keys`, of the points in `rows`.
     #[inline(always)]
     pub fn fault_among(&self, query: usize, keys: &[T], rows: &[u32]) -> Option<KeyFault> {
         let (context, query) = (self.context, self.queries.row(query));
-        let is_small = *keys.first()? < T::SMALLEST_NORMAL;
-        if is_small && (context.underflows(query)).is_some_and(|check| check.among(keys, rows)) {
+        let plain = &context.plain_keys;
+        if *keys.first()? < plain.start && context.underflows(query).among(keys, rows) {
             return Some(KeyFault::Underflow);
         }
-        (keys[keys.len() - 1] == T::INF).then_some(KeyFault::Overflow)
+        (keys[keys.len() - 1] >= plain.end).then_some(KeyFault::Overflow)
     }
 
     /// Checks that counting the keys up to `limit` counts the right points.
@@ -28,29 +28,31 @@ impl<T: Real> Context<'_, T> {
     /// [`Batch::fault_within`] for any coordinates.
     #[inline(always)]
     pub fn fault_within(&self, query: &[T], limit: T) -> Option<KeyFault> {
-        if limit == T::INF && self.trees().any(|tree| self.may_overflow(tree, query)) {
+        let plain = &self.plain_keys;
+        if limit >= plain.end && self.trees().any(|tree| self.may_overflow(tree, query)) {
             return Some(KeyFault::Overflow);
         }
-        let is_small = (T::ZERO..T::SMALLEST_NORMAL).contains(&limit);
-        (is_small && self.underflows(query).is_some_and(|check| check.anywhere()))
-            .then_some(KeyFault::Underflow)
+        let is_small = (T::ZERO..plain.start).contains(&limit);
+        (is_small && self.underflows(query).anywhere()).then_some(KeyFault::Underflow)
     }
 
-    /// Whether the key from a query to the farthest corner of the points' box is infinite.
-    fn may_overflow(&self, tree: &KdTree<T>, query: &[T]) -> bool {
+    /// Whether the key from a query to the farthest corner of the points' box is beyond the plain ones.
+    fn may_overflow(&self, tree: &TreeView<T>, query: &[T]) -> bool {
         let farthest = query.iter().enumerate().map(|(column, &x)| {
             let (low, high) = tree.extent(column);
             // A tree whose points are all removed has an empty box.
             (x - low).max(high - x).max(T::ZERO)
         });
-        self.metric.formula().key(farthest) == T::INF
+        self.metric.formula().key(farthest) >= self.plain_keys.end
     }
 
-    /// `None` under the norms whose keys cannot underflow.
     #[inline(always)]
-    fn underflows<'a>(&'a self, query: &'a [T]) -> Option<UnderflowCheck<'a, T>> {
-        let (context, sums_squares) = (self, self.metric.formula().sums_squares());
-        sums_squares.then_some(UnderflowCheck { context, query })
+    fn underflows<'a>(&'a self, query: &'a [T]) -> UnderflowCheck<'a, T> {
+        UnderflowCheck {
+            context: self,
+            query,
+            least: self.plain_keys.start,
+        }
     }
 }
 
@@ -58,21 +60,23 @@ impl<T: Real> Context<'_, T> {
 struct UnderflowCheck<'a, T: Real> {
     context: &'a Context<'a, T>,
     query: &'a [T],
+    /// The least plain key.
+    least: T,
 }
 
 impl<T: Real> UnderflowCheck<'_, T> {
-    /// Whether one is among a query's neighbours, of which the first has a key below normal.
+    /// Whether one is among a query's neighbours, of which the first has a key below the plain ones.
     #[inline(never)]
     fn among(&self, keys: &[T], rows: &[u32]) -> bool {
         let zeros = keys.partition_point(|&key| key == T::ZERO);
-        if keys.get(zeros).is_some_and(|&key| key < T::SMALLEST_NORMAL) {
+        if keys.get(zeros).is_some_and(|&key| key < self.least) {
             return true;
         }
         self.exists(T::ZERO, rows[zeros - 1])
     }
 
     fn anywhere(&self) -> bool {
-        self.exists(T::from_bits(T::SMALLEST_NORMAL.to_bits() - 1), NO_ROW - 1)
+        self.exists(T::from_bits(self.least.to_bits() - 1), NO_ROW - 1)
     }
 
     /// Whether a point up to `last_row` differs from the query, by squares of at most `floor`.
@@ -81,23 +85,31 @@ impl<T: Real> UnderflowCheck<'_, T> {
         // a coordinate of either is tiny, so most queries need no search.
         self.context.trees().any(|tree| {
             let is_suspect = |&x: &T| x.abs() < T::TINY && (tree.has_tiny || x != T::ZERO);
-            self.query.iter().any(is_suspect)
+            (floor >= T::SMALLEST_NORMAL || self.query.iter().any(is_suspect))
                 && self.under(tree, tree.levels.len() - 1, 0, floor, last_row)
         })
     }
 
-    fn under(&self, tree: &KdTree<T>, level: usize, node: usize, floor: T, last_row: u32) -> bool {
+    fn under(
+        &self,
+        tree: &TreeView<T>,
+        level: usize,
+        node: usize,
+        floor: T,
+        last_row: u32,
+    ) -> bool {
         let (mask, query) = (self.context.mask, self.query);
         let underflows = |difference: T| difference * difference <= floor;
-        let difference = |column, value: T| tree.metric.difference(column, value, query[column]);
-        let index = tree.levels[level].start + node;
-        let boxes = &tree.boxes[index * tree.columns..][..tree.columns];
+        let difference =
+            |column, value: T| self.context.metric.difference(column, value, query[column]);
         let touches = |child: usize| {
-            boxes.iter().enumerate().all(|(column, [lows, highs])| {
-                (lows[child]..=highs[child]).contains(&query[column])
-                    || underflows(difference(column, lows[child]))
-                    || underflows(difference(column, highs[child]))
-            })
+            tree.sides((level, node), child)
+                .enumerate()
+                .all(|(column, (low, high))| {
+                    (low..=high).contains(&query[column])
+                        || underflows(difference(column, low))
+                        || underflows(difference(column, high))
+                })
         };
         let is_near_copy = |position: usize| {
             let (row, point) = (tree.rows[position], tree.point(position).enumerate());
@@ -108,7 +120,7 @@ impl<T: Real> UnderflowCheck<'_, T> {
                 && differences.any(|difference| difference != T::ZERO)
         };
         (0..WIDTH)
-            .filter(|&child| tree.lowest_rows[index][child] <= last_row && touches(child))
+            .filter(|&child| tree.lowest_rows(level, node)[child] <= last_row && touches(child))
             .map(|child| node * WIDTH + child)
             .any(|child| match level {
                 0 => (child * LEAF..(child + 1) * LEAF).any(is_near_copy),

@@ -1,6 +1,6 @@
 //! Merges the k nearest that several indexes found for the same queries.
 
-use crate::metric::{Formula, WideKey};
+use crate::metric::{Ruler, WideKey};
 use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::{Float, FloatExt};
 
@@ -68,11 +68,11 @@ impl<'a, T: Float> KeyedNeighbors<'a, T> {
     }
 
     /// Replaces the keys by distances. Returns the first query with one that overflows.
-    pub(crate) fn into_distances(self, formula: Formula, missing: i64) -> Option<usize> {
+    pub(crate) fn into_distances(self, ruler: Ruler, missing: i64) -> Option<usize> {
         let mut overflow = None;
         for (slot, (key, &exponent)) in self.keys.iter_mut().zip(&*self.exponents).enumerate() {
             if *key < T::INF {
-                *key = WideKey::new(*key, exponent).distance(formula);
+                *key = WideKey::new(*key, exponent).distance(ruler);
             }
             if *key == T::INF && self.rows[slot] != missing {
                 overflow.get_or_insert(slot / self.k);

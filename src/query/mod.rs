@@ -14,6 +14,7 @@ mod order;
 mod outputs;
 #[cfg_attr(not(feature = "opencl"), allow(dead_code))]
 mod radius;
+mod scaling;
 mod schedule;
 mod wide;
 mod work;
@@ -30,6 +31,7 @@ pub(crate) use nearest::NearestWriter;
 pub(crate) use order::{QueryOrder, QueryRef};
 pub use outputs::{Outputs, RowIndex};
 pub(crate) use radius::RadiusOutputs;
+pub(crate) use scaling::Reach;
 pub use schedule::Schedule;
 pub(crate) use wide::WideCandidate;
 pub(crate) use work::{DeviceRates, Pipeline, Site, Step, Work};

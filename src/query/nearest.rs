@@ -2,10 +2,10 @@
 
 use super::batch::Batch;
 use super::collector::SelfJoin;
-use super::context::KeyFault;
+use super::context::{Context, KeyFault};
 use super::outputs::Outputs;
 use super::wide::WideCandidate;
-use crate::metric::{Formula, Limits, WideKey};
+use crate::metric::{Limits, Ruler, WideKey};
 use crate::support::error::Result;
 use crate::support::float::{NO_ROW, Real};
 
@@ -13,58 +13,98 @@ use crate::support::float::{NO_ROW, Real};
 pub(crate) struct NearestWriter<'a, T: Real> {
     /// The neighbours that an engine finds, from 1 to the number of points.
     pub k: usize,
-    /// The slots in a row of the outputs.
-    pub width: usize,
+    /// The neighbours that the caller asked for.
+    pub wanted: usize,
+    /// Which of them each slot in a row of the outputs gets. Without these it gets all, in order.
+    pub ranks: Option<&'a [usize]>,
     /// Whether a query's own row is dropped from its neighbours, for which `k` has one to spare.
     pub drops_own_row: bool,
     pub outputs: Outputs<'a, T>,
-    /// Without one, keys are written in place of distances, and may be infinite.
-    pub formula: Option<Formula>,
+    /// Whether keys are written in place of distances. They may be infinite.
+    pub returns_keys: bool,
     /// The index of an empty slot.
     pub missing: i64,
 }
 
-impl<T: Real> NearestWriter<'_, T> {
+impl<'a, T: Real> NearestWriter<'a, T> {
     /// A writer for the planner's trial runs, which stores nothing.
     pub fn discarding(k: usize) -> Self {
         Self {
             k,
-            width: k,
+            wanted: k,
+            ranks: None,
             drops_own_row: false,
             outputs: Outputs::default(),
-            formula: None,
+            returns_keys: true,
             missing: -1,
         }
+    }
+
+    /// The same writer for keys of type `U`.
+    #[inline(always)]
+    pub fn cast<U: Real>(&self) -> NearestWriter<'a, U> {
+        NearestWriter {
+            k: self.k,
+            wanted: self.wanted,
+            ranks: self.ranks,
+            drops_own_row: self.drops_own_row,
+            outputs: self.outputs.cast(),
+            returns_keys: self.returns_keys,
+            missing: self.missing,
+        }
+    }
+
+    /// The slots in a row of the outputs.
+    #[inline(always)]
+    pub fn width(&self) -> usize {
+        self.ranks.map_or(self.wanted, <[usize]>::len)
+    }
+
+    /// Each slot of a row of the outputs, and the rank of its neighbour.
+    fn slots(&self, row: usize) -> impl Iterator<Item = (usize, usize)> {
+        let rank = |column| self.ranks.map_or(column, |ranks| ranks[column]);
+        (0..self.width()).map(move |column| (row * self.width() + column, rank(column)))
     }
 
     /// Prefetches both ends of a query's row. The hardware prefetcher takes over on a long one.
     #[inline(always)]
     pub fn prefetch(&self, batch: &Batch<T>, query: usize) {
-        let start = batch.caller_row(query) * self.width;
-        self.outputs.prefetch([start, start + self.width - 1]);
+        let start = batch.caller_row(query) * self.width();
+        self.outputs.prefetch([start, start + self.width() - 1]);
     }
 
     /// Prefetches a query's whole row.
     #[inline(always)]
     pub fn prefetch_all(&self, batch: &Batch<T>, query: usize) {
-        let start = batch.caller_row(query) * self.width;
-        self.outputs.prefetch_run(start..start + self.width);
+        let start = batch.caller_row(query) * self.width();
+        self.outputs.prefetch_run(start..start + self.width());
+    }
+
+    #[inline(always)]
+    fn ruler(&self, context: &Context<T>) -> Ruler {
+        match self.returns_keys {
+            true => Ruler::IDENTITY,
+            false => context.metric.ruler(),
+        }
     }
 
     /// Writes a query's `k` nearest, given in order. They may end in entries that do not count: any
     /// with a row of `NO_ROW` or more, or with a key above the query's limit.
     #[inline(always)]
     pub fn write(&self, batch: &Batch<T>, query: usize, keys: &[T], rows: &[u32]) {
-        let (keys, rows, last) = (&keys[..self.k], &rows[..self.k], self.k - 1);
-        let is_ordinary = self.k == self.width
+        let (keys, rows) = (&keys[..self.k], &rows[..self.k]);
+        let last = self.k - 1;
+        let plain = &batch.context.plain_keys;
+        let is_ordinary = self.k == self.wanted
+            && self.ranks.is_none()
             && !self.drops_own_row
             && matches!(batch.context.limits, Limits::Shared(limit, _) if keys[last] <= limit)
-            && keys[0] >= T::SMALLEST_NORMAL
-            && keys[last] < T::INF
+            && keys[0] >= plain.start
+            && keys[last] < plain.end
             && rows[last] < NO_ROW;
         if is_ordinary {
-            let start = batch.caller_row(query) * self.width;
-            self.outputs.write(start, self.formula, keys, rows);
+            let start = batch.caller_row(query) * self.k;
+            (self.outputs).write(start, self.ruler(batch.context), keys, rows);
         } else {
             self.write_any(batch, query, keys, rows);
         }
@@ -73,7 +113,9 @@ impl<T: Real> NearestWriter<'_, T> {
     /// The general case: it drops the query's own row, checks the keys' range, and pads.
     #[inline(never)]
     fn write_any(&self, batch: &Batch<T>, query: usize, keys: &[T], rows: &[u32]) {
-        let (row, limit) = (batch.caller_row(query), batch.limit(query));
+        let context = batch.context;
+        let row = batch.caller_row(query);
+        let limit = batch.limit(query);
         let counts = |slot: &usize| rows[*slot] < NO_ROW && keys[*slot] <= limit;
         let found = match counts(&(self.k - 1)) {
             true => self.k,
@@ -83,80 +125,89 @@ impl<T: Real> NearestWriter<'_, T> {
         let is_own = |&other: &u32| other as usize == row;
         let own = (self.drops_own_row).then(|| rows[..found].iter().position(is_own));
         let own = own.flatten();
-        let end = found.min(self.width + usize::from(own.is_some()));
+        let end = found.min(self.wanted + usize::from(own.is_some()));
 
-        let (keys, rows, start) = (&keys[..end], &rows[..end], row * self.width);
-        let (context, fault) = (batch.context, batch.fault_among(query, keys, rows));
-        let has_small_limit = || limit < T::INF && batch.fault_within(query, limit).is_some();
-        if self.takes_wide_keys() && (fault.is_some() || has_small_limit()) {
+        let fault = batch.fault_among(query, &keys[..end], &rows[..end]);
+        let may_miss_some =
+            || found < self.k && limit < T::INF && batch.fault_within(query, limit).is_some();
+        if self.takes_wide_keys() && (fault.is_some() || may_miss_some()) {
             return (self.write_wide(batch, query))
                 .unwrap_or_else(|error| context.record_fault(error));
         } else if fault == Some(KeyFault::Underflow) {
             context.record_fault(context.range_error(row, KeyFault::Underflow));
         }
-        let (outputs, before) = (&self.outputs, own.unwrap_or(end));
-        outputs.write(start, self.formula, &keys[..before], &rows[..before]);
-        if let Some(own) = own {
-            outputs.write(
-                start + own,
-                self.formula,
-                &keys[own + 1..],
-                &rows[own + 1..],
-            );
+
+        let (outputs, ruler) = (&self.outputs, self.ruler(context));
+        let own = own.unwrap_or(end);
+        if self.ranks.is_some() {
+            for (slot, rank) in self.slots(row) {
+                match rank + usize::from(rank >= own) {
+                    at if at < end => outputs.write(slot, ruler, &[keys[at]], &[rows[at]]),
+                    _ => outputs.pad(slot, 1, self.missing),
+                }
+            }
+            return;
         }
-        let filled = end - usize::from(own.is_some());
-        if filled < self.width {
-            outputs.pad(start + filled, self.width - filled, self.missing);
+        let start = row * self.wanted;
+        outputs.write(start, ruler, &keys[..own], &rows[..own]);
+        if own < end {
+            outputs.write(start + own, ruler, &keys[own + 1..end], &rows[own + 1..end]);
+        }
+        let filled = end - usize::from(own < end);
+        if filled < self.wanted {
+            outputs.pad(start + filled, self.wanted - filled, self.missing);
         }
     }
 
     /// Whether the outputs can hold a neighbour whose plain key is out of range.
     pub fn takes_wide_keys(&self) -> bool {
-        self.formula.is_some() || self.outputs.has_exponents()
+        !self.returns_keys || self.outputs.has_exponents()
     }
 
     /// Searches a query again, with keys of a wider exponent.
     #[cold]
     fn write_wide(&self, batch: &Batch<T>, query: usize) -> Result<()> {
-        let (row, k) = (batch.caller_row(query), self.k.min(self.width));
+        let row = batch.caller_row(query);
         let self_join = match self.drops_own_row {
             true => SelfJoin::Others,
             false => SelfJoin::All,
         };
-        let (nearest, start) = (batch.wide_nearest(query, k, self_join)?, row * self.width);
-        for (slot, &(key, neighbor)) in (start..).zip(&nearest) {
-            if self.formula.is_some() {
+        let nearest = batch.wide_nearest(query, self.k.min(self.wanted), self_join)?;
+        for (slot, rank) in self.slots(row) {
+            let Some(&(key, neighbor)) = nearest.get(rank) else {
+                self.outputs.pad(slot, 1, self.missing);
+                continue;
+            };
+            if !self.returns_keys {
                 batch.context.wide_distance(row, key)?;
             }
-            self.outputs.write_one(slot, self.written(key), neighbor);
+            (self.outputs).write_one(slot, self.written(batch.context, key), neighbor);
         }
-        let empty = self.width - nearest.len();
-        self.outputs.pad(start + nearest.len(), empty, self.missing);
         Ok(())
     }
 
     /// What the outputs get for a key: a distance, or else the key's value and exponent.
-    fn written(&self, key: WideKey) -> (T, i16) {
-        match (self.formula, key.value()) {
-            (Some(formula), _) => (key.distance(formula), 0),
-            (None, value) if value == T::ZERO => (value, 0),
-            (None, value) => (value, key.exponent),
+    fn written(&self, context: &Context<T>, key: WideKey) -> (T, i16) {
+        match key.value() {
+            _ if !self.returns_keys => (key.distance(context.metric.ruler()), 0),
+            value if value == T::ZERO => (value, 0),
+            value => (value, key.exponent),
         }
     }
 
     /// Gives the query in a row no neighbours.
     pub fn write_empty(&self, row: usize) {
-        self.outputs.pad(row * self.width, self.width, self.missing);
+        (self.outputs).pad(row * self.width(), self.width(), self.missing);
     }
 
     /// Whether a row of the outputs holds exactly these neighbours, and then padding.
-    pub fn holds(&self, row: usize, expected: &[WideCandidate]) -> bool {
-        (0..self.width).all(|slot| {
-            let (distance, index) = match expected.get(slot) {
-                Some(&(key, row)) => (self.written(key).0, row.into()),
+    pub fn holds(&self, context: &Context<T>, row: usize, expected: &[WideCandidate]) -> bool {
+        self.slots(row).all(|(slot, rank)| {
+            let (distance, index) = match expected.get(rank) {
+                Some(&(key, row)) => (self.written(context, key).0, row.into()),
                 None => (T::INF, self.missing),
             };
-            self.outputs.holds(row * self.width + slot, distance, index)
+            self.outputs.holds(slot, distance, index)
         })
     }
 }

@@ -10,7 +10,7 @@ use crate::support::float::Real;
 use crate::support::matrix::check_finite;
 use crate::support::memory::{Array, cast_mut};
 use crate::support::parallel::{self, Phase};
-use crate::tree::{LEAF, NODE_SPLITS, TreeView};
+use crate::tree::{LEAF, NODE_SPLITS};
 
 /// The fewest queries in a job of finding homes,
 const GRAIN: usize = 1 << 10;
@@ -114,7 +114,7 @@ impl<'a, T: Real> QueryOrder<'a, T> {
     /// Does the job that starts at query `first`.
     fn find_homes(&self, first: usize) -> Result<()> {
         const INTERLEAVED: usize = 64;
-        let (batch, tree) = (self.batch, TreeView::new(self.batch.context.tree));
+        let (batch, tree) = (self.batch, self.batch.context.tree);
         for first in (first..batch.len().min(first + self.job_size)).step_by(INTERLEAVED) {
             let (queries, mut homes) = (batch.queries.slice(first, INTERLEAVED), [0; INTERLEAVED]);
             check_finite(queries, "queries", batch.first_error_row() + first)?;

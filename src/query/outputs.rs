@@ -1,10 +1,11 @@
 //! The caller's arrays of distances and indices.
 
 use std::fmt;
+use std::marker::PhantomData;
 use std::ops::Range;
-use std::sync::atomic::{AtomicI16, AtomicI32, AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI16, AtomicI32, AtomicI64, AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use crate::metric::Formula;
+use crate::metric::{Formula, Ruler};
 use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::{Float, FloatExt, Real};
 use crate::support::memory::cast_mut;
@@ -18,9 +19,18 @@ const RUN: usize = 4;
 /// The default has neither array. A result that has no array is not stored.
 pub struct Outputs<'a, T: Real> {
     // Threads write to different slots. Relaxed atomics allow that in safe Rust, as plain stores.
-    distances: Option<&'a [T::Slot]>,
+    distances: Distances<'a>,
     indices: Indices<'a>,
     exponents: Option<&'a [AtomicI16]>,
+    /// The type of the keys that it takes.
+    float: PhantomData<T>,
+}
+
+#[derive(Clone, Copy)]
+enum Distances<'a> {
+    None,
+    F32(&'a [AtomicU32]),
+    F64(&'a [AtomicU64]),
 }
 
 #[derive(Clone, Copy)]
@@ -51,9 +61,10 @@ impl RowIndex for i64 {
 impl<T: Real> Default for Outputs<'_, T> {
     fn default() -> Self {
         Self {
-            distances: None,
+            distances: Distances::None,
             indices: Indices::None,
             exponents: None,
+            float: PhantomData,
         }
     }
 }
@@ -74,8 +85,35 @@ impl<'a, T: Float> Outputs<'a, T> {
 impl<'a, T: Real> Outputs<'a, T> {
     /// Adds the array of distances.
     pub fn distances(self, distances: &'a mut [T]) -> Self {
-        let distances = Some(&*cast_mut(distances));
+        let distances = match size_of::<T>() {
+            4 => Distances::F32(cast_mut(distances)),
+            _ => Distances::F64(cast_mut(distances)),
+        };
         Self { distances, ..self }
+    }
+
+    /// Adds an array in place of the distances, for a search that
+    /// [returns keys](crate::Query::return_keys). An f32 index needs it for the queries that f32
+    /// cannot hold, whose keys are f64.
+    pub fn f64_keys(self, keys: &'a mut [f64]) -> Self {
+        let distances = Distances::F64(cast_mut(keys));
+        Self { distances, ..self }
+    }
+
+    /// The same arrays, for keys of type `U`.
+    #[inline(always)]
+    pub(crate) fn cast<U: Real>(&self) -> Outputs<'a, U> {
+        Outputs {
+            distances: self.distances,
+            indices: self.indices,
+            exponents: self.exponents,
+            float: PhantomData,
+        }
+    }
+
+    /// Whether storing a value of type `T` may round it.
+    pub(crate) fn rounds(&self) -> bool {
+        size_of::<T>() > size_of::<f32>() && matches!(self.distances, Distances::F32(_))
     }
 
     /// Adds the array of indices.
@@ -93,7 +131,7 @@ impl<'a, T: Real> Outputs<'a, T> {
     }
 
     pub(crate) fn has_distances(&self) -> bool {
-        self.distances.is_some()
+        !matches!(self.distances, Distances::None)
     }
 
     pub(crate) fn has_exponents(&self) -> bool {
@@ -103,8 +141,11 @@ impl<'a, T: Real> Outputs<'a, T> {
     /// Checks that each array has this many slots, and can hold the index of an empty one.
     #[inline(always)]
     pub(crate) fn check(&self, slots: u128, missing: i64) -> Result<()> {
-        if let Some(distances) = self.distances {
-            expect_size("length of the distances", slots, distances.len())?;
+        let what = "length of the distances";
+        match self.distances {
+            Distances::None => {}
+            Distances::F32(distances) => expect_size(what, slots, distances.len())?,
+            Distances::F64(distances) => expect_size(what, slots, distances.len())?,
         }
         if let Some(exponents) = self.exponents {
             expect_size("length of the exponents", slots, exponents.len())?;
@@ -120,26 +161,15 @@ impl<'a, T: Real> Outputs<'a, T> {
         expect_size("length of the indices", slots, indices)
     }
 
-    /// Writes neighbours to the slots from `start` on: their distances under `formula`, or without
-    /// one their keys.
+    /// Writes neighbours to the slots from `start` on, with the distances of their keys.
     #[inline(always)]
-    pub(crate) fn write(&self, start: usize, formula: Option<Formula>, keys: &[T], rows: &[u32]) {
+    pub(crate) fn write(&self, start: usize, ruler: Ruler, keys: &[T], rows: &[u32]) {
         debug_assert_eq!(keys.len(), rows.len());
-        if let Some(distances) = self.distances {
-            let slots = &distances[start..start + keys.len()];
-            match formula {
-                Some(Formula::Euclidean) if keys.len() >= RUN => {
-                    in_runs(slots, keys, |slots, keys| {
-                        // LLVM does not vectorize a sqrt that feeds atomic stores, so the roots go through
-                        // a plain array.
-                        let roots = std::hint::black_box(keys.map(T::sqrt));
-                        (slots.iter().zip(roots)).for_each(|(slot, root)| root.store(slot));
-                    })
-                }
-                Some(formula) => (slots.iter().zip(keys))
-                    .for_each(|(slot, &key)| formula.distance(key).store(slot)),
-                None => (slots.iter().zip(keys)).for_each(|(slot, key)| key.store(slot)),
-            }
+        let run = start..start + keys.len();
+        match self.distances {
+            Distances::None => {}
+            Distances::F32(slots) => store_distances::<T, f32>(&slots[run], ruler, keys),
+            Distances::F64(slots) => store_distances::<T, f64>(&slots[run], ruler, keys),
         }
         match self.indices {
             Indices::I32(slots) if rows.len() >= RUN => {
@@ -165,7 +195,7 @@ impl<'a, T: Real> Outputs<'a, T> {
 
     /// Writes one neighbour as it is.
     pub(crate) fn write_one(&self, slot: usize, (value, exponent): (T, i16), row: u32) {
-        self.write(slot, None, &[value], &[row]);
+        self.write(slot, Ruler::IDENTITY, &[value], &[row]);
         if let Some(exponents) = self.exponents {
             exponents[slot].store(exponent, Relaxed);
         }
@@ -173,8 +203,14 @@ impl<'a, T: Real> Outputs<'a, T> {
 
     /// Marks `count` slots from `start` on as empty.
     pub(crate) fn pad(&self, start: usize, count: usize, missing: i64) {
-        if let Some(distances) = self.distances {
-            (distances[start..][..count].iter()).for_each(|slot| T::INF.store(slot));
+        match self.distances {
+            Distances::None => {}
+            Distances::F32(slots) => {
+                (slots[start..][..count].iter()).for_each(|slot| f32::INF.store(slot))
+            }
+            Distances::F64(slots) => {
+                (slots[start..][..count].iter()).for_each(|slot| f64::INF.store(slot))
+            }
         }
         self.write_indices(start, std::iter::repeat_n(missing, count));
     }
@@ -219,7 +255,12 @@ impl<'a, T: Real> Outputs<'a, T> {
 
     /// Whether a slot holds these values, as far as it has arrays.
     pub(crate) fn holds(&self, slot: usize, distance: T, index: i64) -> bool {
-        (self.distances).is_none_or(|slots| T::load(&slots[slot]) == distance)
+        let has_distance = match self.distances {
+            Distances::None => true,
+            Distances::F32(slots) => f32::load(&slots[slot]).widen() == distance.widen(),
+            Distances::F64(slots) => f64::load(&slots[slot]) == distance.widen(),
+        };
+        has_distance
             && match self.indices {
                 Indices::None => true,
                 Indices::I32(slots) => i64::from(slots[slot].load(Relaxed)) == index,
@@ -243,14 +284,32 @@ impl<'a, T: Real> Outputs<'a, T> {
                 .into_iter()
                 .for_each(|slot| prefetch(array.as_ptr().wrapping_add(slot)));
         }
-        if let Some(distances) = self.distances {
-            each(distances, slots.clone());
+        match self.distances {
+            Distances::None => {}
+            Distances::F32(distances) => each(distances, slots.clone()),
+            Distances::F64(distances) => each(distances, slots.clone()),
         }
         match self.indices {
             Indices::None => {}
             Indices::I32(indices) => each(indices, slots),
             Indices::I64(indices) => each(indices, slots),
         }
+    }
+}
+
+/// Stores the distances of some keys, as floats of type `V`.
+#[inline(always)]
+fn store_distances<T: Real, V: Real>(slots: &[V::Slot], ruler: Ruler, keys: &[T]) {
+    let rounded = |value: T| V::narrow(value.widen());
+    if ruler.formula == Formula::Euclidean && !ruler.frame.is_scaled() && keys.len() >= RUN {
+        in_runs(slots, keys, |slots, keys| {
+            // LLVM does not vectorize a sqrt that feeds atomic stores, so the roots go through a
+            // plain array.
+            let roots = std::hint::black_box(keys.map(|key| rounded(key.sqrt())));
+            (slots.iter().zip(roots)).for_each(|(slot, root)| root.store(slot));
+        });
+    } else {
+        (slots.iter().zip(keys)).for_each(|(slot, &key)| rounded(ruler.distance(key)).store(slot));
     }
 }
 

@@ -20,7 +20,7 @@ use crate::support::float::{NO_ROW, Real};
 use crate::support::memory::reserved_vec;
 use crate::support::simd::{dispatch, set_bits};
 use crate::support::stats::Counter;
-use crate::tree::{BoxColumn, LEAF, Node, TreeView, WIDTH};
+use crate::tree::{Converted, LEAF, Node, WIDTH};
 
 /// A key and a row, which sort in the order of neighbours.
 pub(crate) type WideCandidate = (WideKey, u32);
@@ -32,15 +32,17 @@ impl<T: Real> Context<'_, T> {
     /// Gives `take` the unmasked points within `limit` of a query.
     #[inline(never)]
     pub fn search_wide(&self, query: &[T], limit: WideLimit<T>, take: Take) -> Result<()> {
-        let (metric, columns, mut threshold) = (self.metric, query.len(), None);
+        let metric = self.metric;
+        let mut threshold = None;
         let counts = |candidate: WideCandidate, threshold: Option<WideCandidate>| {
             candidate.1 != NO_ROW
                 && threshold.is_none_or(|threshold| candidate < threshold)
-                && limit.admits(candidate.0, metric.formula())
+                && limit.admits(candidate.0, metric.ruler())
         };
         let (mut nodes, mut leaves) = (0, 0);
-        dispatch!(self.token, _simd => {
-            for tree in self.trees().map(TreeView::new) {
+        let mut converted = Converted::new();
+        dispatch!(self.token, simd => {
+            for tree in self.trees() {
                 let mut stack = vec![(None, tree.height(), 0)];
                 while let Some((least, height, node)) = stack.pop() {
                     self.progress.check()?;
@@ -48,8 +50,9 @@ impl<T: Real> Context<'_, T> {
                         continue;
                     } else if height == 0 {
                         leaves += 1;
-                        for (lane, &row) in tree.rows[node].iter().enumerate() {
-                            let point = tree.leaf(node, columns).iter().map(|column| column[lane]);
+                        let leaf = tree.leaf(simd, node, query.len(), &mut converted);
+                        for (lane, &row) in tree.leaf_rows()[node].iter().enumerate() {
+                            let point = leaf.iter().map(|column| column[lane]);
                             let candidate = (metric.wide_key(point, query), row);
                             if counts(candidate, threshold)
                                 && self.mask.is_none_or(|mask| mask[row as usize] == 0)
@@ -61,8 +64,10 @@ impl<T: Real> Context<'_, T> {
                     }
                     nodes += 1;
                     let (level, start) = (height - 1, stack.len());
+                    let boxes = tree.boxes(simd, (level, node), query.len(), &mut converted);
                     for child in set_bits(tree.children(level, node)) {
-                        let key = min_key(metric, tree.boxes(level, node, columns), child, query);
+                        let sides = boxes.iter().map(|[lows, highs]| (lows[child], highs[child]));
+                        let key = min_key(metric, sides, query);
                         let least = (key, tree.lowest_rows(level, node)[child]);
                         stack.push((Some(least), level, node * WIDTH + child));
                     }
@@ -78,26 +83,35 @@ impl<T: Real> Context<'_, T> {
 
     /// A lower bound on the keys from a query to the points of a node below the root.
     pub fn wide_min_key(&self, node: Node, query: &[T]) -> WideKey {
-        let boxes = TreeView::new(self.tree).boxes(node.height, node.index / WIDTH, query.len());
-        min_key(self.metric, boxes, node.index % WIDTH, query)
+        let parent = (node.height, node.index / WIDTH);
+        min_key(
+            self.metric,
+            self.tree.sides(parent, node.index % WIDTH),
+            query,
+        )
     }
 
     /// The distance of a key of the query in a row. It fails if the float type cannot hold it.
     pub fn wide_distance(&self, row: usize, key: WideKey) -> Result<T> {
-        match key.distance::<T>(self.metric.formula()) {
+        match key.distance::<T>(self.metric.ruler()) {
             distance if distance < T::INF => Ok(distance),
             _ => Err(self.range_error(row, KeyFault::Overflow)),
         }
     }
 }
 
-/// A lower bound on the keys of the points in a child's box.
+/// A lower bound on the keys of the points in a box.
 #[inline(always)]
-fn min_key<T: Real>(metric: &Metric, boxes: &[BoxColumn<T>], child: usize, query: &[T]) -> WideKey {
-    let columns = boxes.iter().zip(query).enumerate();
-    let gaps = columns
-        .map(|(column, ([lows, highs], &x))| metric.gap(column, (lows[child], highs[child]), x));
-    WideKey::of(metric.formula().for_boxes(), gaps)
+fn min_key<T: Real>(
+    metric: &Metric,
+    sides: impl Iterator<Item = (T, T)> + Clone,
+    query: &[T],
+) -> WideKey {
+    let columns = sides.zip(query).enumerate();
+    let gaps = columns.map(|(column, (sides, &x))| metric.gap(column, sides, x));
+    let mut ruler = metric.ruler();
+    ruler.formula = ruler.formula.for_boxes();
+    WideKey::of(ruler, gaps)
 }
 
 impl<T: Real> Batch<'_, T> {
@@ -109,7 +123,7 @@ impl<T: Real> Batch<'_, T> {
         mut take: impl FnMut(WideCandidate, T),
     ) -> Result<()> {
         let (context, own) = (self.context, self.caller_row(query));
-        let limit = context.limits.wide(own);
+        let limit = context.limits.wide(own, context.metric.ruler());
         context.search_wide(self.queries.row(query), limit, &mut |(key, row), _| {
             if self_join.allows(own, row as usize) {
                 take((key, row), context.wide_distance(own, key)?);
@@ -127,7 +141,7 @@ impl<T: Real> Batch<'_, T> {
     ) -> Result<Vec<WideCandidate>> {
         let (context, own) = (self.context, self.caller_row(query));
         let mut nearest = BinaryHeap::from(reserved_vec(k + 1)?);
-        let limit = context.limits.wide(own);
+        let limit = context.limits.wide(own, context.metric.ruler());
         context.search_wide(self.queries.row(query), limit, &mut |candidate, _| {
             nearest.extend(
                 self_join

@@ -43,6 +43,12 @@ pub trait Real: SimdFloatElement<Mask: From<u8> + Into<i64>> + Plain {
     fn narrow(value: f64) -> Self;
     /// `self * self + sum`, rounded once.
     fn square_add(self, sum: Self) -> Self;
+    /// Whether this type holds each of the values exactly. NaN counts as held.
+    #[inline(always)]
+    fn holds(values: &[f64]) -> bool {
+        let is_held = |x: f64| (Self::narrow(x).widen() == x) | x.is_nan();
+        values.iter().fold(true, |all, &x| all & is_held(x))
+    }
     fn candidate(self, row: u32) -> Self::Candidate;
     fn key(candidate: Self::Candidate) -> Self;
     fn row(candidate: Self::Candidate) -> u32;

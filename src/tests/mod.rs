@@ -11,6 +11,7 @@ mod cost;
 mod dynamic;
 mod files;
 mod filter;
+mod frames;
 mod hard_inputs;
 mod imports;
 mod layouts;

@@ -33,19 +33,19 @@ fn one_collector_runs_through_several_trees() {
             rows.filter(|row| **row != NO_ROW)
                 .for_each(|row| *row += first as u32);
         }
-        let trees: Vec<_> = indexes.drain(1..).map(|index| index.tree).collect();
+        let trees: Vec<_> = indexes.iter().map(|index| index.tree.view()).collect();
         let (progress, stats) = (Progress::default(), Stats::default());
         let token = crate::support::simd::Token::best(None);
         let context = Context {
-            more_trees: &trees,
-            ..Context::trial(&indexes[0].tree, token, &progress, &stats)
+            more_trees: &trees[1..],
+            ..Context::trial(&trees[0], indexes[0].metric(), token, &progress, &stats)
         };
         let batch = Batch::new(&context, question.asking().matrix(), 0);
         for schedule in [Schedule::Buffered, Schedule::Direct, Schedule::Scan] {
             let (mut distances, mut rows) = (vec![0.0; 300 * k], vec![0i64; 300 * k]);
             let writer = NearestWriter {
                 outputs: Outputs::new(&mut distances, &mut rows),
-                formula: Some(context.metric.formula()),
+                returns_keys: false,
                 ..NearestWriter::discarding(k)
             };
             CpuBackend(schedule)

@@ -5,6 +5,7 @@
 
 use super::build::BuildParameters;
 use super::layout::{KdTree, LEAF, WIDTH};
+use super::view::TreeView;
 use crate::metric::Metric;
 use crate::support::error::Result;
 use crate::support::float::{FloatExt, NO_ROW, Real};
@@ -76,6 +77,17 @@ impl<T: Real> KdTree<T> {
         }
     }
 
+    /// Copies the leaves out of a saved file, so that they can be changed.
+    pub fn own_leaves(&mut self) -> Result<()> {
+        (self.coordinates, self.rows) = (
+            Array::copy_of(&self.coordinates)?,
+            Array::copy_of(&self.rows)?,
+        );
+        Ok(())
+    }
+}
+
+impl<T: Real> TreeView<'_, T> {
     /// Adds to `found` the rows of the points from `low` to `high`, faces included.
     pub fn rows_in_box(&self, low: &[T], high: &[T], found: &mut Vec<u32>) -> Result<()> {
         let sides = || low.iter().zip(high);
@@ -95,14 +107,11 @@ impl<T: Real> KdTree<T> {
                 );
                 continue;
             }
-            let index = self.levels[height - 1].start + node;
-            let boxes = &self.boxes[index * self.columns..][..self.columns];
             let overlaps = |&child: &usize| {
-                let mut columns = boxes.iter().zip(sides());
-                self.lowest_rows[index][child] != NO_ROW
-                    && columns.all(|([lows, highs], (&low, &high))| {
-                        low <= highs[child] && lows[child] <= high
-                    })
+                let mut columns = self.sides((height - 1, node), child).zip(sides());
+                self.lowest_rows(height - 1, node)[child] != NO_ROW
+                    && columns
+                        .all(|((least, greatest), (&low, &high))| low <= greatest && least <= high)
             };
             waiting.extend(
                 (0..WIDTH)
@@ -110,15 +119,6 @@ impl<T: Real> KdTree<T> {
                     .map(|child| (height - 1, node * WIDTH + child)),
             );
         }
-        Ok(())
-    }
-
-    /// Copies the leaves out of a saved file, so that they can be changed.
-    pub fn own_leaves(&mut self) -> Result<()> {
-        (self.coordinates, self.rows) = (
-            Array::copy_of(&self.coordinates)?,
-            Array::copy_of(&self.rows)?,
-        );
         Ok(())
     }
 }

@@ -21,6 +21,7 @@ use super::build::{BuildParameters, GRAIN};
 use super::format::{Image, MoreSections, altered};
 use super::ids::{Ids, REMOVED};
 use super::layout::{KdTree, LEAF, WIDTH};
+use super::view::TreeView;
 use crate::metric::Role;
 use crate::support::error::{Error, MAX_POINTS, Result, expect_size};
 use crate::support::float::Real;
@@ -68,8 +69,9 @@ impl<T: Real> Forest<T> {
         }
     }
 
-    pub fn trees<'a>(&'a self, first: &'a KdTree<T>) -> Vec<&'a KdTree<T>> {
-        std::iter::once(first).chain(&self.later).collect()
+    pub fn trees<'a>(&'a self, first: &'a KdTree<T>) -> Vec<TreeView<'a, T>> {
+        let trees = std::iter::once(first).chain(&self.later);
+        trees.map(KdTree::view).collect()
     }
 
     /// Returns the new ids, with -1 for a skipped row.
@@ -235,7 +237,13 @@ impl<T: Real> Forest<T> {
         }
         let label =
             |_, row: u32| Some(new_rows[row as usize - start]).filter(|&row| row != REMOVED);
-        let tree = first.merge(&trees[from..], Some((more, end)), label, parameters)?;
+        let tree = KdTree::merge(
+            &trees[from..],
+            &first.metric,
+            Some((more, end)),
+            label,
+            parameters,
+        )?;
         self.ids.reserve(start + tree.points)?;
         parameters.progress.check()?;
 
@@ -256,7 +264,23 @@ impl<T: Real> Forest<T> {
     /// One tree of the live points, whose rows are their ranks by id.
     pub fn freeze(&self, first: &KdTree<T>, parameters: BuildParameters) -> Result<KdTree<T>> {
         let positions = collect_vec(self.ids.live_rows().map(|row| self.ids.positions[row]))?;
-        KdTree::gather(&self.trees(first), &positions, parameters)
+        KdTree::gather(&self.trees(first), &first.metric, &positions, parameters)
+    }
+
+    /// The same live points and ids in f64, as one tree.
+    pub fn to_f64(
+        &self,
+        first: &KdTree<T>,
+        parameters: BuildParameters,
+    ) -> Result<(KdTree<f64>, Forest<f64>)> {
+        let tree = self.freeze(first, parameters)?.to_f64(parameters)?;
+        let forest = Forest::of(
+            &tree,
+            &self.ids.to_vec()?,
+            self.ids.next,
+            self.skips_invalid,
+        )?;
+        Ok((tree, forest))
     }
 
     /// Calls `write` with the saved form: the frozen tree and its ids.
@@ -274,9 +298,10 @@ impl<T: Real> Forest<T> {
         )))
     }
 
-    pub fn saved_bytes(&self, columns: usize) -> usize {
-        let sections = [self.ids.live, 2].map(|values| values * size_of::<i64>());
-        Image::<T>::size_for(self.ids.live, columns, &sections)
+    pub fn saved_bytes(&self, first: &KdTree<T>) -> usize {
+        let mut sections = vec![self.ids.live * size_of::<i64>(), 2 * size_of::<i64>()];
+        sections.extend(first.metric.rounded_from().map(size_of_val));
+        Image::<T>::size_for(self.ids.live, first.columns, &sections)
     }
 
     /// The forest of a saved tree.
@@ -302,10 +327,15 @@ impl<T: Real> Forest<T> {
             return Err(altered("its ids do not ascend, one for each point"));
         }
         first.own_leaves()?;
-        let mut forest = Self::new(skips == 1);
+        Self::of(first, &ids, next, skips == 1)
+    }
+
+    /// The forest of one tree, whose rows have these ids.
+    fn of(first: &KdTree<T>, ids: &[i64], next: i64, skips_invalid: bool) -> Result<Self> {
+        let mut forest = Self::new(skips_invalid);
         forest.ids.reserve(ids.len())?;
         forest.ids.renumber(0, &[], &first.rows[..first.points]);
-        forest.ids.of_row.extend(&*ids);
+        forest.ids.of_row.extend(ids);
         (forest.ids.live, forest.ids.next) = (ids.len(), next);
         Ok(forest)
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::metric::Metric;
-use crate::support::float::{FloatExt, Real};
+use crate::support::float::Real;
 use crate::support::memory::Array;
 
 /// Points in a leaf.
@@ -66,24 +66,6 @@ impl<T: Real> KdTree<T> {
     /// The caller's rows, the skipped ones included.
     pub fn row_count(&self) -> usize {
         self.points + self.skipped.len()
-    }
-
-    /// The coordinates of the point at a position in the tree's order.
-    #[inline(always)]
-    pub fn point(&self, position: usize) -> impl Iterator<Item = T> + Clone {
-        let leaf =
-            &self.coordinates[position / LEAF * LEAF * self.columns..][..LEAF * self.columns];
-        leaf.chunks_exact(LEAF)
-            .map(move |column| column[position % LEAF])
-    }
-
-    /// The least and the greatest coordinate in a column.
-    pub fn extent(&self, column: usize) -> (T, T) {
-        let [lows, highs] = &self.boxes[self.boxes.len() - self.columns + column];
-        (
-            lows.iter().copied().fold(T::INF, T::min),
-            highs.iter().copied().fold(-T::INF, T::max),
-        )
     }
 
     /// Binary splits from the root to a leaf.

@@ -2,6 +2,7 @@
 
 mod boxes;
 mod build;
+mod conversion;
 mod edit;
 mod forest;
 mod format;
@@ -13,9 +14,10 @@ mod view;
 
 pub(crate) use build::BuildParameters;
 pub use build::Splitting;
+pub(crate) use conversion::Converted;
 pub(crate) use forest::Forest;
 pub use format::SavedIndex;
 pub(crate) use format::{Image, MappedFile, MoreSections};
 pub(crate) use layout::{BoxColumn, KdTree, LEAF, LeafColumn, NODE_SPLITS, WIDTH};
 pub(crate) use node_data::{Node, NodeData};
-pub(crate) use view::TreeView;
+pub(crate) use view::{Part, TreeView};

@@ -2,7 +2,8 @@
 
 use std::ops::{Index, Range};
 
-use super::layout::{KdTree, LEAF, NODE_SPLITS, WIDTH};
+use super::layout::{LEAF, NODE_SPLITS, WIDTH};
+use super::view::TreeView;
 use crate::support::error::Result;
 use crate::support::float::Real;
 use crate::support::memory::collect_vec;
@@ -47,7 +48,7 @@ pub(crate) struct NodeData<V>(Vec<Vec<V>>);
 impl<V> NodeData<V> {
     /// Computes each leaf's value from its points' positions, and each node's from its children's.
     pub fn fold<T: Real>(
-        tree: &KdTree<T>,
+        tree: &TreeView<T>,
         of_leaf: impl Fn(Range<usize>) -> V,
         combine: impl Fn(&[V]) -> V,
     ) -> Result<Self> {

@@ -1,9 +1,9 @@
 //! Trees of only some points: the valid rows of an input, or parts of other trees.
 
 use super::build::{BuildParameters, GRAIN};
-use super::layout::{KdTree, LEAF};
+use super::layout::KdTree;
 use super::view::TreeView;
-use crate::metric::{Metric, Role};
+use crate::metric::{Frame, Metric, Role};
 use crate::support::error::Result;
 use crate::support::float::{NO_ROW, Real};
 use crate::support::memory::{Array, collect_vec, reserve};
@@ -31,29 +31,20 @@ impl<T: Real> KdTree<T> {
         Ok(Self { skipped, ..tree })
     }
 
-    /// A tree of the points for which `keep(position, row)` holds. They keep their rows.
-    pub fn subset(
-        &self,
-        keep: impl Fn(usize, usize) -> bool,
-        parameters: BuildParameters,
-    ) -> Result<Self> {
-        let label = |position, row| keep(position, row as usize).then_some(row);
-        self.merge(&[self], None, label, parameters)
-    }
-
-    /// A tree with this one's metric, of some points of `trees` and of `more` coordinates, whose rows
-    /// count up from the given one.
+    /// A tree of some points of `trees` and of `more` coordinates, whose rows count up from the given
+    /// one.
     ///
     /// `label(position, row)` gives a point's new row, if it is kept. Positions run on from tree to
     /// tree. Removed points are never kept.
     pub fn merge(
-        &self,
-        trees: &[&Self],
+        trees: &[TreeView<T>],
+        metric: &Metric,
         more: Option<(&[T], u32)>,
         label: impl Fn(usize, u32) -> Option<u32>,
         parameters: BuildParameters,
     ) -> Result<Self> {
-        let ((more, first_row), columns) = (more.unwrap_or_default(), self.columns);
+        let (more, first_row) = more.unwrap_or_default();
+        let columns = trees[0].columns;
         let (held, added) = (
             trees.iter().map(|tree| tree.points).sum(),
             more.len() / columns,
@@ -78,12 +69,17 @@ impl<T: Real> KdTree<T> {
             more,
         };
         let points = Rows::from_source(&source, labels.len(), columns);
-        Self::from_coordinates(points, Some(labels), &self.metric, parameters)
+        Self::from_coordinates(points, Some(labels), metric, parameters)
     }
 
     /// A tree whose rows 0, 1 and so on are the points at these `positions`, which run on from tree
     /// to tree.
-    pub fn gather(trees: &[&Self], positions: &[u32], parameters: BuildParameters) -> Result<Self> {
+    pub fn gather(
+        trees: &[TreeView<T>],
+        metric: &Metric,
+        positions: &[u32],
+        parameters: BuildParameters,
+    ) -> Result<Self> {
         let source = SomePoints {
             trees,
             columns: trees[0].columns,
@@ -91,7 +87,16 @@ impl<T: Real> KdTree<T> {
             more: &[],
         };
         let points = Rows::from_source(&source, positions.len(), trees[0].columns);
-        Self::from_coordinates(points, None, &trees[0].metric, parameters)
+        Self::from_coordinates(points, None, metric, parameters)
+    }
+
+    /// The same points and rows in f64.
+    pub fn to_f64(&self, parameters: BuildParameters) -> Result<KdTree<f64>> {
+        let view = self.view().in_frame(Frame::wide_of::<T>());
+        let metric = self.metric.unrounded();
+        let wide = KdTree::merge(&[view], &metric, None, |_, row| Some(row), parameters)?;
+        let skipped = collect_vec(self.skipped.iter().copied())?;
+        Ok(KdTree { skipped, ..wide })
     }
 
     /// A tree of points that `metric` has already transformed.
@@ -154,7 +159,7 @@ impl<T: Real> RowSource<T> for SomeRows<'_, T> {
 
 /// The points at some positions of some trees, tree by tree, and then packed coordinates.
 struct SomePoints<'a, T: Real> {
-    trees: &'a [&'a KdTree<T>],
+    trees: &'a [TreeView<'a, T>],
     columns: usize,
     positions: &'a [u32],
     more: &'a [T],
@@ -167,16 +172,13 @@ impl<T: Real> RowSource<T> for SomePoints<'_, T> {
             &self.positions[first.min(held)..(first + into.len() / columns).min(held)];
         let mut start = 0;
         for tree in self.trees {
-            let (end, view) = (start + tree.points, TreeView::new(tree));
+            let end = start + tree.points;
             let (here, part);
             (here, positions) =
                 positions.split_at(positions.partition_point(|&at| (at as usize) < end));
             (part, into) = into.split_at_mut(here.len() * columns);
             for (point, &position) in part.chunks_exact_mut(columns).zip(here) {
-                let position = position as usize - start;
-                for (slot, column) in point.iter_mut().zip(view.leaf(position / LEAF, columns)) {
-                    *slot = column[position % LEAF];
-                }
+                tree.copy_point(position as usize - start, point);
             }
             start = end;
         }

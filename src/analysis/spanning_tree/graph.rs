@@ -94,7 +94,7 @@ impl<'a, T: Real> Graph<'a, T> {
             let size = step.min(count - first);
             let values = &mut values[..size * tree.columns];
             for (position, query) in (first..).zip(values.chunks_exact_mut(tree.columns)) {
-                (query.iter_mut().zip(tree.point(position))).for_each(|(slot, x)| *slot = x);
+                tree.copy_point(position, query);
             }
             let mut batch = Batch::new(&silent, Matrix::new(values, size, tree.columns)?, first);
             batch.is_own = true;
@@ -102,7 +102,7 @@ impl<'a, T: Real> Graph<'a, T> {
                 outputs: Outputs::default()
                     .distances(&mut lengths)
                     .indices(&mut found),
-                formula: Some(context.metric.formula()),
+                returns_keys: false,
                 ..NearestWriter::discarding(k)
             };
             let searched = CpuBackend(Schedule::Buffered)

@@ -116,11 +116,13 @@ impl<T: Real> Round<'_, T> {
     /// A limit that lets through every key whose distance is at most a length.
     pub fn limit(&self, length: i64) -> T {
         let context = self.graph.context;
-        let limit: T = context.metric.formula().limit(T::from_bits(length).widen());
-        if context.tree.has_tiny {
-            limit.max(T::SMALLEST_NORMAL)
-        } else {
-            limit
+        let ruler = context.metric.ruler();
+        let plain = &context.plain_keys;
+        match ruler.limit::<T>(T::from_bits(length).widen()) {
+            // The key of a pair there is only close to its wide one.
+            limit if limit >= plain.end => limit + limit,
+            limit if context.tree.has_tiny => limit.max(plain.start),
+            limit => limit,
         }
     }
 }

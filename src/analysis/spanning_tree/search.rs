@@ -42,13 +42,14 @@ impl<T: Real> Search<'_, T> {
     #[inline(always)]
     fn distance(&self, a: usize, b: usize, key: T) -> T {
         let Context { tree, metric, .. } = self.round.graph.context;
-        if key == T::INF || (key < T::SMALLEST_NORMAL && tree.has_tiny) {
+        let plain = &self.round.graph.context.plain_keys;
+        if key >= plain.end || (key < plain.start && tree.has_tiny) {
             let query = Vec::from_iter(tree.point(a));
             return metric
                 .wide_key(tree.point(b), &query)
-                .distance(metric.formula());
+                .distance(metric.ruler());
         }
-        metric.formula().distance(key)
+        metric.ruler().distance(key)
     }
 
     /// The least distance from a lane to a node's box, for keys that are out of range.
@@ -58,7 +59,7 @@ impl<T: Real> Search<'_, T> {
         let query = Vec::from_iter(context.tree.point(self.start + lane));
         context
             .wide_min_key(node, &query)
-            .distance::<T>(context.metric.formula())
+            .distance::<T>(context.metric.ruler())
             .to_bits()
     }
 
@@ -110,14 +111,15 @@ impl<T: Real> Visitor<T> for Search<'_, T> {
         if label != NONE && label == round.labels[Node::leaf(self.start / LEAF)] {
             return 0;
         }
-        let key = if bounds.min_key < T::SMALLEST_NORMAL {
-            T::ZERO
-        } else {
-            bounds.min_key.min(T::LARGEST)
+        let plain = &graph.context.plain_keys;
+        let key = match plain.contains(&bounds.min_key) {
+            true => bounds.min_key,
+            false => T::ZERO,
         };
         let (core, lowest_row) = graph.least[node];
-        let floor = core.max(graph.context.metric.formula().distance(key).to_bits());
-        let is_wide = bounds.min_key == T::INF || (key == T::ZERO && graph.context.tree.has_tiny);
+        let floor = core.max(graph.context.metric.ruler().distance(key).to_bits());
+        let is_wide = bounds.min_key >= plain.end
+            || (bounds.min_key < plain.start && graph.context.tree.has_tiny);
         for lane in set_bits(lanes) {
             let position = self.start + lane;
             let floor = if is_wide {

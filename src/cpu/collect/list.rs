@@ -162,7 +162,7 @@ impl<T: Real> RadiusList<'_, T> {
                 for (slot, &candidate) in run.iter().enumerate() {
                     (keys[slot], rows[slot]) = (T::key(candidate), T::row(candidate));
                 }
-                self.outputs.write(start + number * RUN, Some(context.metric.formula()), keys, rows);
+                self.outputs.write(start + number * RUN, context.metric.ruler(), keys, rows);
             }
         });
     }

@@ -19,14 +19,15 @@ use fearless_simd::Simd;
 pub(super) use self::quantized::{MIN_COLUMNS, QuantizedScan};
 use super::distance::Distance;
 use super::tile_search::TileSearch;
+use super::traverse::Level;
 use crate::support::float::Real;
 use crate::support::simd::vectorized;
 use crate::tree::WIDTH;
 
 impl<S: Simd, T: Real, D: Distance<T>> TileSearch<'_, S, T, D> {
-    /// `buffer` is scratch space for the tile's queries and a vector more.
+    /// It uses a level's scratch space.
     #[inline(never)]
-    pub fn scan_all_leaves(&mut self, buffer: &mut [u32]) {
+    pub fn scan_all_leaves(&mut self, level: &mut Level<T>) {
         vectorized!(self.simd, {
             // The lowest threshold means that nothing counts, but a key of 0 would pass its test.
             let is_active =
@@ -42,8 +43,8 @@ impl<S: Simd, T: Real, D: Distance<T>> TileSearch<'_, S, T, D> {
                 {
                     prefilter.set_thresholds(self.sink.thresholds);
                 }
-                buffer[..active.len()].copy_from_slice(&active);
-                self.filter_and_scan_leaf(leaf, buffer, active.len());
+                level.buffer[..active.len()].copy_from_slice(&active);
+                self.filter_and_scan_leaf(leaf, level, active.len());
             }
             self.sink.flush(self.simd);
         });

@@ -25,7 +25,7 @@ use crate::support::memory::Array;
 use crate::support::simd::{
     InstructionSet, MAX_LANES, is_narrow, prefetch, set_bits, transpose_rows, vectorized,
 };
-use crate::tree::{LEAF, LeafColumn};
+use crate::tree::{Converted, LEAF, LeafColumn};
 
 /// From this many columns on, it is faster than the 16-bit prefilter.
 pub(in crate::cpu) const MIN_COLUMNS: usize = 20;
@@ -166,12 +166,12 @@ impl<T: Real> QuantizedScan<T> {
     /// Fills `passed` for the first `count` queries and the `real` points, and returns its length.
     /// Meanwhile it prefetches the `next` leaf.
     #[inline(never)]
-    fn filter<S: Simd>(&mut self, simd: S, count: usize, real: u32, next: &[T]) -> usize {
+    fn filter<S: Simd>(&mut self, simd: S, count: usize, real: u32, next: &[u8]) -> usize {
         vectorized!(simd, {
             let (leaf, words, mut len) = (&self.leaf, &self.leaf.words[..], 0);
             let groups = (self.queries.as_chunks::<GROUP>().0.iter())
                 .zip(self.query_words.chunks_exact(words.len()));
-            let mut lines = next.chunks_exact(64 / size_of::<T>());
+            let mut lines = next.chunks_exact(64);
             let lines_a_group = lines.len().div_ceil(count.div_ceil(GROUP)).min(words.len());
             for (first, (queries, codes)) in (0..count).step_by(GROUP).zip(groups) {
                 (lines.by_ref().take(lines_a_group)).for_each(|line| prefetch(&line[0]));
@@ -259,13 +259,14 @@ impl<S: Simd, T: Real, D: Distance<T>> TileSearch<'_, S, T, D> {
             scan.quantize_queries(simd, &frame, self.coordinates, columns);
             (0..count).for_each(|query| self.set_limits(&frame, &mut scan.queries, query));
             let (mut leaves, mut whole) = (scattered(self.tree.leaves()).peekable(), vec![]);
+            let mut converted = Converted::new();
             while let Some(leaf) = leaves.next().filter(|_| !self.progress.is_cancelled()) {
-                let points = self.tree.leaf(leaf, columns);
-                let next = self.tree.leaf(*leaves.peek().unwrap_or(&leaf), columns);
-                let rows = self.tree.rows[leaf].iter().rev();
+                let points = self.leaf(leaf, &mut converted);
+                let next = self.tree.leaf_bytes(*leaves.peek().unwrap_or(&leaf));
+                let rows = self.tree.leaf_rows()[leaf].iter().rev();
                 let real = rows.fold(0, |real, &row| real << 1 | u32::from(row != NO_ROW));
                 scan.quantize_leaf(simd, &frame, points);
-                let len = scan.filter(simd, count, real, next.as_flattened());
+                let len = scan.filter(simd, count, real, next);
                 let passed = &scan.passed[..len];
                 whole.clear();
                 whole.extend(
@@ -283,7 +284,7 @@ impl<S: Simd, T: Real, D: Distance<T>> TileSearch<'_, S, T, D> {
                     );
                     self.measure_singly(leaf, &scan.transposed, passed);
                 }
-                self.scan_leaf(leaf, &whole);
+                self.scan_leaf(leaf, points, &whole);
                 self.sink.flush(simd);
                 for &(query, _) in passed {
                     self.set_limits(&frame, &mut scan.queries, query as usize);

@@ -5,7 +5,7 @@ use fearless_simd::{prelude::*, u32x16};
 use crate::support::error::Result;
 use crate::support::float::Real;
 use crate::support::memory::Array;
-use crate::tree::WIDTH;
+use crate::tree::{Converted, WIDTH};
 
 const LANES: usize = 16;
 
@@ -23,6 +23,7 @@ pub(in crate::cpu) struct Level<'a, T> {
     pub wanted: &'a mut [u32],
     /// The queries for the child whose turn it is.
     pub buffer: &'a mut [u32],
+    pub converted: Converted<T>,
 }
 
 impl<T: Real> Buffers<T> {
@@ -49,6 +50,7 @@ impl<T: Real> Buffers<T> {
                     min_keys,
                     wanted,
                     buffer,
+                    converted: Converted::new(),
                 }
             })
             .collect()

@@ -31,7 +31,7 @@ use crate::support::float::{FloatExt, Real};
 use crate::support::parallel;
 use crate::support::simd::{at_most, dispatch, each_at_most, extent, pack, set_bits, vectorized};
 use crate::support::stats::{Counter, LapTimer};
-use crate::tree::{BoxColumn, KdTree, LEAF, LeafColumn, Node, TreeView, WIDTH};
+use crate::tree::{Converted, LEAF, LeafColumn, Node, TreeView, WIDTH};
 
 /// The fewest leaves that are worth a thread.
 const MIN_PART: usize = 16;
@@ -48,7 +48,7 @@ const LANE_NUMBERS: [u32; LEAF] = {
 #[derive(Clone, Copy)]
 pub(crate) enum Pairing<'a, T: Real> {
     /// Each point of this other tree with each of the context's.
-    Cross(&'a KdTree<T>),
+    Cross(&'a TreeView<'a, T>),
     /// Each point of the context's tree with each, itself included.
     Whole,
     /// Each unordered pair of different points of the context's tree, once.
@@ -83,7 +83,7 @@ impl<'a, T: Real> Join<'a, T> {
         }
     }
 
-    pub fn queries(&self) -> &'a KdTree<T> {
+    pub fn queries(&self) -> &'a TreeView<'a, T> {
         match self.pairing {
             Pairing::Cross(queries) => queries,
             _ => self.context.tree,
@@ -121,16 +121,18 @@ impl<'a, T: Real> Join<'a, T> {
 
     fn visit_part(&self, leaves: Range<usize>, visitor: &mut dyn Visitor<T>) -> Result<()> {
         let (context, queries, mut timer) = (self.context, self.queries(), LapTimer::start());
-        let (view, columns) = (TreeView::new(queries), queries.columns);
+        let columns = queries.columns;
         let key_columns = columns - usize::from(self.cylinder.is_some());
         let mut search = LeafSearch {
             join: self,
             visitor,
-            tree: TreeView::new(context.tree),
+            tree: context.tree,
             distance: Minkowski::new(context.metric, key_columns),
             key_columns,
             leaf: 0,
-            columns: &[],
+            columns: vec![[T::ZERO; LEAF]; columns],
+            converted: Converted::new(),
+            converted_boxes: Vec::from_iter(context.tree.levels.iter().map(|_| Converted::new())),
             points: vec![T::ZERO; LEAF * columns],
             corners: [vec![T::ZERO; columns], vec![T::ZERO; columns]],
             limits: [T::ZERO; LEAF],
@@ -144,7 +146,7 @@ impl<'a, T: Real> Join<'a, T> {
             let distances = search.visitor.begin(leaf, &mut search.limits);
             search.limits[filled..].fill(T::narrow(-1.0));
             if context.tree.points > 0 && search.limits.iter().any(|&limit| limit >= T::ZERO) {
-                search.load(view, leaf);
+                dispatch!(context.token, simd => search.load(simd, leaf));
                 match distances.filter(|distances| search.needs_wide_keys(distances, filled)) {
                     Some(distances) => search.search_wide(*distances.end())?,
                     None => dispatch!(context.token, simd => search.search(simd)),
@@ -171,12 +173,15 @@ struct Keys<T>([[T; LEAF]; LEAF]);
 struct LeafSearch<'a, T: Real> {
     join: &'a Join<'a, T>,
     visitor: &'a mut dyn Visitor<T>,
-    tree: TreeView<'a, T>,
+    tree: &'a TreeView<'a, T>,
+    converted: Converted<T>,
+    /// One for each level.
+    converted_boxes: Vec<Converted<T>>,
     distance: Minkowski<'a>,
     key_columns: usize,
     leaf: usize,
     /// Its points by column, the same by row, and the low and the high corner of its box.
-    columns: &'a [LeafColumn<T>],
+    columns: Vec<LeafColumn<T>>,
     points: Vec<T>,
     corners: [Vec<T>; 2],
     limits: [T; LEAF],
@@ -186,13 +191,16 @@ struct LeafSearch<'a, T: Real> {
 }
 
 impl<'a, T: Real> LeafSearch<'a, T> {
-    fn load(&mut self, queries: TreeView<'a, T>, leaf: usize) {
-        let width = self.corners[0].len();
-        (self.leaf, self.columns) = (leaf, queries.leaf(leaf, width));
-        let boxes = queries.boxes(0, leaf / WIDTH, width);
-        for (column, (values, sides)) in self.columns.iter().zip(boxes).enumerate() {
-            self.corners[0][column] = sides[0][leaf % WIDTH];
-            self.corners[1][column] = sides[1][leaf % WIDTH];
+    #[inline(always)]
+    fn load<S: Simd>(&mut self, simd: S, leaf: usize) {
+        let queries = self.join.queries();
+        let width = queries.columns;
+        self.leaf = leaf;
+        (self.columns).copy_from_slice(queries.leaf(simd, leaf, width, &mut self.converted));
+        let sides = queries.sides((0, leaf / WIDTH), leaf % WIDTH);
+        for (column, (values, (low, high))) in self.columns.iter().zip(sides).enumerate() {
+            self.corners[0][column] = low;
+            self.corners[1][column] = high;
             for (point, &value) in self.points.chunks_exact_mut(width).zip(values) {
                 point[column] = value;
             }
@@ -201,24 +209,27 @@ impl<'a, T: Real> LeafSearch<'a, T> {
 
     /// Whether a key that matters at these distances may underflow or overflow.
     fn needs_wide_keys(&self, distances: &RangeInclusive<f64>, filled: usize) -> bool {
-        let (context, formula) = (self.join.context, self.join.context.metric.formula());
+        let context = self.join.context;
+        let ruler = context.metric.ruler();
+        let plain = &context.plain_keys;
         let points = self.points.chunks_exact(self.columns.len()).take(filled);
         let any_fault = |limit| (points.clone()).any(|x| context.fault_within(x, limit).is_some());
         let may_underflow = || match self.join.cylinder {
-            None => any_fault(T::from_bits(T::SMALLEST_NORMAL.to_bits() - 1)),
+            None => any_fault(T::ZERO),
             // The last column can set apart a pair whose key underflows without it.
             Some(_) => {
                 (context.tree.has_tiny || self.join.queries().has_tiny)
                     && points.clone().flatten().any(|x| x.abs() < T::TINY)
             }
         };
-        (*distances.start() <= formula.distance(T::SMALLEST_NORMAL).widen() && may_underflow())
-            || (*distances.end() >= formula.distance(T::LARGEST).widen() && any_fault(T::INF))
+        (*distances.start() <= ruler.distance(plain.start).widen() && may_underflow())
+            || (*distances.end() >= ruler.distance(plain.end.min(T::LARGEST)).widen()
+                && any_fault(T::INF))
     }
 
     fn search_wide(&mut self, radius: f64) -> Result<()> {
         let (context, rows) = (self.join.context, &self.join.queries().rows);
-        let limit = WideLimit::new(radius, context.metric.formula());
+        let limit = WideLimit::new(radius, context.metric.ruler());
         let is_half = matches!(self.join.pairing, Pairing::Half);
         for (lane, point) in self.points.chunks_exact(self.columns.len()).enumerate() {
             let own = self.leaf * LEAF + lane;
@@ -245,8 +256,8 @@ impl<'a, T: Real> LeafSearch<'a, T> {
                 max_key: T::INF,
                 depths: [T::ZERO, T::INF],
             };
-            let boxes = self.tree.boxes(0, self.leaf / WIDTH, self.columns.len());
-            let wraps = is_periodic && self.may_wrap(boxes, self.leaf % WIDTH);
+            let [low, high] = &self.corners;
+            let wraps = is_periodic && self.may_wrap(|column| (low[column], high[column]));
             let (own, lanes) = (Node::leaf(self.leaf), self.active_lanes(simd));
             let lanes = self.visitor.accept(own, bounds, lanes, &mut self.limits);
             if lanes != 0 {
@@ -273,7 +284,14 @@ impl<'a, T: Real> LeafSearch<'a, T> {
             if lanes == 0 || join.context.progress.is_cancelled() {
                 return;
             }
-            let boxes = self.tree.boxes(level, node.index, self.columns.len());
+            let mut converted =
+                std::mem::replace(&mut self.converted_boxes[level], Converted::new());
+            let boxes = (self.tree).boxes(
+                simd,
+                (level, node.index),
+                self.columns.len(),
+                &mut converted,
+            );
             let (distance, mut widest) = (self.measure(wraps), extent(simd, &self.limits).1);
             let corners = [&self.corners[0][..], &self.corners[1][..]];
             let sums_squares = join.context.metric.formula().sums_squares();
@@ -317,12 +335,16 @@ impl<'a, T: Real> LeafSearch<'a, T> {
                 if lanes == 0 {
                     continue;
                 }
-                let wraps = wraps && self.may_wrap(boxes, slot);
+                let wraps = wraps
+                    && self.may_wrap(|column| (boxes[column][0][slot], boxes[column][1][slot]));
                 let near = match !wraps && sums_squares {
                     true => keys_to_box(simd, &self.columns[..self.key_columns], boxes, slot),
-                    false => {
-                        (self.measure(wraps)).keys_to_box(simd, self.columns, (boxes, slot), widest)
-                    }
+                    false => (self.measure(wraps)).keys_to_box(
+                        simd,
+                        &self.columns,
+                        (boxes, slot),
+                        widest,
+                    ),
                 };
                 lanes &= each_at_most(simd, &near, &self.limits);
                 self.boxes_tested += LEAF as u64;
@@ -334,9 +356,10 @@ impl<'a, T: Real> LeafSearch<'a, T> {
                 if join.nearest_first {
                     widest = extent(simd, &self.limits).1;
                 } else if self.active_lanes(simd) == 0 {
-                    return;
+                    break;
                 }
             }
+            self.converted_boxes[level] = converted;
         });
     }
 
@@ -349,13 +372,13 @@ impl<'a, T: Real> LeafSearch<'a, T> {
         }
     }
 
-    /// Whether a point of the leaf and one of a child may be more than half a side apart.
+    /// Whether a point of the leaf and one of a box may be more than half a side apart.
     #[inline(always)]
-    fn may_wrap(&self, boxes: &[BoxColumn<T>], child: usize) -> bool {
+    fn may_wrap(&self, box_sides: impl Fn(usize) -> (T, T)) -> bool {
         let ([low, high], sides) = (&self.corners, self.join.context.metric.box_sides());
         (0..self.key_columns).any(|column| {
-            let [lows, highs] = &boxes[column];
-            let span = (highs[child] - low[column]).max(high[column] - lows[child]);
+            let (least, greatest) = box_sides(column);
+            let span = (greatest - low[column]).max(high[column] - least);
             sides[column] > 0.0 && 2.0 * span.widen() > sides[column]
         })
     }
@@ -366,9 +389,11 @@ impl<'a, T: Real> LeafSearch<'a, T> {
         vectorized!(simd, {
             let mut list = [0; LEAF];
             let count = pack::<S, S::u32s>(simd, &LANE_NUMBERS, lanes, &mut list);
-            let others = &self.tree.leaf(leaf, self.columns.len())[..self.key_columns];
+            let width = self.columns.len();
+            let distance = self.measure(wraps);
+            let others =
+                &self.tree.leaf(simd, leaf, width, &mut self.converted)[..self.key_columns];
             if wraps || !self.join.context.metric.formula().sums_squares() {
-                let (distance, width) = (self.measure(wraps), self.columns.len());
                 for (keys, lane) in self.keys.0.iter_mut().zip(set_bits(lanes)) {
                     let query = &self.points[lane * width..];
                     *keys = distance.point_keys(simd, others, query, self.limits[lane]);
@@ -376,10 +401,11 @@ impl<'a, T: Real> LeafSearch<'a, T> {
             } else {
                 // With a constant number of columns, the leaf stays in registers.
                 let pairs = &list.as_chunks().0[..count.div_ceil(2)];
+                let (points, keys) = (&self.points, &mut self.keys);
                 match others.len() {
-                    2 => self.euclidean_keys(simd, &others[..2], pairs),
-                    3 => self.euclidean_keys(simd, &others[..3], pairs),
-                    _ => self.euclidean_keys(simd, others, pairs),
+                    2 => keys.measure(simd, points, pairs, &others[..2]),
+                    3 => keys.measure(simd, points, pairs, &others[..3]),
+                    _ => keys.measure(simd, points, pairs, others),
                 }
             }
             if matches!(self.join.pairing, Pairing::Half) && leaf == self.leaf {
@@ -397,11 +423,20 @@ impl<'a, T: Real> LeafSearch<'a, T> {
             self.visitor.scan(&pair, &mut self.limits);
         });
     }
+}
 
+impl<T: Real> Keys<T> {
+    /// The Euclidean keys from some `lanes` of a leaf's packed `points` to another leaf.
     #[inline(always)]
-    fn euclidean_keys<S: Simd>(&mut self, simd: S, others: &[LeafColumn<T>], lanes: &[[u32; 2]]) {
-        let (points, width) = (&self.points[..], self.columns.len());
-        for (keys, &[first, second]) in self.keys.0.as_chunks_mut().0.iter_mut().zip(lanes) {
+    fn measure<S: Simd>(
+        &mut self,
+        simd: S,
+        points: &[T],
+        lanes: &[[u32; 2]],
+        others: &[LeafColumn<T>],
+    ) {
+        let width = points.len() / LEAF;
+        for (keys, &[first, second]) in self.0.as_chunks_mut().0.iter_mut().zip(lanes) {
             let queries = [
                 &points[first as usize % LEAF * width..],
                 &points[second as usize % LEAF * width..],

@@ -8,7 +8,7 @@ mod single_radius;
 mod visit;
 mod visitor;
 
-pub(super) use buffers::{ActiveQueries, Buffers};
+pub(super) use buffers::{ActiveQueries, Buffers, Level};
 pub(crate) use dual::{Join, Pairing};
 pub(crate) use single::{MAX_K as MAX_SINGLE_K, search_one};
 pub(crate) use single_radius::list_few;

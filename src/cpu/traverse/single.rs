@@ -24,7 +24,7 @@ use crate::query::{Batch, NearestWriter, QueryRef};
 use crate::support::float::{FloatExt, NO_ROW, Real};
 use crate::support::progress::Progress;
 use crate::support::simd::{Token, at_most, dispatch, set_bits, vectorized};
-use crate::tree::{KdTree, LEAF, NODE_SPLITS, TreeView, WIDTH};
+use crate::tree::{Converted, LEAF, NODE_SPLITS, TreeView, WIDTH};
 
 pub(crate) const MAX_K: usize = 32;
 /// How many queries ahead memory is prefetched.
@@ -57,14 +57,12 @@ fn search_with<S: Simd, T: Real, D: Distance<T>>(
 ) -> (u64, u64) {
     vectorized!(simd, {
         let (context, k, columns) = (batch.context, writer.k, distance.columns());
-        let (tree, mut scratch) = (TreeView::new(context.tree), Scratch::new());
+        let (tree, mut scratch) = (context.tree, Scratch::new());
         let initial = InitialBound::new(context.tree, Some(k).filter(|_| context.mask.is_none()));
         let keeps_hits = initial.fits_a_node() && context.metric.is_euclidean();
-        let mut single = SingleQuery {
-            progress: context.progress,
-            mask: context.mask,
-            ..SingleQuery::new(simd, distance, tree, k, &mut scratch.words)
-        };
+        let mut single = SingleQuery::new(simd, distance, tree, k, &mut scratch.words);
+        single.progress = context.progress;
+        single.mask = context.mask;
         let count = tile.map_or(batch.len(), <[_]>::len);
         let (mut upcoming, mut located) = ([QueryRef::new(0, 0); 2 * AHEAD], 0);
         for step in 0..count {
@@ -86,8 +84,8 @@ fn search_with<S: Simd, T: Real, D: Distance<T>>(
                 batch.limit(query),
             );
             single.ascend(initial, keeps_hits, terms, &mut scratch.initial_keys);
-            for other in context.more_trees.iter().chain(context.merged_tree) {
-                single.tree = TreeView::new(other);
+            for other in context.more_trees {
+                single.tree = other;
                 single.descend(single.tree.height() - 1, 0);
                 single.tree = tree;
             }
@@ -104,7 +102,7 @@ fn search_with<S: Simd, T: Real, D: Distance<T>>(
 /// if a key may leave the range of the float type. Otherwise it returns what [`search`] does.
 #[inline(always)]
 pub(crate) fn search_one<T: Real>(
-    tree: &KdTree<T>,
+    tree: &TreeView<T>,
     token: Token,
     query: &[T],
     outputs: (&mut [T], &mut [i64]),
@@ -121,16 +119,17 @@ pub(crate) fn search_one<T: Real>(
 fn search_one_with<S: Simd, T: Real>(
     simd: S,
     distance: impl Distance<T>,
-    tree: &KdTree<T>,
+    tree: &TreeView<T>,
     query: &[T],
     (distances, indices): (&mut [T], &mut [i64]),
 ) -> Option<(u64, u64)> {
     if tree.has_tiny || !query.iter().all(|x| x.abs() < T::INF && !x.is_tiny()) {
         return None;
     }
-    let (view, k, mut scratch) = (TreeView::new(tree), distances.len(), Scratch::new());
-    let home = view.home(query);
-    let mut single = SingleQuery::new(simd, distance, view, k, &mut scratch.words);
+    let k = distances.len();
+    let mut scratch = Scratch::new();
+    let home = tree.home(query);
+    let mut single = SingleQuery::new(simd, distance, tree, k, &mut scratch.words);
     let terms = (query, home, T::INF);
     // The compiler makes the commonest k a far shorter copy.
     if k == 1 {
@@ -176,7 +175,7 @@ impl<T: Real> Scratch<T> {
 struct SingleQuery<'a, S, T: Real, D> {
     simd: S,
     distance: D,
-    tree: TreeView<'a, T>,
+    tree: &'a TreeView<'a, T>,
     progress: &'a Progress,
     mask: Option<&'a [u8]>,
     k: usize,
@@ -184,6 +183,7 @@ struct SingleQuery<'a, S, T: Real, D> {
     /// A sorted list. For k = 1 it is empty, and the threshold is itself the nearest neighbour.
     top_k: &'a mut [f64],
     threshold: T::Candidate,
+    converted: Converted<T>,
     nodes_visited: usize,
     leaves_scanned: usize,
 }
@@ -191,7 +191,13 @@ struct SingleQuery<'a, S, T: Real, D> {
 impl<'a, S: Simd, T: Real, D: Distance<T>> SingleQuery<'a, S, T, D> {
     /// Without a mask, and never cancelled.
     #[inline(always)]
-    fn new(simd: S, distance: D, tree: TreeView<'a, T>, k: usize, words: &'a mut [f64]) -> Self {
+    fn new(
+        simd: S,
+        distance: D,
+        tree: &'a TreeView<'a, T>,
+        k: usize,
+        words: &'a mut [f64],
+    ) -> Self {
         static UNWATCHED: Progress = Progress::new();
         let slots = if k == 1 {
             0
@@ -208,6 +214,7 @@ impl<'a, S: Simd, T: Real, D: Distance<T>> SingleQuery<'a, S, T, D> {
             query: &[],
             top_k: &mut words[..slots * sorted_list::words::<T>()],
             threshold: T::ZERO.candidate(0),
+            converted: Converted::new(),
             nodes_visited: 0,
             leaves_scanned: 0,
         }
@@ -216,7 +223,7 @@ impl<'a, S: Simd, T: Real, D: Distance<T>> SingleQuery<'a, S, T, D> {
     /// Prefetches what a query with this `home` reads first.
     #[inline(always)]
     fn prefetch(&self, initial: InitialBound, home: usize) {
-        for leaf in initial.leaves_near(&self.tree, home) {
+        for leaf in initial.leaves_near(self.tree, home) {
             self.tree.prefetch_leaf(leaf, self.distance.columns());
         }
         (self.tree).prefetch_child(1, home / WIDTH, self.distance.columns());
@@ -231,10 +238,17 @@ impl<'a, S: Simd, T: Real, D: Distance<T>> SingleQuery<'a, S, T, D> {
         (query, home, limit): (&'a [T], usize, T),
         keys: &mut [[T; LEAF]],
     ) {
-        let (simd, distance, tree) = (self.simd, self.distance, &self.tree);
+        let (simd, distance, tree) = (self.simd, self.distance, self.tree);
         self.top_k.fill(EMPTY);
         self.query = query;
-        self.threshold = initial.threshold(simd, distance, tree, (query, home, limit), keys);
+        self.threshold = initial.threshold(
+            simd,
+            distance,
+            tree,
+            (query, home, limit),
+            keys,
+            &mut self.converted,
+        );
         self.leaves_scanned += initial.span;
         let (mut node, mut searched) = (home, 0);
         if keeps_hits {
@@ -274,7 +288,12 @@ impl<'a, S: Simd, T: Real, D: Distance<T>> SingleQuery<'a, S, T, D> {
     #[inline(always)]
     fn visit(&mut self, level: usize, node: usize, searched: u32) {
         let (simd, threshold) = (self.simd, T::key(self.threshold));
-        let boxes = self.tree.boxes(level, node, self.distance.columns());
+        let boxes = self.tree.boxes(
+            simd,
+            (level, node),
+            self.distance.columns(),
+            &mut self.converted,
+        );
         let [min_keys] = (self.distance).min_keys(simd, boxes, [self.query], |_| threshold);
         let children = at_most(simd, &min_keys, threshold) & !searched;
         self.nodes_visited += 1;
@@ -329,7 +348,7 @@ impl<'a, S: Simd, T: Real, D: Distance<T>> SingleQuery<'a, S, T, D> {
                     self.descend(level - 1, child);
                     continue;
                 }
-                let points = self.tree.leaf(child, columns);
+                let points = self.tree.leaf(simd, child, columns, &mut self.converted);
                 let [keys] = (self.distance).leaf_keys(simd, points, [self.query], |_| threshold);
                 self.insert(child, &keys);
                 self.leaves_scanned += 1;
@@ -341,7 +360,7 @@ impl<'a, S: Simd, T: Real, D: Distance<T>> SingleQuery<'a, S, T, D> {
     #[inline(always)]
     fn insert(&mut self, leaf: usize, keys: &[T; LEAF]) {
         let (rows, mut lanes) = (
-            &self.tree.rows[leaf],
+            &self.tree.leaf_rows()[leaf],
             at_most(self.simd, keys, T::key(self.threshold)),
         );
         if let Some(mask) = self.mask {

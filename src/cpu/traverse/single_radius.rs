@@ -11,32 +11,31 @@
 use fearless_simd::Simd;
 
 use crate::cpu::distance::{Distance, with_distance};
-use crate::query::{Context, SelfJoin};
+use crate::query::{Batch, SelfJoin};
 use crate::support::float::{FloatExt, Real};
-use crate::support::matrix::Matrix;
 use crate::support::simd::{above, at_most, differing, dispatch, set_bits, vectorized};
 use crate::support::stats::Counter;
-use crate::tree::{LEAF, TreeView, WIDTH};
+use crate::tree::{Converted, LEAF, TreeView, WIDTH};
 
 /// A search that measures more coordinates is worth threads, and must notice when it is cancelled.
 const MAX_WORK: usize = 1 << 18;
 
-/// Appends each query's unordered hits to `hits`, and writes their number to `counts`. Returns
-/// whether it did so for all.
+/// Appends each query's unordered hits to `hits`, and writes their number to its row of `counts`.
+/// Returns whether it did so for all.
 pub(crate) fn list_few<T: Real>(
-    context: &Context<T>,
-    queries: Matrix<T>,
+    batch: &Batch<T>,
     self_join: SelfJoin,
     hits: &mut Vec<T::Candidate>,
     counts: &mut [i64],
 ) -> bool {
-    debug_assert!(context.merged_tree.is_none());
+    let context = batch.context;
     let is_euclidean = context.metric.is_euclidean();
     dispatch!(context.token, simd => with_distance!(context, is_euclidean, distance => {
         let mut search = Search {
             simd,
             distance,
-            tree: TreeView::new(context.tree),
+            tree: context.tree,
+            converted: Converted::new(),
             mask: context.mask,
             self_join,
             own_row: 0,
@@ -46,28 +45,28 @@ pub(crate) fn list_few<T: Real>(
             nodes: 0,
             leaves: 0,
         };
-        for (row, count) in counts.iter_mut().enumerate() {
-            let (query, limit, before) = (queries.row(row), context.limits.get(row), search.hits.len());
-            let query = &query[..Distance::<T>::columns(distance)];
+        for number in 0..batch.len() {
+            let query = &batch.queries.row(number)[..Distance::<T>::columns(distance)];
+            let limit = batch.limit(number);
             // An infinite limit would let the padding through.
             let is_plain = query.iter().all(|x| x.abs() < T::INF)
-                && limit < T::INF
+                && limit < context.plain_keys.end
                 && context.fault_within(query, limit).is_none()
                 && context.fault_within(query, limit.min(T::ZERO)).is_none();
-            (search.query, search.limit, search.own_row) = (query, limit, row);
-            if !is_plain || !search.visit(search.tree.height() - 1, 0) {
+            if !is_plain {
                 return false;
             }
-            if !context.more_trees.is_empty() {
-                for other in context.more_trees {
-                    search.tree = TreeView::new(other);
-                    if !search.visit(search.tree.height() - 1, 0) {
-                        return false;
-                    }
+            search.query = query;
+            search.limit = limit;
+            search.own_row = batch.caller_row(number);
+            let before = search.hits.len();
+            for tree in context.trees() {
+                search.tree = tree;
+                if !search.visit(tree.height() - 1, 0) {
+                    return false;
                 }
-                search.tree = TreeView::new(context.tree);
             }
-            *count = (search.hits.len() - before) as i64;
+            counts[search.own_row] = (search.hits.len() - before) as i64;
         }
         context.stats.add_alone(Counter::BoxesTested, (search.nodes * WIDTH) as u64);
         context.stats.add_alone(Counter::DistancesComputed, (search.leaves * LEAF) as u64);
@@ -78,7 +77,8 @@ pub(crate) fn list_few<T: Real>(
 struct Search<'a, S, T: Real, D> {
     simd: S,
     distance: D,
-    tree: TreeView<'a, T>,
+    tree: &'a TreeView<'a, T>,
+    converted: Converted<T>,
     mask: Option<&'a [u8]>,
     self_join: SelfJoin,
     own_row: usize,
@@ -97,7 +97,9 @@ impl<S: Simd, T: Real, D: Distance<T>> Search<'_, S, T, D> {
             let (simd, limit, columns) = (self.simd, self.limit, self.distance.columns());
             let query = &self.query[..columns];
             loop {
-                let boxes = self.tree.boxes(level, node, columns);
+                let boxes = self
+                    .tree
+                    .boxes(simd, (level, node), columns, &mut self.converted);
                 let [min_keys] = (self.distance).min_keys(simd, boxes, [query], |_| limit);
                 let children = at_most(simd, &min_keys, limit) & self.tree.children(level, node);
                 self.nodes += 1;
@@ -105,7 +107,7 @@ impl<S: Simd, T: Real, D: Distance<T>> Search<'_, S, T, D> {
                     return false;
                 } else if level == 0 {
                     for leaf in set_bits(children).map(|child| node * WIDTH + child) {
-                        let points = self.tree.leaf(leaf, columns);
+                        let points = self.tree.leaf(simd, leaf, columns, &mut self.converted);
                         let [keys] = (self.distance).leaf_keys(simd, points, [query], |_| limit);
                         self.append(leaf, &keys);
                     }
@@ -127,7 +129,7 @@ impl<S: Simd, T: Real, D: Distance<T>> Search<'_, S, T, D> {
     /// Appends the hits among a leaf's `keys`.
     #[inline(always)]
     fn append(&mut self, leaf: usize, keys: &[T; LEAF]) {
-        let (simd, rows, own_row) = (self.simd, &self.tree.rows[leaf], self.own_row as u32);
+        let (simd, rows, own_row) = (self.simd, &self.tree.leaf_rows()[leaf], self.own_row as u32);
         let mut lanes = at_most(simd, keys, self.limit);
         match self.self_join {
             SelfJoin::All => {}

@@ -45,7 +45,7 @@ impl<S: Simd, T: Real, D: Distance<T>> TileSearch<'_, S, T, D> {
             let (here, below) = levels.split_last_mut().expect("a node has a level");
             let (level, queries) = (below.len(), active.queries());
             let lowest_rows = self.tree.lowest_rows(level, node);
-            self.test_boxes(self.tree.boxes(level, node, self.columns()), queries, here);
+            self.test_boxes((level, node), queries, here);
             if ascending
                 && level == 0
                 && let Some(initial) = self.searched
@@ -65,7 +65,9 @@ impl<S: Simd, T: Real, D: Distance<T>> TileSearch<'_, S, T, D> {
                 for child in set_bits(children) {
                     let len = self.fill_buffer(lowest_rows, child, queries, here);
                     if len > 0 {
-                        self.scan_leaf(node * WIDTH + child, &here.buffer[..len]);
+                        let leaf = node * WIDTH + child;
+                        let points = self.leaf(leaf, &mut here.converted);
+                        self.scan_leaf(leaf, points, &here.buffer[..len]);
                         self.distances_computed += (len * LEAF) as u64;
                     }
                 }
@@ -97,14 +99,14 @@ impl<S: Simd, T: Real, D: Distance<T>> TileSearch<'_, S, T, D> {
         vectorized!(self.simd, {
             let (here, below) = levels.split_last_mut().expect("a node has a level");
             let (simd, tree, level) = (self.simd, self.tree, below.len());
+            let columns = self.columns();
             let prefilter = self.prefilter.as_mut().expect("the caller has checked");
-            let boxes = tree.boxes(level, node, self.distance.columns());
+            let boxes = tree.boxes(simd, (level, node), columns, &mut here.converted);
             let thresholds = &*self.sink.thresholds;
             prefilter.filter_boxes(simd, boxes, active.queries(), thresholds, here.wanted);
             self.boxes_tested += (active.len * WIDTH) as u64;
             let children = here.wanted_by_any(simd, active.len) & tree.children(level, node);
-            let prefetch =
-                |child: usize| tree.prefetch_child(level, node * WIDTH + child, boxes.len());
+            let prefetch = |child: usize| tree.prefetch_child(level, node * WIDTH + child, columns);
             let mut upcoming = set_bits(children);
             upcoming.by_ref().take(CHILDREN_AHEAD).for_each(prefetch);
             for child in set_bits(children).take_while(|_| !self.progress.is_cancelled()) {
@@ -112,7 +114,7 @@ impl<S: Simd, T: Real, D: Distance<T>> TileSearch<'_, S, T, D> {
                 let len = here.select(simd, child, active.len, active.padded);
                 let child = node * WIDTH + child;
                 match level {
-                    0 => self.filter_and_scan_leaf(child, here.buffer, len),
+                    0 => self.filter_and_scan_leaf(child, here, len),
                     _ => self.descend(child, ActiveQueries::new(here.buffer, len), below),
                 }
             }
@@ -120,13 +122,20 @@ impl<S: Simd, T: Real, D: Distance<T>> TileSearch<'_, S, T, D> {
     }
 
     #[inline(always)]
-    fn test_boxes(&mut self, boxes: &[BoxColumn<T>], queries: &[u32], here: &mut Level<T>) {
+    fn test_boxes(&mut self, node: (usize, usize), queries: &[u32], here: &mut Level<T>) {
+        let boxes = (self.tree).boxes(self.simd, node, self.columns(), &mut here.converted);
         let (groups, rest) = queries.as_chunks::<GROUP>();
         for (group, queries) in groups.iter().enumerate() {
-            self.test_for_group(boxes, queries, group * GROUP, here);
+            self.test_for_group(boxes, queries, group * GROUP, here.min_keys, here.wanted);
         }
         for (single, &query) in rest.iter().enumerate() {
-            self.test_for_group(boxes, &[query], groups.len() * GROUP + single, here);
+            self.test_for_group(
+                boxes,
+                &[query],
+                groups.len() * GROUP + single,
+                here.min_keys,
+                here.wanted,
+            );
         }
         self.boxes_tested += (queries.len() * WIDTH) as u64;
     }
@@ -137,12 +146,13 @@ impl<S: Simd, T: Real, D: Distance<T>> TileSearch<'_, S, T, D> {
         boxes: &[BoxColumn<T>],
         queries: &[u32; Q],
         start: usize,
-        here: &mut Level<T>,
+        all_min_keys: &mut [[T; WIDTH]],
+        wanted: &mut [u32],
     ) {
         let threshold = |q: usize| self.threshold(queries[q]);
         let min_keys = (self.distance).min_keys(self.simd, boxes, self.queries(queries), threshold);
-        here.min_keys[start..][..Q].copy_from_slice(&min_keys);
-        for (q, wanted) in here.wanted[start..][..Q].iter_mut().enumerate() {
+        all_min_keys[start..][..Q].copy_from_slice(&min_keys);
+        for (q, wanted) in wanted[start..][..Q].iter_mut().enumerate() {
             *wanted = at_most(self.simd, &min_keys[q], threshold(q));
         }
     }

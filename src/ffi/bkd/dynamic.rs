@@ -84,6 +84,21 @@ pub unsafe extern "C" fn bkd_dynamic_build(
     })
 }
 
+/// `bkd_index_widen` for a dynamic index. The copy has the same ids.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bkd_dynamic_widen(
+    index: *const bkd_dynamic,
+    wide: *mut *mut bkd_dynamic,
+) -> i32 {
+    // SAFETY: the caller keeps the header's conventions.
+    status(|| unsafe {
+        hand_over("wide", wide, || {
+            let widened = with_dynamic!(&*borrow("index", index)?.read(), index => index.to_f64())?;
+            Ok(bkd_dynamic::new(AnyDynamic::F64(widened)))
+        })
+    })
+}
+
 /// Frees the index. No call may still be using it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bkd_dynamic_free(index: *mut bkd_dynamic) {
@@ -116,7 +131,8 @@ pub unsafe extern "C" fn bkd_dynamic_get_info(
     })
 }
 
-/// Adds a copy of `points`, which have the index's float type. `ids` is null, or gets an id for each
+/// Adds a copy of `points`. It refuses a value that the index's float type cannot hold: call
+/// `bkd_dynamic_widen`, or round with `bkd_matrix_copy`. `ids` is null, or gets an id for each
 /// row: -1 for one that `skip_invalid` leaves out. `progress` is null, or can cancel the call.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bkd_dynamic_add(
@@ -129,8 +145,8 @@ pub unsafe extern "C" fn bkd_dynamic_add(
     status(|| unsafe {
         let (matrix, arrays) = (borrow("points", points)?, &mut Arrays::default());
         with_dynamic!(&mut *borrow("index", index)?.write(), index => {
-            let points = matrix.view("points")?;
-            arrays.add("points", points.span.clone());
+            let points = matrix.view("points", 0)?;
+            arrays.table(&points);
             let slots = (!ids.is_null()).then(|| arrays.output("ids", ids, matrix.rows)).transpose()?;
             let added = index.add_cancellable(points.rows(), watched(progress))?;
             slots.into_iter().for_each(|slots| slots.copy_from_slice(&added));

@@ -4,9 +4,10 @@ use std::ptr::null;
 
 use libc::{c_char, c_void, size_t};
 
-use super::matrix::{Table, bkd_matrix};
+use super::matrix::bkd_matrix;
 use super::options::{self, Growable};
 use super::progress::bkd_progress;
+use super::table::Table;
 use crate::ffi::any_index::{AnyIndex, BKD_F32, BKD_F64, CFloat, with_index};
 use crate::ffi::guard::{Outcome, invalid, status, wrong_size};
 use crate::ffi::pointers::{borrow, c_string, free, hand_over, optional_slice, slice_mut};
@@ -179,13 +180,13 @@ unsafe fn build<T: CFloat>(points: &bkd_matrix, options: &bkd_index_options) -> 
 pub(super) unsafe fn prepare<'a, T: CFloat>(
     points: &bkd_matrix,
     options: &bkd_index_options,
-) -> Outcome<(IndexBuilder<'a, T>, Table<'a, T>)> {
+) -> Outcome<(IndexBuilder<'a, T>, Table<'a>)> {
     Index::<T>::check_shape(points.rows, points.columns)?;
     // SAFETY: the caller keeps the header's conventions.
     let (sides, points) = unsafe {
         (
             optional_slice("box_sides", options.box_sides, points.columns)?,
-            points.widened::<T>("points")?,
+            points.view("points", 0)?.rounding_if(true),
         )
     };
     let metric = match (options.metric, sides) {
@@ -202,6 +203,22 @@ pub(super) unsafe fn prepare<'a, T: CFloat>(
     };
     // SAFETY: the caller keeps the header's conventions.
     Ok((unsafe { options.builder() }?.metric(metric), points))
+}
+
+/// Builds an f64 index of the same points, rows and metric. A periodic box gets its sides as they
+/// were given.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bkd_index_widen(
+    index: *const bkd_index,
+    wide: *mut *mut bkd_index,
+) -> i32 {
+    // SAFETY: the caller keeps the header's conventions.
+    status(|| unsafe {
+        hand_over("wide", wide, || {
+            let widened = with_index!(&borrow("index", index)?.0, index => index.to_f64())?;
+            Ok(bkd_index(f64::wrap(widened)))
+        })
+    })
 }
 
 /// Frees the index. No call may still be using it.
@@ -288,7 +305,7 @@ pub unsafe extern "C" fn bkd_index_copy_points(
 }
 
 /// Writes three rows of `columns` values: the least and the greatest of the points in each column,
-/// and the side of the periodic box, or 0.
+/// and the side of the periodic box as it was given, or 0.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bkd_index_copy_box(
     index: *const bkd_index,
@@ -309,7 +326,7 @@ pub unsafe extern "C" fn bkd_index_copy_box(
 }
 
 fn copy_box<T: CFloat>(index: &Index<T>, into: &mut [f64]) {
-    let (columns, sides) = (index.columns(), index.metric().box_sides());
+    let (columns, sides) = (index.columns(), index.metric().exact_box_sides());
     for (column, (low, high)) in index.extents().into_iter().enumerate() {
         into[column] = low.into();
         into[columns + column] = high.into();

@@ -108,7 +108,7 @@ pub unsafe extern "C" fn bkd_index_build_sky(
                 return Err(invalid("the metric of the sky", "haversine", "another"));
             }
             Index::<f64>::check_shape(positions.rows, positions.columns)?;
-            let positions = positions.view::<f64>("positions")?;
+            let positions = positions.view("positions", 0)?;
             Ok(bkd_index(AnyIndex::F64(
                 options.builder()?.build_sky(positions.rows())?,
             )))
@@ -169,7 +169,7 @@ unsafe fn match_in<T: CFloat>(
     // SAFETY: passed on to the caller.
     let (left, right_radii) = unsafe {
         (
-            left.view::<T>("left rows")?,
+            left.view("left rows", 0)?,
             optional_slice(
                 "right_radii",
                 options.right_radii,
@@ -177,7 +177,7 @@ unsafe fn match_in<T: CFloat>(
             )?,
         )
     };
-    let radii = radii_of(radii, left.rows().rows());
+    let radii = radii_of(radii, left.shape().0);
     let right_radii = radii_of(right_radii.unwrap_or(&[0.0]), index.points());
     let query = match options.sky {
         0 => index.matches(left.rows(), radii),

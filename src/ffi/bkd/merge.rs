@@ -47,7 +47,8 @@ pub unsafe extern "C" fn bkd_keyed_neighbors_merge(
 }
 
 /// Turns merged keys into distances, in place. It fails if the float type cannot hold one, except
-/// in a slot whose row is `missing_index`.
+/// in a slot whose row is `missing_index`. The f64 keys of an f32 index become distances that are
+/// rounded to f32.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bkd_sharding_finish(
     sharding: *const bkd_sharding,
@@ -61,10 +62,12 @@ pub unsafe extern "C" fn bkd_sharding_finish(
     status(|| unsafe {
         let (sharding, nearest) = (borrow("sharding", sharding)?, borrow("nearest", nearest)?);
         with_index!(&borrow("like", sharding.like)?.0, like => {
-            if nearest.float_type != code(like) {
-                return Err(invalid("the float types", "the same", "two"));
+            let (sharding, arrays) = (sharding.of(like)?, &mut Arrays::default());
+            match nearest.float_type {
+                own if own == code(like) => Ok(sharding.finish(nearest.view(arrays)?, missing_index)?),
+                BKD_F64 => Ok(sharding.finish_f64(nearest.view(arrays)?, missing_index)?),
+                _ => Err(invalid("the float types", "the same", "two")),
             }
-            Ok(sharding.of(like)?.finish(nearest.view(&mut Arrays::default())?, missing_index)?)
         })
     })
 }

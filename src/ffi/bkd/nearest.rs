@@ -6,20 +6,17 @@ use std::slice::{from_raw_parts, from_raw_parts_mut};
 use libc::{c_void, size_t};
 
 use super::index::bkd_index;
-use super::matrix::{Table, bkd_matrix};
+use super::matrix::bkd_matrix;
+use super::numbers::{BKD_I32, BKD_I64};
 use super::options::{self, Growable};
 use super::progress::bkd_progress;
 use super::query::{Arrays, BKD_PAD_INVALID, BKD_PAD_LARGE_K, CommonOptions, check_bits};
+use super::table::Table;
 use super::target::Target;
-use crate::ffi::any_index::{CFloat, with_index};
+use crate::ffi::any_index::{BKD_F64, CFloat, with_index};
 use crate::ffi::guard::{Outcome, invalid, status, wrong_size};
 use crate::ffi::pointers::{borrow, optional_slice, overlap, short_span};
 use crate::{Error, Index, MAX_COLUMNS, Nearest, Outputs, Query};
-
-/// A type of result indices: `int32_t`.
-pub const BKD_I32: i32 = 3;
-/// A type of result indices: `int64_t`.
-pub const BKD_I64: i32 = 4;
 
 /// The options of a k-nearest query.
 #[derive(Clone, Copy)]
@@ -56,6 +53,16 @@ pub struct bkd_query_options {
     /// Null, or with `return_keys` an output like the distances: the true key is the returned one
     /// times 2 to this power. Keys of any size then come back in order.
     pub key_exponents: *mut i16,
+    /// Null, or which of the k nearest to return, counting from 0. A query then has `rank_count`
+    /// slots in the outputs.
+    pub ranks: *const size_t,
+    pub rank_count: size_t,
+    /// Non-zero rounds the queries to the index's float type, as a build rounds the points. A point
+    /// that was rounded then finds itself.
+    pub round_queries: i32,
+    /// 0 for the index's float type, or with `return_keys` also `BKD_F64`. The keys of a query that
+    /// an f32 index cannot hold need that.
+    pub distance_type: i32,
 }
 
 // SAFETY: it is `repr(C)`, starts with its size, and has only numbers and pointers, without padding.
@@ -81,6 +88,10 @@ impl Default for bkd_query_options {
             validate: 0,
             padding: 0,
             key_exponents: null_mut(),
+            ranks: null(),
+            rank_count: 0,
+            round_queries: 0,
+            distance_type: 0,
         }
     }
 }
@@ -106,6 +117,10 @@ impl bkd_query_options {
             validate,
             padding,
             key_exponents,
+            ranks,
+            rank_count: _,
+            round_queries: _,
+            distance_type,
         } = *self;
         (p, bound, index_type) == (2.0, f64::INFINITY, BKD_I64)
             && (first_row, return_keys, validate, padding & !BKD_PAD_LARGE_K) == (0, 0, 0, 0)
@@ -113,6 +128,17 @@ impl bkd_query_options {
             && progress.is_null()
             && key_bounds.is_null()
             && key_exponents.is_null()
+            && ranks.is_null()
+            && distance_type == 0
+    }
+
+    /// # Safety
+    /// The pointer keeps the header's conventions during `'a`.
+    #[inline(always)]
+    pub(super) unsafe fn table<'a>(&self, queries: *const bkd_matrix) -> Outcome<Table<'a>> {
+        // SAFETY: passed on to the caller.
+        let table = unsafe { borrow("queries", queries)?.view("queries", self.first_row) }?;
+        Ok(table.rounding_if(self.round_queries != 0))
     }
 
     /// The search with these options, for `queries` or without them for the index's own points.
@@ -123,7 +149,7 @@ impl bkd_query_options {
     pub(super) unsafe fn query<'a, T: CFloat>(
         &self,
         index: Target<'a, T>,
-        queries: Option<&'a Table<T>>,
+        queries: Option<&'a Table>,
         k: size_t,
         arrays: &mut Arrays,
     ) -> Outcome<Query<'a, T, Nearest<'a>>> {
@@ -136,8 +162,8 @@ impl bkd_query_options {
         }
         let query = match queries {
             Some(queries) => {
-                arrays.add("queries", queries.span.clone());
-                index.nearest(queries.rows().into(), k)
+                arrays.table(queries);
+                index.nearest(queries.queries(), k)
             }
             None => index.as_static()?.nearest_self(k),
         };
@@ -149,6 +175,11 @@ impl bkd_query_options {
         let query = match unsafe { optional_slice("key_bounds", self.key_bounds, query.queries()) }?
         {
             Some(keys) => query.key_bounds(arrays.input("key_bounds", keys)),
+            None => query,
+        };
+        // SAFETY: passed on to the caller.
+        let query = match unsafe { optional_slice("ranks", self.ranks, self.rank_count) }? {
+            Some(ranks) => query.ranks(arrays.input("ranks", ranks)),
             None => query,
         };
         let common = CommonOptions {
@@ -175,8 +206,8 @@ pub unsafe extern "C" fn bkd_query_options_init(
 }
 
 /// Writes the `k` nearest points of each query as packed rows, nearest first; of equally near points
-/// the lowest rows win. `queries` and `distances` have the index's float type. Either output may be
-/// null; `capacity` is the slots that each has room for, at least queries x k.
+/// the lowest rows win. `distances` has the index's float type. Either output may be null;
+/// `capacity` is the slots that each has room for, at least queries x k.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bkd_index_query(
     index: *const bkd_index,
@@ -269,10 +300,9 @@ pub(super) unsafe fn query<T: CFloat>(
     // SAFETY: passed on to the caller.
     unsafe {
         let (options, mut arrays) = (options::read(options)?, Arrays::default());
-        let view = |queries| borrow::<bkd_matrix>("queries", queries)?.view("queries");
-        let queries = queries.map(view).transpose()?;
+        let queries = queries.map(|queries| options.table(queries)).transpose()?;
         let query = options.query(index, queries.as_ref(), k, &mut arrays)?;
-        let slots = query.queries() as u128 * k as u128;
+        let slots = query.queries() as u128 * query.width() as u128;
         if slots > capacity as u128 {
             return Err(wrong_size("capacity of the outputs", slots, capacity));
         } else if options.index_type == BKD_I32 && i32::try_from(options.missing_index).is_err() {
@@ -283,9 +313,16 @@ pub(super) unsafe fn query<T: CFloat>(
             ));
         }
         let (slots, mut outputs) = (slots as usize, Outputs::default());
-        if !distances.is_null() {
-            outputs = outputs.distances(arrays.output("distances", distances.cast(), slots)?);
+        let has_own_type = options.distance_type == 0 || options.distance_type == T::CODE;
+        if !has_own_type && (options.distance_type != BKD_F64 || options.return_keys == 0) {
+            let expected = "0, or with return_keys BKD_F64";
+            return Err(invalid("distance_type", expected, options.distance_type));
         }
+        outputs = match has_own_type {
+            _ if distances.is_null() => outputs,
+            true => outputs.distances(arrays.output("distances", distances.cast(), slots)?),
+            false => outputs.f64_keys(arrays.output("distances", distances.cast(), slots)?),
+        };
         if !options.key_exponents.is_null() {
             let exponents = arrays.output("key_exponents", options.key_exponents, slots)?;
             outputs = outputs.key_exponents(exponents);

@@ -162,9 +162,10 @@ pub unsafe extern "C" fn bkd_index_explain(
     // SAFETY: the caller keeps the header's conventions.
     status(|| unsafe {
         hand_over("plan", plan, || {
-            let (options, settings) = (options::read(options)?, options::read(settings)?.into());
+            let options = options::read(options)?;
+            let settings = options::read(settings)?.into();
             with_index!(&borrow("index", index)?.0, index => {
-                let queries = borrow("queries", queries)?.view("queries")?;
+                let queries = options.table(queries)?;
                 let query = options.query(Target::Static(index), Some(&queries), k, &mut Arrays::default())?;
                 Ok(query.explain_for(query.queries().max(query_count), &settings)?.into())
             })

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::progress::bkd_progress;
+use super::table::Table;
 use crate::Query;
 use crate::ffi::any_index::CFloat;
 use crate::ffi::guard::{Failure, Outcome};
@@ -66,6 +67,8 @@ pub(super) fn check_bits(name: &str, bits: u64, allowed: u64) -> Outcome<()> {
 pub(super) struct Arrays {
     spans: [(&'static str, Range<usize>); 8],
     len: usize,
+    /// Those of a table that is given by columns.
+    columns: Vec<Range<usize>>,
 }
 
 impl Arrays {
@@ -73,6 +76,14 @@ impl Arrays {
     pub fn add(&mut self, name: &'static str, span: Range<usize>) {
         self.spans[self.len] = (name, span);
         self.len += 1;
+    }
+
+    #[inline(always)]
+    pub fn table(&mut self, table: &Table) {
+        self.add(table.array, table.span.clone());
+        if !table.column_spans.is_empty() {
+            self.columns.extend_from_slice(&table.column_spans);
+        }
     }
 
     pub fn input<'a, V>(&mut self, name: &'static str, values: &'a [V]) -> &'a [V] {
@@ -106,6 +117,9 @@ impl Arrays {
 
     #[inline(always)]
     pub fn check_apart(&self, name: &str, span: &Range<usize>) -> Outcome<()> {
+        for column in &self.columns {
+            check_apart(("a column", column), (name, span))?;
+        }
         (self.spans[..self.len].iter())
             .try_for_each(|(other, taken)| check_apart((other, taken), (name, span)))
     }

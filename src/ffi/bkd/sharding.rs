@@ -63,7 +63,7 @@ pub unsafe extern "C" fn bkd_sharding_choose_splits(
     status(|| unsafe {
         let (sharding, sample) = (borrow("sharding", sharding)?, borrow("sample", sample)?);
         let chosen = with_index!(&borrow("like", sharding.like)?.0, like => {
-            let (points, rows) = (sample.view("sample")?, slice("rows", rows, sample.rows)?);
+            let (points, rows) = (sample.view("sample", 0)?, slice("rows", rows, sample.rows)?);
             sharding.of(like)?.choose_splits(points.rows(), rows, sharding.shards)?
         });
         let slots = slice_mut("splits", splits, chosen.len())?;
@@ -91,7 +91,7 @@ pub unsafe extern "C" fn bkd_sharding_divide(
             let splits =
                 splits.map(|&bkd_split { column, value, row }| Split { column, value, row });
             with_index!(&borrow("like", sharding.like)?.0, like => {
-                let points = points.view("points")?;
+                let points = points.view("points", sharding.first_row)?;
                 Ok(sharding.of(like)?.divide(points.rows(), &Vec::from_iter(splits))?.into())
             })
         })
@@ -141,10 +141,11 @@ pub unsafe extern "C" fn bkd_sharding_route(
                 let length = sharding.shards.saturating_mul(2 * like.bounds().len());
                 let boxes = slice("boxes", boxes.cast(), length)?.as_chunks().0.iter();
                 let boxes = Vec::from_iter(boxes.map(|&[low, high]| (low, high)));
-                let (sharding, queries) = (sharding.of(like)?, queries.view("queries")?);
+                let queries = queries.view("queries", sharding.first_row)?;
+                let sharding = sharding.of(like)?;
                 Ok(bkd_neighbors::from(match radii {
-                    [] => sharding.route_to_nearest(queries.rows(), &boxes)?,
-                    radii => sharding.route(queries.rows(), &boxes, as_radii(radii))?,
+                    [] => sharding.route_to_nearest(queries.queries(), &boxes)?,
+                    radii => sharding.route(queries.queries(), &boxes, as_radii(radii))?,
                 }))
             })
         })

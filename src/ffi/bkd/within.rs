@@ -1,15 +1,16 @@
-//! Radius queries. They run on the CPU engine; an index on a named device refuses them.
+//! Radius queries: lists, counts, and counts of pairs.
 
 use std::ptr::{null, null_mut};
 
 use libc::{c_void, size_t};
 
 use super::index::bkd_index;
-use super::matrix::{Table, bkd_matrix, bkd_row_reader};
+use super::matrix::{bkd_matrix, bkd_row_reader};
 use super::neighbors::{Listed, bkd_neighbors};
 use super::options::{self, Growable};
 use super::progress::bkd_progress;
 use super::query::{Arrays, BKD_PAD_INVALID, CommonOptions, check_bits};
+use super::table::Table;
 use super::target::Target;
 use crate::ffi::any_index::{CFloat, with_index};
 use crate::ffi::guard::{Failure, Outcome, invalid, status};
@@ -40,11 +41,13 @@ pub struct bkd_radius_options {
     pub query_index: *const bkd_index,
     /// 0 or `BKD_PAD_INVALID`.
     pub padding: u64,
-    /// Null, or a function that makes the queries on demand, such as from another number type.
+    /// Null, or a function that makes the queries on demand, such as from a file.
     /// `queries` then gives only their shape and float type, and its `data` must be null.
     pub reader: bkd_row_reader,
     /// Passed to `reader`.
     pub reader_context: *mut c_void,
+    /// Non-zero rounds the queries to the index's float type, as in `bkd_query_options`.
+    pub round_queries: i64,
 }
 
 /// Order each query's neighbours by row, and not by (distance, row).
@@ -78,6 +81,7 @@ impl Default for bkd_radius_options {
             padding: 0,
             reader: None,
             reader_context: null_mut(),
+            round_queries: 0,
         }
     }
 }
@@ -91,7 +95,7 @@ impl bkd_index {
 
 /// The checked queries of a call.
 pub(super) enum Input<'a, T: CFloat> {
-    Table(Table<'a, T>),
+    Table(Table<'a>),
     PointsOf(&'a Index<T>),
 }
 
@@ -101,8 +105,8 @@ impl<T: CFloat> Input<'_, T> {
     pub fn queries(&self, arrays: &mut Arrays) -> Queries<'_, T> {
         match self {
             Self::Table(table) => {
-                arrays.add("queries", table.span.clone());
-                table.rows().into()
+                arrays.table(table);
+                table.queries()
             }
             Self::PointsOf(index) => (*index).into(),
         }
@@ -125,8 +129,10 @@ impl bkd_radius_options {
             }
             let queries = borrow("queries", queries)?;
             Ok(Input::Table(match self.reader {
-                Some(_) => queries.read_by(self.reader, self.reader_context)?,
-                None => queries.view("queries")?,
+                Some(_) => queries.read_by::<T>(self.reader, self.reader_context)?,
+                None => {
+                    (queries.view("queries", self.first_row)?).rounding_if(self.round_queries != 0)
+                }
             }))
         }
     }

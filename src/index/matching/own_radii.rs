@@ -12,13 +12,16 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::search::Search;
-use crate::analysis::{Find, Matches, Pair, Partners};
+use crate::analysis::{Find, Matches, Pair, Partners, for_each_query_tree};
 use crate::cpu::{Join, Pairing};
-use crate::index::query::{Query, Source};
+use crate::index::batches::Pass;
+use crate::index::query::Source;
 use crate::metric::Radii;
+use crate::query::{Batch, Context, Reach};
 use crate::support::error::Result;
-use crate::support::float::Float;
+use crate::support::float::{Float, Real};
 use crate::support::memory::{Array, cast_mut, collect_vec, reserve, zeroed_vec};
+use crate::tree::TreeView;
 
 pub(super) fn find<T: Float>(
     search: Search<T>,
@@ -51,17 +54,14 @@ fn best<T: Float>(
     let mut found = Array::<[u64; 2]>::zeroed(common.queries())?;
     let slots: &[[AtomicU64; 2]] = cast_mut(&mut found);
     common.run_unmasked(|context| {
-        let partners = Partners::new(context.tree, of_point, search.scale)?;
-        let find = |join: Join<T>, base: usize| {
-            partners.find(join, &|row| of_query(base + row), &|pair| {
-                let [row, separation] = &slots[base + pair.left];
-                row.store(1 + pair.right as u64, Relaxed);
-                separation.store(pair.separation().to_bits(), Relaxed);
-            })
+        let mut pass = PartnerPass {
+            partners: Partners::new(context.tree, of_point, search.scale)?,
+            of_query,
+            slots,
         };
         match common.source {
-            Source::PointsOf(other) => find(Join::new(context, Pairing::Cross(&other.tree)), 0),
-            _ => Query { common, kind: () }.for_each_join(context, &|_| {}, find),
+            Source::PointsOf(other) => pass.find(context, &other.tree.view(), 0),
+            _ => common.for_each_batch(context, &mut pass),
         }
     })?;
     let pairs = found
@@ -72,6 +72,41 @@ fn best<T: Float>(
             Some(Pair::new(query, row as usize, f64::from_bits(bits)))
         });
     Matches::collect(found.len(), pairs)
+}
+
+struct PartnerPass<'a> {
+    partners: Partners,
+    of_query: &'a (dyn Fn(usize) -> f64 + Sync),
+    slots: &'a [[AtomicU64; 2]],
+}
+
+impl PartnerPass<'_> {
+    /// Finds the partners of a tree of the queries from row `base` on.
+    fn find<T: Real>(
+        &self,
+        context: &Context<T>,
+        queries: &TreeView<T>,
+        base: usize,
+    ) -> Result<()> {
+        let join = Join::new(context, Pairing::Cross(queries));
+        (self.partners).find(join, &|row| (self.of_query)(base + row), &|pair| {
+            let [row, separation] = &self.slots[base + pair.left];
+            row.store(1 + pair.right as u64, Relaxed);
+            separation.store(pair.separation().to_bits(), Relaxed);
+        })
+    }
+}
+
+impl Pass for PartnerPass<'_> {
+    fn search<T: Real>(&mut self, batch: &Batch<T>) -> Result<()> {
+        for_each_query_tree(batch, |context, queries, base| {
+            self.find(context, queries, base)
+        })
+    }
+
+    fn reach(&self) -> Option<Reach> {
+        Some(Reach::Nearest)
+    }
 }
 
 fn mutual<T: Float>(search: Search<T>, left: Radii, right: Radii) -> Result<Matches<T>> {

@@ -138,12 +138,12 @@ impl<'a, T: Float> Search<'a, T> {
                     if let Ok(slot) = queries.binary_search(&(row as usize)) {
                         let slots = values[slot * columns..].iter_mut();
                         slots
-                            .zip(tree.point(position))
+                            .zip(tree.view().point(position))
                             .for_each(|(slot, x)| *slot = x);
                     }
                 }
             }
-            Source::Own => unreachable!("a match has two tables"),
+            Source::Doubles(_) | Source::Own => unreachable!("a match has two tables of one type"),
         }
         Index::<T>::check_shape(queries.len(), columns)?;
         let points = Matrix::new(&values[..queries.len() * columns], queries.len(), columns)?;

@@ -2,7 +2,7 @@
 
 use crate::index::handle::Index;
 use crate::index::results::RadiusNeighbors;
-use crate::metric::Role;
+use crate::metric::{Frame, Role, Ruler};
 use crate::query::KeyedNeighbors;
 use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::{Float, FloatExt};
@@ -10,7 +10,7 @@ use crate::support::memory::{collect_vec, reserve};
 use crate::support::rows::Rows;
 
 /// Rows are converted this many coordinates at a time, which stay in the cache.
-const BATCH_COORDINATES: usize = 1 << 15;
+pub(super) const BATCH_COORDINATES: usize = 1 << 15;
 
 /// Divides points among several indexes, the shards, and finds the shards that a query needs.
 ///
@@ -39,7 +39,7 @@ pub struct Sharding<'a, T: Float> {
     pub(super) index: &'a Index<T>,
     pub(super) p: f64,
     pub(super) first_row: usize,
-    skips_invalid: bool,
+    pub(super) skips_invalid: bool,
 }
 
 impl<T: Float> Index<T> {
@@ -56,7 +56,7 @@ impl<T: Float> Index<T> {
     /// The box that [`Sharding::route`] takes for this index. It is [`extents`](Self::extents),
     /// except under haversine, where it bounds the three coordinates of the unit vectors.
     pub fn bounds(&self) -> Vec<(T, T)> {
-        Vec::from_iter((0..self.tree.columns).map(|column| self.tree.extent(column)))
+        Vec::from_iter((0..self.tree.columns).map(|column| self.tree.view().extent(column)))
     }
 }
 
@@ -80,8 +80,23 @@ impl<T: Float> Sharding<'_, T> {
     /// Turns merged keys into distances, in place. It fails if the float type cannot hold one,
     /// except in a slot whose row is `missing_index`.
     pub fn finish(&self, neighbors: KeyedNeighbors<T>, missing_index: i64) -> Result<()> {
+        self.finish_in(Frame::Stored, neighbors, missing_index)
+    }
+
+    /// [`finish`](Self::finish) for [f64 keys](crate::Outputs::f64_keys). The distances are rounded
+    /// to the index's float type.
+    pub fn finish_f64(&self, neighbors: KeyedNeighbors<f64>, missing_index: i64) -> Result<()> {
+        self.finish_in(Frame::wide_of::<T>(), neighbors, missing_index)
+    }
+
+    fn finish_in<U: Float>(
+        &self,
+        frame: Frame,
+        neighbors: KeyedNeighbors<U>,
+        missing_index: i64,
+    ) -> Result<()> {
         let formula = self.index.metric().with_p(self.p)?.formula();
-        match neighbors.into_distances(formula, missing_index) {
+        match neighbors.into_distances(Ruler { formula, frame }, missing_index) {
             None => Ok(()),
             Some(query) => Err(Error::Overflow {
                 row: self.first_row.saturating_add(query),
@@ -90,11 +105,10 @@ impl<T: Float> Sharding<'_, T> {
         }
     }
 
-    /// Converts the rows, and gives them to `take` a batch at a time.
+    /// Converts the points, and gives them to `take` a batch at a time.
     pub(super) fn for_each_batch(
         &self,
         rows: &Rows<T>,
-        role: Role,
         mut take: impl FnMut(&RowBatch<T>) -> Result<()>,
     ) -> Result<()> {
         let (metric, width) = (self.index.metric(), self.index.tree.columns);
@@ -114,7 +128,7 @@ impl<T: Float> Sharding<'_, T> {
                 valid.extend(0..count as u32);
             } else {
                 for (offset, row) in coordinates.chunks_exact_mut(width).enumerate() {
-                    match metric.transform(row, role, self.first_row + first + offset) {
+                    match metric.transform(row, Role::Points, self.first_row + first + offset) {
                         Ok(()) => valid.push(offset as u32),
                         Err(_) if self.skips_invalid => {}
                         Err(error) => return Err(error),
@@ -136,8 +150,8 @@ impl<T: Float> Sharding<'_, T> {
 pub(super) struct RowBatch<'a, T> {
     /// The first one's position in the input.
     pub first: usize,
-    width: usize,
-    coordinates: &'a [T],
+    pub width: usize,
+    pub coordinates: &'a [T],
     /// The ascending offsets of the valid rows.
     pub valid: &'a [u32],
 }
@@ -201,7 +215,8 @@ impl Lists {
         (counts.iter_mut().zip(&self.0)).for_each(|(count, list)| *count = list.len() as i64);
         result.allocate(false)?;
         let (slots, mut start) = (result.indices_mut(), 0);
-        for list in self.0 {
+        for mut list in self.0 {
+            list.sort_unstable();
             slots[start..][..list.len()].copy_from_slice(&list);
             start += list.len();
         }

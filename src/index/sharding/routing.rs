@@ -12,21 +12,24 @@
 //! 2. A box's key is computed like a point's, so it never exceeds the key of a point inside.
 //! 3. A batch of queries goes through the tree together, so no branch depends on one query.
 
-use super::handle::{Lists, RowBatch, Sharding, partition};
+use super::handle::{BATCH_COORDINATES, Lists, RowBatch, Sharding, partition};
+use crate::index::batches::Converted;
+use crate::index::query::{Queries, Query, Source};
 use crate::index::results::RadiusNeighbors;
-use crate::metric::{Limits, Metric, Radii, Role};
-use crate::support::error::{Result, expect_size};
+use crate::metric::{Frame, Limits, Metric, Radii};
+use crate::query::Context;
+use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::{Float, FloatExt, Real};
-use crate::support::memory::reserved_vec;
-use crate::support::rows::Rows;
+use crate::support::memory::{collect_vec, reserved_vec};
 use crate::support::simd::{Token, dispatch};
+use crate::support::stats::Stats;
 
 impl<T: Float> Sharding<'_, T> {
     /// For each shard, the queries that may have a point there within their radius. `boxes` is the
     /// shards' [`bounds`](crate::Index::bounds), one after the other. An empty shard gets no query.
     pub fn route<'q>(
         &self,
-        queries: impl Into<Rows<'q, T>>,
+        queries: impl Into<Queries<'q, T>>,
         boxes: &[(T, T)],
         radii: impl Into<Radii<'q>>,
     ) -> Result<RadiusNeighbors<T>> {
@@ -36,7 +39,7 @@ impl<T: Float> Sharding<'_, T> {
     /// [`route`](Self::route), but each query goes to one shard: that with the nearest box.
     pub fn route_to_nearest<'q>(
         &self,
-        queries: impl Into<Rows<'q, T>>,
+        queries: impl Into<Queries<'q, T>>,
         boxes: &[(T, T)],
     ) -> Result<RadiusNeighbors<T>> {
         self.route_rows(queries.into(), boxes, None)
@@ -44,53 +47,56 @@ impl<T: Float> Sharding<'_, T> {
 
     fn route_rows(
         &self,
-        queries: Rows<T>,
+        queries: Queries<T>,
         boxes: &[(T, T)],
         radii: Option<Radii>,
     ) -> Result<RadiusNeighbors<T>> {
-        let (metric, width) = (self.index.metric().with_p(self.p)?, self.index.tree.columns);
+        if let Source::PointsOf(_) = queries.0 {
+            return Err(Error::argument("the queries to route", "rows", "an index"));
+        }
+        let query = Query::new(self.index, queries.0, ()).p(self.p).threads(1);
+        let common = (query
+            .first_row(self.first_row)
+            .pad_invalid(self.skips_invalid))
+        .common;
+        let metric = common.check()?;
+        let width = self.index.tree.columns;
         let shards = boxes.len().div_ceil(width);
         let mut lists = Lists::new(shards)?;
         expect_size("length of the boxes", (shards * width) as u128, boxes.len())?;
-        let to_limits = |radii| Limits::<T>::within(radii, metric.formula(), queries.rows());
-        let limits = radii.map(to_limits).transpose()?;
-        let mut tree = BoxTree {
-            boxes: reserved_vec(2 * boxes.len())?,
-            width,
-            metric: &metric,
-            token: self.index.token,
+        let total = common.queries();
+        let limits = match radii {
+            Some(radii) => Limits::<T>::within(radii, metric.ruler(), total)?,
+            None => Limits::NONE,
         };
-        tree.add(boxes);
-        let root = Node {
-            number: 0,
-            first: 0,
-            count: shards,
-        };
-        self.for_each_batch(&queries, Role::Queries, |batch| {
-            let Some(limits) = limits else {
-                return tree.nearest(root, batch, &mut lists);
-            };
-            // Below the normal range, keys are rounded too coarsely to rule a point out.
-            let raised = |limit: T| match limit >= T::ZERO {
-                true => limit.max(T::SMALLEST_NORMAL),
-                false => limit,
-            };
-            let rows = batch.first..batch.first + batch.len();
-            let limits = Vec::from_iter(rows.map(|row| raised(limits.get(row))));
-            tree.within(root, batch, batch.valid, &limits, &mut |shard, offsets| {
-                lists.add(shard.first, batch.first, offsets)
+        common.with_context(&metric, limits, &Stats::default(), |context| {
+            context.in_frame::<f64, _>(Frame::wide_of::<T>(), |wide| {
+                let (stored, widened) = (BoxTree::new(context, boxes)?, BoxTree::new(wide, boxes)?);
+                let mut converted = Converted::default();
+                let step = BATCH_COORDINATES.div_ceil(width);
+                for first in (0..total).step_by(step) {
+                    common.convert(context, first..total.min(first + step), &mut converted)?;
+                    converted.check_finite(width, self.first_row + first)?;
+                    let (values, valid) = converted.stored();
+                    stored.route((first, values, &valid), radii.is_some(), &mut lists)?;
+                    let (values, valid) = converted.widened();
+                    widened.route((first, values, &valid), radii.is_some(), &mut lists)?;
+                }
+                Ok(())
             })
         })?;
         lists.finish()
     }
 }
 
-struct BoxTree<'a, T> {
+struct BoxTree<'a, T: Real> {
     /// Those of all nodes, in preorder.
     boxes: Vec<(T, T)>,
     width: usize,
     metric: &'a Metric,
     token: Token,
+    limits: Limits<'a, T>,
+    shards: usize,
 }
 
 /// A range of shards, and its place in the tree.
@@ -126,7 +132,61 @@ impl Node {
 /// Takes a shard, and the offsets of some queries.
 type Take<'a> = &'a mut dyn FnMut(Node, &[u32]) -> Result<()>;
 
-impl<T: Real> BoxTree<'_, T> {
+impl<'a, T: Real> BoxTree<'a, T> {
+    fn new<S: Real>(context: &Context<'a, T>, boxes: &[(S, S)]) -> Result<Self> {
+        let convert = |x: S| T::narrow(x.widen());
+        let boxes = collect_vec(
+            boxes
+                .iter()
+                .map(|&(low, high)| (convert(low), convert(high))),
+        )?;
+        let mut tree = Self {
+            boxes: reserved_vec(2 * boxes.len())?,
+            width: context.tree.columns,
+            metric: context.metric,
+            token: context.token,
+            limits: context.limits,
+            shards: boxes.len() / context.tree.columns,
+        };
+        tree.add(&boxes);
+        Ok(tree)
+    }
+
+    /// Adds the `valid` ones of some queries to the lists of the shards that they need.
+    fn route(
+        &self,
+        (first, coordinates, valid): (usize, &[T], &[u32]),
+        has_radii: bool,
+        lists: &mut Lists,
+    ) -> Result<()> {
+        let batch = &RowBatch {
+            first,
+            width: self.width,
+            coordinates,
+            valid,
+        };
+        let root = Node {
+            number: 0,
+            first: 0,
+            count: self.shards,
+        };
+        if valid.is_empty() {
+            return Ok(());
+        } else if !has_radii {
+            return self.nearest(root, batch, lists);
+        }
+        // Below the normal range, keys are rounded too coarsely to rule a point out.
+        let raised = |limit: T| match limit >= T::ZERO {
+            true => limit.max(T::SMALLEST_NORMAL),
+            false => limit,
+        };
+        let rows = first..first + batch.len();
+        let limits = Vec::from_iter(rows.map(|row| raised(self.limits.get(row))));
+        self.within(root, batch, valid, &limits, &mut |shard, offsets| {
+            lists.add(shard.first, first, offsets)
+        })
+    }
+
     fn add(&mut self, shards: &[(T, T)]) {
         let width = self.width;
         self.boxes.extend((0..width).map(|column| {

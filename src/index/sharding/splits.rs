@@ -5,7 +5,6 @@
 
 use super::handle::{Lists, RowBatch, Sharding, check_shards, partition};
 use crate::index::results::RadiusNeighbors;
-use crate::metric::Role;
 use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::Float;
 use crate::support::memory::{collect_vec, reserved_vec};
@@ -40,7 +39,7 @@ impl<T: Float> Sharding<'_, T> {
         expect_size("rows of the sample", sample.rows() as u128, rows.len())?;
         let mut coordinates = reserved_vec(rows.len().saturating_mul(width))?;
         let mut valid_rows = reserved_vec(rows.len())?;
-        (self.skip_invalid(true)).for_each_batch(&sample, Role::Points, |batch| {
+        (self.skip_invalid(true)).for_each_batch(&sample, |batch| {
             for &offset in batch.valid {
                 coordinates.extend(batch.row(offset).iter().map(|x| x.widen()));
                 valid_rows.push(rows[batch.first + offset as usize]);
@@ -64,7 +63,7 @@ impl<T: Float> Sharding<'_, T> {
             return Err(Error::argument(name, "a coordinate", split.column));
         }
         let mut lists = Lists::new(splits.len() + 1)?;
-        self.for_each_batch(&points.into(), Role::Points, |batch| {
+        self.for_each_batch(&points.into(), |batch| {
             self.distribute(batch, batch.valid, splits, 0, &mut lists)
         })?;
         lists.finish()

@@ -27,7 +27,7 @@ pub(super) fn scan<T: Real>(
     let chunks = (0..layout.chunks)
         .map(|chunk| layout.chunk(chunk))
         .collect();
-    tree.chunks.for_each(chunks, batch, layout, |chunk| {
+    tree.chunks.for_each(chunks, batch, |chunk| {
         let end = batch.context.tree.leaves().min(chunk.nodes.end * WIDTH);
         let leaves = end - chunk.nodes.start * WIDTH;
         searcher.sizers[0].cover(queries, leaves, |items, leaves| {

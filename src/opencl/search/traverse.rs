@@ -63,7 +63,7 @@ pub(super) fn traverse<T: Real>(
     rounds.order_by_home()?;
     if layout.chunks == 1 {
         let only_chunk = vec![layout.chunk(0)];
-        tree.chunks.for_each(only_chunk, batch, layout, |chunk| {
+        tree.chunks.for_each(only_chunk, batch, |chunk| {
             // SAFETY: `order_by_home` listed every query, with its cursor at its home node, which is
             // in the only chunk.
             unsafe { rounds.search_chunk(chunk, &buffers.ordered, queries) }
@@ -78,7 +78,7 @@ pub(super) fn traverse<T: Real>(
                 needed.push(nodes);
             }
         }
-        tree.chunks.for_each(needed, batch, layout, |chunk| {
+        tree.chunks.for_each(needed, batch, |chunk| {
             // SAFETY: `order_by_home` has run. `assign_buffers` writes an assignment for each entry
             // of `ordered`, and moves the cursors of the `waiting` assigned queries into this chunk.
             unsafe {

@@ -40,7 +40,7 @@ fn a_layout_states_exactly_what_is_allocated() {
         let (engines, memory) = (&index.planner, faults_of(&index));
         let layouts = engines
             .opencl
-            .layouts::<f32>(&config(chunks), Shape::of(&index.tree, K));
+            .layouts::<f32>(&config(chunks), Shape::of(&index.tree.view(), K));
         let layout = layouts.unwrap()[0];
         assert_eq!(layout.chunks, chunks);
         // The query buffers go and come back, the points stay, and nothing outlives the index.

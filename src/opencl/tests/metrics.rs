@@ -70,9 +70,16 @@ fn a_named_device_refuses_several_trees() {
         question.index(&cpu()),
     );
     let (progress, stats) = (Progress::default(), Stats::default());
+    let trees = [index.tree.view(), other.tree.view()];
     let context = Context {
-        more_trees: std::slice::from_ref(&other.tree),
-        ..Context::trial(&index.tree, Token::best(None), &progress, &stats)
+        more_trees: &trees[1..],
+        ..Context::trial(
+            &trees[0],
+            index.metric(),
+            Token::best(None),
+            &progress,
+            &stats,
+        )
     };
     let batch = Batch::new(&context, question.asking().matrix(), 0);
     let refusal = (index.planner).run(&batch, Task::Nearest(&NearestWriter::discarding(K)), 5);

@@ -86,7 +86,7 @@ fn across_and_along(
         let pi = metric.difference(last, a[last], b[last]);
         let rp: f32 = metric
             .wide_key(a[..last].iter().copied(), b)
-            .distance(metric.formula());
+            .distance(metric.ruler());
         return if is_mu {
             [s, if s > 0.0 { (pi / s as f32).into() } else { 0.0 }]
         } else {

@@ -66,23 +66,40 @@ impl ColumnRule {
     #[inline(always)]
     pub fn choose<S: Simd, T: Real>(self, simd: S, segment: &Segment<T>, points: usize) -> usize {
         debug_assert!(points > LEAF);
+        let values = |column: usize| &segment.column(column)[..points];
         let mut widest = (0, T::ZERO);
-        for column in 0..segment.columns {
-            let values = &segment.column(column)[..points];
-            let width = match self {
-                Self::InTurn(turn) => return turn % segment.columns,
-                Self::LongestSide => {
-                    let (low, high) = extent(simd, values);
-                    high - low
+        match self {
+            Self::InTurn(turn) => return turn % segment.columns,
+            Self::LongestSide => {}
+            Self::MostSpread => {
+                let mut total = T::ZERO;
+                for column in 0..segment.columns {
+                    let variance = spread(simd, values(column));
+                    total += variance;
+                    if variance > widest.1 {
+                        widest = (column, variance);
+                    }
                 }
-                Self::MostSpread => spread(simd, values),
-            };
-            if width > widest.1 {
-                widest = (column, width);
+                if tells_columns_apart(total) {
+                    return widest.0;
+                }
+                widest = (0, T::ZERO);
+            }
+        }
+        for column in 0..segment.columns {
+            let (low, high) = extent(simd, values(column));
+            if high - low > widest.1 {
+                widest = (column, high - low);
             }
         }
         widest.0
     }
+}
+
+/// Whether the variances of which this is the sum have neither overflowed nor underflowed.
+#[inline(always)]
+pub(super) fn tells_columns_apart<T: Real>(variances: T) -> bool {
+    (T::SMALLEST_NORMAL..T::INF).contains(&variances)
 }
 
 /// The variance of evenly spaced runs of `values`, times a factor that depends only on their count.

@@ -12,7 +12,7 @@
 
 use super::input::read_block;
 use super::parameters::{BuildParameters, GRAIN};
-use super::split::{ColumnRule, Segment};
+use super::split::{ColumnRule, Segment, tells_columns_apart};
 use crate::metric::{Metric, Role};
 use crate::support::error::{Error, Result};
 use crate::support::float::{FloatExt, NO_ROW, Real};
@@ -98,7 +98,12 @@ impl<'a, T: Real> Gathered<'a, T> {
             self.splits_left = (depth_for(segment.rows.len() / LEAF) - 1) % GATHERED;
         }
         let (table, rows) = (self.table, &segment.rows[..points]);
-        let mut widths = dispatch!(token, _simd => widths(table, rule, rows));
+        let measure = |rule| dispatch!(token, _simd => widths(table, rule, rows));
+        let mut widths = measure(rule);
+        let total = widths.iter().fold(T::ZERO, |total, &width| total + width);
+        if matches!(rule, ColumnRule::MostSpread) && !tells_columns_apart(total) {
+            widths = measure(ColumnRule::LongestSide);
+        }
         for column in &mut self.columns {
             let widest = widths.iter().copied().fold(T::ZERO, T::max);
             *column = widths

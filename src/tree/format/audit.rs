@@ -5,7 +5,6 @@ use crate::support::error::{MAX_POINTS, Result};
 use crate::support::float::{FloatExt, NO_ROW, Real};
 use crate::support::memory::Array;
 use crate::tree::layout::{KdTree, LEAF, WIDTH};
-use crate::tree::view::TreeView;
 
 /// Whether every row comes once, either among the `skipped` or in a leaf. Both must ascend, and the
 /// padding must come last.
@@ -56,7 +55,7 @@ pub(super) fn check_coordinates<T: Real>(
 
 /// Whether every leaf lies on its own side of every split above it.
 pub(super) fn splits_are_valid<T: Real>(tree: &KdTree<T>) -> bool {
-    let (boxes, view) = (&tree.boxes[..], TreeView::new(tree));
+    let (boxes, view) = (&tree.boxes[..], tree.view());
     (0..tree.leaves()).all(|leaf| {
         view.splits_above(leaf, 0).all(|(column, value, is_right)| {
             let [lows, highs] = &boxes[leaf / WIDTH * tree.columns + column];

@@ -28,6 +28,7 @@ pub(super) const TREE_SECTIONS: [&str; 5] = [
     "split columns",
 ];
 pub(super) const SKIPPED_ROWS: &str = "skipped rows";
+pub(super) const EXACT_SIDES: &str = "exact sides";
 
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]

@@ -7,12 +7,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::audit;
-use super::header::{Header, SKIPPED_ROWS, TREE_SECTIONS, altered};
+use super::header::{EXACT_SIDES, Header, SKIPPED_ROWS, TREE_SECTIONS, altered};
 use super::mapped::MappedFile;
 use super::replace::regular_file;
 use crate::metric::Metric;
 use crate::support::error::{Error, Result};
-use crate::support::float::Float;
+use crate::support::float::{Float, Real};
 use crate::support::memory::{Array, Bytes, Plain, cast, collect_vec};
 use crate::tree::build::BuildParameters;
 use crate::tree::layout::KdTree;
@@ -131,7 +131,7 @@ impl SavedIndex {
         let skipped = collect_vec(skipped.as_deref().unwrap_or_default().iter().copied())?;
         let metric = match header.metric {
             0 => Metric::minkowski(),
-            1 => Metric::periodic(cast::<u8, T>(&bytes[sides]).iter().map(|side| side.widen())),
+            1 => periodic::<T>(cast(&bytes[sides]), more.take(EXACT_SIDES)?.as_deref())?,
             2 => Metric::cosine(),
             3 => Metric::haversine(),
             _ => return Err(altered("its metric is unknown")),
@@ -166,6 +166,16 @@ impl SavedIndex {
             true => Ok((KdTree { skipped, ..tree }, more)),
             false => Err(altered("a point lies on the wrong side of a split")),
         }
+    }
+}
+
+fn periodic<T: Real>(sides: &[T], exact: Option<&[f64]>) -> Result<Metric> {
+    let Some(exact) = exact else {
+        return Ok(Metric::periodic(sides.iter().map(|side| side.widen())));
+    };
+    match (exact.iter().map(|&side| T::narrow(side))).eq(sides.iter().copied()) {
+        true => Ok(Metric::periodic(exact.iter().copied())),
+        false => Err(altered("its exact sides do not round to its sides")),
     }
 }
 

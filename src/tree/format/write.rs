@@ -6,7 +6,8 @@ use std::path::Path;
 use zerocopy::{FromZeros, IntoBytes};
 
 use super::header::{
-    ALIGNMENT, AT_ONCE, CHECKED_FROM, Entry, Header, MAGIC, SKIPPED_ROWS, TREE_SECTIONS,
+    ALIGNMENT, AT_ONCE, CHECKED_FROM, EXACT_SIDES, Entry, Header, MAGIC, SKIPPED_ROWS,
+    TREE_SECTIONS,
 };
 use super::replace::replace;
 use crate::metric::Formula;
@@ -26,6 +27,8 @@ impl<'a, T: Real> Image<'a, T> {
     pub fn new(tree: &'a KdTree<T>, sections: &[(&'static str, &'a [u8])]) -> Self {
         let mut more = sections.to_vec();
         more.extend((!tree.skipped.is_empty()).then(|| (SKIPPED_ROWS, tree.skipped.as_bytes())));
+        let exact_sides = tree.metric.rounded_from();
+        more.extend(exact_sides.map(|sides| (EXACT_SIDES, sides.as_bytes())));
         Self { tree, more }
     }
 
