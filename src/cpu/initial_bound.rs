@@ -20,7 +20,7 @@ use super::distance::Distance;
 use super::order_statistics::{bisect, kth_least};
 use crate::support::float::{FloatExt, NO_ROW, Real};
 use crate::support::simd::extent;
-use crate::tree::{Converted, LEAF, TreeView, WIDTH};
+use crate::tree::{Converted, LEAF, Part, TreeView, WIDTH};
 
 /// The largest k whose bound comes from the least key of each of 16 lanes,
 const MAX_K_OF_16_LANES: usize = 11;
@@ -104,11 +104,25 @@ impl InitialBound {
         keys: &mut [[T; LEAF]],
         converted: &mut Converted<T>,
     ) -> T::Candidate {
-        let (keys, mut least) = (&mut keys[..self.span], [T::INF; LEAF]);
-        for (leaf, keys) in (self.leaves_near(tree, home).start..).zip(&mut *keys) {
-            let points = tree.leaf(simd, leaf, distance.columns(), converted);
-            let measured = distance.key_ceilings(simd, points, query);
-            (*keys, least) = (measured, lanewise_min(simd, &least, &measured));
+        let keys = &mut keys[..self.span];
+        let first = self.leaves_near(tree, home).start;
+        let columns = distance.columns();
+        let mut least = [T::INF; LEAF];
+        // A conversion is a call, which would move the vectors of this loop out of their registers.
+        if let Some(stored) = tree.stored(Part::Coordinates) {
+            let leaves = &stored.as_chunks().0[first * columns..];
+            for (leaf, keys) in keys.iter_mut().enumerate() {
+                *keys = distance.key_ceilings(simd, &leaves[leaf * columns..][..columns], query);
+                least = lanewise_min(simd, &least, keys);
+            }
+        } else {
+            for (leaf, keys) in (first..).zip(&mut *keys) {
+                *keys =
+                    distance.key_ceilings(simd, tree.leaf(simd, leaf, columns, converted), query);
+            }
+            for keys in &*keys {
+                least = lanewise_min(simd, &least, keys);
+            }
         }
         if limit < T::ZERO {
             // No point is below row 0 at key 0.

@@ -128,6 +128,10 @@ impl<T: Real> WideLimit<T> {
         }
     }
 
+    pub fn radius(&self) -> Option<f64> {
+        self.radius
+    }
+
     /// A distance that the float type cannot hold counts if every other does.
     #[inline(always)]
     pub fn admits(&self, key: WideKey, ruler: Ruler) -> bool {

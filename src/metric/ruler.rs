@@ -40,10 +40,18 @@ impl Ruler {
 
     /// The greatest distance that the caller can get.
     #[inline(always)]
-    pub(super) fn longest<T: Real>(self) -> T {
+    pub fn longest<T: Real>(self) -> T {
         match self.frame {
             Frame::Widened => T::narrow(f32::MAX.into()),
             _ => T::LARGEST,
+        }
+    }
+
+    /// The least distance that the caller can get with all its digits.
+    pub fn shortest<T: Real>(self) -> f64 {
+        match self.frame {
+            Frame::Widened => f32::MIN_POSITIVE.into(),
+            _ => T::SMALLEST_NORMAL.widen(),
         }
     }
 

@@ -36,6 +36,14 @@ impl<T: Real> Context<'_, T> {
         (is_small && self.underflows(query).anywhere()).then_some(KeyFault::Underflow)
     }
 
+    /// A distance that no pair with this key exceeds, even if the key is not a plain one.
+    pub fn reach_of(&self, key: T) -> f64 {
+        const MARGIN: f64 = 1.01;
+        let distance = (self.metric.ruler()).distance(key.max(T::SMALLEST_NORMAL));
+        // A distance below the normal range is rounded more coarsely.
+        distance.widen().max(self.metric.ruler().shortest::<T>()) * MARGIN
+    }
+
     /// Whether the key from a query to the farthest corner of the points' box is beyond the plain ones.
     fn may_overflow(&self, tree: &TreeView<T>, query: &[T]) -> bool {
         let farthest = query.iter().enumerate().map(|(column, &x)| {

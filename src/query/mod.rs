@@ -1,6 +1,7 @@
 //! What the index hands to an engine, and what an engine hands back.
 
 mod backend;
+mod ball;
 mod batch;
 mod collector;
 mod context;

@@ -131,7 +131,11 @@ impl<'a, T: Real> NearestWriter<'a, T> {
         let may_miss_some =
             || found < self.k && limit < T::INF && batch.fault_within(query, limit).is_some();
         if self.takes_wide_keys() && (fault.is_some() || may_miss_some()) {
-            return (self.write_wide(batch, query))
+            let reach = match found == self.k {
+                true => context.reach_of(keys[found - 1]),
+                false => f64::INFINITY,
+            };
+            return (self.write_wide(batch, query, reach))
                 .unwrap_or_else(|error| context.record_fault(error));
         } else if fault == Some(KeyFault::Underflow) {
             context.record_fault(context.range_error(row, KeyFault::Underflow));
@@ -164,15 +168,15 @@ impl<'a, T: Real> NearestWriter<'a, T> {
         !self.returns_keys || self.outputs.has_exponents()
     }
 
-    /// Searches a query again, with keys of a wider exponent.
+    /// Searches a query again, with keys of a wider exponent. Its neighbours are within `reach`.
     #[cold]
-    fn write_wide(&self, batch: &Batch<T>, query: usize) -> Result<()> {
+    fn write_wide(&self, batch: &Batch<T>, query: usize, reach: f64) -> Result<()> {
         let row = batch.caller_row(query);
         let self_join = match self.drops_own_row {
             true => SelfJoin::Others,
             false => SelfJoin::All,
         };
-        let nearest = batch.wide_nearest(query, self.k.min(self.wanted), self_join)?;
+        let nearest = batch.wide_nearest(query, self.k.min(self.wanted), reach, self_join)?;
         for (slot, rank) in self.slots(row) {
             let Some(&(key, neighbor)) = nearest.get(rank) else {
                 self.outputs.pad(slot, 1, self.missing);

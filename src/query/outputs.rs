@@ -302,12 +302,17 @@ impl<'a, T: Real> Outputs<'a, T> {
 fn store_distances<T: Real, V: Real>(slots: &[V::Slot], ruler: Ruler, keys: &[T]) {
     let rounded = |value: T| V::narrow(value.widen());
     if ruler.formula == Formula::Euclidean && !ruler.frame.is_scaled() && keys.len() >= RUN {
-        in_runs(slots, keys, |slots, keys| {
-            // LLVM does not vectorize a sqrt that feeds atomic stores, so the roots go through a
-            // plain array.
-            let roots = std::hint::black_box(keys.map(|key| rounded(key.sqrt())));
-            (slots.iter().zip(roots)).for_each(|(slot, root)| root.store(slot));
-        });
+        in_runs(
+            slots,
+            keys,
+            #[inline(always)]
+            |slots, keys| {
+                // LLVM does not vectorize a sqrt that feeds atomic stores, so the roots go through a
+                // plain array.
+                let roots = std::hint::black_box(keys.map(|key| rounded(key.sqrt())));
+                (slots.iter().zip(roots)).for_each(|(slot, root)| root.store(slot));
+            },
+        );
     } else {
         (slots.iter().zip(keys)).for_each(|(slot, &key)| rounded(ruler.distance(key)).store(slot));
     }

@@ -1,5 +1,5 @@
 //! The search for a query whose keys leave the range of the float type. It runs on the host for
-//! every engine, one point at a time, with keys of a wider exponent.
+//! every engine, with keys of a wider exponent. Those are scalar, so a [`Ball`] first drops most points.
 //!
 //! ```text
 //! stack = the root
@@ -11,6 +11,7 @@
 
 use std::collections::BinaryHeap;
 
+use super::ball::Ball;
 use super::batch::Batch;
 use super::collector::SelfJoin;
 use super::context::{Context, KeyFault};
@@ -20,7 +21,7 @@ use crate::support::float::{NO_ROW, Real};
 use crate::support::memory::reserved_vec;
 use crate::support::simd::{dispatch, set_bits};
 use crate::support::stats::Counter;
-use crate::tree::{Converted, LEAF, Node, WIDTH};
+use crate::tree::{BoxColumn, Converted, LEAF, Node, WIDTH};
 
 /// A key and a row, which sort in the order of neighbours.
 pub(crate) type WideCandidate = (WideKey, u32);
@@ -34,6 +35,7 @@ impl<T: Real> Context<'_, T> {
     pub fn search_wide(&self, query: &[T], limit: WideLimit<T>, take: Take) -> Result<()> {
         let metric = self.metric;
         let mut threshold = None;
+        let mut ball = Ball::new(metric, query, limit.radius().unwrap_or(f64::INFINITY));
         let counts = |candidate: WideCandidate, threshold: Option<WideCandidate>| {
             candidate.1 != NO_ROW
                 && threshold.is_none_or(|threshold| candidate < threshold)
@@ -51,7 +53,8 @@ impl<T: Real> Context<'_, T> {
                     } else if height == 0 {
                         leaves += 1;
                         let leaf = tree.leaf(simd, node, query.len(), &mut converted);
-                        for (lane, &row) in tree.leaf_rows()[node].iter().enumerate() {
+                        for lane in set_bits(ball.may_touch(simd, leaf.iter().map(|column| [column; 2]))) {
+                            let row = tree.leaf_rows()[node][lane];
                             let point = leaf.iter().map(|column| column[lane]);
                             let candidate = (metric.wide_key(point, query), row);
                             if counts(candidate, threshold)
@@ -60,12 +63,16 @@ impl<T: Real> Context<'_, T> {
                                 threshold = take(candidate, node * LEAF + lane)?.or(threshold);
                             }
                         }
+                        if let Some((key, _)) = threshold {
+                            ball = Ball::new(metric, query, key.distance::<T>(metric.ruler()).widen());
+                        }
                         continue;
                     }
                     nodes += 1;
                     let (level, start) = (height - 1, stack.len());
                     let boxes = tree.boxes(simd, (level, node), query.len(), &mut converted);
-                    for child in set_bits(tree.children(level, node)) {
+                    let near = ball.may_touch(simd, boxes.iter().map(BoxColumn::each_ref));
+                    for child in set_bits(near & tree.children(level, node)) {
                         let sides = boxes.iter().map(|[lows, highs]| (lows[child], highs[child]));
                         let key = min_key(metric, sides, query);
                         let least = (key, tree.lowest_rows(level, node)[child]);
@@ -132,16 +139,21 @@ impl<T: Real> Batch<'_, T> {
         })
     }
 
-    /// A query's `k` nearest within its limit, in order.
+    /// A query's `k` nearest within its limit, in order. They are known to be within `reach`.
     pub fn wide_nearest(
         &self,
         query: usize,
         k: usize,
+        reach: f64,
         self_join: SelfJoin,
     ) -> Result<Vec<WideCandidate>> {
         let (context, own) = (self.context, self.caller_row(query));
         let mut nearest = BinaryHeap::from(reserved_vec(k + 1)?);
-        let limit = context.limits.wide(own, context.metric.ruler());
+        let ruler = context.metric.ruler();
+        let limit = match context.limits.radius(own) {
+            Some(radius) => WideLimit::new(radius.min(reach), ruler),
+            None => context.limits.wide(own, ruler),
+        };
         context.search_wide(self.queries.row(query), limit, &mut |candidate, _| {
             nearest.extend(
                 self_join
