@@ -239,7 +239,21 @@ template <class T> class Matrix : public bkd_matrix {
     template <class Source,
               detail::If<std::is_same_v<decltype(bufferkdtree::view(std::declval<const Source &>())), Matrix>> = 0>
     Matrix(const Source &source) : Matrix(bufferkdtree::view(source)) {}
+
+    /// Queries of another number type, such as `double` ones for an `Index<float>`. They are never rounded.
+    static Matrix unrounded(const bkd_matrix &queries) {
+        Matrix matrix(nullptr, 0, 0);
+        static_cast<bkd_matrix &>(matrix) = queries;
+        return matrix;
+    }
 };
+
+/// Packed rows of `T`, from a matrix of any number type. It rounds them if it must.
+template <class T> std::vector<T> copy_as(const bkd_matrix &matrix) {
+    auto values = detail::allocate<T>(matrix.rows, matrix.columns);
+    detail::check(bkd_matrix_copy(&matrix, "matrix", 0, detail::float_type<T>(), values.data(), values.size(), nullptr));
+    return values;
+}
 
 /// One radius for all queries, or several.
 class Radii {
@@ -685,7 +699,8 @@ template <class T, class Self, class Handle> class Searchable {
     /// No room for a k that the search is about to refuse.
     Neighbors<T> room_for(size_t queries, size_t k, const QueryOptions &options) const {
         if (!(options.padding & BKD_PAD_LARGE_K) && k > self().size()) return {};
-        return {allocate<T>(queries, k), allocate<int64_t>(queries, k)};
+        const size_t width = options.ranks ? options.rank_count : k;
+        return {allocate<T>(queries, width), allocate<int64_t>(queries, width)};
     }
 
     static size_t capacity(Span<T> distances, IndexOutput indices) {
@@ -709,7 +724,10 @@ template <class T> class Index : public detail::Searchable<T, Index<T>, bkd_inde
 
     explicit Index(Matrix<T> points, const IndexOptions &options = {}) : Index(converted(points, options)) {}
 
-    /// From points of any type that `T` holds exactly, such as `BKD_F16`, `BKD_BF16` or `BKD_I8`.
+    /// A copy in `double`, with the same rows.
+    Index<double> widened() const { return Index<double>(detail::make<bkd_index>(bkd_index_widen, this->get())); }
+
+    /// From points of any number type, which are rounded to `T`.
     static Index converted(const bkd_matrix &points, const IndexOptions &options = {}) {
         return Index(detail::build<T, bkd_index>(bkd_index_build, points, options));
     }
@@ -782,7 +800,7 @@ template <class T> class Index : public detail::Searchable<T, Index<T>, bkd_inde
         options.return_keys = 1;
         options.key_exponents = exponents.data();
         this->query_into(queries, k, keys, indices, options);
-        return {k, std::move(keys), std::move(exponents), std::move(indices)};
+        return {options.ranks ? options.rank_count : k, std::move(keys), std::move(exponents), std::move(indices)};
     }
     /// Plans a query without running it. If `queries` is a sample, `query_count` is the size of the whole.
     Plan explain(Matrix<T> queries, size_t k, const QueryOptions &options = {}, const CostSettings &settings = {},
@@ -917,6 +935,11 @@ template <class T> class DynamicIndex : public detail::Searchable<T, DynamicInde
 
     explicit DynamicIndex(Matrix<T> points, const IndexOptions &options = {})
         : DynamicIndex(converted(points, options)) {}
+
+    /// A copy in `double`, with the same ids.
+    DynamicIndex<double> widened() const {
+        return DynamicIndex<double>(detail::make<bkd_dynamic>(bkd_dynamic_widen, this->get()));
+    }
 
     static DynamicIndex converted(const bkd_matrix &points, const IndexOptions &options = {}) {
         return DynamicIndex(detail::build<T, bkd_dynamic>(bkd_dynamic_build, points, options));

@@ -13,21 +13,24 @@ from threadpoolctl import threadpool_limits
 
 from answers import require
 from bench import Bench, UnavailableError
-from memory import MIB
+from memory import MIB, PEAK_RESET, QUERY_WORKSPACE, reset_peak, status_bytes
 from results import Cost, Footprint
 from timing import final_times
 
 TABLE = "Hard cases, one thread"
 POINTS, QUERIES = 300_000, 2_000
+MEMORY_TABLE = "Hard cases, memory in MiB"
 COPIES = 80_000
 CLASSES, PREDICTIONS = 2_000, 30_000
-# The most that converting and searching one batch may take.
+RANKED_POINTS = 500_000
+TINY = 1e-22
+# The most that predicting one batch may take.
 BATCH_BYTES = 96 * MIB
 
 
 def run(bench: Bench) -> None:
     for size in (1, 10):
-        for measure in (distant_queries, masked_region, hopeless_pairs, many_classes):
+        for measure in MEASURES:
             with bench.case(f"{measure.__name__}, {size}x"):
                 measure(bench, size * bench.options.scale)
 
@@ -87,5 +90,50 @@ def many_classes(bench: Bench, size: float) -> None:
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     case = f"{CLASSES:,} classes, {len(queries):,} queries"
-    footprint = Footprint(case, {"predict": peak}, {"predict": labels.nbytes + BATCH_BYTES})
-    bench.add_footprint("A classifier's memory in MiB", footprint)
+    footprint = Footprint(case, {"peak": peak}, {"peak": labels.nbytes + BATCH_BYTES})
+    bench.add_footprint(MEMORY_TABLE, footprint)
+
+
+def one_rank(bench: Bench, size: float) -> None:
+    (points,) = uniform(bench, RANKED_POINTS * size)
+    tree = KDTree(points)
+    if not PEAK_RESET.exists():
+        raise UnavailableError("this system keeps no peak of resident memory")
+    before = reset_peak()
+    distances, rows = tree.query_self([63])
+    peak = status_bytes("VmHWM") - before
+    limit = distances.nbytes + rows.nbytes + QUERY_WORKSPACE
+    case = f"the 63rd neighbour of {len(points):,} points"
+    bench.add_footprint(MEMORY_TABLE, Footprint(case, {"peak": peak}, {"peak": limit}))
+
+
+def unrounded_queries(bench: Bench, size: float) -> None:
+    points, queries = uniform(bench, POINTS * size, POINTS * size)
+    narrow = points.astype(np.float32)
+    trees = KDTree(narrow), KDTree(narrow.astype(np.float64))
+    ours, wide = (partial(tree.query, queries, 10, workers=1) for tree in trees)
+    require(np.array_equal(ours()[1], wide()[1]), "an f64 tree answers otherwise")
+    race(bench, f"f64 queries of {len(points):,} f32 points", "our f64 tree", ours, wide)
+
+
+def tiny_table(bench: Bench, size: float) -> None:
+    (points,) = uniform(bench, POINTS * size)
+    radius = 0.7 / len(points) ** (1 / 3)
+    tiny, plain = (KDTree((points * scale).astype(np.float32)) for scale in (TINY, 1))
+    case = f"{len(points):,} f32 points times {TINY}"
+    nearest = (partial(tree.query_self, 10, workers=1) for tree in (tiny, plain))
+    race(bench, f"{case}, k = 10", "unscaled", *nearest)
+    tiny_groups = partial(tiny.friends_of_friends, radius * TINY, workers=1)
+    plain_groups = partial(plain.friends_of_friends, radius, workers=1)
+    race(bench, f"{case}, groups", "unscaled", tiny_groups, plain_groups)
+
+
+MEASURES = (
+    distant_queries,
+    masked_region,
+    hopeless_pairs,
+    unrounded_queries,
+    tiny_table,
+    many_classes,
+    one_rank,
+)

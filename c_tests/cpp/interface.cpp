@@ -28,6 +28,12 @@ static void views() {
 
     const int8_t codes[] = {-3, 5};
     SAME(bkd::Index<double>::converted({codes, BKD_I8, 2, 1, 1, 1}).points(), -3, 5);
+    const bkd::Index<float> coarse(bkd::Matrix(std::array{1e6f, 1e6f + 0.0625f}.data(), 2, 1));
+    const double fine[] = {1e6 + 0.0313};
+    SAME(coarse.query(bkd::Matrix<float>::unrounded(bkd::view(fine)), 1).distances, float(1e6 + 0.0625 - fine[0]));
+    SAME(coarse.widened().query(fine, 1).indices, 1);
+    SAME(bkd::copy_as<float>(bkd::view(fine)), 1e6f + 0.0625f);
+    SAME(bkd::DynamicIndex<float>::converted({codes, BKD_I8, 2, 1, 1, 1}).widened().add(fine), 2);
     bkd::IndexOptions wide;
     wide.float_type = BKD_F64;
     REFUSED("float_type", bkd::Index(line, wide));

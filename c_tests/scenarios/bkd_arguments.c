@@ -183,7 +183,7 @@ SCENARIO(bkd_values_that_mean_nothing_are_refused_by_name) {
     bkd_progress *cancelled;
     EXPECT_OK(bkd_progress_create(&cancelled));
     bkd_progress_cancel(cancelled);
-    EXPECT_BUILD_FAILS(points.float_type = BKD_I32, BKD_ERROR_ARGUMENT, "float type");
+    EXPECT_BUILD_FAILS(points.float_type = 99, BKD_ERROR_ARGUMENT, "float type");
     EXPECT_BUILD_FAILS(points.columns = 4097, BKD_ERROR_ARGUMENT, NUMBER(4096), NUMBER(4097));
     EXPECT_BUILD_FAILS(options.metric = 3, BKD_ERROR_ARGUMENT, "metric");
     EXPECT_BUILD_FAILS(options.splitting = -1, BKD_ERROR_ARGUMENT, "splitting");
@@ -195,7 +195,7 @@ SCENARIO(bkd_values_that_mean_nothing_are_refused_by_name) {
 
     EXPECT_QUERY_REFUSED(k = 0, "k = 0", "n = 4");
     EXPECT_QUERY_REFUSED(k = 5, "k = 5", "n = 4");
-    EXPECT_QUERY_REFUSED(queries.float_type = BKD_F32 + BKD_F64 - BKD_FLOAT, "f32", "f64");
+    EXPECT_QUERY_REFUSED(queries.float_type = 99, "float type", NUMBER(99));
     EXPECT_QUERY_REFUSED((queries.rows = 2, queries.columns = 2), "expected 1, received 2");
     EXPECT_QUERY_REFUSED(options.p = 0.5, "p must be");
     EXPECT_QUERY_REFUSED(options.index_type = BKD_F32, "index_type");

@@ -5,6 +5,7 @@ use std::ptr::null;
 use libc::{c_char, c_void, size_t};
 
 use super::matrix::bkd_matrix;
+use super::numbers::fits_f32;
 use super::options::{self, Growable};
 use super::progress::bkd_progress;
 use super::table::Table;
@@ -94,7 +95,7 @@ impl bkd_index_options {
     /// Whether an index of these points has the float type `double`.
     pub(super) fn is_double(&self, points: &bkd_matrix) -> Outcome<bool> {
         match i32::try_from(self.float_type) {
-            Ok(0) => Ok(points.float_type == BKD_F64),
+            Ok(0) => Ok(!fits_f32(points.float_type)),
             Ok(code @ (BKD_F32 | BKD_F64)) => Ok(code == BKD_F64),
             _ => Err(invalid(
                 "float_type",
