@@ -420,8 +420,8 @@ typedef struct bkd_index_options {
    */
   uint64_t skip_invalid;
   /**
-   * The index's `BKD_F32` or `BKD_F64`, which must hold the points exactly. 0, the default, takes
-   * `BKD_F64` for such points and `BKD_F32` for all others.
+   * The index's `BKD_F32` or `BKD_F64`, to which the points are rounded. 0, the default, takes
+   * `BKD_F32` if that holds every value of their type, and else `BKD_F64`.
    */
   int64_t float_type;
 } bkd_index_options;
@@ -963,6 +963,20 @@ int32_t bkd_instruction_set(char **text);
 size_t bkd_available_threads(void);
 
 /**
+ * Converts a matrix into packed rows of `float_type`, rounding if it must. `into` has room for
+ * `capacity` values, or is null to only check them. `is_exact` is null, or gets whether nothing was
+ * rounded. An error names `name` and a row, to which it adds `first_row`. A value that is too large
+ * for the type is an error, or with a null `into` merely not exact.
+ */
+int32_t bkd_matrix_copy(const struct bkd_matrix *matrix,
+                        const char *name,
+                        size_t first_row,
+                        int32_t float_type,
+                        void *into,
+                        size_t capacity,
+                        int32_t *is_exact);
+
+/**
  * The OpenCL devices, a line each, with these fields between tabs: "opencl:P:D"; "gpu", "cpu",
  * "accelerator" or "other"; memory in bytes; 1 if it has fp64, else 0; the platform's name; the
  * device's name. With no device it fails with `BKD_ERROR_DEVICE`, and says what to install.
@@ -1326,20 +1340,6 @@ const void *bkd_matches_separations(const struct bkd_matches *matches);
  * Frees the result and its arrays.
  */
 void bkd_matches_free(struct bkd_matches *matches);
-
-/**
- * Converts a matrix into packed rows of `float_type`, rounding if it must. `into` has room for
- * `capacity` values, or is null to only check them. `is_exact` is null, or gets whether nothing was
- * rounded. An error names `name` and a row, to which it adds `first_row`. A value that is too large
- * for the type is an error, or with a null `into` merely not exact.
- */
-int32_t bkd_matrix_copy(const struct bkd_matrix *matrix,
-                        const char *name,
-                        size_t first_row,
-                        int32_t float_type,
-                        void *into,
-                        size_t capacity,
-                        int32_t *is_exact);
 
 /**
  * Keeps in `nearest` the nearest of its own neighbours and those of `other`, by (key, row). That

@@ -898,6 +898,7 @@ template <class T> class Index : public detail::Searchable<T, Index<T>, bkd_inde
   private:
     using Base = detail::Searchable<T, Index, bkd_index>;
     friend class DynamicIndex<T>;
+    template <class> friend class Index;
 
     explicit Index(detail::Owned<bkd_index> handle) : Base(std::move(handle)) {
         detail::check(bkd_index_get_info(get(), &info_, sizeof info_));
@@ -986,6 +987,7 @@ template <class T> class DynamicIndex : public detail::Searchable<T, DynamicInde
 
   private:
     using Base = detail::Searchable<T, DynamicIndex, bkd_dynamic>;
+    template <class> friend class DynamicIndex;
 
     explicit DynamicIndex(detail::Owned<bkd_dynamic> handle) : Base(std::move(handle)) { this->expect_float_type(); }
 };

@@ -19,7 +19,6 @@ use fearless_simd::{prelude::*, u32x16};
 use super::distance::Distance;
 use super::initial_bound::InitialBound;
 use super::prefilter::Prefilter;
-use super::traverse::Level;
 use crate::query::{Collector, HitQueue, QueryRef, SelfJoin};
 use crate::support::float::{NO_ROW, Real};
 use crate::support::progress::Progress;
@@ -99,19 +98,25 @@ impl<'a, S: Simd, T: Real, D: Distance<T>> TileSearch<'a, S, T, D> {
         self.tree.leaf(self.simd, leaf, self.columns(), converted)
     }
 
-    /// [`Self::scan_leaf`] for the first `len` queries of a level's buffer, after the prefilter.
+    /// [`Self::scan_leaf`] for the first `len` queries of `buffer`, after the prefilter.
     #[inline(always)]
-    pub fn filter_and_scan_leaf(&mut self, leaf: usize, here: &mut Level<T>, mut len: usize) {
+    pub fn filter_and_scan_leaf(
+        &mut self,
+        leaf: usize,
+        buffer: &mut [u32],
+        mut len: usize,
+        converted: &mut Converted<T>,
+    ) {
         self.distances_computed += (len * LEAF) as u64;
         let simd = self.simd;
-        let points = self.leaf(leaf, &mut here.converted);
+        let points = self.leaf(leaf, converted);
         if Self::PREFILTERS
             && len >= MIN_PREFILTERED
             && let Some(prefilter) = self.ready_prefilter()
         {
-            len = prefilter.filter_leaf(simd, points, here.buffer, len);
+            len = prefilter.filter_leaf(simd, points, buffer, len);
         }
-        self.scan_leaf(leaf, points, &here.buffer[..len]);
+        self.scan_leaf(leaf, points, &buffer[..len]);
     }
 
     #[inline(always)]

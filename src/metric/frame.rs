@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use super::wide::{power_of_two, shift};
 use crate::support::float::Real;
 
 /// How stored coordinates become those of a search. Every conversion is exact.
@@ -78,4 +77,14 @@ impl Frame {
             }
         }
     }
+}
+
+/// Lengths are scaled by 2 to this power, up or down. Every square that matters is then normal.
+pub(super) const fn shift<T>() -> i16 {
+    if size_of::<T>() == 4 { 100 } else { 700 }
+}
+
+#[inline(always)]
+pub(super) fn power_of_two<T: Real>(exponent: i16) -> T {
+    T::narrow(f64::from_bits(((1023 + exponent) as u64) << 52))
 }

@@ -1,6 +1,7 @@
 //! Keys with a wider exponent, for pairs whose squared distance leaves the range of the float type.
 
 use super::formula::Formula;
+use super::frame::{power_of_two, shift};
 use super::ruler::Ruler;
 use crate::support::float::{FloatExt, Real};
 
@@ -12,16 +13,6 @@ use crate::support::float::{FloatExt, Real};
 pub(crate) struct WideKey {
     pub exponent: i16,
     bits: i64,
-}
-
-/// Differences are scaled by 2 to this power, up or down. Every square that matters is then normal.
-pub(super) const fn shift<T>() -> i16 {
-    if size_of::<T>() == 4 { 100 } else { 700 }
-}
-
-#[inline(always)]
-pub(super) fn power_of_two<T: Real>(exponent: i16) -> T {
-    T::narrow(f64::from_bits(((1023 + exponent) as u64) << 52))
 }
 
 impl WideKey {

@@ -36,6 +36,7 @@ pub(crate) struct Planner {
     /// The devices that the caller named.
     named: Vec<DeviceInfo>,
     constraints: Constraints,
+    kernel: KernelChoice,
     pub opencl: opencl::Engine,
     /// The nanoseconds of all searches so far, so that many short calls add up to starting a device.
     /// It is not one of the statistics, which users may reset.
@@ -65,6 +66,7 @@ impl Planner {
             is_automatic: *device == Device::Auto,
             named,
             constraints,
+            kernel,
             opencl: opencl::Engine::new(fractions, kernel),
             searched: AtomicU64::new(0),
         })
@@ -88,7 +90,8 @@ impl Planner {
             is_automatic: self.is_automatic,
             named,
             constraints: self.constraints,
-            opencl: opencl::Engine::new(self.opencl.fractions, self.opencl.kernel),
+            kernel: self.kernel,
+            opencl: opencl::Engine::new(self.opencl.fractions, self.kernel),
             searched: AtomicU64::new(0),
         }
     }

@@ -25,6 +25,7 @@ use super::view::TreeView;
 use crate::metric::Role;
 use crate::support::error::{Error, MAX_POINTS, Result, expect_size};
 use crate::support::float::Real;
+use crate::support::matrix::Matrix;
 use crate::support::memory::{Array, collect_vec, reserved_vec};
 use crate::support::rows::Rows;
 
@@ -237,6 +238,7 @@ impl<T: Real> Forest<T> {
         }
         let label =
             |_, row: u32| Some(new_rows[row as usize - start]).filter(|&row| row != REMOVED);
+        let more = Matrix::new(more, more.len() / first.columns, first.columns)?;
         let tree = KdTree::merge(
             &trees[from..],
             &first.metric,

@@ -6,6 +6,7 @@ use super::view::TreeView;
 use crate::metric::{Frame, Metric, Role};
 use crate::support::error::Result;
 use crate::support::float::{NO_ROW, Real};
+use crate::support::matrix::Matrix;
 use crate::support::memory::{Array, collect_vec, reserve};
 use crate::support::parallel;
 use crate::support::rows::{RowSource, Rows};
@@ -39,12 +40,14 @@ impl<T: Real> KdTree<T> {
     pub fn merge(
         trees: &[TreeView<T>],
         metric: &Metric,
-        more: Option<(&[T], u32)>,
+        more: Option<(Matrix<T>, u32)>,
         label: impl Fn(usize, u32) -> Option<u32>,
         parameters: BuildParameters,
     ) -> Result<Self> {
-        let (more, first_row) = more.unwrap_or_default();
-        let columns = trees[0].columns;
+        let (more, columns, first_row) = match more {
+            Some((more, first_row)) => (more.values, more.columns, first_row),
+            None => (&[][..], trees[0].columns, 0),
+        };
         let (held, added) = (
             trees.iter().map(|tree| tree.points).sum(),
             more.len() / columns,

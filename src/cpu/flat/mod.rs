@@ -44,7 +44,7 @@ impl<S: Simd, T: Real, D: Distance<T>> TileSearch<'_, S, T, D> {
                     prefilter.set_thresholds(self.sink.thresholds);
                 }
                 level.buffer[..active.len()].copy_from_slice(&active);
-                self.filter_and_scan_leaf(leaf, level, active.len());
+                self.filter_and_scan_leaf(leaf, level.buffer, active.len(), &mut level.converted);
             }
             self.sink.flush(self.simd);
         });

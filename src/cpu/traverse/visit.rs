@@ -114,7 +114,7 @@ impl<S: Simd, T: Real, D: Distance<T>> TileSearch<'_, S, T, D> {
                 let len = here.select(simd, child, active.len, active.padded);
                 let child = node * WIDTH + child;
                 match level {
-                    0 => self.filter_and_scan_leaf(child, here, len),
+                    0 => self.filter_and_scan_leaf(child, here.buffer, len, &mut here.converted),
                     _ => self.descend(child, ActiveQueries::new(here.buffer, len), below),
                 }
             }

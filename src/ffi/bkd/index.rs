@@ -60,8 +60,8 @@ pub struct bkd_index_options {
     /// Non-zero leaves out the rows that a build would refuse: those with NaN or infinity, or outside
     /// the metric's domain. The others keep their numbers.
     pub skip_invalid: u64,
-    /// The index's `BKD_F32` or `BKD_F64`, which must hold the points exactly. 0, the default, takes
-    /// `BKD_F64` for such points and `BKD_F32` for all others.
+    /// The index's `BKD_F32` or `BKD_F64`, to which the points are rounded. 0, the default, takes
+    /// `BKD_F32` if that holds every value of their type, and else `BKD_F64`.
     pub float_type: i64,
 }
 

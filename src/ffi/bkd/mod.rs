@@ -1,6 +1,7 @@
 //! The `bkd_` interface.
 
 mod about;
+mod copy;
 mod devices;
 mod dynamic;
 mod dynamic_files;
