@@ -24,6 +24,7 @@ LINES_OF_SIGHT = ("last_column", "midpoint")
 SELECTIONS = ("eom", "leaf")
 FINDS = ("best", "all", "mutual", "unique")
 F32, F64, I32, I64, F16, BF16, I8 = 1, 2, 3, 4, 5, 6, 7
+I16, U8, U16, U32, U64, COLUMNS = 8, 9, 10, 11, 12, 13
 LIST_BY_ROW, LIST_NO_DISTANCES, LIST_PAIRS_ONCE = 1, 2, 4
 LIST_ROWS_ONLY = LIST_BY_ROW | LIST_NO_DISTANCES
 PAD_INVALID, PAD_LARGE_K = 1, 2
@@ -40,6 +41,18 @@ class Matrix(Structure):
         ("columns", c_size_t),
         ("row_stride", c_ssize_t),
         ("column_stride", c_ssize_t),
+    )
+
+
+class Column(Structure):
+    _fields_ = (
+        ("data", c_void_p),
+        ("stride", c_ssize_t),
+        ("missing", c_void_p),
+        ("missing_stride", c_ssize_t),
+        ("scale", c_double),
+        ("type", c_int32),
+        ("swapped", c_int32),
     )
 
 
@@ -97,6 +110,10 @@ class QueryOptions(Structure):
         ("validate", c_size_t),
         ("padding", c_uint64),
         ("key_exponents", c_void_p),
+        ("ranks", c_void_p),
+        ("rank_count", c_size_t),
+        ("round_queries", c_int32),
+        ("distance_type", c_int32),
     )
 
 
@@ -111,6 +128,7 @@ class RadiusOptions(Structure):
         ("padding", c_uint64),
         ("reader", RowReader),
         ("reader_context", c_void_p),
+        ("round_queries", c_int64),
     )
 
 
@@ -233,8 +251,10 @@ declare("bkd_last_error", returns=c_char_p)
 declare("bkd_last_errno")
 declare("bkd_text_free", _handle, returns=None)
 
+declare("bkd_matrix_copy", _matrix, c_char_p, c_size_t, c_int32, *_sized, POINTER(c_int32))
 declare("bkd_index_options_init", _build, c_size_t)
 declare("bkd_index_build", _matrix, _build, _new)
+declare("bkd_index_widen", _handle, _new)
 declare("bkd_index_free", _handle, returns=None)
 declare("bkd_index_get_info", _handle, POINTER(IndexInfo), c_size_t)
 declare("bkd_index_copy_points", _handle, _array, c_size_t)
@@ -271,6 +291,7 @@ declare("bkd_index_kernel_sum", _handle, _matrix, c_int32, *[c_double] * 3, *_we
 declare("bkd_hdbscan_options_init", _hdbscan, c_size_t)
 declare("bkd_hdbscan", _array, _array, c_int32, c_size_t, _hdbscan, _array, *_sized)
 declare("bkd_dynamic_build", _matrix, _build, _new)
+declare("bkd_dynamic_widen", _handle, _new)
 declare("bkd_dynamic_free", _handle, returns=None)
 declare("bkd_dynamic_get_info", _handle, POINTER(IndexInfo), c_size_t)
 declare("bkd_dynamic_add", _handle, _matrix, _handle, _array)

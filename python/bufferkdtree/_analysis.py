@@ -13,6 +13,7 @@ from ._containers import doubles
 from ._index import Index
 from ._reductions import point_weights
 from ._search import SearchParameters
+from ._units import NO_UNIT, Unit
 
 
 class AnalysisMethods:
@@ -36,7 +37,7 @@ class AnalysisMethods:
         The keywords are `query`'s.
         """
         params = SearchParameters(self._index, p, workers, mask, progress)
-        radius = float(_pairs.one_radius("r", r, self._index.metric))
+        radius = float(_pairs.one_radius("r", r, self._index.units.length))
         return _reductions.friends_of_friends(params, radius)
 
     def dbscan(
@@ -58,7 +59,7 @@ class AnalysisMethods:
         """
         index = self._index
         params = SearchParameters(index, p, workers, mask, progress)
-        radius = float(_pairs.one_radius("r", r, index.metric))
+        radius = float(_pairs.one_radius("r", r, index.units.length))
         own = None if weights is None else point_weights("weights", weights, index.points)
         return _reductions.dbscan(params, radius, min_samples, own)[0]
 
@@ -122,9 +123,9 @@ class AnalysisMethods:
             ours, theirs = self._paired_with(other)
             sides = _pairs.pair_weights(weights, other is self, (ours.points, theirs.points))
         edges = (
-            bin_edges("bins", bins, ours.metric),
-            None if pi_bins is None else bin_edges("pi_bins", pi_bins, ours.metric),
-            None if mu_bins is None else bin_edges("mu_bins", mu_bins, None),
+            bin_edges("bins", bins, ours.units.length),
+            None if pi_bins is None else bin_edges("pi_bins", pi_bins, ours.units.length),
+            None if mu_bins is None else bin_edges("mu_bins", mu_bins, NO_UNIT),
         )
         sight = one_of("line_of_sight", line_of_sight, _abi.LINES_OF_SIGHT)
         params = SearchParameters(ours, p, workers, mask, progress)
@@ -151,13 +152,13 @@ class AnalysisMethods:
         index = self._index
         queries, shape = _shapes.query_table(index, x)
         params = SearchParameters(index, p, workers, mask, progress, invalid)
-        radii, last_axis = _radius_rows(doubles("r", r, index.metric), shape)
+        radii, last_axis = _radius_rows(doubles("r", r, index.units.length), shape)
         own = point_weights("weights", weights, index.points)
         return _reductions.sum_within(params, queries, radii, own).reshape(shape + last_axis)[()]
 
 
-def bin_edges(name: str, bins: ArrayLike, metric: str | None) -> Array:
-    edges = doubles(name, bins, metric)
+def bin_edges(name: str, bins: ArrayLike, unit: Unit) -> Array:
+    edges = doubles(name, bins, unit)
     if edges.ndim != 1 or len(edges) < 2:
         raise ValueError(f"{name} must be a list of two or more edges, got shape {edges.shape}")
     return edges

@@ -13,8 +13,23 @@ FloatType = np.dtype[Any]
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 INT32, INT64 = np.dtype(np.int32), np.dtype(np.int64)
-# The types that the library widens to float32 as it builds. bfloat16 comes from ml_dtypes.
-_NARROW = {"float16": _abi.F16, "bfloat16": _abi.BF16, "int8": _abi.I8}
+NUMBER_CODES: dict[np.dtype[Any], int] = {
+    np.dtype(name): code
+    for name, code in {
+        "float16": _abi.F16,
+        "float32": _abi.F32,
+        "float64": _abi.F64,
+        "int8": _abi.I8,
+        "int16": _abi.I16,
+        "int32": _abi.I32,
+        "int64": _abi.I64,
+        "uint8": _abi.U8,
+        "uint16": _abi.U16,
+        "uint32": _abi.U32,
+        "uint64": _abi.U64,
+        "bool": _abi.U8,
+    }.items()
+}
 
 
 def packed(array: Array, dtype: np.dtype[Any]) -> Array:
@@ -33,18 +48,21 @@ def float_type(dtype: DTypeLike | None, *given: np.dtype[Any]) -> FloatType:
 
 
 def float_code(dtype: FloatType) -> int:
-    return _abi.F32 if dtype == FLOAT32 else _abi.F64 if dtype == FLOAT64 else _NARROW[dtype.name]
+    return _abi.F32 if dtype == FLOAT32 else _abi.F64
 
 
-def is_widened(values: object) -> bool:
-    """Whether a build of either float type can read these points without a copy."""
-    if type(values) is not np.ndarray or not (values.flags.aligned and values.dtype.isnative):
-        return False
-    return values.dtype == FLOAT32 or (values.itemsize < 4 and values.dtype.name in _NARROW)
+def number_code(dtype: np.dtype[Any]) -> int | None:
+    """For either byte order, or None if the library cannot read this type."""
+    if (code := NUMBER_CODES.get(dtype)) is not None:
+        return code
+    # It comes from ml_dtypes.
+    if dtype.name == "bfloat16":
+        return _abi.BF16
+    return None if dtype.isnative else number_code(dtype.newbyteorder("="))
 
 
 def is_native(table: Array, dtype: FloatType) -> bool:
-    """Whether the library can read the table in place."""
+    """Whether C can take the table for an array of this type."""
     return table.dtype == dtype and table.flags.aligned
 
 
@@ -60,7 +78,7 @@ def address(array: Array | None) -> int | None:
 
 
 def matrix(table: Array) -> _abi.Matrix:
-    """A view of a native table. The caller keeps the table alive."""
+    """A view of an aligned table in native byte order. The caller keeps the table alive."""
     (rows, columns), (down, across), size = table.shape, table.strides, table.itemsize
-    code = float_code(table.dtype)
+    code = number_code(table.dtype)
     return _abi.Matrix(address(table), code, rows, columns, down // size, across // size)

@@ -6,6 +6,7 @@ from typing import ClassVar, TypeVar
 
 from . import _abi
 from ._abi import library
+from ._arrays import FLOAT32, FloatType
 
 Options = TypeVar("Options", bound=Structure)
 
@@ -35,6 +36,14 @@ def check(status: int) -> None:
     if status == _abi.ERROR_IO:
         raise OSError(library.bkd_last_errno(), message)
     raise _EXCEPTIONS.get(status, RuntimeError)(message)
+
+
+def advise(error: ValueError, dtype: FloatType, float64_hint: str) -> None:
+    """Where the library's error advises f64, this names the argument that asks for it."""
+    if dtype == FLOAT32 and isinstance(error, RangeError):
+        error.args = (f"{error} ({float64_hint})",)
+    elif dtype == FLOAT32:
+        error.args = (str(error).replace("use f64", f"use {float64_hint}"),)
 
 
 class Handle(c_void_p):

@@ -1,6 +1,8 @@
-"""Gets the numbers out of lists, DataFrames, masked arrays and quantities."""
+"""Gets the numbers out of lists, tables, masked arrays and quantities."""
 
+from collections.abc import Callable
 from itertools import chain
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -8,69 +10,77 @@ import numpy.ma  # NumPy would import it on first use, under a lock that a fork 
 from numpy.typing import ArrayLike
 
 from ._arrays import FLOAT64, Array, packed
-from ._units import convert_unit, ignored_units_warning
-from ._warnings import warn
+from ._columns import Columns, field_columns, frame_columns, has_fields, is_frame, without_unit
+from ._units import Unit, Units, scales, unit_array
 
 _SEQUENCES = frozenset((list, tuple))
 _MAX_DIMENSIONS = 64
-# float32 holds every integer up to this one.
-_ALWAYS_EXACT = 2**24
+# float64 holds every integer up to this one.
+_ALWAYS_EXACT = 2**53
 # The types of None, pandas.NA and numpy.ma.masked. Naming them saves importing pandas.
 _MISSING_TYPES = ("NoneType", "NAType", "MaskedConstant")
-
-
-def is_frame(values: object) -> bool:
-    # Asks the type, because a DataFrame has an attribute for each of its columns.
-    return hasattr(type(values), "iloc") and hasattr(type(values), "columns")
+# A DataFrame of one type and up to this many cells is faster to join than to take apart.
+_MAX_JOINED_CELLS = 2**22
 
 
 def is_sparse(values: object) -> bool:
     return hasattr(type(values), "nnz")
 
 
-def unwrap(name: str, values: Any, metric: str | None = None) -> Any:
-    """A plain array, a masked array that has masked values, or a DataFrame of mixed columns.
+def unwrap(name: str, values: Any) -> tuple[Any, Array | None]:
+    """The numbers and their units. Arrays and memory maps are not copied.
 
-    Arrays and memory maps are not copied. `metric` is given for positions and lengths, and decides
-    what becomes of their unit.
+    The numbers are a plain array, a masked one that has masked values, or `Columns`. The units are
+    None if there are none, or else broadcast against the numbers, with None for a plain one.
     """
-    if type(values) is np.ndarray:
-        return values
+    if type(values) is np.ndarray and values.dtype.names is None:
+        return values, None
     if is_sparse(values):
         raise TypeError(f"{name} must be dense, got a sparse matrix: use its toarray()")
+    if has_fields(values):
+        return field_columns(name, values)
     if is_frame(values):
-        types = set(values.dtypes)
-        if len(types) > 1 or not all(isinstance(dtype, np.dtype) for dtype in types):
-            return values
-    ignored: set[str] = set()
-    array = _to_array(name, values, metric, ignored)
-    if ignored:
-        warn(ignored_units_warning(name, ignored))
-    return array if np.ma.is_masked(array) else np.asarray(array)
+        dtypes = values.dtypes.tolist()
+        types = set(dtypes)
+        is_uniform = len(types) <= 1 and all(isinstance(dtype, np.dtype) for dtype in types)
+        if not is_uniform or len(values) * len(dtypes) > _MAX_JOINED_CELLS:
+            return frame_columns(values), None
+        return np.asarray(values), None
+    return _to_array(name, values)
 
 
-def _to_array(name: str, values: Any, metric: str | None, ignored: set[str]) -> Array:
+def _to_array(name: str, values: Any) -> tuple[Array, Array | None]:
     if isinstance(values, np.ndarray):
-        numbers, unit = np.asarray(values), getattr(values, "unit", None)
-        if metric is not None and unit is not None:
-            refuse_other_types(name, numbers)
-            numbers = convert_unit(name, numbers, unit, metric, ignored)
-        if np.ma.is_masked(values):
-            return np.ma.MaskedArray(numbers, np.ma.getmask(values))
-        return numbers
+        unit = getattr(values, "unit", None)
+        return without_unit(values), None if unit is None else unit_array([unit]).reshape(())
     types = _item_types(values) if isinstance(values, list | tuple) else set()
     # NumPy would drop the masks and units of a list's items.
-    nested = any(issubclass(kind, np.ndarray) and kind is not np.ndarray for kind in types)
-    parts = [_to_array(name, part, metric, ignored) for part in values] if nested else values
+    if any(issubclass(kind, np.ndarray) and kind is not np.ndarray for kind in types):
+        parts, units = zip(*(_to_array(name, part) for part in values), strict=True)
+        array = without_unit(_joined(name, parts, np.ma.stack))
+        if _may_have_rounded(array):
+            array = without_unit(np.ma.stack([part.astype(object) for part in parts]))
+        if all(unit is None for unit in units):
+            return array, None
+        return array, np.stack([np.broadcast_to(unit, array.shape[1:]) for unit in units])
+    array = _joined(name, values, np.asarray)
+    has_integers = any(issubclass(kind, int | np.integer | np.ndarray) for kind in types)
+    if has_integers and _may_have_rounded(array):
+        return np.array(values, object), None
+    return array, None
+
+
+def _joined(name: str, parts: Any, join: Callable[[Any], Array]) -> Array:
     try:
-        array: Array = np.ma.stack(parts) if nested else np.asarray(parts)
+        return join(parts)
     except ValueError as error:
         _refuse_ragged_rows(name, parts)
         raise ValueError(f"{name} must be a rectangular array: {error}") from None
-    mixed = array.dtype == FLOAT64 and any(issubclass(kind, int | np.integer) for kind in types)
-    if mixed and not nested and (np.abs(array) > _ALWAYS_EXACT).any():
-        return np.array(values, object)  # keeps the integers, to check them when they are rounded
-    return array
+
+
+def _may_have_rounded(joined: Array) -> bool:
+    """Whether integers that were joined with floats must be kept as objects, to be checked."""
+    return joined.dtype == FLOAT64 and bool((np.abs(joined) >= _ALWAYS_EXACT).any())
 
 
 def _item_types(items: Any) -> set[type]:
@@ -113,11 +123,30 @@ def masked_row_error(name: str, row: int) -> ValueError:
 
 
 def refuse_masked(name: str, values: Any) -> None:
-    if np.ma.is_masked(values):
+    if type(values) is not np.ndarray and np.ma.is_masked(values):
         raise masked_row_error(name, np.argwhere(np.atleast_1d(np.ma.getmask(values)))[0, 0])
 
 
-def from_objects(name: str, array: Array) -> Array:
+def to_doubles(name: str, array: Array, first_row: int = 0) -> Array:
+    """Coordinates that the library cannot read, as float64. It refuses what the library would."""
+    if array.dtype.kind != "O":
+        with np.errstate(over="ignore", under="ignore"):
+            numbers = array.astype(FLOAT64)
+        changed, cause = np.isinf(numbers) & np.isfinite(array), "is too large for float64"
+        remedy = "rescale the data"
+    else:
+        numbers = _from_objects(name, array)
+        changed = np.abs(numbers) >= _ALWAYS_EXACT
+        large = zip(array[changed], numbers[changed].tolist(), strict=True)
+        changed[changed] = [isinstance(one, Integral) and int(one) != near for one, near in large]
+        cause = "holds an integer that float64 cannot hold"
+        remedy = "subtract an offset from points and queries"
+    if changed.any():
+        raise ValueError(f"{name}: row {first_row + np.argwhere(changed)[0, 0]} {cause}; {remedy}")
+    return numbers
+
+
+def _from_objects(name: str, array: Array) -> Array:
     """Objects as float64, with NaN for the missing ones."""
     types = set(map(type, array.flat))
     for kind in types:
@@ -133,20 +162,50 @@ def from_objects(name: str, array: Array) -> Array:
         raise TypeError(f"{name} must hold real numbers: {error}") from None
 
 
-def real_array(name: str, values: ArrayLike, metric: str | None = None) -> Array:
-    """A plain array of real numbers, of any type and layout. `metric` is as for `unwrap`."""
-    array = unwrap(name, values, metric)
-    if type(array) is not np.ndarray:
-        if not is_frame(array):
-            refuse_masked(name, array)
-        array = np.asarray(array)
+def scaled(name: str, numbers: Array, factors: Array) -> Array:
+    """In float64. Masked values stay masked."""
+    refuse_other_types(name, numbers)
+    plain = np.ma.filled(numbers, 0)
+    plain = _from_objects(name, plain) if plain.dtype.kind == "O" else plain
+    products = np.asarray(np.multiply(plain, factors, dtype=FLOAT64))
+    if np.ma.is_masked(numbers):
+        return np.ma.MaskedArray(products, np.ma.getmask(numbers))
+    return products
+
+
+def real_array(name: str, values: ArrayLike, unit: Unit | None = None) -> Array:
+    """A plain array of real numbers, of any type and layout.
+
+    Quantities are converted to `unit`. With None they stay in their own, as weights do.
+    """
+    array, given = _real_numbers(name, values)
+    factors = None if given is None or unit is None else scales(name, given, [unit])
+    return array if factors is None else scaled(name, array, factors)
+
+
+def _real_numbers(name: str, values: ArrayLike) -> tuple[Array, Array | None]:
+    array, given = unwrap(name, values)
+    if isinstance(array, Columns):
+        if has_fields(values):
+            raise TypeError(f"{name} must hold real numbers, got a table")
+        array = np.asarray(values)
+    refuse_masked(name, array)
     refuse_other_types(name, array)
-    return from_objects(name, array) if array.dtype.kind == "O" else array
+    return _from_objects(name, array) if array.dtype.kind == "O" else array, given
 
 
-def doubles(name: str, values: ArrayLike, metric: str | None = None) -> Array:
-    """Packed float64 values in the shape that was given."""
-    return packed(real_array(name, values, metric), FLOAT64)
+def doubles(name: str, values: ArrayLike, unit: Unit | None = None) -> Array:
+    """Packed float64 values in the shape that was given. `unit` is as for `real_array`."""
+    return packed(real_array(name, values, unit), FLOAT64)
+
+
+def column_values(name: str, values: ArrayLike, columns: int, units: Units, what: str) -> Array:
+    """A float64 for each column in its unit, from one for all or one for each."""
+    array, given = _real_numbers(name, values)
+    if array.shape not in ((), (1,), (columns,)):
+        raise ValueError(f"{name}: expected 1 or {columns} {what}, received shape {array.shape}")
+    factors = units.scales(name, given)
+    return np.full(columns, array if factors is None else scaled(name, array, factors), FLOAT64)
 
 
 def byte_mask(mask: ArrayLike) -> Array:

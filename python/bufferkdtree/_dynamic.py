@@ -3,23 +3,25 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ._abi import library
 from ._arguments import Device, device_text, whole_number
-from ._arrays import INT64, Array, FloatType, packed
-from ._containers import doubles, real_array, unwrap
+from ._arrays import FLOAT32, INT64, Array, FloatType, packed
+from ._containers import column_values, real_array, unwrap
 from ._dynamic_index import DynamicIndex
-from ._index import FilePath, Placement, c_path, point_table
+from ._index import FilePath, Placement, c_path
 from ._kdtree import LEAFSIZE, Invalid, KDTree, tree_over
 from ._locks import fork_safe_lock
 from ._nearest import Outputs
+from ._table import Table, refuse_other_shapes, table_of
+from ._units import Unit
 from ._within import RadiusNeighbors
 
-_UNSAVED = ("_index", "_view", "_lock")
+_UNSAVED = ("_view", "_lock")
 
 
 class DynamicKDTree:
@@ -28,6 +30,8 @@ class DynamicKDTree:
     It takes `KDTree`'s arguments, and `data` may have no rows. Each point gets an id. Ids count up
     from 0 in order of arrival, and are never reused. An answer has the bits of a `KDTree` of the
     live points, with ids in place of rows. Searches run on the CPU: `device` is that of `freeze()`.
+
+    Unless `dtype` is named, adding a point that float32 cannot hold widens the tree to float64.
 
     An update that fails leaves the tree as it was, and Ctrl-C leaves all or none of it. Calls from
     several threads take turns.
@@ -77,10 +81,14 @@ class DynamicKDTree:
         self._start(DynamicIndex.from_state(*vars(self).pop("_saved")), state["_leafsize"])
 
     def _start(self, index: DynamicIndex, leafsize: int) -> None:
-        self._index, self._leafsize = index, leafsize
+        self._leafsize = leafsize
         # It presents the searches, so that both classes take the same arguments.
         self._view = tree_over(index, leafsize)
         self._lock = fork_safe_lock()
+
+    @property
+    def _index(self) -> DynamicIndex:
+        return cast(DynamicIndex, self._view._index)
 
     def __len__(self) -> int:
         """The number of live points."""
@@ -106,6 +114,11 @@ class DynamicKDTree:
         return self._index.metric
 
     @property
+    def unit(self) -> Unit | None:
+        """The astropy unit that the first points gave to distances, or None."""
+        return self._index.units.of_distances
+
+    @property
     def ids(self) -> Array:
         """A copy of the live points' ids, ascending."""
         with self._lock:
@@ -116,14 +129,27 @@ class DynamicKDTree:
 
         A row that `invalid="skip"` leaves out uses up its id, and gets -1.
         """
-        values = unwrap("points", points, self.metric)
-        if values.shape in ((self.m,), (0,)):
-            values = values.reshape(-1, self.m)
-        table = point_table(values, self.metric, "points")
-        rows = table.read_all(self.dtype, masked_as_nan=True)
-        table.warn_of_changed_integers()
+        table = self._rows(points)
         with self._lock:
-            return self._index.add(rows)
+            index = current = self._index
+            if index.dtype == FLOAT32 and not index.rounds_queries and not table.fits_float32():
+                index = index.in_float64()
+            ids = index.add(table)
+            # A wider copy takes the tree's place only now, so that a failure changes nothing.
+            if index is not current:
+                self._view = tree_over(index, self._leafsize)
+            return ids
+
+    def _rows(self, points: ArrayLike) -> Table:
+        numbers, given = unwrap("points", points)
+        columns = self.m
+        if numbers.shape in ((columns,), (0,)):
+            numbers = numbers.reshape(-1, columns)
+        elif numbers.shape[1:] != (columns,):
+            refuse_other_shapes("points", numbers)
+            sizes = f"expected {columns}, received {numbers.shape[1]}"
+            raise ValueError(f"points must have the tree's number of columns: {sizes}")
+        return table_of("points", numbers, given, self._index.units)
 
     def remove(self, ids: ArrayLike) -> None:
         """Removes the live points with these ids. An id may be listed twice."""
@@ -138,21 +164,15 @@ class DynamicKDTree:
     def remove_box(self, low: ArrayLike, high: ArrayLike) -> Array:
         """Removes the points from `low` to `high`, faces included, and returns their ascending ids.
 
-        Each is one number, or one for each column. They are rounded like the points, and may be
-        infinite. The box does not wrap round a periodic one. Cosine and haversine refuse it.
+        Each is one number, or one for each column. They may be infinite, and are rounded like the
+        points only if `dtype` was named. The box does not wrap round a periodic one. Cosine and
+        haversine refuse it.
         """
-        corners = self._corner("low", low), self._corner("high", high)
+        units = self._index.units
+        least = column_values("low", low, self.m, units, "values")
+        most = column_values("high", high, self.m, units, "values")
         with self._lock:
-            return self._index.remove_box(*corners)
-
-    def _corner(self, name: str, values: ArrayLike) -> Array:
-        corner = doubles(name, values, self.metric)
-        if corner.shape not in ((), (self.m,)):
-            raise ValueError(
-                f"{name}: expected 1 or {self.m} values, received shape {corner.shape}"
-            )
-        with np.errstate(over="ignore", under="ignore"):
-            return np.full(self.m, corner.astype(self.dtype))
+            return self._index.remove_box(least, most)
 
     def freeze(self) -> KDTree:
         """A `KDTree` of the live points, in the order of `ids`."""
@@ -178,8 +198,8 @@ class DynamicKDTree:
 
         A slot with no neighbour holds infinity and -1.
         """
-        search = partial(self._view.query, x, k, eps, p, distance_upper_bound, workers)
         with self._lock:
+            search = partial(self._view.query, x, k, eps, p, distance_upper_bound, workers)
             return search(mask=mask, progress=progress, invalid=invalid, out=out, validate=validate)
 
     def query_radius(

@@ -10,9 +10,11 @@ import numpy as np
 
 from . import _long_calls
 from ._abi import library
-from ._arrays import INT64, Array, address, matrix
+from ._arrays import FLOAT64, INT64, Array, address
 from ._calls import Handle, check
 from ._index import BUILD_STEPS_PER_COORDINATE, FilePath, Index, IndexHandle, Placement, c_path
+from ._matrices import is_addressable
+from ._table import Table
 
 Result = TypeVar("Result")
 
@@ -45,19 +47,23 @@ class DynamicIndex(Index):
     query = library.bkd_dynamic_query
     query_radius = library.bkd_dynamic_query_radius
     count_radius = library.bkd_dynamic_count_radius
+    widen = library.bkd_dynamic_widen
     missing = -1
 
     @staticmethod
     def _build(*arguments: object) -> int:
         return int(library.bkd_dynamic_build(*arguments))
 
-    def add(self, points: Array) -> Array:
-        ids = np.empty(len(points), INT64)
+    def add(self, points: Table) -> Array:
+        # The library adds only what it need not round.
+        if self.rounds_queries or not is_addressable(points.values):
+            points = Table(points.name, points.read_all(self.dtype, masked_as_nan=True))
+        ids, rows = np.empty(len(points), INT64), points.matrix(masked_as_nan=True)
 
         def job(progress: int | None) -> None:
-            check(library.bkd_dynamic_add(self.handle, matrix(points), progress, address(ids)))
+            check(library.bkd_dynamic_add(self.handle, rows, progress, address(ids)))
 
-        self._update(job, points.size)
+        self._update(job, ids.size * self.columns)
         return ids
 
     def remove(self, ids: Array) -> None:
@@ -67,11 +73,27 @@ class DynamicIndex(Index):
         self._update(job, ids.size)
 
     def remove_box(self, low: Array, high: Array) -> Array:
+        """The corners are float64."""
+        if self.dtype != FLOAT64:
+            low, high = self._rounded_box(low, high)
+
         def job(progress: int | None) -> _Ids:
             box = address(low), address(high), self.columns
             return _Ids(library.bkd_dynamic_remove_box, self.handle, *box, progress)
 
         return self._update(job, self.points // _BOX_SHARE).to_array()
+
+    def _rounded_box(self, low: Array, high: Array) -> tuple[Array, Array]:
+        """Rounded like the points if queries are, or else inwards, which keeps the same points."""
+        with np.errstate(over="ignore", under="ignore"):
+            least: Array = low.astype(self.dtype)
+            most: Array = high.astype(self.dtype)
+            if not self.rounds_queries:
+                np.nextafter(least, np.inf, out=least, where=least < low)
+                np.nextafter(most, -np.inf, out=most, where=most > high)
+        is_between_floats = (low <= high) & (least > most)
+        least[is_between_floats] = most[is_between_floats] = np.inf
+        return least, most
 
     def _update(self, job: Callable[[int | None], Result], values: int) -> Result:
         work = self.points * self.columns * _REBUILD_STEPS_PER_COORDINATE
@@ -87,7 +109,7 @@ class DynamicIndex(Index):
 
     def freeze(self) -> Index:
         job = partial(IndexHandle, library.bkd_dynamic_freeze, self.handle)
-        return Index(_long_calls.run(job, self._build_steps()), self.placement, self.threads)
+        return self.derived(Index, _long_calls.run(job, self._build_steps()))
 
     def save(self, path: FilePath) -> None:
         save = partial(library.bkd_dynamic_save, self.handle, c_path(path))
@@ -96,13 +118,17 @@ class DynamicIndex(Index):
     def _build_steps(self) -> int:
         return self.points * self.columns * BUILD_STEPS_PER_COORDINATE
 
-    def to_state(self) -> tuple[Array, dict[str, Any]]:
+    def to_state(self) -> tuple[Array, dict[str, Any], dict[str, Any]]:
         """What a pickle holds."""
         saved = np.empty(self.saved_bytes, np.uint8)
         check(library.bkd_dynamic_to_bytes(self.handle, address(saved), saved.size))
-        return saved, asdict(self.placement)
+        return saved, asdict(self.placement), self.reading_state()
 
     @classmethod
-    def from_state(cls, saved: Array, placement: dict[str, Any]) -> "DynamicIndex":
+    def from_state(
+        cls, saved: Array, placement: dict[str, Any], reading: dict[str, Any] | None = None
+    ) -> "DynamicIndex":
         read = partial(library.bkd_dynamic_from_bytes, address(saved), saved.size)
-        return cls.open(read, Placement(**placement))
+        index = cls.open(read, Placement(**placement))
+        vars(index).update(reading or {})
+        return index

@@ -13,13 +13,15 @@ from numpy.typing import ArrayLike, DTypeLike
 from . import _abi, _long_calls
 from ._abi import library
 from ._arguments import one_of
-from ._arrays import FLOAT32, FLOAT64, Array, address, float_code, float_type, is_widened, matrix
+from ._arrays import FLOAT32, FLOAT64, Array, address, float_code, float_type, matrix
 from ._attributes import cached
-from ._calls import Handle, c_text, check, defaults
-from ._containers import doubles, real_array, unwrap
+from ._calls import Handle, advise, c_text, check, defaults
+from ._containers import column_values
+from ._matrices import is_addressable
 from ._stats import Stats
-from ._table import Table
+from ._table import Table, point_table
 from ._threads import thread_count
+from ._units import PLAIN, Units
 
 FilePath = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 _Kind = TypeVar("_Kind", bound="Index")
@@ -63,6 +65,7 @@ class Index:
     query = library.bkd_index_query
     query_radius = library.bkd_index_query_radius
     count_radius = library.bkd_index_count_radius
+    widen = library.bkd_index_widen
 
     def __init__(self, handle: Handle, placement: Placement, threads: int) -> None:
         self.handle = handle
@@ -73,6 +76,10 @@ class Index:
         self.columns: int = info.columns
         self.dtype = FLOAT32 if info.float_type == _abi.F32 else FLOAT64
         self.metric: str = _abi.METRICS[info.metric]
+        # These two say how input is read. A pickle keeps them, and a file does not.
+        self.units = PLAIN if self.metric == "minkowski" else Units.of_points(None, self.metric)
+        # Whether the caller named the float type, and so wants queries rounded like the points.
+        self.rounds_queries = False
 
     def read_info(self) -> _abi.IndexInfo:
         info = _abi.IndexInfo()
@@ -86,6 +93,11 @@ class Index:
     @cached
     def saved_bytes(self) -> int:
         return int(self.read_info().saved_bytes)
+
+    @cached
+    def sides(self) -> Array:
+        """Each column's periodic side as it was given, or 0."""
+        return self.copy_box()[2, :]
 
     @property
     def missing(self) -> int:
@@ -119,26 +131,48 @@ class Index:
         options.splitting = one_of("splitting_type", splitting, _abi.SPLITTINGS)
         table = data if isinstance(data, Table) else point_table(data, metric)
         rows, columns = table.shape
-        if dtype is None and metric != "minkowski":
-            dtype = FLOAT64
-        kind = float_type(dtype, table.dtype)
+        is_named = dtype is not None
+        kind = float_type(dtype, table.dtype if metric == "minkowski" else FLOAT64)
         options.float_type = float_code(kind)
-        sides = None if boxsize is None else box_sides(boxsize, columns, metric)
+        sides = None if boxsize is None else box_sides(boxsize, columns, table.units)
         if rows > _abi.MAX_POINTS or columns > _abi.MAX_COLUMNS:
             # The library refuses this shape, so converting the data would only waste memory.
-            points = np.broadcast_to(kind.type(0), table.shape)
-        elif is_widened(table.values):
-            points = table.values
-        else:
-            points = table.read_all(kind, masked_as_nan=invalid == "skip")
-            table.warn_of_changed_integers()
+            table = Table(table.name, np.broadcast_to(kind.type(0), table.shape))
+        elif kind == FLOAT32 and table.dtype != FLOAT32:
+            table.refuse_all_tiny()
+        readable = table
+        if not is_addressable(table.values):
+            readable = Table(table.name, table.read_all(kind, invalid == "skip"))
+        points = readable.matrix(masked_as_nan=invalid == "skip")
 
         def job(progress: int | None) -> Handle:
             options.box_sides, options.progress = address(sides), progress
-            return cls.handle_type(cls._build, matrix(points), options)
+            return cls.handle_type(cls._build, points, options)
 
-        handle = _long_calls.run(job, points.size * BUILD_STEPS_PER_COORDINATE)
-        return cls(handle, placement, options.threads)
+        try:
+            handle = _long_calls.run(job, rows * columns * BUILD_STEPS_PER_COORDINATE)
+        except ValueError as error:
+            advise(error, kind, table.float64_hint)
+            raise
+        index = cls(handle, placement, options.threads)
+        index.units, index.rounds_queries = table.units, is_named
+        return index
+
+    def in_float64(self: _Kind) -> _Kind:
+        """This index, or else a copy of it with the same rows and the same numbers."""
+        if self.dtype == FLOAT64:
+            return self
+        return self.derived(type(self), self.handle_type(self.widen, self.handle))
+
+    def derived(self, kind: type[_Kind], handle: Handle) -> _Kind:
+        """Another index that is placed, and reads its input, as this one does."""
+        index = kind(handle, self.placement, self.threads)
+        index.units, index.rounds_queries = self.units, self.rounds_queries
+        return index
+
+    def reading_state(self) -> dict[str, Any]:
+        """The attributes that a pickle holds beside the saved form."""
+        return {"units": self.units, "rounds_queries": self.rounds_queries}
 
     @classmethod
     def build_sky(cls, positions: Array, placement: Placement, workers: int | None) -> "Index":
@@ -175,7 +209,7 @@ class Index:
         # An array, so that pickle's protocol 5 and joblib pass it on without a copy.
         saved = np.empty(self.saved_bytes, np.uint8)
         check(library.bkd_index_to_bytes(self.handle, address(saved), saved.size))
-        return _unpickle, (saved, asdict(self.placement), False)
+        return _unpickle, (saved, asdict(self.placement), False), self.reading_state()
 
     def copy_points(self) -> Array:
         points = np.empty((self.points, self.columns), self.dtype)
@@ -189,14 +223,6 @@ class Index:
         if self.points == self.skipped:
             box[:2] = 0
         return box
-
-
-def point_table(data: ArrayLike, metric: str, name: str = "data") -> Table:
-    values = unwrap(name, data, metric)
-    if values.ndim != 2:
-        real_array(name, values)  # a wrong type is the better error
-        raise ValueError(f"{name} must be of shape (n, m), one point a row, got {values.shape}")
-    return Table(name, values)
 
 
 def _unpickle(saved: Array, placement: dict[str, Any], empty: bool) -> Index:
@@ -222,9 +248,7 @@ def c_path(path: FilePath) -> bytes:
     return c_text("path", os.fsencode(path))
 
 
-def box_sides(boxsize: ArrayLike, columns: int, metric: str) -> Array:
-    sides = doubles("boxsize", boxsize, metric)
-    if sides.shape not in ((), (1,), (columns,)):
-        raise ValueError(f"boxsize: expected 1 or {columns} sides, received shape {sides.shape}")
+def box_sides(boxsize: ArrayLike, columns: int, units: Units = PLAIN) -> Array:
+    sides = column_values("boxsize", boxsize, columns, units, "sides")
     # SciPy accepts a negative side for an open column, which the library spells as 0.
-    return np.full(columns, np.where(sides < 0, 0.0, sides))
+    return np.where(sides < 0, 0.0, sides)

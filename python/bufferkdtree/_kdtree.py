@@ -11,14 +11,16 @@ from . import _pairs, _planning, _shapes, _within
 from ._abi import LIST_BY_ROW, LIST_PAIRS_ONCE, LIST_ROWS_ONLY
 from ._analysis import AnalysisMethods
 from ._arguments import Device, device_text, one_of, whole_number
-from ._arrays import FLOAT64, Array, FloatType
+from ._arrays import Array, FloatType
 from ._attributes import cached, overridable
 from ._index import FilePath, Index, Placement
 from ._nearest import NearestSearch, Outputs
+from ._pairing import in_one_space
 from ._planning import CostSettings, Plan
 from ._search import SearchParameters
 from ._small import SmallCalls, build_small
 from ._stats import Stats
+from ._units import Unit
 from ._within import RadiusNeighbors
 
 Invalid = Literal["raise", "pad"]
@@ -36,6 +38,9 @@ class KDTree(AnalysisMethods):
 
     Parameters
     ----------
+    data
+        With astropy's units, the tree keeps the first column's. Other quantities are converted to
+        it, and plain numbers and results are in it.
     leafsize, compact_nodes, copy_data, balanced_tree
         Accepted for SciPy's callers, like every method's `eps`. The library tunes itself.
     boxsize
@@ -44,10 +49,9 @@ class KDTree(AnalysisMethods):
         "auto", "cpu", "gpu", "opencl:P:D", or a list of OpenCL devices that share each batch.
     dtype
         float32 or float64. By default float32 points stay float32 and all others become float64.
+        Only if it is named are queries rounded to it, like the points.
     metric
         "minkowski" (or "euclidean"), "cosine", or "haversine" for (latitude, longitude) in radians.
-        Under haversine, astropy quantities are converted to radians. Otherwise their unit is
-        ignored, with a warning.
     invalid
         "raise" refuses a row that is missing a value or lies outside the metric's domain. "skip"
         leaves it out, and the others keep their numbers. `n` and masks still count it, `data` holds
@@ -116,7 +120,7 @@ class KDTree(AnalysisMethods):
         """The number of columns."""
         return self._index.columns
 
-    # SciPy has no `dtype`, `metric` or `stats`, so a subclass may use these names for itself.
+    # SciPy has no `dtype`, `metric`, `unit` or `stats`, so a subclass may take these names.
     @overridable
     def dtype(self) -> FloatType:
         """The float type of the points and of the distances."""
@@ -126,6 +130,11 @@ class KDTree(AnalysisMethods):
     def metric(self) -> str:
         """The metric that the tree was built with."""
         return self._index.metric
+
+    @overridable
+    def unit(self) -> Unit | None:
+        """The astropy unit that the points gave to distances, or None."""
+        return self._index.units.of_distances
 
     @property
     def leafsize(self) -> int:
@@ -291,7 +300,7 @@ class KDTree(AnalysisMethods):
         """
         queries, shape = _shapes.query_table(self._index, x)
         params = SearchParameters(self._index, p, workers, mask, progress, invalid)
-        radii = _shapes.query_radii("r", r, shape, self._index.metric)
+        radii = _shapes.query_radii("r", r, shape, self._index.units.length)
         return _within.list_within(params, queries, radii)
 
     def query_ball_point(
@@ -312,7 +321,7 @@ class KDTree(AnalysisMethods):
             return rows
         queries, shape = _shapes.query_table(self._index, x)
         params = SearchParameters(self._index, p, workers)
-        radii = _shapes.query_radii("r", r, shape, self._index.metric)
+        radii = _shapes.query_radii("r", r, shape, self._index.units.length)
         if return_length:
             return _within.count_within(params, queries, radii).reshape(shape)[()]
         found = _within.list_within(params, queries, radii, LIST_ROWS_ONLY)
@@ -330,7 +339,7 @@ class KDTree(AnalysisMethods):
         """For each of this tree's points, the ascending rows of `other` at most `r` from it."""
         ours, theirs = self._paired_with(other)
         params = SearchParameters(theirs, p, workers)
-        radius = _pairs.one_radius("r", r, ours.metric)
+        radius = _pairs.one_radius("r", r, ours.units.length)
         return list(_lists(_within.list_between(params, ours, radius, LIST_ROWS_ONLY)))
 
     def query_pairs(
@@ -347,7 +356,7 @@ class KDTree(AnalysisMethods):
         if (pairs := self._single.pairs(r, p, workers)) is not None:
             return set(zip(*pairs.T.tolist(), strict=True)) if output_type == "set" else pairs
         params = SearchParameters(self._index, p, workers)
-        radius = _pairs.one_radius("r", r, self._index.metric)
+        radius = _pairs.one_radius("r", r, self._index.units.length)
         found = _within.list_within_self(params, radius, LIST_ROWS_ONLY | LIST_PAIRS_ONCE)
         if output_type == "set":
             return set(_pairs.row_pairs(found))
@@ -390,34 +399,18 @@ class KDTree(AnalysisMethods):
         """
         one_of("output_type", output_type, _pairs.MATRIX_TYPES)
         ours, theirs = self._paired_with(other)
-        radius = _pairs.one_radius("max_distance", max_distance, ours.metric)
+        radius = _pairs.one_radius("max_distance", max_distance, ours.units.length)
         found = _within.list_between(
             SearchParameters(theirs, p, workers), ours, radius, LIST_BY_ROW
         )
         return _pairs.distance_matrix(found, (self.n, other.n), output_type)
 
     def _paired_with(self, other: "KDTree") -> tuple[Index, Index]:
-        """The indexes of both trees, in one float type that rounds neither."""
+        """The indexes of both trees, in this one's unit and a float type that rounds neither."""
         if not isinstance(other, KDTree):
             kind = f"{type(other).__module__}.{type(other).__name__}"
             raise TypeError(f"other must be a bufferkdtree.KDTree, got {kind}")
-        for name, ours, theirs in (
-            ("dimensionality", self.m, other.m),
-            ("metrics", self._index.metric, other._index.metric),
-            ("periodic boxes", self._box[2].tolist(), other._box[2].tolist()),
-        ):
-            if ours != theirs:
-                raise ValueError(f"the trees have different {name}: {ours} and {theirs}")
-        if self._index.dtype == other._index.dtype:
-            return self._index, other._index
-        return self._in_float64(), other._in_float64()
-
-    def _in_float64(self) -> Index:
-        index = self._index
-        if index.dtype == FLOAT64:
-            return index
-        points, sides = index.copy_points(), self.boxsize
-        return Index.build(points, index.placement, dtype=FLOAT64, boxsize=sides, invalid="skip")
+        return in_one_space(self._index, other._index)
 
 
 def tree_over(index: Index, leafsize: int, kind: type[KDTree] = KDTree) -> KDTree:
@@ -434,7 +427,7 @@ def _read_only(array: Array) -> Array:
 def _nearest_search(
     params: SearchParameters, k: int, bound: float, validate: int, ranks: Array | None = None
 ) -> NearestSearch:
-    bound = _shapes.one_length("distance_upper_bound", bound, params.index.metric)
+    bound = _shapes.one_length("distance_upper_bound", bound, params.index.units.length)
     return NearestSearch(params, k, bound, whole_number("validate", validate, 0), ranks)
 
 

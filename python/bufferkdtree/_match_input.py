@@ -6,41 +6,76 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arrays import FLOAT64, Array, packed
-from ._containers import doubles, unwrap
+from ._columns import has_fields
+from ._containers import unwrap
 from ._index import box_sides
-from ._table import Table
+from ._table import Table, table_of
+from ._units import Unit, Units
 from ._warnings import warn
 
-
-def table_of(name: str, values: Any, metric: str | None = "minkowski") -> Table:
-    """`metric` is as for `unwrap`."""
-    rows = unwrap(name, values, metric)
-    if rows.ndim != 2:
-        raise ValueError(f"{name} must be of shape (n, m), one position a row, got {rows.shape}")
-    return Table(name, rows, float64_hint="float64 input")
+_DEGREE = "deg"
 
 
-def sky_positions(name: str, values: Any) -> Array:
-    """Rows of (RA, Dec) in degrees, with NaN for what is missing."""
-    if hasattr(type(values), "transform_to"):  # a SkyCoord, or one of its frames
-        direction = (values.icrs if hasattr(values, "icrs") else _in_icrs(values)).spherical
+def match_tables(left: Any, right: Any) -> tuple[Table, Table]:
+    """Both in the units of the right one."""
+    sides = {"left": unwrap("left", left), "right": unwrap("right", right)}
+    for name, (rows, _) in sides.items():
+        if rows.ndim != 2:
+            raise ValueError(
+                f"{name} must be of shape (n, m), one position a row, got {rows.shape}"
+            )
+    widths = [rows.shape[1] for rows, _ in sides.values()]
+    if widths[0] != widths[1]:
+        sizes = f"{widths[0]} and {widths[1]}"
+        raise ValueError(f"left and right must have the same number of columns, got {sizes}")
+    units = Units.of_points(sides["right"][1], "minkowski")
+    return table_of("left", *sides["left"], units), table_of("right", *sides["right"], units)
+
+
+def sky_positions(left: Any, right: Any) -> tuple[Array, Array]:
+    """Rows of (longitude, latitude) in degrees and in one frame, with NaN for what is missing."""
+    if _has_frame(left) and _has_frame(right):
+        shape = left.shape
+        # Without the keyword, the left one's time and place would replace the right one's defaults.
+        left = _sky_coord(left).transform_to(right, merge_attributes=False)
+        if left.shape != shape:
+            raise ValueError(
+                "right must have one frame for all rows, but its attributes are arrays"
+            )
+    else:
+        left, right = (_sky_coord(x).icrs if _has_frame(x) else x for x in (left, right))
+    return _positions("left", left), _positions("right", right)
+
+
+def _has_frame(values: Any) -> bool:
+    """Whether it is a SkyCoord, or one of its frames."""
+    return hasattr(type(values), "transform_to")
+
+
+def _sky_coord(values: Any) -> Any:
+    from astropy.coordinates import SkyCoord
+
+    return SkyCoord(values, copy=False)
+
+
+def _positions(name: str, values: Any) -> Array:
+    if _has_frame(values):
+        direction = values.spherical
         if direction.ndim > 1:
             raise ValueError(f"{name} must have one dimension, got shape {direction.shape}")
         values = direction.lon.ravel(), direction.lat.ravel()
-    elif hasattr(values, "colnames"):  # an astropy table
-        values = tuple(values.columns.values())
-        if len(values) != 2:
-            raise ValueError(f"{name} must have the two columns RA and Dec, got {len(values)}")
     if isinstance(values, tuple) and len(values) == 2:
         if all(isinstance(part, tuple) and len(part) == 2 for part in values):
             forms = "a list of rows, or a tuple of two lists"
             raise ValueError(f"{name} may be two rows or two columns: pass {forms}")
-        ra, dec = (_numbers(name, column, "deg").ravel() for column in values)
+        ra, dec = (_numbers(name, column, _DEGREE).ravel() for column in values)
         if len(ra) != len(dec):
             raise ValueError(f"{name} has {len(ra)} right ascensions and {len(dec)} declinations")
         positions = np.column_stack((ra, dec))
     else:
-        positions = _numbers(name, values, "deg")
+        if has_fields(values) and (columns := unwrap(name, values)[0].shape[1]) != 2:
+            raise ValueError(f"{name} must have the two columns RA and Dec, got {columns}")
+        positions = _numbers(name, values, _DEGREE)
     if positions.ndim != 2 or positions.shape[1] != 2:
         forms = "rows of (RA, Dec), a tuple of the two columns, or a SkyCoord"
         raise ValueError(f"{name} must be {forms}, got shape {positions.shape}")
@@ -50,40 +85,24 @@ def sky_positions(name: str, values: Any) -> Array:
     return positions
 
 
-def _in_icrs(frame: Any) -> Any:
-    from astropy.coordinates import SkyCoord
-
-    return SkyCoord(frame).icrs
-
-
 def count_beyond_poles(positions: Array) -> int:
     """Among the rows that are finite."""
     beyond = positions[np.abs(positions[:, 1]) > 90]
     return int(np.count_nonzero(np.isfinite(beyond).all(axis=1)))
 
 
-def _numbers(name: str, values: Any, unit: str | None) -> Array:
-    """float64 of any shape, with NaN for what is missing. An angle is converted to `unit`."""
-    if unit and isinstance(values, list | tuple) and any(map(_has_unit, values)):
-        return np.array([_numbers(name, part, unit) for part in values])
-    given = getattr(values, "unit", None) if unit and isinstance(values, np.ndarray) else None
-    array = unwrap(name, values, "minkowski" if given is None else None)
-    rows = array if array.ndim == 2 else array.reshape(-1, 1)
-    numbers = Table(name, rows).read_all(FLOAT64, masked_as_nan=True).reshape(array.shape)
-    if given is None or not str(given):
-        return numbers
-    if not given.is_equivalent(unit):
-        raise ValueError(f"{name} must be an angle, got the unit {given}")
-    return np.asarray(given.to(unit, numbers))
+def _numbers(name: str, values: Any, unit: Unit) -> Array:
+    """float64 of any shape in this unit, with NaN for what is missing."""
+    numbers, given = unwrap(name, values)
+    shape = numbers.shape
+    if numbers.ndim != 2:
+        numbers = numbers.reshape(-1, 1)
+        given = None if given is None else given.reshape(-1, 1) if given.ndim else given
+    table = table_of(name, numbers, given, Units((unit,)))
+    return table.read_all(FLOAT64, masked_as_nan=True).reshape(shape)
 
 
-def _has_unit(values: Any) -> bool:
-    if isinstance(values, list | tuple):
-        return any(map(_has_unit, values))
-    return hasattr(values, "unit")
-
-
-def radii_of(radius: Any, rows: tuple[int, int], unit: str | None) -> tuple[Array, Array]:
+def radii_of(radius: Any, rows: tuple[int, int], unit: Unit) -> tuple[Array, Array]:
     """Those of the left and the right rows. Either is one for all rows, or one for each."""
     if not isinstance(radius, list | tuple) or len(radius) != 2:
         shared = _numbers("radius", radius, unit)
@@ -95,7 +114,7 @@ def radii_of(radius: Any, rows: tuple[int, int], unit: str | None) -> tuple[Arra
     return left, right
 
 
-def _side_radii(side: str, values: Any, rows: int, unit: str | None) -> Array:
+def _side_radii(side: str, values: Any, rows: int, unit: Unit) -> Array:
     radii = packed(_numbers("radius", values, unit), FLOAT64)
     if radii.shape not in ((), (rows,)):
         raise ValueError(f"radius: expected one for each of {rows} {side} rows, got {radii.shape}")
@@ -108,9 +127,7 @@ def _side_radii(side: str, values: Any, rows: int, unit: str | None) -> Array:
 
 def wrap_into_box(points: Array, boxsize: ArrayLike) -> tuple[Array, int]:
     """The points inside a periodic box, and how many of them were outside."""
-    sides = box_sides(doubles("boxsize", boxsize), points.shape[1], "minkowski").astype(
-        points.dtype
-    )
+    sides = box_sides(boxsize, points.shape[1]).astype(points.dtype)
     is_outside = (sides > 0) & np.isfinite(points) & ((points < 0) | (points > sides))
     if count := int(np.count_nonzero(is_outside.any(axis=1))):
         points = np.mod(points, sides, out=points.copy(), where=is_outside)

@@ -9,9 +9,8 @@ from ._abi import library
 from ._arguments import Device, device_text, one_of
 from ._arrays import INT64, Array, address, float_type, matrix
 from ._calls import Handle, defaults
-from ._containers import doubles
-from ._index import Index, Placement
-from ._match_input import radii_of, sky_positions, table_of, wrap_into_box
+from ._index import Index, Placement, box_sides
+from ._match_input import match_tables, radii_of, sky_positions, wrap_into_box
 from ._search import SearchParameters
 from ._warnings import warn
 from ._within import result_array
@@ -50,6 +49,7 @@ def match(
     ----------
     left, right
         Tables with one position a row. They are compared in float32 only if both have that type.
+        Quantities are converted to the unit of `right`, which plain numbers and results are in.
     radius
         One number, or the pair (left radii, right radii), which add. Either of the two is one
         number, or one for each row of its side.
@@ -61,17 +61,13 @@ def match(
         As for `KDTree` and its `query`. Rows outside the box are wrapped into it.
     """
     one_of("find", find, _abi.FINDS)
-    tables = table_of("left", left), table_of("right", right)
-    if tables[0].shape[1] != tables[1].shape[1]:
-        sizes = f"{tables[0].shape[1]} and {tables[1].shape[1]}"
-        raise ValueError(f"left and right must have the same number of columns, got {sizes}")
-    radii = radii_of(radius, (len(tables[0]), len(tables[1])), None)
+    tables = match_tables(left, right)
+    units = tables[1].units
+    radii = radii_of(radius, (len(tables[0]), len(tables[1])), units.length)
     dtype = float_type(None, *(table.dtype for table in tables))
     queries, points = (table.read_all(dtype, masked_as_nan=True) for table in tables)
-    for table in tables:
-        table.warn_of_changed_integers()
     if boxsize is not None:
-        boxsize = doubles("boxsize", boxsize, "minkowski")
+        boxsize = box_sides(boxsize, points.shape[1], units)
         points, outside = wrap_into_box(points, boxsize)
         if outside:
             warn(f"right: {outside:,} of {len(points):,} rows were wrapped into the periodic box")
@@ -91,12 +87,13 @@ def match_sky(
 ) -> Matches:
     """`match` on the sky, with plain radii and the separations in arcseconds.
 
-    Positions are rows of (RA, Dec) in degrees, a tuple of those two columns, or a `SkyCoord`, which
-    is compared in ICRS. astropy's angles are converted. A row whose declination is beyond 90
-    degrees matches nothing, and a warning counts such rows.
+    Positions are rows of (RA, Dec) in degrees, a tuple of those two columns, or a `SkyCoord`. Two
+    of those are compared in the right one's frame, and one with plain rows in ICRS. astropy's
+    angles are converted. A row whose declination is beyond 90 degrees matches nothing, and a
+    warning counts such rows.
     """
     one_of("find", find, _abi.FINDS)
-    queries, points = sky_positions("left", left), sky_positions("right", right)
+    queries, points = sky_positions(left, right)
     radii = radii_of(radius, (len(queries), len(points)), "arcsec")
     index = Index.build_sky(points, Placement(device_text(device)), workers)
     return match_with(index, queries, radii, find, workers)

@@ -7,8 +7,7 @@ import numpy as np
 
 from . import _abi
 from ._abi import library
-from ._arrays import FLOAT64, INT32, INT64, Array, address, matrix, packed
-from ._batches import Batch, Batches
+from ._arrays import FLOAT64, INT32, INT64, Array, address, float_code, packed
 from ._calls import check, defaults
 from ._search import SearchParameters
 from ._table import Table
@@ -17,7 +16,7 @@ from ._table import Table
 Outputs = tuple[Array | None, Array | None]
 
 _DEFAULTS = defaults(_abi.QueryOptions, library.bkd_query_options_init)
-_SCRATCH_BYTES_PER_RESULT = 32
+_SCRATCH_BYTES_PER_RESULT = 16
 
 
 @dataclass(slots=True)
@@ -28,7 +27,7 @@ class NearestSearch:
     k: int
     bound: float = math.inf
     validate: int = 0
-    # Which neighbour each output column gets, counting from 0.
+    # Which neighbour each output column gets, as int64 that count from 0.
     ranks: Array | None = None
     # For merging the results of several indexes: return keys, not distances, and only those that
     # are at most each query's bound.
@@ -37,8 +36,13 @@ class NearestSearch:
     # A packed int16 output for the keys' exponents, with which keys may have any size.
     key_exponents: Array | None = None
 
+    @property
+    def width(self) -> int:
+        """The number of slots for each query."""
+        return self.k if self.ranks is None else len(self.ranks)
+
     def allocate(self, rows: int) -> tuple[Array, Array]:
-        shape = rows, self.k if self.ranks is None else len(self.ranks)
+        shape = rows, self.width
         return np.empty(shape, self.params.index.dtype), np.empty(shape, INT64)
 
     def find(self, queries: Table) -> tuple[Array, Array]:
@@ -50,49 +54,30 @@ class NearestSearch:
         count = len(queries)
         if self.key_bounds is not None and self.key_bounds.shape != (count,):
             raise ValueError(f"key bounds: expected {count}, received {self.key_bounds.shape}")
-        batches = Batches(self.params, queries)
-        # The rounding check needs the distances, even if the caller does not want them.
-        direct = self._writable_in_place(outputs) and not (batches.may_round and outputs[0] is None)
-        if not direct:
-            batches = Batches(self.params, queries, self.k * _SCRATCH_BYTES_PER_RESULT)
+        is_direct = all(map(_is_writable, outputs))
+        scratch = 0 if is_direct else self.width * _SCRATCH_BYTES_PER_RESULT
 
         def job(progress: int | None) -> None:
-            for batch in batches:
-                parts = _rows(outputs, batch.rows)
-                found = parts if direct else self._scratch(len(batch.queries))
-                self._search_batch(batch, found, count, progress)
-                if batch.rounding_errors is not None and found[0] is not None:
-                    batches.check_rounding(batch, self._largest_distances(found[0]))
-                if not direct:
-                    self._copy_to_outputs(found, parts)
+            for rows, part in queries.parts(scratch):
+                own = _rows(outputs, rows)
+                found = own if is_direct else _writable(own)
+                self._search(rows, part, found, count, progress)
+                _copy_back(found, own)
 
         self.params.run(job, count, self.k)
-        batches.warn_of_changes()
 
     def write_self(self, outputs: Outputs) -> None:
         """Answers each of the index's own points, leaving out its own row."""
-        index = self.params.index
-        direct = self._writable_in_place(outputs)
-        found = outputs if direct else self._scratch(index.points)
+        index, found = self.params.index, _writable(outputs)
 
         def job(progress: int | None) -> None:
             options = self._options(found, 0, progress)
             options.validate = self.validate
-            arrays = *map(address, found), index.points * self.k
+            arrays = *map(address, found), index.points * self.width
             check(library.bkd_index_query_self(index.handle, self.k, options, *arrays))
 
         self.params.run(job, index.points, self.k)
-        if not direct:
-            self._copy_to_outputs(found, outputs)
-
-    def _writable_in_place(self, outputs: Outputs) -> bool:
-        """Whether the library can write the outputs in place."""
-        return self.ranks is None and all(
-            output is None or (output.flags.carray and output.dtype.isnative) for output in outputs
-        )
-
-    def _scratch(self, rows: int) -> Outputs:
-        return np.empty((rows, self.k), self.params.index.dtype), np.empty((rows, self.k), INT64)
+        _copy_back(found, outputs)
 
     def _options(self, found: Outputs, first_row: int, progress: int | None) -> _abi.QueryOptions:
         options = _abi.QueryOptions.from_buffer_copy(_DEFAULTS)
@@ -100,13 +85,19 @@ class NearestSearch:
         options.padding |= _abi.PAD_LARGE_K
         options.bound, options.return_keys = self.bound, self.return_keys
         options.missing_index = self.params.index.missing
+        if self.ranks is not None:
+            options.ranks, options.rank_count = address(self.ranks), len(self.ranks)
+        if found[0] is not None and found[0].dtype != self.params.index.dtype:
+            options.distance_type = float_code(found[0].dtype)
         if found[1] is not None and found[1].dtype == INT32:
             options.index_type = _abi.I32
         return options
 
-    def _search_batch(self, batch: Batch, found: Outputs, total: int, progress: int | None) -> None:
-        rows, queries = batch.rows, batch.queries
-        options = self._options(found, batch.first_row, progress)
+    def _search(
+        self, rows: slice, queries: Table, found: Outputs, total: int, progress: int | None
+    ) -> None:
+        """`queries` are these `rows` of a call's `total`."""
+        options = self._options(found, queries.first_row, progress)
         if self.validate and total:
             checks = min(self.validate, total)
             options.validate = checks * rows.stop // total - checks * rows.start // total
@@ -115,28 +106,28 @@ class NearestSearch:
             options.key_bounds = address(key_bounds)
         if self.key_exponents is not None:
             options.key_exponents = address(self.key_exponents[rows])
-        index, arrays = self.params.index, (*map(address, found), len(queries) * self.k)
-        check(index.query(index.handle, matrix(queries), self.k, options, *arrays))
-
-    def _largest_distances(self, distances: Array) -> Array:
-        largest = largest_distances(distances)
-        if self.return_keys and self.params.p == 2:
-            np.sqrt(largest, out=largest, where=largest > 0)
-        return largest
-
-    def _copy_to_outputs(self, found: Outputs, outputs: Outputs) -> None:
-        for source, output in zip(found, outputs, strict=True):
-            if source is not None and output is not None:
-                output[...] = source if self.ranks is None else source[:, self.ranks]
+        index, arrays = self.params.index, (*map(address, found), len(queries) * self.width)
+        check(index.query(index.handle, queries.matrix(self.params.pad), self.k, options, *arrays))
 
 
-def largest_distances(distances: Array) -> Array:
-    """Each query's last finite distance, or -1."""
-    largest = distances[:, -1].copy()
-    if (short := np.isinf(largest)).any():
-        rest = distances[short]
-        largest[short] = rest.max(axis=1, where=np.isfinite(rest), initial=-1)
-    return largest
+def _is_writable(output: Array | None) -> bool:
+    """Whether the library can write it in place."""
+    return output is None or (output.flags.carray and output.dtype.isnative)
+
+
+def _writable(outputs: Outputs) -> Outputs:
+    """The outputs, with scratch in place of one that the library cannot write."""
+    distances, indices = (
+        one if one is None or _is_writable(one) else np.empty(one.shape, one.dtype.type)
+        for one in outputs
+    )
+    return distances, indices
+
+
+def _copy_back(found: Outputs, outputs: Outputs) -> None:
+    for source, output in zip(found, outputs, strict=True):
+        if output is not None and source is not output:
+            output[...] = source
 
 
 def _rows(outputs: Outputs, rows: slice) -> Outputs:

@@ -13,6 +13,7 @@ from ._imports import import_module
 from ._index import Index
 from ._reductions import point_weights
 from ._search import SearchParameters
+from ._units import Unit
 from ._within import RadiusNeighbors, count_pairs
 
 Weights = ArrayLike | tuple[ArrayLike | None, ArrayLike | None] | None
@@ -21,8 +22,8 @@ MATRIX_TYPES = ("dok_matrix", "coo_matrix", "dok_array", "coo_array", "dict", "n
 _QUERIES_AT_ONCE = 2048
 
 
-def one_radius(name: str, r: ArrayLike, metric: str) -> Array:
-    radius = doubles(name, r, metric)
+def one_radius(name: str, r: ArrayLike, unit: Unit) -> Array:
+    radius = doubles(name, r, unit)
     if radius.size != 1:
         raise TypeError(f"{name} must be one number, got shape {radius.shape}")
     return radius.reshape(())
@@ -79,7 +80,7 @@ def count_by_radius(
     weights: tuple[Array | None, Array | None],
     cumulative: bool,
 ) -> Any:
-    radii = doubles("r", r, source.metric)
+    radii = doubles("r", r, source.units.length)
     if radii.ndim > 1:
         raise ValueError(f"r must be one number or one-dimensional, got shape {radii.shape}")
     flat = radii.reshape(-1)

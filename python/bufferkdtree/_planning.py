@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, fields
 from . import _abi
 from ._abi import library
 from ._arguments import real_number, whole_number
-from ._arrays import matrix
 from ._calls import Handle, check, defaults, text_from
 from ._search import SearchParameters
 from ._table import Table
@@ -91,14 +90,14 @@ def explain(
     params: SearchParameters, queries: Table, k: int, settings: CostSettings | None
 ) -> Plan:
     index, step = params.index, max(len(queries) // _CONVERTED_QUERIES, 1)
-    _, sample = queries.read(slice(None, None, step), index.dtype)
+    sample = queries.part(slice(0, None, step))
     costs = _c_settings(settings)
 
     def job(progress: int | None) -> _PlanHandle:
         options = defaults(_abi.QueryOptions, library.bkd_query_options_init)
         params.fill(options, 0, progress)
         options.padding |= _abi.PAD_LARGE_K
-        arguments = index.handle, matrix(sample), len(queries), k, options, costs
+        arguments = index.handle, sample.matrix(), len(queries), k, options, costs
         return _PlanHandle(library.bkd_index_explain, *arguments)
 
     # The planner runs trial searches, so it can take as long as searching the sample.

@@ -9,8 +9,7 @@ import numpy as np
 from . import _abi
 from ._abi import library
 from ._arguments import whole_number
-from ._arrays import INT64, Array, address, matrix
-from ._batches import Batch, Batches
+from ._arrays import INT64, Array, address
 from ._calls import check
 from ._containers import doubles
 from ._index import Index
@@ -93,17 +92,15 @@ def pair_counts(
 
 def sum_within(params: SearchParameters, queries: Table, radii: Array, weights: Array) -> Array:
     """`radii` is packed, with one row that all queries share or a row for each."""
-    batches, sums = Batches(params, queries), np.empty((len(queries), radii.shape[1]))
+    sums = np.empty((len(queries), radii.shape[1]))
 
-    def call(batch: Batch, options: _abi.RadiusOptions) -> int:
-        own, part = radii if len(radii) == 1 else radii[batch.rows], sums[batch.rows]
-        if batch.rounding_errors is not None:
-            batches.check_rounding(batch, own.max(axis=1))
-        inputs = matrix(batch.queries), address(own), own.size, own.shape[1], address(weights)
+    def call(rows: slice, table: _abi.Matrix, options: _abi.RadiusOptions) -> int:
+        own, part = radii if len(radii) == 1 else radii[rows], sums[rows]
+        inputs = table, address(own), own.size, own.shape[1], address(weights)
         outputs = address(part), part.size
         return int(library.bkd_index_sum_within(params.index.handle, *inputs, options, *outputs))
 
-    _run_on_batches(params, batches, call)
+    _run_on_queries(params, queries, call)
     return sums
 
 
@@ -116,16 +113,15 @@ def kernel_sum(
     weights: Array | None,
 ) -> Array:
     """The logarithm of each query's sum, for a kernel that is 1 at 0. `tolerance` is rtol, atol."""
-    batches, logs = Batches(params, queries), np.empty(len(queries))
+    logs = np.empty(len(queries))
 
-    def call(batch: Batch, options: _abi.RadiusOptions) -> int:
-        batches.check_rounding(batch, np.array(bandwidth))
-        part = logs[batch.rows]
-        inputs = matrix(batch.queries), kernel, bandwidth, *tolerance, address(weights)
+    def call(rows: slice, table: _abi.Matrix, options: _abi.RadiusOptions) -> int:
+        part = logs[rows]
+        inputs = table, kernel, bandwidth, *tolerance, address(weights)
         outputs = address(part), part.size
         return int(library.bkd_index_kernel_sum(params.index.handle, *inputs, options, *outputs))
 
-    _run_on_batches(params, batches, call)
+    _run_on_queries(params, queries, call)
     return logs
 
 
@@ -134,12 +130,14 @@ def _run_on_own_points(params: SearchParameters, call: Callable[[_abi.RadiusOpti
     params.run(lambda progress: check(call(radius_options(params, 0, progress, 0))), points, points)
 
 
-def _run_on_batches(
-    params: SearchParameters, batches: Batches, call: Callable[[Batch, _abi.RadiusOptions], int]
+def _run_on_queries(
+    params: SearchParameters,
+    queries: Table,
+    call: Callable[[slice, _abi.Matrix, _abi.RadiusOptions], int],
 ) -> None:
     def job(progress: int | None) -> None:
-        for batch in batches:
-            check(call(batch, radius_options(params, batch.first_row, progress, 0)))
+        for rows, part in queries.parts():
+            options = radius_options(params, part.first_row, progress, 0)
+            check(call(rows, part.matrix(params.pad), options))
 
-    params.run(job, batches.shape[0], params.index.points)
-    batches.warn_of_changes()
+    params.run(job, len(queries), params.index.points)

@@ -6,8 +6,8 @@ from numpy.typing import ArrayLike
 
 from . import _abi, _long_calls
 from ._arguments import one_of, real_number
-from ._arrays import FLOAT32, Array, address
-from ._calls import RangeError
+from ._arrays import Array, address
+from ._calls import advise
 from ._containers import byte_mask
 from ._devices import warn_of_an_unusable_gpu
 from ._index import Index
@@ -56,20 +56,17 @@ class SearchParameters:
         options.threads, options.p = self.threads, self.p
         options.first_row, options.progress = first_row, progress
         options.padding = _abi.PAD_INVALID if self.pad else 0
+        options.round_queries = self.index.rounds_queries
         if self.mask is not None:
             options.mask, options.mask_length = address(self.mask), self.mask.size
 
-    def run(self, job: Job[Result], queries: int, results: int, calls_back: bool = False) -> Result:
+    def run(self, job: Job[Result], queries: int, results: int) -> Result:
         """Runs a search whose queries have at most `results` results each."""
         work = queries * (scan_steps(self.index, self.p) + (results + 1) * _RESULT_STEPS)
-        if calls_back:
-            # On the main thread, Ctrl-C could be raised in the callback, where ctypes drops it.
-            work += _long_calls.SHORT_WORK
         try:
             result = _long_calls.run(job, work, queries if self.progress else None)
-        except RangeError as error:
-            if self.index.dtype == FLOAT32:
-                error.args = (f"{error} ({self.float64_hint})",)
+        except ValueError as error:
+            advise(error, self.index.dtype, self.float64_hint)
             raise
         if work > _long_calls.SHORT_WORK and self.index.placement.device is None:
             warn_of_an_unusable_gpu()

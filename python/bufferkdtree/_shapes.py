@@ -6,40 +6,32 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from . import _table
 from ._arguments import is_whole, real_number
 from ._arrays import INT32, INT64, Array, packed
-from ._containers import doubles, real_array, unwrap
+from ._containers import doubles, real_array
 from ._index import Index
 from ._nearest import Outputs
 from ._table import Table
+from ._units import Unit
 
-Shape = tuple[int, ...]
+Shape = _table.Shape
 
 
 def query_table(index: Index, x: ArrayLike) -> tuple[Table, Shape]:
     """The queries as rows, and their original shape without its last axis."""
-    queries = unwrap("x", x, index.metric)
-    shape = queries.shape or (1,)
-    if shape[-1] != index.columns:
-        if queries.ndim < 2:
-            real_array("x", queries)  # a wrong type is the better error
-        raise ValueError(
-            f"x must consist of vectors of length {index.columns} but has shape {queries.shape}: "
-            f"expected {index.columns} columns, received {shape[-1]}"
-        )
-    rows = queries if queries.ndim == 2 else queries.reshape(-1, index.columns)
-    return Table("x", rows), shape[:-1]
+    return _table.query_table("x", x, index.columns, index.units)
 
 
-def one_length(name: str, value: Any, metric: str) -> float:
+def one_length(name: str, value: Any, unit: Unit) -> float:
     """A real number, which may be a quantity."""
     is_array = isinstance(value, np.ndarray)
-    return real_number(name, real_array(name, value, metric) if is_array else value)
+    return real_number(name, real_array(name, value, unit) if is_array else value)
 
 
-def query_radii(name: str, r: ArrayLike, shape: Shape, metric: str) -> Array:
+def query_radii(name: str, r: ArrayLike, shape: Shape, unit: Unit) -> Array:
     """One shared radius as a zero-dimensional array, or one for each query."""
-    radii = doubles(name, r, metric)
+    radii = doubles(name, r, unit)
     if radii.size == 1:
         return radii.reshape(())
     try:
@@ -74,7 +66,7 @@ def neighbor_ranks(k: Any, points: int) -> tuple[int, Array | None, Shape]:
         return last, None, (last,) if last > 1 else ()
     # One empty slot serves for every rank beyond the number of points.
     found = min(last, points + 1)
-    return found, np.array([min(int(rank), found) - 1 for rank in values]), (len(values),)
+    return found, np.array([min(int(rank), found) - 1 for rank in values], INT64), (len(values),)
 
 
 def checked_ranks(k: Any, points: int, most: int) -> tuple[int, Array | None]:
@@ -83,7 +75,7 @@ def checked_ranks(k: Any, points: int, most: int) -> tuple[int, Array | None]:
     if not isinstance(wanted, list | tuple | range) or not wanted:
         return neighbor_count(wanted, points, most), None
     counts = [neighbor_count(count, points, most) for count in wanted]
-    return max(counts), np.array(counts) - 1
+    return max(counts), np.array(counts, INT64) - 1
 
 
 def output_tables(index: Index, out: Any, shapes: tuple[Shape, ...], width: int) -> Outputs:
@@ -122,9 +114,7 @@ def _output_table(
 
 
 def refuse_overlap(queries: Table, outputs: Outputs) -> None:
-    """The library sees one batch at a time, so it cannot tell that it would overwrite another."""
-    if not isinstance(queries.values, np.ndarray):
-        return
+    """The library may see one batch at a time, and cannot tell that it would overwrite another."""
     for output in outputs:
-        if output is not None and np.shares_memory(queries.values, output):
+        if output is not None and any(np.shares_memory(x, output) for x in queries.arrays()):
             raise ValueError("out must not overlap x")

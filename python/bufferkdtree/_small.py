@@ -2,11 +2,12 @@
 
 The library handles them in far less time than the general path spends in NumPy. These methods
 return None for anything unusual, including a failure. The caller then takes the general path, which
-raises all errors and warnings.
+raises all errors.
 """
 
 import math
-from ctypes import addressof, c_char, c_double, c_float, c_void_p, string_at
+from array import array
+from ctypes import addressof, c_char, c_double, c_void_p, string_at
 from itertools import chain, pairwise
 from typing import Any
 
@@ -14,11 +15,10 @@ import numpy as np
 
 from . import _abi
 from ._abi import library
-from ._arrays import FLOAT32, FLOAT64, INT64, Array, address, float_code
+from ._arrays import FLOAT32, FLOAT64, INT64, Array, address
 from ._calls import defaults
 from ._index import Index, IndexHandle, Placement
 from ._long_calls import SHORT_WORK
-from ._rounding import ROUNDING_TOLERANCE
 from ._search import scan_steps
 
 # Beyond these sizes NumPy converts faster, and a call may be long enough to need threads or Ctrl-C.
@@ -29,15 +29,15 @@ _MAX_BUILT = 4096
 _MAX_PAIRED = 1024
 _ANYWHERE = Placement()
 _FLOAT_CODES = {FLOAT32: _abi.F32, FLOAT64: _abi.F64}
+_QUERY_CODES = {**_FLOAT_CODES, INT64: _abi.I64}
 _NUMBERS = frozenset((float, int, np.float64, np.float32))
 _SEQUENCES = frozenset((list, tuple))
 _ANY_WORKERS = (None, 1, -1)
 _BOOL = np.dtype(bool)
 _share: Any = c_char.from_buffer
 
-# The queries for the library, what keeps them alive, their shape without its last axis, and a bound
-# on how far rounding moved any of them.
-_Queries = tuple[_abi.Matrix, object, tuple[int, ...], float]
+# The queries for the library, what keeps them alive, and their shape without its last axis.
+_Queries = tuple[_abi.Matrix, object, tuple[int, ...]]
 
 
 def build_small(data: Any) -> Index | None:
@@ -61,13 +61,12 @@ class SmallCalls:
         self._index, columns = index, index.columns
         many = _MAX_ROWS if columns <= _MAX_COLUMNS_OF_MANY_ROWS else 2
         self._max_values = many * columns if columns <= _MAX_COLUMNS else 0
-        self._float = c_float if index.dtype == FLOAT32 else c_double
-        self._code = float_code(index.dtype)
         self._nearest = defaults(_abi.QueryOptions, library.bkd_query_options_init)
         self._nearest.threads, self._nearest.missing_index = 1, index.missing
         self._nearest.padding = _abi.PAD_LARGE_K
         self._within = defaults(_abi.RadiusOptions, library.bkd_radius_options_init)
         self._within.threads, self._within.listing = 1, _abi.LIST_ROWS_ONLY
+        self._nearest.round_queries = self._within.round_queries = index.rounds_queries
 
     def nearest(
         self, x: Any, k: Any, p: Any, bound: Any, workers: Any, mask: Any
@@ -76,7 +75,7 @@ class SmallCalls:
         queries = self._queries(x, p, bound, workers)
         if queries is None or type(k) is not int:
             return None
-        index, options, (table, _, shape, error) = self._index, self._nearest, queries
+        index, options, (table, _, shape) = self._index, self._nearest, queries
         slots = table.rows * k
         if not 1 <= slots <= _MAX_NEIGHBORS:
             return None
@@ -94,10 +93,6 @@ class SmallCalls:
         outputs = addressof(_share(distances)), addressof(_share(indices))
         if index.query(index.handle, table, k, options, *outputs, slots):
             return None
-        if error:
-            lasts = distances.ravel()[k - 1 :: k].tolist()
-            if not (error <= ROUNDING_TOLERANCE * min(lasts) and max(lasts) < math.inf):
-                return None
         return (distances, indices) if shape else (distances[()], indices[()])
 
     def rows_within(self, x: Any, r: Any, p: Any, workers: Any) -> Any:
@@ -105,10 +100,9 @@ class SmallCalls:
         queries = self._queries(x, p, r, workers)
         if queries is None:
             return None
-        index, options, (table, _, shape, error) = self._index, self._within, queries
+        index, options, (table, _, shape) = self._index, self._within, queries
         # A large radius takes long for each query.
-        is_short = not shape or table.rows * scan_steps(index, p) <= SHORT_WORK
-        if not (is_short and error <= ROUNDING_TOLERANCE * r):
+        if shape and table.rows * scan_steps(index, p) > SHORT_WORK:
             return None
         if p != 2:
             options = _abi.RadiusOptions.from_buffer_copy(options)
@@ -158,10 +152,11 @@ class SmallCalls:
             size, shape = x.size, x.shape
             if not 0 < size <= self._max_values or shape[-1:] != (columns,):
                 return None
-            if x.dtype is self._index.dtype and x.flags.carray:
-                start = addressof(_share(x))
-                table = _abi.Matrix(start, self._code, size // columns, columns, columns, 1)
-                return table, x, shape[:-1], 0.0
+            if (code := _QUERY_CODES.get(x.dtype)) and x.flags.carray:
+                table = _abi.Matrix(
+                    addressof(_share(x)), code, size // columns, columns, columns, 1
+                )
+                return table, x, shape[:-1]
             if x.dtype.char not in "fdil":
                 return None
             values = x.ravel().tolist()
@@ -178,13 +173,14 @@ class SmallCalls:
         else:
             return None
         try:
-            copy = (self._float * len(values))(*values)
+            copy = array("d", values)
         except OverflowError:
             return None
-        table = _abi.Matrix(
-            addressof(copy), self._code, len(values) // columns, columns, columns, 1
-        )
-        return table, copy, shape[:-1], _rounding_error(values, copy[:])
+        if copy.tolist() != values:  # NaN, or an integer that float64 cannot hold
+            return None
+        start, _ = copy.buffer_info()
+        table = _abi.Matrix(start, _abi.F64, len(values) // columns, columns, columns, 1)
+        return table, copy, shape[:-1]
 
 
 def _is_plain(p: Any, radius: Any, workers: Any) -> bool:
@@ -199,14 +195,3 @@ def _is_plain(p: Any, radius: Any, workers: Any) -> bool:
 
 def _copy(start: Any, length: int) -> Array:
     return np.frombuffer(string_at(start, length * INT64.itemsize), INT64)
-
-
-def _rounding_error(given: list[Any], rounded: list[float]) -> float:
-    """How far rounding moved the queries. NaN, which no tolerance admits, if an integer changed."""
-    if given == rounded:
-        return 0.0
-    if int in map(type, given):
-        for value, result in zip(given, rounded, strict=True):
-            if type(value) is int and value != result:
-                return math.nan
-    return math.dist(given, rounded)

@@ -1,55 +1,76 @@
-"""Points or queries as the caller gave them, converted to floats a batch at a time."""
+"""Points or queries as the caller gave them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from copy import copy
+from ctypes import c_int32
 from typing import Any
 
 import numpy as np
 
-from ._arrays import FLOAT32, Array, FloatType, is_native
-from ._containers import from_objects, is_frame, is_sparse, masked_row_error, refuse_other_types
-from ._rounding import first_changed_integer
-from ._warnings import warn
+from . import _abi
+from ._abi import library
+from ._arrays import FLOAT32, Array, FloatType, address, float_code, is_native, matrix
+from ._calls import advise, check
+from ._columns import Columns
+from ._containers import is_sparse, masked_row_error, real_array, refuse_other_types, scaled, unwrap
+from ._matrices import describe, is_addressable, is_plain
+from ._units import PLAIN, Units
 
-# The most memory that converting and searching one batch may take.
+Shape = tuple[int, ...]
+
+# The most memory that Python's own arrays for one batch may take.
 BATCH_BYTES = 96 << 20
-# A converted coordinate and its rounding error; and the same beside a Python object.
+# A number that was made dense and its copy; and the same beside a Python object.
 _BYTES_PER_NUMBER, _BYTES_PER_OBJECT = 16, 64
+# How many are checked at once, where the first few usually decide.
+_CHECKED_NUMBERS = 2**14
+_TINY = float(np.finfo(FLOAT32).tiny)
 
 # How the caller of `KDTree` asks for float64.
 FLOAT64_HINT = 'dtype="float64"'
 
 
 class Table:
-    """Rows of coordinates: a two-dimensional result of `unwrap`, or a CSR matrix.
+    """Rows of coordinates: two-dimensional numbers from `unwrap`, or a CSR matrix.
 
-    The other arguments are for messages. `first_row` is added to the rows that they name.
+    Times `scales`, which is one factor or one for each column, they are in `units`. The other
+    arguments are for messages. `first_row` is added to the rows that they name.
     """
 
-    __slots__ = ("_changed", "dtype", "first_row", "float64_hint", "name", "shape", "values")
+    __slots__ = ("dtype", "first_row", "float64_hint", "name", "scales", "shape", "units", "values")
 
     def __init__(
-        self, name: str, values: Any, first_row: int = 0, float64_hint: str = FLOAT64_HINT
+        self,
+        name: str,
+        values: Any,
+        first_row: int = 0,
+        *,
+        scales: Array | None = None,
+        units: Units = PLAIN,
     ) -> None:
         self.name, self.values = name, values
-        self.first_row, self.float64_hint = first_row, float64_hint
+        self.scales, self.units = scales, units
+        self.first_row, self.float64_hint = first_row, FLOAT64_HINT
         self.shape: tuple[int, int] = values.shape
-        sample = values if type(values) is np.ndarray else self._dense(slice(0))
-        refuse_other_types(name, sample)
-        self.dtype: np.dtype[Any] = sample.dtype
-        # The first row in which a conversion changed an integer, and the float type.
-        self._changed: tuple[int, FloatType] | None = None
+        if not is_plain(values):
+            for array in self.arrays():
+                refuse_other_types(name, array)
+        # The type that holds the coordinates.
+        self.dtype: np.dtype[Any] = values.dtype if scales is None else scales.dtype
 
     def __len__(self) -> int:
         return self.shape[0]
 
-    def is_native(self, dtype: FloatType) -> bool:
-        """Whether the library can read the table in place."""
-        return type(self.values) is np.ndarray and is_native(self.values, dtype)
+    def arrays(self) -> list[Array]:
+        """Those of NumPy in which the numbers lie."""
+        values = self.values
+        if isinstance(values, Columns):
+            return [array for array in values.arrays if isinstance(array, np.ndarray)]
+        return [values if isinstance(values, np.ndarray) else values.data]
 
     def batch_rows(self, scratch_per_row: int = 0) -> int:
         """How many rows fit in a batch, if the caller needs that many more bytes for each."""
-        objects = self.dtype.kind == "O" or is_frame(self.values)
-        each = _BYTES_PER_OBJECT if objects else _BYTES_PER_NUMBER
+        each = _BYTES_PER_OBJECT if self.values.dtype.kind == "O" else _BYTES_PER_NUMBER
         return max(BATCH_BYTES // (self.shape[1] * each + scratch_per_row + 8), 1)
 
     def slices(self, step: int) -> Iterator[slice]:
@@ -58,89 +79,113 @@ class Table:
         return (slice(start, min(start + step, rows)) for start in range(0, rows or 1, step))
 
     def part(self, rows: slice) -> "Table":
-        return Table(self.name, self._slice(rows), self.first_row + rows.start, self.float64_hint)
+        part = copy(self)
+        part.values, part.first_row = self.values[rows], self.first_row + rows.start
+        part.shape = part.values.shape
+        return part
 
-    def read(
-        self, rows: slice, dtype: FloatType, masked_as_nan: bool = False
-    ) -> tuple[Array, Array]:
-        """These rows as plain numbers in their own precision, and then in `dtype`.
+    def parts(self, scratch_per_row: int = 0) -> Iterator[tuple[slice, "Table"]]:
+        """The whole table, unless Python must copy it or needs scratch: then a batch at a time."""
+        if not scratch_per_row and is_addressable(self.values):
+            return iter([(slice(0, self.shape[0]), self)])
+        return ((rows, self.part(rows)) for rows in self.slices(self.batch_rows(scratch_per_row)))
 
-        None and `pandas.NA` become NaN. A masked value is refused, unless `masked_as_nan`.
+    def matrix(self, masked_as_nan: bool = False) -> _abi.Matrix:
+        """A description for the library. The caller keeps the table alive.
+
+        None and `pandas.NA` read as NaN. A masked value is refused, unless `masked_as_nan`.
         """
-        if type(self.values) is np.ndarray and self.dtype.kind == "f":
-            floats = self.values[rows]
-            return floats, self._convert(floats, dtype, rows)
-        given = self._dense(rows)
-        mask: Any = np.ma.getmask(given)
-        if masked := mask is not np.ma.nomask and mask.any():
-            if not masked_as_nan:
-                raise masked_row_error(self.name, self._row_number(rows, mask.any(axis=1).argmax()))
-            given = np.ma.filled(given, 0)  # what lies under the mask must cause no error
-        exact = np.asarray(given)
-        given = from_objects(self.name, exact) if exact.dtype.kind == "O" else exact
-        is_earlier = self._changed is None or self.first_row + (rows.start or 0) < self._changed[0]
-        if is_earlier and (row := self._changed_integer(rows, exact, dtype)) is not None:
-            self._changed = self._row_number(rows, row), dtype
-        if masked:
-            given = np.where(mask, np.nan, given)
-        return given, self._convert(given, dtype, rows)
+        if self.scales is None and is_plain(self.values):
+            return matrix(self.values)
+        if not masked_as_nan:
+            self._refuse_masked()
+        values = self.values.toarray() if is_sparse(self.values) else self.values
+        return describe(self.name, values, self.scales, self.first_row)
 
     def read_all(self, dtype: FloatType, masked_as_nan: bool = False) -> Array:
-        """The whole table in `dtype`, which is a copy unless it is native."""
-        if self.is_native(dtype):
-            return np.asarray(self.values)
+        """The whole table rounded to `dtype`, which is a copy unless it has that type."""
+        values = self.values
+        if type(values) is np.ndarray and self.scales is None and is_native(values, dtype):
+            return values
         whole = np.empty(self.shape, dtype)
-        # Beside larger values a tiny one is merely rounded. If all are tiny, the points are lost.
-        all_tiny, any_changed = True, False
-        for rows in self.slices(self.batch_rows()):
-            given, converted = self.read(rows, dtype, masked_as_nan)
-            whole[rows] = converted
-            if all_tiny := all_tiny and not (np.abs(converted) >= np.finfo(dtype).tiny).any():
-                any_changed |= bool(((converted != given) & ~np.isnan(converted)).any())
-        if all_tiny and any_changed:
-            raise ValueError(f"{self.name}: all are too small for {dtype}; {self._advice(dtype)}")
+        try:
+            for rows, part in self.parts():
+                part._copy(dtype, whole[rows], masked_as_nan)
+        except ValueError as error:
+            advise(error, dtype, self.float64_hint)
+            raise
         return whole
 
-    def warn_of_changed_integers(self, warn: Callable[[str], None] = warn) -> None:
-        """`read` does not warn itself, because it may run on a helper thread."""
-        if self._changed is not None:
-            row, dtype = self._changed
-            wider = f", or use {self.float64_hint}" if dtype == FLOAT32 else ""
-            warn(
-                f"{self.name}: row {row} holds an integer that {dtype} rounds, so different rows "
-                f"may become equal; subtract an offset from points and queries{wider}"
-            )
+    def fits_float32(self) -> bool:
+        """Whether float32 holds every coordinate that is not missing."""
+        if self.dtype == FLOAT32:
+            return True
+        return all(part._copy(FLOAT32, None, True) for _, part in self.parts())
 
-    def _row_number(self, rows: slice, position: int) -> int:
-        return self.first_row + range(len(self))[rows][position]
+    def refuse_all_tiny(self) -> None:
+        """Beside larger values a tiny one is merely rounded. If all are tiny, they are lost."""
+        if (
+            self.scales is None
+            and is_plain(self.values)
+            and self.values.size
+            and abs(self.values.item(0)) >= _TINY
+        ):
+            return
+        for rows in self.slices(max(_CHECKED_NUMBERS // max(self.shape[1], 1), 1)):
+            rounded = self.part(rows).read_all(FLOAT32, masked_as_nan=True)
+            if (np.abs(rounded) >= _TINY).any():
+                return
+        if not self.fits_float32():
+            advice = f"use {self.float64_hint} or rescale the data"
+            raise ValueError(f"{self.name}: all are too small for float32; {advice}")
 
-    def _slice(self, rows: slice) -> Any:
-        return self.values.iloc[rows] if is_frame(self.values) else self.values[rows]
+    def _copy(self, dtype: FloatType, into: Array | None, masked_as_nan: bool) -> bool:
+        """Returns whether no value is rounded."""
+        is_exact = c_int32()
+        source = self.matrix(masked_as_nan), self.name.encode(), self.first_row
+        target = float_code(dtype), address(into), 0 if into is None else into.size
+        check(library.bkd_matrix_copy(*source, *target, is_exact))
+        return bool(is_exact.value)
 
-    def _dense(self, rows: slice) -> Array:
-        part = self._slice(rows)
-        dense: Array = np.asanyarray(part.toarray() if is_sparse(part) else part)
-        return dense
+    def _refuse_masked(self) -> None:
+        masks = (np.ma.getmaskarray(array) for array in self.arrays() if np.ma.is_masked(array))
+        rows = [int(mask.reshape(len(mask), -1).any(axis=1).argmax()) for mask in masks]
+        if rows:
+            raise masked_row_error(self.name, self.first_row + min(rows))
 
-    def _changed_integer(self, rows: slice, exact: Array, dtype: FloatType) -> int | None:
-        if not is_frame(self.values) or exact.dtype.kind == "O":
-            return first_changed_integer(exact, dtype)
-        # Joining integer columns with float ones has rounded them already.
-        columns = (column for _, column in self._slice(rows).items() if column.dtype.kind in "iu")
-        found = (first_changed_integer(column.fillna(0).to_numpy(), dtype) for column in columns)
-        return min((row for row in found if row is not None), default=None)
 
-    def _convert(self, given: Array, dtype: FloatType, rows: slice) -> Array:
-        if is_native(given, dtype):
-            return given
-        try:
-            with np.errstate(over="raise", under="ignore", invalid="ignore"):
-                return given.astype(dtype, order="C")
-        except FloatingPointError:
-            too_large = np.isfinite(given) & (np.abs(given) > np.finfo(dtype).max)
-            row = self._row_number(rows, np.argwhere(too_large)[0, 0])
-            cause = f"row {row} is too large for {dtype}"
-            raise ValueError(f"{self.name}: {cause}; {self._advice(dtype)}") from None
+def table_of(name: str, numbers: Any, given: Array | None, units: Units) -> Table:
+    """What `unwrap` returned, as rows along its last axis that are converted to `units`."""
+    scales = units.scales(name, given)
+    if scales is not None and scales.ndim > 1:  # lists, whose every item has its own unit
+        numbers, scales = scaled(name, numbers, scales), None
+    if numbers.ndim != 2:
+        numbers = numbers.reshape(-1, numbers.shape[-1] if numbers.ndim else 1)
+    return Table(name, numbers, scales=scales, units=units)
 
-    def _advice(self, dtype: FloatType) -> str:
-        return (f"use {self.float64_hint} or " if dtype == FLOAT32 else "") + "rescale the data"
+
+def point_table(data: Any, metric: str, name: str = "data") -> Table:
+    """The points of a new tree, which set its units."""
+    numbers, given = unwrap(name, data)
+    refuse_other_shapes(name, numbers)
+    return table_of(name, numbers, given, Units.of_points(given, metric))
+
+
+def query_table(name: str, values: Any, columns: int, units: Units) -> tuple[Table, Shape]:
+    """Rows for a tree with these columns, and their original shape without its last axis."""
+    numbers, given = unwrap(name, values)
+    shape = numbers.shape or (1,)
+    if shape[-1] != columns:
+        if numbers.ndim < 2:
+            real_array(name, numbers)  # a wrong type is the better error
+        raise ValueError(
+            f"{name} must consist of vectors of length {columns} but has shape {numbers.shape}: "
+            f"expected {columns} columns, received {shape[-1]}"
+        )
+    return table_of(name, numbers, given, units), shape[:-1]
+
+
+def refuse_other_shapes(name: str, numbers: Any) -> None:
+    if numbers.ndim != 2:
+        real_array(name, numbers)  # a wrong type is the better error
+        raise ValueError(f"{name} must be of shape (n, m), one point a row, got {numbers.shape}")

@@ -1,6 +1,6 @@
 """Radius searches: the neighbours, their counts, and counts of pairs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from ctypes import c_void_p, cast
 from functools import partial
 from itertools import pairwise
@@ -10,11 +10,9 @@ import numpy as np
 
 from . import _abi
 from ._abi import library
-from ._arrays import INT64, Array, address, matrix
-from ._batches import Batch, Batches
+from ._arrays import INT64, Array, address
 from ._calls import Handle, check, defaults
 from ._index import Index
-from ._reader import BatchReader
 from ._search import SearchParameters
 from ._table import Table
 
@@ -53,21 +51,30 @@ def list_within(
 
     Under `LIST_NO_DISTANCES` the distances are empty.
     """
-    batches = Batches(params, queries)
+    index = params.index
 
-    def job(progress: int | None) -> RadiusNeighbors:
-        options = radius_options(params, queries.first_row, progress, listing)
+    def lists(progress: int | None) -> Iterator[RadiusNeighbors]:
+        for rows, part in queries.parts():
+            own = radii[rows] if radii.ndim else radii
+            inputs = index.handle, part.matrix(params.pad), address(own), own.size
+            options = radius_options(params, part.first_row, progress, listing)
+            yield _view(params, Result(index.query_radius, *inputs, options), len(part))
 
-        def search(table: _abi.Matrix) -> Result:
-            arguments = params.index.handle, table, address(radii), radii.size, options
-            return Result(params.index.query_radius, *arguments)
+    return params.run(lambda progress: _joined(lists(progress)), len(queries), index.points)
 
-        reader = BatchReader(batches, lambda batch: _batch_radii(batches, batch, radii))
-        return _view(params, reader.feed(search, options), len(queries))
 
-    found = params.run(job, len(queries), params.index.points, calls_back=len(batches) > 1)
-    batches.warn_of_changes()
-    return found
+def _joined(parts: Iterator[RadiusNeighbors]) -> RadiusNeighbors:
+    """The arrays grow in place, so that the result is never held twice."""
+    whole = next(parts)
+    for part in parts:
+        if not whole.offsets.flags.owndata:
+            whole = RadiusNeighbors(*(array.copy() for array in whole))
+        added = part.offsets[1:] + whole.offsets[-1], part.indices, part.distances
+        for array, more in zip(whole, added, strict=True):
+            start = len(array)
+            array.resize(start + len(more), refcheck=False)
+            array[start:] = more
+    return whole
 
 
 def list_within_self(params: SearchParameters, radii: Array, listing: int = 0) -> RadiusNeighbors:
@@ -97,17 +104,16 @@ def list_between(
 
 
 def count_within(params: SearchParameters, queries: Table, radii: Array) -> Array:
-    batches, counts = Batches(params, queries), np.empty(len(queries), INT64)
+    index, counts = params.index, np.empty(len(queries), INT64)
 
     def job(progress: int | None) -> None:
-        for batch in batches:
-            own_radii, part = _batch_radii(batches, batch, radii), counts[batch.rows]
-            inputs = params.index.handle, matrix(batch.queries), address(own_radii), own_radii.size
-            options = radius_options(params, batch.first_row, progress, 0)
-            check(params.index.count_radius(*inputs, options, address(part), part.size))
+        for rows, part in queries.parts():
+            own = radii[rows] if radii.ndim else radii
+            inputs = index.handle, part.matrix(params.pad), address(own), own.size
+            options = radius_options(params, part.first_row, progress, 0)
+            check(index.count_radius(*inputs, options, address(counts[rows]), len(part)))
 
     params.run(job, len(queries), 0)
-    batches.warn_of_changes()
     return counts
 
 
@@ -149,13 +155,6 @@ def radius_options(
     params.fill(options, first_row, progress)
     options.listing = listing
     return options
-
-
-def _batch_radii(batches: Batches, batch: Batch, radii: Array) -> Array:
-    """The batch's radii, against which it also checks the rounding of its queries."""
-    own_radii = radii[batch.rows] if radii.ndim else radii
-    batches.check_rounding(batch, own_radii)
-    return own_radii
 
 
 def result_array(result: Handle, pointer: Any, length: int, dtype: np.dtype[Any]) -> Array:

@@ -25,13 +25,13 @@ each_layout = pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
 
 
 @contextmanager
-def running(threads):
+def running(threads, workers=2):
     # Dask sets variables for its workers in this process, where other tests would meet them.
     with (
         mock.patch.dict(os.environ),
         dask.config.set(SETTINGS),
         LocalCluster(
-            n_workers=2,
+            n_workers=workers,
             threads_per_worker=threads,
             memory_limit="2GiB",
             host="127.0.0.1",

@@ -42,8 +42,22 @@ OTHERS = {
     "functions": lambda: [bkd.devices, bkd.estimate, bkd.outer_product, compute_optimal_tree_depth],
 }
 
+# These kinds came after the first release. Each has a way to ask it something.
+LATER = {
+    "DynamicKDTree": (lambda: bkd.DynamicKDTree(POINTS.astype(np.float32)), "query"),
+    "BallTree": (lambda: bkd.neighbors.BallTree(POINTS, metric="haversine"), "query"),
+    "tree-named": (lambda: bkd.KDTree(POINTS, dtype="float32", boxsize=1.7), "query"),
+    "KernelDensity": (lambda: bkd.KernelDensity().fit(POINTS), "score_samples"),
+    "LocalOutlierFactor": (lambda: bkd.LocalOutlierFactor(novelty=True).fit(POINTS), "predict"),
+    "RadiusNeighborsRegressor": (
+        lambda: bkd.RadiusNeighborsRegressor().fit(POINTS, LABELS),
+        "predict",
+    ),
+}
+
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     folder.mkdir()
-    for name, make in (TREES | ESTIMATORS | OTHERS).items():
+    later = {name: make for name, (make, _) in LATER.items()}
+    for name, make in (TREES | ESTIMATORS | OTHERS | later).items():
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(make(), protocol=4))

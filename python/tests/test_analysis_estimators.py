@@ -279,3 +279,9 @@ MISTAKES = {
 def test_a_mistake_is_named(cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         MISTAKES[cause]()
+
+
+@pytest.mark.parametrize("novelty", [False, True])
+def test_duplicates_that_spoil_an_outlier_factor_are_warned_of(novelty):
+    with pytest.warns(UserWarning, match="Duplicate values"):
+        bufferkdtree.LocalOutlierFactor(2, novelty=novelty).fit([[0], [0], [0], [1]])

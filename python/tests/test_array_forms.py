@@ -1,7 +1,6 @@
 """Arrays as users have them give the answer of a packed copy, or an error that names the cause."""
 
 import tracemalloc
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -41,6 +40,8 @@ FORMS = {
     "big-endian": ("f4", lambda array, _: array.astype(">f4")),
     "masked, with no masked cell": ("f4", lambda array, _: np.ma.masked_invalid(array)),
     "DataFrame": ("f4", lambda array, _: pd.DataFrame(array)),
+    "record array": ("f4", lambda array, _: np.rec.fromarrays(array.T, formats=">f4,<f4,u1")),
+    "DataFrame of several types": ("f8", lambda array, _: pd.DataFrame(array).astype({0: "i4"})),
     "big-endian doubles": ("f8", lambda array, _: array.astype(">f8")),
     "integer": ("f8", lambda array, _: array.astype(np.int64)),
     "unsigned": ("f8", lambda array, _: array.astype(np.uint8)),
@@ -120,33 +121,3 @@ def test_a_value_too_large_for_float32_is_named():
     values[321, 1] = 1e300
     with pytest.raises(ValueError, match=r'row 321 is too large.*dtype="float64"'):
         KDTree(values, dtype="float32")
-    for queries, row in (values, 321), (values[321], 0):
-        with pytest.raises(ValueError, match=f"row {row} is too large"):
-            KDTree(cloud(9)).query(queries, invalid="pad" if row else "raise")
-
-
-SEARCHES = {
-    "nearest": lambda tree, x: tree.query(x, 2),
-    "padded": lambda tree, x: tree.query(x, 3, distance_upper_bound=2),
-    "no distances": lambda tree, x: tree.query(x, out=(None, np.empty(np.shape(x)[:-1], int))),
-    "radius": lambda tree, x: tree.query_radius(x, 2),
-    "lists": lambda tree, x: tree.query_ball_point(x, 2),
-    "counts": lambda tree, x: tree.query_ball_point(x, 2, return_length=True),
-}
-
-
-@pytest.mark.usefixtures("small_batches")
-@pytest.mark.parametrize("search", SEARCHES.values(), ids=SEARCHES)
-def test_rounding_warns_only_when_it_matters(search):
-    # Near 5e6 a float32 has steps of a half.
-    tree = KDTree(np.float32([[0], [1], [5e6], [5e6 + 1]]))
-    queries = np.full((500, 1), 0.1)
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        search(tree, queries)
-        search(tree, queries[0])
-    queries[400] = 5e6 + 0.4
-    for x, row in (queries, 400), (queries[400], 0):
-        with pytest.warns(UserWarning, match=f'row {row} .*dtype="float64"') as caught:
-            search(tree, x)
-        assert [warning.filename for warning in caught] == [__file__]

@@ -87,13 +87,35 @@ def test_distances_of_any_size_are_one_trees(layout):
         answers(tree, blocks(np.float32([[1], [1], [2], [3e38]]), 2, 2), 7)
 
 
-@pytest.mark.parametrize("mode", ["replicate", "shard"])
-def test_queries_are_rounded_with_a_warning_that_dtype_avoids(mode):
-    points, queries = np.float32([[1e5], [2e5]]), np.array([[0], [0], [1e5 + 1e-3]])
-    with pytest.warns(UserWarning, match='query row 2 .*dtype="float64"'):
-        answers(DistributedKDTree(points, mode=mode), blocks(queries, 2, 1), 1)
-    found = answers(DistributedKDTree(points, mode=mode, dtype="float64"), queries, 1)
-    assert_same(found, one_index(points.astype(float), queries, 1))
+@each_layout
+def test_a_query_that_float32_cannot_hold_is_not_rounded(layout):
+    # Here float32 has steps of a sixteenth.
+    points = (cloud(600, 2) * 4 + 1e6).astype(np.float32)
+    queries = cloud(200, 2, 1, float) * 4 + 1e6
+    queries[::3] = points[:67]
+    tree, one = DistributedKDTree(blocks(points, 250, 350), **layout), KDTree(points)
+    table = blocks(queries, 1, 199)
+    assert_same(answers(tree, table, 5), one.query(queries, 5))
+    picked = tree.query(table, [4, 1], distance_upper_bound=0.15)
+    assert_same(dask.compute(*picked), one.query(queries, [4, 1], distance_upper_bound=0.15))
+    found, expected = tree.query_radius(table, 0.2).compute(), one.query_radius(queries, 0.2)
+    assert_same((found["index"].to_numpy(), found["distance"].to_numpy()), expected[1:])
+
+
+def test_a_named_type_rounds_queries_like_the_points():
+    points = cloud(50, dtype=float)
+    found = answers(DistributedKDTree(points, shards=2, dtype="float32"), points, 1)
+    assert_same(found, (np.zeros((50, 1), np.float32), np.arange(50)[:, None]))
+
+
+@pytest.mark.parametrize("options", [{"boxsize": 1.1}, {"metric": "cosine"}])
+def test_pair_counts_between_two_float_types(options):
+    sides = (cloud(300), {"dtype": "float32"}), (cloud(200, seed=1, dtype=float), {})
+    trees = [DistributedKDTree(x, shards=2, **options, **more) for x, more in sides]
+    ones = [KDTree(x, **options, **more) for x, more in sides]
+    for a, b in (0, 1), (1, 0):
+        found = trees[a].pair_counts([0, 0.01, 0.2], trees[b]).compute()
+        assert_same([found], [ones[a].pair_counts([0, 0.01, 0.2], ones[b])])
 
 
 @pytest.mark.parametrize(
@@ -132,16 +154,26 @@ def test_refused_queries():
 
 
 @pytest.mark.parametrize("lazy", [np.asanyarray, da.from_array], ids=["local", "lazy"])
-def test_ignored_units_and_rounded_integers_are_warned_of(lazy):
-    with pytest.warns(UserWarning, match=r"unit of data \(km\)"):
-        tree = DistributedKDTree(lazy([[0.0], [5]] * units.km))
-    with pytest.warns(UserWarning, match=r"unit of x \(m\)"):
-        assert_same(answers(tree, lazy([[4.0]] * units.m), 1), ([[1.0]], [[1]]))
+def test_units_are_converted(lazy):
+    tree = DistributedKDTree(lazy([[0.0], [5]] * units.km), shards=2, boxsize=1e4 * units.m)
+    assert (tree.unit, tree.boxsize.tolist()) == (units.km, [10])
+    assert_same(answers(tree, lazy([[4000.0]] * units.m), 1), ([[1.0]], [[1]]))
+    radii = lazy([900.0, 1100] * units.m)
+    assert tree.query_ball_point([[9], [9]], radii).compute().tolist() == [[], [0]]
+    assert tree.friends_of_friends(6 * units.m).compute().tolist() == [0, 1]
+    other = DistributedKDTree(lazy([[500.0], [4500]] * units.m), boxsize=10 * units.km)
+    assert tree.pair_counts([0, 600] * units.m, other).compute().tolist() == [2]
+    with pytest.raises(ValueError, match="x has the unit s"):
+        tree.query(lazy([[4.0]] * units.s))
+
+
+@pytest.mark.parametrize("lazy", [np.asanyarray, da.from_array], ids=["local", "lazy"])
+def test_an_integer_that_float64_cannot_hold_is_refused(lazy):
     times = lazy(np.array([[0], [2**60 + 1]]))
-    with pytest.warns(UserWarning, match="data: row 1 holds an integer"):
+    with pytest.raises(ValueError, match=r"row 1 .*integer"):
         DistributedKDTree(times)
-    with pytest.warns(UserWarning, match="x: row 1 holds an integer"):
-        answers(tree, times, 1)
+    with pytest.raises(ValueError, match=r"row 1 .*integer"):
+        answers(DistributedKDTree(np.float32([[0]])), times, 1)
 
 
 def test_a_missing_value_names_its_row_in_the_whole_array():

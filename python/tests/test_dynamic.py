@@ -38,7 +38,7 @@ def test_a_history_gives_the_answers_of_a_fresh_tree(options):
 
 
 def test_untidy_updates():
-    tree = DynamicKDTree(np.empty((0, 2), np.float32))
+    tree = DynamicKDTree(np.empty((0, 2)), dtype="float32")
     assert tree.query([0, 0]) == (np.inf, -1)
     assert [tree.add(x).tolist() for x in ([], [0.1, 0.1], [[1, 2], [3, 4]])] == [[], [0], [1, 2]]
     tree.remove([])
@@ -54,6 +54,7 @@ def test_untidy_updates():
     [
         (lambda tree: tree.add([[0, 0], [np.nan, 0]]), ValueError, "row 1 holds NaN"),
         (lambda tree: tree.add(np.ma.masked_equal([[0, 0], [1, 0]], 1)), ValueError, "row 1"),
+        (lambda tree: tree.add([[0.1, 0], [np.nan, 0]]), ValueError, "row 1 holds NaN"),
         (lambda tree: tree.add([[0, 0, 0]]), ValueError, "expected 2, received 3"),
         (lambda tree: tree.add([0, 0, 0]), ValueError, "shape"),
         (lambda tree: tree.remove([1, 0]), ValueError, "0, which was removed"),
@@ -72,6 +73,34 @@ def test_a_refused_update_changes_nothing(update, error, cause):
     with pytest.raises(error, match=cause):
         update(tree)
     assert pickle.dumps(tree) == before
+
+
+def test_a_point_that_float32_cannot_hold_widens_the_tree():
+    patch = cloud(10_000, 2, dtype=float) * 10 + [5e5, 5e6]
+    tree = DynamicKDTree(np.float32([[0, 0], [1, 1]]), boxsize=1e7 + 0.1)
+    tree.remove(0)
+    tree.add([[2.0, 2.5]])
+    assert tree.dtype == np.float32
+    ids = tree.add(patch)
+    assert (tree.dtype, ids[0], tree.ids[:2].tolist()) == (np.float64, 3, [1, 2])
+    assert_same(tree.query(patch), (np.zeros(len(patch)), ids))
+    assert tree.freeze().boxsize.tolist() == [1e7 + 0.1] * 2
+
+
+def test_a_named_type_stays():
+    tree = pickle.loads(pickle.dumps(DynamicKDTree(np.empty((0, 1)), dtype="float32")))
+    tree.add([0.1])
+    assert (tree.dtype, tree.query([0.1]), tree.freeze().query([0.1])) == ("f4", (0, 0), (0, 0))
+    with pytest.raises(ValueError, match=r'row 0 is too large.*dtype="float64"'):
+        tree.add([1e300])
+
+
+def test_a_box_is_not_rounded():
+    tree = DynamicKDTree(np.float32([[1], [2], [3]]))
+    assert tree.remove_box(1 + 1e-9, 3 - 1e-9).tolist() == [1]
+    assert tree.remove_box(1 + 1e-9, 1 + 2e-9).tolist() == []
+    assert tree.remove_box(1e300, np.inf).tolist() == []
+    assert tree.remove_box(-1e300, 1).tolist() == [0]
 
 
 def test_copies_are_whole_and_independent(tmp_path):

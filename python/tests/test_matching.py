@@ -4,7 +4,7 @@ import astropy.units as u
 import numpy as np
 import pandas as pd
 import pytest
-from astropy.coordinates import SkyCoord
+from astropy.coordinates import FK5, GCRS, SkyCoord
 from astropy.table import MaskedColumn, Table
 from support import assert_same, keys, lattice, lists, run_script
 
@@ -105,6 +105,23 @@ def test_forms_of_positions(form):
         found = match_sky(form(LEFT), RIGHT, radius)
         assert lists(found[:2]) == ([0, 2], [1, 0])
         np.testing.assert_allclose(found.separations, 0.72, 0, 1e-6)
+
+
+def test_two_sky_coords_are_compared_in_the_right_ones_frame():
+    frame = GCRS(obstime="J2000")
+    body = SkyCoord([10] * u.deg, [20] * u.deg, [1.5] * u.au, frame=frame)
+    stars = SkyCoord([50, 10] * u.deg, [0, 20.0001] * u.deg, frame=frame)
+    for left in (body, body.frame, body.icrs):
+        found = match_sky(left, stars, 1)
+        assert found.right_rows.tolist() == [1]
+        np.testing.assert_allclose(found.separations, 0.36, 0, 1e-4)
+    # The left one's equinox is not the right one's.
+    old = SkyCoord(LEFT, unit="deg").transform_to(FK5(equinox="J1975"))
+    found = match_sky(old, SkyCoord(LEFT, unit="deg", frame="fk5"), 0.1)
+    assert found.right_rows.tolist() == [0, 1, 2]
+    each = SkyCoord(LEFT, unit="deg", frame=FK5(equinox=["J1975", "J1980", "J1990"]))
+    with pytest.raises(ValueError, match="one frame for all rows"):
+        match_sky(old[:1], each, 1)
 
 
 def test_a_tuple_of_two_lists_is_columns_also_for_two_sources():

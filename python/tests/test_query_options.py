@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import K, assert_same, cloud, keys, lattice, lists, oracle
+from support import K, assert_same, cloud, keys, lattice, lists, oracle, peak_bytes
 
 from bufferkdtree import KDTree
 from bufferkdtree._nearest import NearestSearch
@@ -238,3 +238,10 @@ def test_a_self_query_takes_a_list_of_ranks(tree):
         assert_same(tree.query_self(ranks), [part[:, np.subtract(ranks, 1)] for part in every])
     with pytest.raises(ValueError, match="k = 800 with n = 800"):
         tree.query_self([1, 800])
+
+
+def test_picking_a_far_rank_stores_no_others():
+    tree = KDTree(cloud(20_000))
+    expected = [found[:, [62, 0, 62]] for found in tree.query_self(63)]
+    assert_same(tree.query_self([63, 1, 63]), expected)
+    assert peak_bytes(lambda: tree.query_self([63])) < 2 * 20_000 * (4 + 8)

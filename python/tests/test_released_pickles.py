@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from pickle_samples import ESTIMATORS, OTHERS, POINTS, TREES
+from pickle_samples import ESTIMATORS, LATER, OTHERS, POINTS, TREES
 from support import ROOT, assert_same, lists, oracle
 
 import bufferkdtree
@@ -42,6 +42,17 @@ def test_an_estimator(name, load):
         found = (getattr(model, method)(QUERIES) for model in (old, new))
         ours, theirs = (part.toarray() if hasattr(part, "nnz") else part for part in found)
         assert_same([ours], [theirs])
+
+
+@pytest.mark.parametrize("name", LATER)
+def test_a_kind_that_came_later(name):
+    make, method = LATER[name]
+    paths = sorted(ROOT.glob(f"tests/saved/pickles-*/{name}.pickle"))
+    assert paths
+    for path in paths:
+        old = pickle.loads(path.read_bytes())
+        for model in (old, pickle.loads(pickle.dumps(old))):
+            assert_same(getattr(model, method)(QUERIES), getattr(make(), method)(QUERIES))
 
 
 def test_the_other_objects(load):

@@ -1,7 +1,5 @@
 """The fast path for a few queries gives what the general one does."""
 
-import warnings
-
 import numpy as np
 import pytest
 from support import assert_same, cloud, lattice
@@ -47,15 +45,6 @@ def test_pairs_of_a_few_points(points, r, p, boxsize):
     found, expected = (tree.query_pairs(r, p, output_type="ndarray", workers=n) for n in (1, 2))
     np.testing.assert_array_equal(found, expected, strict=True)
     assert tree.query_pairs(r, p) == tree.query_pairs(r, p, workers=2)
-
-
-def test_rounding_one_of_a_few_queries_still_warns():
-    tree = KDTree(np.float32([[1e6], [5]]))
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        tree.query([[0.1], [1e6 + 1000.01]])
-    with pytest.warns(UserWarning, match="row 1"):
-        tree.query([[0.1], [1e6 + 0.01]])
 
 
 def test_an_integer_beyond_any_float_gets_the_usual_error():

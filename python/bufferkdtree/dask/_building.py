@@ -21,7 +21,7 @@ from ._remote import Remote
 from ._rows import RowValues
 from ._shard import Shard, build_shard
 from ._space import Space
-from ._tables import read_block
+from ._tables import block_table
 
 _SAMPLE_PER_SHARD = 1024
 # Shards are built in up to this many waves. A wave's regrouped points are freed when it is done,
@@ -125,8 +125,8 @@ def _wave(shard: int, count: int, waves: int) -> int:
 
 
 def _points(space: Space, block: Any, first_row: int, length: int) -> Array:
-    shape = length, space.columns
-    return read_block("data", block, shape, space.dtype, first_row, space.skips_invalid)[1]
+    table = block_table("data", block, (length, space.columns), first_row)
+    return np.ascontiguousarray(table.read_all(space.dtype, space.skips_invalid))
 
 
 def _build_in_place(space: Space, blocks: list[Array], first_row: int) -> Shard:

@@ -10,10 +10,7 @@ from weakref import WeakValueDictionary
 
 from distributed import Client, get_worker
 
-from .._rounding import rounding_warning
 from .._stats import Stats
-from .._table import FLOAT64_HINT
-from .._warnings import warn
 
 Counts = Counter[str]
 
@@ -41,12 +38,8 @@ def send_report(
     started: int,
     counts: Counts,
     workers: Iterable[str],
-    moved_row: int | None = None,
 ) -> None:
-    """Tells `ClusterStats._receive` what a numbered part of a call cost, before its result arrives.
-
-    `moved_row` is a query that rounding moved too far.
-    """
+    """Tells `ClusterStats._receive` what a numbered part of a call cost, ahead of its result."""
     report = {
         "call": part[0],
         "block": part[1],
@@ -54,7 +47,6 @@ def send_report(
         "workers": list(workers),
         "started": started,
         "ended": cluster_time(),
-        "moved_row": moved_row,
     }
     get_worker().log_event(_TOPIC, {"listener": listener, "report": report})
 
@@ -107,7 +99,6 @@ class ClusterStats(Stats):
         workers: list[str],
         started: int,
         ended: int,
-        moved_row: int | None,
     ) -> None:
         if (call, block) in self._counted:
             return
@@ -118,5 +109,3 @@ class ClusterStats(Stats):
         first, last = self._spans.get(call, (started, started))
         self._spans[call] = earliest, latest = min(first, started), max(last, ended)
         self._add("execution", (latest - earliest) - (last - first))
-        if moved_row is not None:
-            warn(rounding_warning(moved_row, FLOAT64_HINT))

@@ -15,8 +15,9 @@ from .._arrays import FLOAT64, INT64, Array, packed
 from .._column_names import distinct_names
 from .._imports import import_module
 from .._index import Index, Placement
-from .._match_input import count_beyond_poles, radii_of, table_of
+from .._match_input import count_beyond_poles, radii_of
 from .._matching import Matches, match_with
+from .._table import point_table
 from ._building import Builder
 from ._counting import ClusterStats, Counts
 from ._graph import Graph
@@ -27,7 +28,7 @@ from ._rows import spans
 from ._shard import Shard, searching
 from ._space import Routes, Space
 from ._tables import block_lengths, partitions
-from ._workers import prepare
+from ._workers import prepared
 
 _ADDED = ("row_1", "row_2", "separation")
 _RADIANS_PER_ARCSECOND = math.pi / 648_000
@@ -88,7 +89,7 @@ def match_sky(
     left_meta = _paired(left_names, left._meta, Matches(no_rows, no_rows, np.empty(0)), 0)
     right_meta = _numbered(right_names, right._meta, 0)
 
-    workers, graph = prepare(client), Graph()
+    graph = Graph()
     # It is read for its positions and again for its rows, which must be in the same order.
     right_parts = partitions(client.persist(right.optimize()))
     lengths, right_blocks = block_lengths(client, right_parts), graph.blocks(right_parts)
@@ -99,7 +100,9 @@ def match_sky(
         graph.add("positions", (n, 0), _positions, "right", list(right_on), block)
         numbered.append(graph.add("numbered", (n,), _numbered, right_names, block, first_row))
     builder = Builder(client, graph.array("positions", lengths, (2,), FLOAT64), lengths, space)
-    layout = Sharded(builder, stats := ClusterStats(client), workers.shard_count(points, space))
+    stats = ClusterStats(client)
+    with prepared(client) as workers:
+        layout = Sharded(builder, stats, workers.shard_count(points, space))
     right_rows = graph.frame("numbered", numbered, right_meta)
 
     graph, left_parts = Graph(), partitions(left)
@@ -129,7 +132,9 @@ def _as_frame(name: str, frame: Any, columns: Sequence[str]) -> Any:
 
 
 def _positions(name: str, columns: list[str], partition: Any) -> Array:
-    positions = table_of(name, partition[columns]).read_all(FLOAT64, masked_as_nan=True)
+    positions = point_table(partition[columns], "minkowski", name).read_all(
+        FLOAT64, masked_as_nan=True
+    )
     if count := count_beyond_poles(positions):
         rows = f"{count:,} of a partition's {len(positions):,} rows"
         warn(f"{name}: {rows} have a declination beyond 90 degrees, and match nothing")

@@ -7,7 +7,7 @@
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -17,9 +17,9 @@ from distributed import get_worker
 
 from .. import _abi
 from .._abi import library
-from .._arrays import INT64, Array, address, float_code, packed
+from .._arrays import INT64, Array, FloatType, address, float_code, packed
 from .._calls import check
-from .._nearest import NearestSearch, largest_distances
+from .._nearest import NearestSearch
 from .._table import Table
 from ._counting import Counts, timing
 from ._query import Block
@@ -30,6 +30,8 @@ Answer = tuple[Array, Array]
 
 # A block goes to the shards in batches, so that their replies take bounded memory.
 _BATCH_QUERIES, _BATCH_SLOTS = 1 << 20, 1 << 24
+# The same for neighbours that are found only to pick some of their ranks.
+_PICKED_SLOTS = 1 << 22
 
 
 class _Scratch(threading.local):
@@ -68,19 +70,37 @@ Reply = tuple[Array | slice, Keyed]
 
 
 def answer(k: int, bound: float, ranks: Array | None, block: Block) -> Answer:
-    distances, rows = nearest(block, k, bound)
-    if block.rounding_errors is not None:
-        block.check_rounding(largest_distances(distances))
-    return (distances, rows) if ranks is None else (distances[:, ranks], rows[:, ranks])
+    return _picked(partial(nearest, k=k, bound=bound), k, ranks, block)
 
 
 def answer_self(k: int, bound: float, ranks: Array | None, block: Block) -> Answer:
     """The block holds the tree's own points, each of which leaves out its own row."""
+    return _picked(partial(_nearest_others, k=k, bound=bound), k, ranks, block)
+
+
+def _picked(find: Callable[[Block], Answer], k: int, ranks: Array | None, block: Block) -> Answer:
+    """These ranks of the k neighbours that `find` gives."""
+    if ranks is None:
+        return find(block)
+    shape = len(block.queries), len(ranks)
+    distances, rows = np.empty(shape, block.call.space.dtype), np.empty(shape, INT64)
+    for part, batch in _batches(block, _PICKED_SLOTS // k):
+        distances[part], rows[part] = (found[:, ranks] for found in find(batch))
+    return distances, rows
+
+
+def _batches(block: Block, queries: int) -> Iterator[tuple[slice, Block]]:
+    step = max(min(_BATCH_QUERIES, queries), 1)
+    for start in range(0, len(block.queries), step):
+        part = slice(start, start + step)
+        yield part, replace(block, first_row=block.first_row + start, queries=block.queries[part])
+
+
+def _nearest_others(block: Block, k: int, bound: float) -> Answer:
     distances, rows = nearest(block, k + 1, bound)
     is_own = rows == block.first_row + np.arange(len(rows))[:, None]
     is_past = np.logical_or.accumulate(is_own[:, :-1], axis=1)
-    wanted = slice(None) if ranks is None else ranks
-    distances, rows = (np.where(is_past, x[:, 1:], x[:, :-1])[:, wanted] for x in (distances, rows))
+    distances, rows = (np.where(is_past, x[:, 1:], x[:, :-1]) for x in (distances, rows))
     return distances, rows
 
 
@@ -92,13 +112,11 @@ def nearest(block: Block, k: int, bound: float) -> Answer:
         with searching(block.searched.index, call.p, block.counts, invalid) as params:
             return NearestSearch(params, k, bound).find(Table("x", block.queries, block.first_row))
 
-    distances, rows = np.full(shape, np.inf, call.space.dtype), np.full(shape, call.points, INT64)
-    step = max(min(_BATCH_QUERIES, _BATCH_SLOTS // k), 1)
-    for start in range(0, len(rows), step):
-        part = slice(start, start + step)
-        batch = replace(block, first_row=block.first_row + start, queries=block.queries[part])
-        _search_shards(batch, bound, distances[part], rows[part])
-    return distances, rows
+    # Keys have the queries' type, so that those of finer queries merge in their true order.
+    keys, rows = np.full(shape, np.inf, block.queries.dtype), np.full(shape, call.points, INT64)
+    for part, batch in _batches(block, _BATCH_SLOTS // k):
+        _search_shards(batch, bound, keys[part], rows[part])
+    return keys.astype(call.space.dtype, copy=False), rows
 
 
 def _search_shards(block: Block, bound: float, keys: Array, rows: Array) -> None:
@@ -113,7 +131,7 @@ def _search_shards(block: Block, bound: float, keys: Array, rows: Array) -> None
         keys[:, -1:].copy(), best.exponents[:, -1:].copy(), np.zeros((len(keys), 1), INT64)
     )
     # The library takes either kind of bound, but not both.
-    key_bounds = [_key_bounds(last)] if bound == math.inf else []
+    key_bounds = [_key_bounds(last, call.space.dtype)] if bound == math.inf else []
     call.space.finish(last.as_struct(), 0, call.p, 0)
     others = block.route(np.minimum(last.keys[:, 0], bound, dtype=np.float64))
     _merge(best, block, search, without(others, homes, len(keys)), *key_bounds)
@@ -130,10 +148,10 @@ def without(routes: Routes, homes: Routes, queries: int) -> Routes:
     return {shard: chosen for shard, chosen in rest if chosen.size}
 
 
-def _key_bounds(best: Keyed) -> Array:
+def _key_bounds(best: Keyed, dtype: FloatType) -> Array:
     """Each query's k-th key. One beyond the float type's range is rounded up into it."""
     bounds, exponents = best.keys[:, -1].astype(np.float64), best.exponents[:, -1]
-    bounds[exponents < 0] = np.finfo(best.keys.dtype).smallest_normal
+    bounds[exponents < 0] = np.finfo(dtype).smallest_normal
     bounds[exponents > 0] = np.inf
     return bounds
 
@@ -163,7 +181,7 @@ def _search(
 ) -> Reply:
     points = shard.index.points
     exponents = np.empty((len(queries), min(k, points)), np.int16)
-    keys, local = np.empty(exponents.shape, shard.index.dtype), _scratch.rows(exponents.shape)
+    keys, local = np.empty(exponents.shape, queries.dtype), _scratch.rows(exponents.shape)
     with searching(shard.index, p, counts) as params:
         search = NearestSearch(params, min(k, points), bound, return_keys=True)
         search.key_bounds, search.key_exponents = key_bounds, exponents

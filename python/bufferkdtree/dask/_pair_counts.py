@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass, replace
 
+import numpy as np
 from dask.task_spec import List, TaskRef
 from distributed import get_worker
 
@@ -16,10 +17,13 @@ from ._counting import VISITS, Counts, cluster_time, send_report
 from ._graph import Graph
 from ._query import Call
 from ._remote import Remote
-from ._shard import Shard, build_index, searching
+from ._shard import Shard, build_index, build_shard, searching
+from ._space import Space
 
 # The parts along and across the line of sight are rounded apart from the distance.
 _ROUNDING_MARGIN = 1.001
+# Rounding to float32 moves a unit vector by less than this.
+_UNIT_VECTOR_ERROR = 2.0**-22
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,21 @@ class Bins:
         return _reductions.pair_counts(params, other, edges, self.line_of_sight, (ours, theirs))
 
 
+def converted(graph: Graph, space: Space, shards: list[TaskRef], scales: Array) -> list[TaskRef]:
+    """The shards of another tree, with their points scaled to the units of this space."""
+    skipping = replace(space, skips_invalid=True)
+    return [
+        graph.resident("converted", (n,), _convert, skipping, scales, shard)
+        for n, shard in enumerate(shards)
+    ]
+
+
+def _convert(space: Space, scales: Array, shard: Shard) -> Shard:
+    return build_shard(
+        space, np.multiply(shard.index.copy_points(), scales, dtype=FLOAT64), shard.rows
+    )
+
+
 def add_pair_counts(
     graph: Graph,
     call: Call,
@@ -48,29 +67,46 @@ def add_pair_counts(
     blank: Array,
     shards: list[TaskRef],
     others: list[TaskRef] | None,
+    their_space: Space,
 ) -> None:
-    """Adds the step "pair_counts". The shards' values are weights. `blank` is all zeros."""
-    reach = Reach(replace(call.space, skips_invalid=True), bins.radius(), call.p)
+    """Adds the step "pair_counts". The shards' values are weights. `blank` is all zeros.
+
+    `their_space` is that of `others`, or without them the call's.
+    """
+    radius = bins.radius()
+    if call.space.metric == "cosine" and their_space.dtype != call.space.dtype and radius >= 0:
+        # Their points are routed as they were given, and counted as their own index rounds them.
+        radius = (math.sqrt(2 * radius) + _UNIT_VECTOR_ERROR) ** 2 / 2
+    reach = Reach(replace(call.space, skips_invalid=True), radius, call.p)
     _, borders = add_borders(graph, reach, others or shards, shards if others else None)
-    shared = call, reach, bins, borders, others is None
+    shared = call, reach, their_space, bins, borders, others is None
     parts = [graph.add("pairs", (n,), _count, *shared, n, shard) for n, shard in enumerate(shards)]
     graph.add("pair_counts", (0,) * blank.ndim, sum, List(*parts), blank)
 
 
 def _count(
-    call: Call, reach: Reach, bins: Bins, borders: Remote, is_own: bool, number: int, shard: Shard
+    call: Call,
+    reach: Reach,
+    their_space: Space,
+    bins: Bins,
+    borders: Remote,
+    is_own: bool,
+    number: int,
+    shard: Shard,
 ) -> Array | int:
     started, index, box = cluster_time(), shard.index, shard.describe().box
     counts: Counts = Counter()
     total: Array | int = 0
     if index.dtype != reach.space.dtype:
-        index = build_index(reach.space, shard.points())
+        index = index.in_float64()
     if is_own:
         with searching(index, call.p, counts) as params:
             total = bins.count(params, None, shard.values, None)
     # Of two shards of one tree, the lower counts the pairs between them.
     for _, points, weights in arrivals(borders, reach, number, box, number + 1 if is_own else 0):
-        other = build_index(reach.space, points)
+        other = build_index(their_space, points)
+        if other.dtype != index.dtype:
+            other = other.in_float64()
         with searching(index, call.p, counts) as params:
             total = total + bins.count(params, other, shard.values, weights)
         counts[VISITS] += len(points)

@@ -13,15 +13,14 @@ from typing import Any
 import numpy as np
 from dask.task_spec import TaskRef
 
-from .._arrays import FLOAT32, Array
+from .._arrays import FLOAT64, Array
 from .._calls import RangeError
-from .._rounding import ROUNDING_TOLERANCE, rounding_errors
 from ._counting import VISITS, Counts, cluster_time, send_report, timing
 from ._graph import Graph
 from ._remote import Remote, this_worker
 from ._shard import Shard
 from ._space import Routes, Space
-from ._tables import read_block
+from ._tables import block_table
 
 
 @dataclass(frozen=True)
@@ -38,16 +37,13 @@ class Call:
 
 @dataclass
 class Block:
-    """Queries in the index's type, and what they search: a replica, or the shards."""
+    """Queries, and what they search: a replica, or the shards."""
 
     call: Call
     searched: Shard | Remote
     first_row: int
+    # In the index's type, or in float64 if that would round them.
     queries: Array
-    # How far rounding moved each query. None if the conversion is exact.
-    rounding_errors: Array | None = None
-    # The first query that it moved too far.
-    moved_row: int | None = None
     counts: Counts = field(default_factory=Counter)
     workers: set[str] = field(default_factory=set)
 
@@ -94,12 +90,6 @@ class Block:
                 raise _renumbered(found, self.first_row + chosen)
             with timing(self.counts, "merge"):
                 yield chosen, found
-
-    def check_rounding(self, searched: Array) -> None:
-        """`searched` is each query's radius or largest distance, and negative if it has none."""
-        if self.rounding_errors is not None:
-            moved = (self.rounding_errors > ROUNDING_TOLERANCE * searched) & (searched >= 0)
-            self.moved_row = self.first_row + int(moved.argmax()) if moved.any() else None
 
 
 def _visit(search: Callable[..., Any], shard: Shard, *arguments: Array) -> tuple[Any, Counts, str]:
@@ -175,17 +165,16 @@ def _answer_block(
     values: Any,
     *more: Any,
 ) -> Any:
-    space, started, errors = call.space, cluster_time(), None
+    space, started = call.space, cluster_time()
     counts: Counts = Counter()
     with timing(counts, "batch_indexing"):
-        shape = rows, space.columns
-        given, queries = read_block("x", values, shape, space.dtype, first_row, call.pads)
-        if space.dtype == FLOAT32 and not np.can_cast(given.dtype, FLOAT32):
-            errors = rounding_errors(given, queries)
-    block = Block(call, searched, first_row, queries, errors, counts=counts)
+        table = block_table("x", values, (rows, space.columns), first_row)
+        may_narrow = space.dtype != FLOAT64 and (space.rounds_queries or table.fits_float32())
+        queries = np.ascontiguousarray(
+            table.read_all(space.dtype if may_narrow else FLOAT64, call.pads)
+        )
+    block = Block(call, searched, first_row, queries, counts=counts)
     found = answer(block, *more)
     counts["queries"] = len(queries)
-    send_report(
-        call.listener, (call.token, number), started, counts, block.workers, block.moved_row
-    )
+    send_report(call.listener, (call.token, number), started, counts, block.workers)
     return found

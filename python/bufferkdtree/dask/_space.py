@@ -28,6 +28,8 @@ class Space:
     boxsize: tuple[float, ...] | None
     skips_invalid: bool
     placement: Placement
+    # Whether the caller named the float type.
+    rounds_queries: bool = False
 
     @property
     def keeps_input(self) -> bool:
@@ -40,7 +42,7 @@ class Space:
         return _empty_index(self.columns, self.dtype, self.metric, self.boxsize)
 
     def build(self, points: Array, workers: int) -> Index:
-        return Index.build(
+        index = Index.build(
             points,
             self.placement,
             dtype=self.dtype,
@@ -49,6 +51,8 @@ class Space:
             workers=workers,
             invalid="skip" if self.skips_invalid else "raise",
         )
+        index.rounds_queries = self.rounds_queries
+        return index
 
     def choose_splits(self, sample: Array, rows: Array, shards: int) -> Array:
         splits, sample, rows = (
@@ -93,7 +97,7 @@ class Space:
 
     def _read(self, rows: Array) -> Array:
         """As the library's metric takes them. What came over the network may be misaligned."""
-        return packed(rows, self.dtype)
+        return packed(rows, np.promote_types(rows.dtype, self.dtype))
 
     def _sharding(
         self, shards: int, p: float = 2, first_row: int = 0, skips: bool = False

@@ -9,44 +9,37 @@ import dask
 import dask.array as da
 import numpy as np
 from dask.array.utils import meta_from_array
-from distributed import Client, warn
+from distributed import Client
 
-from .._arrays import FLOAT32, FLOAT64, Array, FloatType
-from .._containers import doubles, is_frame, refuse_other_types, unwrap
-from .._table import Table
-from .._units import convert_unit
+from .._arrays import Array, float_type
+from .._containers import doubles, refuse_other_types, scaled, unwrap
+from .._table import Table, table_of
+from .._units import Unit, Units, scales
 
 # The library answers a larger batch faster, and every block costs the scheduler some tasks.
 _MIN_BLOCK_ROWS = 2**14
 _MAX_BLOCK_BYTES = 128 << 20
 
 
-def as_lazy(name: str, values: Any, metric: str | None) -> da.Array | None:
-    """A Dask collection as an array, without computing it. Any other input gives None.
+def as_lazy(name: str, values: Any) -> tuple[da.Array, Array | None]:
+    """`unwrap` for a Dask collection, which gives an array and does not compute it.
 
     The blocks of a DataFrame stay DataFrames, so that they are converted as one tree converts them.
-    `metric` is as for `unwrap`.
     """
-    if not dask.is_dask_collection(values):
-        return None
     if hasattr(type(values), "dims") and hasattr(type(values), "data"):  # xarray's DataArray
         values = values.data
     elif hasattr(type(values), "map_partitions") and hasattr(type(values), "dtypes"):
-        sample = unwrap(name, values._meta)
+        sample, _ = unwrap(name, values._meta)
         dtype = Table(name, sample).dtype if sample.ndim == 2 else sample.dtype
         meta = np.empty((0, *sample.shape[1:]), dtype)
         values = partitions(values, meta)
     if not isinstance(values, da.Array):
         kinds = "a Dask array or DataFrame, or xarray's DataArray"
         raise TypeError(f"lazy {name} must be {kinds}, got {type(values).__name__}")
-    # Units are dealt with here, because a block loses its unit when it moves between workers.
+    # The unit is read here, because a block loses it when it moves between workers.
     meta = meta_from_array(values)
-    refuse_other_types(name, unwrap(name, meta, metric))
-    if metric == "haversine" and (unit := getattr(meta, "unit", None)) is not None:
-        [radians] = convert_unit(name, np.ones(1), unit, metric, set())
-        plain = np.empty((0,) * values.ndim)
-        return values.map_blocks(partial(_scaled, name, radians), meta=plain)
-    return values
+    refuse_other_types(name, meta)
+    return values, unwrap(name, meta)[1]
 
 
 def partitions(frame: Any, meta: Array | None = None) -> da.Array:
@@ -59,26 +52,40 @@ def _same(partition: Any) -> Any:
     return partition
 
 
-def _scaled(name: str, factor: float, block: Any) -> Any:
-    return np.multiply(unwrap(name, block), factor, dtype=np.float64)
+def _converted(name: str, values: da.Array, factors: Array | None) -> da.Array:
+    if factors is None:
+        return values
+    return values.map_blocks(partial(_scaled, name, factors), meta=np.empty((0,) * values.ndim))
 
 
-def as_table(name: str, values: Any, metric: str, workers: int, result_bytes: int = 0) -> da.Array:
-    """A Dask collection keeps its blocks of rows. Other input is divided evenly among workers."""
-    lazy = as_lazy(name, values, metric)
-    table: Any = unwrap(name, values, metric) if lazy is None else lazy
-    if table.ndim != 2:
-        raise ValueError(f"{name} must be of shape (n, m), one point a row, got {table.shape}")
-    if math.isnan(table.shape[1]):
+def _scaled(name: str, factors: Array, block: Any) -> Any:
+    return scaled(name, unwrap(name, block)[0], factors)
+
+
+def unwrap_table(name: str, values: Any) -> tuple[Any, Array | None]:
+    """`unwrap` for rows of coordinates, which may be lazy."""
+    numbers, given = (as_lazy if dask.is_dask_collection(values) else unwrap)(name, values)
+    if numbers.ndim != 2:
+        raise ValueError(f"{name} must be of shape (n, m), one point a row, got {numbers.shape}")
+    if math.isnan(numbers.shape[1]):
         raise ValueError(f"{name} must have known columns: call its compute_chunk_sizes()")
-    if lazy is not None:
-        return lazy.rechunk({1: -1})
-    # Dask cannot divide these as arrays, and would pickle objects one by one.
-    if is_frame(table) or table.dtype.kind == "O":
-        whole = Table(name, table)
-        table = whole.read_all(FLOAT32 if whole.dtype == FLOAT32 else FLOAT64, masked_as_nan=True)
-        whole.warn_of_changed_integers()
-    refuse_other_types(name, table)
+    return numbers, given
+
+
+def as_table(
+    name: str, numbers: Any, given: Array | None, units: Units, workers: int, result_bytes: int = 0
+) -> da.Array:
+    """What `unwrap_table` returned, in `units`.
+
+    A Dask collection keeps its blocks of rows. Other input is divided evenly among workers.
+    """
+    if isinstance(numbers, da.Array):
+        return _converted(name, numbers.rechunk({1: -1}), units.scales(name, given))
+    whole = table_of(name, numbers, given, units)
+    table = whole.values
+    # Dask cannot divide columns as an array, and would pickle objects one by one.
+    if not isinstance(table, np.ndarray) or table.dtype.kind == "O" or whole.scales is not None:
+        table = whole.read_all(float_type(None, whole.dtype), masked_as_nan=True)
     max_rows = max(_MAX_BLOCK_BYTES // (table[:1].nbytes + result_bytes + 1), 1)
     rounds = max(math.ceil(len(table) / (workers * max_rows)), 1)
     rows = max(math.ceil(len(table) / (workers * rounds)), min(_MIN_BLOCK_ROWS, max_rows))
@@ -94,10 +101,16 @@ def block_lengths(client: Client, table: da.Array) -> list[int]:
     return list(client.compute(counts, sync=True))
 
 
-def as_numbers(client: Client, name: str, values: Any, metric: str | None) -> da.Array | Array:
-    """Radii or weights as float64 of a known shape. Lazy ones stay lazy."""
-    if (lazy := as_lazy(name, values, metric)) is None:
-        return doubles(name, values, metric)
+def as_numbers(client: Client, name: str, values: Any, unit: Unit | None) -> da.Array | Array:
+    """Radii or weights as float64 of a known shape. Lazy ones stay lazy.
+
+    `unit` is as for `real_array`.
+    """
+    if not dask.is_dask_collection(values):
+        return doubles(name, values, unit)
+    lazy, given = as_lazy(name, values)
+    if given is not None and unit is not None:
+        lazy = _converted(name, lazy, scales(name, given, [unit]))
     if not lazy.ndim:
         return doubles(name, lazy.compute())
     chunks = (tuple(block_lengths(client, lazy)), *lazy.chunks[1:])
@@ -111,24 +124,11 @@ def in_blocks(values: da.Array | Array, lengths: Sequence[int]) -> da.Array:
     return values.rechunk(chunks, method="tasks")
 
 
-def read_block(
-    name: str,
-    block: Any,
-    shape: tuple[float, int],
-    dtype: FloatType,
-    first_row: int,
-    masked_as_nan: bool,
-) -> tuple[Array, Array]:
-    """On a worker, a block's numbers in their own precision, and then in the index's type.
-
-    Errors name the row in the whole array, and warnings go to the client.
-    """
-    values, (rows, columns) = unwrap(name, block), shape
+def block_table(name: str, block: Any, shape: tuple[float, int], first_row: int) -> Table:
+    """On a worker, a block as a table whose errors name the row in the whole array."""
+    values, (rows, columns) = unwrap(name, block)[0], shape
     # Dask takes an array's chunks on trust, but wrong ones would shift the row numbers.
-    if values.shape[1:] != (columns,) or not (math.isnan(rows) or len(values) == rows):
+    if values.shape[1:] != (columns,) or not (math.isnan(rows) or values.shape[0] == rows):
         sizes = f"expected shape {shape}, received {values.shape}"
         raise ValueError(f"{name} must have the blocks that its chunks declare: {sizes}")
-    table = Table(name, values, first_row)
-    given, converted = table.read(slice(None), dtype, masked_as_nan)
-    table.warn_of_changed_integers(warn)
-    return given, np.ascontiguousarray(converted)
+    return Table(name, values, first_row)

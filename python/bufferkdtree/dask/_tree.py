@@ -21,26 +21,28 @@ from .._arrays import FLOAT64, INT64, Array, FloatType, float_type
 from .._index import Index, Placement
 from .._kdtree import Invalid
 from .._nearest import NearestSearch
+from .._pairing import scales_between
 from .._pairs import one_radius, weight_sides
 from .._planning import CostSettings, Plan, estimate
 from .._search import SearchParameters
 from .._shapes import neighbor_count
 from .._stats import Stats
 from .._table import Table
+from .._units import NO_UNIT, Unit, Units
 from . import _nearest, _within
 from ._building import Builder
 from ._counting import ClusterStats, Counts, timing
 from ._graph import Graph
 from ._groups import add_groups
 from ._layouts import Layout, Replicated, Sharded
-from ._pair_counts import Bins, add_pair_counts
+from ._pair_counts import Bins, add_pair_counts, converted
 from ._query import Call, Search
 from ._rows import own_points
 from ._shard import Shard
 from ._space import Space
-from ._tables import as_numbers, as_table, block_lengths, in_blocks
+from ._tables import as_numbers, as_table, block_lengths, in_blocks, unwrap_table
 from ._weights import as_weights, weighted
-from ._workers import Workers, prepare
+from ._workers import Workers, prepared
 
 Mode = Literal["auto", "replicate", "shard"]
 
@@ -102,31 +104,37 @@ class DistributedKDTree:
             Placement(device_text(device)),
         )
         self._client = get_client() if client is None else client
-        table = as_table("data", data, metric, Workers.of(self._client).count)
-        # An empty index checks the options before any work is done.
-        no_points = np.empty((0, table.shape[1]), float_type(None, table.dtype))
+        numbers, given = unwrap_table("data", data)
+        units = Units.of_points(given, metric)
+        table = as_table("data", numbers, given, units, Workers.of(self._client).count)
+        # An empty index checks the options before any work is done. Only it knows the units.
+        no_points = Table(
+            "data", np.empty((0, table.shape[1]), float_type(None, table.dtype)), units=units
+        )
         empty = Index.build(
             no_points, Placement("cpu"), dtype=dtype, metric=metric, boxsize=boxsize
         )
-        sides = tuple(empty.copy_box()[2].tolist())
-        periodic = sides if any(sides) else None
-        self._space = Space(empty.columns, empty.dtype, metric, periodic, skips, placement)
+        periodic = tuple(empty.sides.tolist()) if empty.sides.any() else None
+        self._empty = empty
+        self._space = Space(
+            empty.columns, empty.dtype, metric, periodic, skips, placement, empty.rounds_queries
+        )
         self._lengths = block_lengths(self._client, table)
         if not self.n:
             raise ValueError(f"data must hold at least one point, got shape {no_points.shape}")
         if shards is not None and shards > self.n:
             raise ValueError(f"shards must be at most the {self.n} points, got {shards}")
 
-        workers = prepare(self._client)
         self._stats = ClusterStats(self._client)
-        self._mode = self._planned_mode(workers) if mode == "auto" else mode
         builder = Builder(self._client, table, self._lengths, self._space)
         self._layout: Layout
-        if self._mode == "replicate":
-            self._layout = Replicated(builder, self._stats)
-        else:
-            count = (shards or workers.shard_count(self.n, self._space)) if partition else None
-            self._layout = Sharded(builder, self._stats, count)
+        with prepared(self._client) as workers:
+            self._mode = self._planned_mode(workers) if mode == "auto" else mode
+            if self._mode == "replicate":
+                self._layout = Replicated(builder, self._stats)
+            else:
+                count = (shards or workers.shard_count(self.n, self._space)) if partition else None
+                self._layout = Sharded(builder, self._stats, count)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.n} x {self.m} {self.dtype} points, {self.mode}>"
@@ -150,6 +158,15 @@ class DistributedKDTree:
     def metric(self) -> str:
         """The metric that the tree was built with."""
         return self._space.metric
+
+    @property
+    def unit(self) -> Unit | None:
+        """The astropy unit that the points gave to distances, or None."""
+        return self._empty.units.of_distances
+
+    @property
+    def _length_unit(self) -> Unit:
+        return self._empty.units.length
 
     @property
     def boxsize(self) -> Array | None:
@@ -268,28 +285,29 @@ class DistributedKDTree:
         """
         with self._job(p) as (graph, call):
             edges = (
-                bin_edges("bins", bins, self.metric),
-                None if pi_bins is None else bin_edges("pi_bins", pi_bins, self.metric),
-                None if mu_bins is None else bin_edges("mu_bins", mu_bins, None),
+                bin_edges("bins", bins, self._length_unit),
+                None if pi_bins is None else bin_edges("pi_bins", pi_bins, self._length_unit),
+                None if mu_bins is None else bin_edges("mu_bins", mu_bins, NO_UNIT),
             )
             binning = Bins(edges, one_of("line_of_sight", line_of_sight, _abi.LINES_OF_SIGHT))
-            sides, others = (weights, None), None
+            sides, others, their_space = (weights, None), None, self._space
             if other is not None:
-                call = replace(call, space=self._space_with(other))
+                space, their_space, others = self._paired_with(graph, other)
+                call = replace(call, space=space)
                 sides = weight_sides(weights, other is self)
-                others = other._weighted(graph, "others", other._layout.shards(graph), sides[1])
+                others = other._weighted(graph, "others", others, sides[1])
             shards = self._weighted(graph, "weights", self._layout.shards(graph), sides[0])
             no_weights = np.empty(0) if any(side is not None for side in sides) else None
             blank = binning.count(
                 SearchParameters(call.space.empty_index, p), None, no_weights, None
             )
-            add_pair_counts(graph, call, binning, blank, shards, others)
+            add_pair_counts(graph, call, binning, blank, shards, others, their_space)
             return graph.array("pair_counts", blank.shape[:1], blank.shape[1:], blank.dtype)
 
     def friends_of_friends(self, r: float, *, p: float = 2.0) -> da.Array:
         """The lazy labels of `KDTree.friends_of_friends`, in the blocks of the data."""
         with self._job(p) as (graph, call):
-            radius = float(one_radius("r", r, self.metric))
+            radius = float(one_radius("r", r, self._length_unit))
             _reductions.friends_of_friends(SearchParameters(self._space.empty_index, p), radius)
             add_groups(graph, call, radius, self._layout.shards(graph), self._lengths)
             return graph.array("labels", self._lengths, (), INT64)
@@ -326,7 +344,10 @@ class DistributedKDTree:
     def _neighbors(
         self, search: Search, answer: Callable[..., Any], k: int, bound: Any, ranks: Array | None
     ) -> tuple[da.Array, da.Array]:
-        bound, graph = _shapes.one_length("distance_upper_bound", bound, self.metric), search.graph
+        bound, graph = (
+            _shapes.one_length("distance_upper_bound", bound, self._length_unit),
+            search.graph,
+        )
         self._check_search(SearchParameters(self._space.empty_index), bound)
         for number, found in enumerate(search.add("search", 1, partial(answer, k, bound, ranks))):
             graph.pick("distances", (number, 0), found, 0)
@@ -338,7 +359,7 @@ class DistributedKDTree:
         self, graph: Graph, table: da.Array, r: Any, several: bool = False
     ) -> tuple[list[TaskRef] | list[Array], tuple[int, ...]]:
         """Each block's radii, and their last axis if a query has `several`."""
-        radii = as_numbers(self._client, "r", r, self.metric)
+        radii = as_numbers(self._client, "r", r, self._length_unit)
         last_axis = tuple(radii.shape[1:]) if several and radii.ndim == 2 else ()
         if 0 in last_axis:
             raise ValueError(f"r must hold at least one radius, got shape {radii.shape}")
@@ -358,28 +379,32 @@ class DistributedKDTree:
         checked = as_weights(self._client, weights, self._lengths)
         return weighted(graph, step, self._space, shards, checked)
 
-    def _space_with(self, other: "DistributedKDTree") -> Space:
-        """The space of both trees, in a float type that rounds neither."""
+    def _paired_with(
+        self, graph: Graph, other: "DistributedKDTree"
+    ) -> tuple[Space, Space, list[TaskRef]]:
+        """A space that rounds neither tree; and the other's space and shards, in these units."""
         if not isinstance(other, DistributedKDTree):
             kind = f"{type(other).__module__}.{type(other).__name__}"
             raise TypeError(f"other must be a DistributedKDTree, got {kind}")
-        for name, ours, theirs in (
-            ("dimensionality", self.m, other.m),
-            ("metrics", self.metric, other.metric),
-            ("periodic boxes", self._space.boxsize, other._space.boxsize),
-            ("clients", self._client.id, other._client.id),
-        ):
-            if ours != theirs:
-                raise ValueError(f"the trees have different {name}: {ours} and {theirs}")
-        return replace(self._space, dtype=float_type(None, self.dtype, other.dtype))
+        scales = scales_between(self._empty, other._empty)
+        if self._client.id != other._client.id:
+            clients = f"{self._client.id} and {other._client.id}"
+            raise ValueError(f"the trees have different clients: {clients}")
+        shards = other._layout.shards(graph)
+        if scales is None:
+            space = replace(self._space, dtype=float_type(None, self.dtype, other.dtype))
+            return space, other._space, shards
+        space = replace(self._space, dtype=FLOAT64)
+        return space, space, converted(graph, space, shards, scales)
 
     def _queries(self, x: Any, k: int = 1) -> da.Array:
-        result_bytes = k * (self.dtype.itemsize + INT64.itemsize)
-        table = as_table("x", x, self.metric, Workers.of(self._client).count, result_bytes)
-        if table.shape[1] != self.m:
-            sizes = f"expected {self.m} columns, received {table.shape[1]}"
+        numbers, given = unwrap_table("x", x)
+        if numbers.shape[1] != self.m:
+            sizes = f"expected {self.m} columns, received {numbers.shape[1]}"
             raise ValueError(f"x must consist of vectors of length {self.m}: {sizes}")
-        return table
+        workers = Workers.of(self._client).count
+        result_bytes = k * (self.dtype.itemsize + INT64.itemsize)
+        return as_table("x", numbers, given, self._empty.units, workers, result_bytes)
 
     def _plan(self, queries: int, k: int, settings: CostSettings | None) -> Plan:
         if not isinstance(settings, CostSettings | None):

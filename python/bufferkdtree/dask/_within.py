@@ -61,7 +61,6 @@ def _route(block: Block, radii: Array) -> Routes:
     if radii.ndim and np.isnan(radii).any():
         row = block.first_row + np.isnan(radii).argmax()
         raise ValueError(f"r must hold numbers, got NaN in row {row}")
-    block.check_rounding(radii)
     return block.route(radii)
 
 
@@ -72,7 +71,7 @@ def _lists(block: Block, radii: Array, in_order: bool = True) -> RadiusNeighbors
         counts[chosen] += np.diff(found.offsets)
         sources[chosen] += np.diff(found.offsets) > 0
     offsets = np.concatenate([[0], counts.cumsum()])
-    rows, distances = np.empty(offsets[-1], INT64), np.empty(offsets[-1], block.queries.dtype)
+    rows, distances = np.empty(offsets[-1], INT64), np.empty(offsets[-1], block.call.space.dtype)
     starts = offsets[:-1].copy()
     while replies:
         chosen, found = replies.pop()

@@ -1,6 +1,8 @@
 """The size of the cluster, and its plugins."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from distributed import Client
@@ -44,9 +46,17 @@ class Workers:
         return min(self.count * math.ceil(each), points)
 
 
-def prepare(client: Client) -> Workers:
-    """Waits for a worker, and registers the plugins unless the cluster has them."""
-    client.wait_for_workers(1)
+@contextmanager
+def prepared(client: Client) -> Iterator[Workers]:
+    """Waits for a worker, and registers the plugins unless the cluster has them.
+
+    An adaptive cluster starts a worker only for a task, and keeps one only for a result.
+    """
+    result = client.submit(int, pure=False)
+    result.result()
     client.register_plugin(KeepResidents())
     client.register_plugin(AnswerCalls())
-    return Workers.of(client)
+    try:
+        yield Workers.of(client)
+    finally:
+        result.release()

@@ -17,7 +17,7 @@ from .._abi import library
 from .._arguments import one_of, whole_number
 from .._arrays import INT64, Array, address, float_code, float_type
 from .._calls import check, defaults
-from .._table import Table
+from .._units import Unit
 from . import _parameters
 from ._estimator import IndexEstimator
 
@@ -57,9 +57,9 @@ class DBSCAN(ClusterMixin, IndexEstimator):  # type: ignore[misc]
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> "DBSCAN":
         """Sets `labels_`, `core_sample_indices_` and `components_`."""
-        eps = _parameters.positive_length("eps", self.eps, self.metric)
         with self._restored_on_failure():
             points = self._table(X, fitting=True)
+            eps = _parameters.positive_length("eps", self.eps, points.units.length)
             weights = _parameters.sample_weights(sample_weight, len(points))
             self._build(points, boxsize=self.boxsize)
             params = self._search_parameters()
@@ -125,22 +125,21 @@ class HDBSCAN(ClusterMixin, IndexEstimator):  # type: ignore[misc]
 
         Noise gets the label -1, a row with infinity -2, and a row with a missing value -3.
         """
-        options = self._options()
         wanted = self.min_cluster_size if self.min_samples is None else self.min_samples
         min_samples = whole_number("min_samples", wanted, 1)
         with self._restored_on_failure():
             table = self._table(X, fitting=True)
+            options = self._options(table.units.length)
             metric, _ = _parameters.metric_and_norm(self.metric, self.p, self.metric_params)
             dtype = _parameters.index_type(self.float_type, metric) or float_type(None, table.dtype)
             points = table.read_all(dtype, masked_as_nan=True)
-            table.warn_of_changed_integers()
             self._unusable = _unusable_rows(points)
             usable = len(points) - len(self._unusable[0])
             if usable < max(min_samples, 2):
                 needed = f"2 or more finite rows, and at least min_samples = {min_samples}"
                 raise ValueError(f"HDBSCAN needs {needed}: got n_samples={usable}")
             invalid = "skip" if usable < len(points) else "raise"
-            self._build(Table("X", points), boxsize=self.boxsize, invalid=invalid)
+            self._build(table, boxsize=self.boxsize, invalid=invalid)
             self._spanning_tree = _reductions.spanning_tree(self._search_parameters(), min_samples)
             self.labels_, self.probabilities_ = _select(*self._spanning_tree, options, len(points))
             self.labels_[self._unusable[0]] = self._unusable[1]
@@ -152,7 +151,7 @@ class HDBSCAN(ClusterMixin, IndexEstimator):  # type: ignore[misc]
         """The groups that mutual reachabilities below `cut_distance` connect; small ones get -1."""
         check_is_fitted(self)
         (edges, lengths), points = self._spanning_tree, len(self.labels_)
-        cut = _shapes.one_length("cut_distance", cut_distance, self.metric)
+        cut = _shapes.one_length("cut_distance", cut_distance, self._index.units.length)
         ends = edges[lengths < np.float64(cut)].T
         graph = sparse.coo_matrix((np.ones(ends.shape[1], bool), tuple(ends)), (points, points))
         groups = connected_components(graph, directed=False)[1]
@@ -162,7 +161,7 @@ class HDBSCAN(ClusterMixin, IndexEstimator):  # type: ignore[misc]
         labels[self._unusable[0]] = self._unusable[1]
         return labels
 
-    def _options(self) -> _abi.HdbscanOptions:
+    def _options(self, unit: Unit) -> _abi.HdbscanOptions:
         if self.alpha != 1:
             raise ValueError(f"alpha must be 1, the only value that is supported, got {self.alpha}")
         if self.store_centers is not None:
@@ -174,7 +173,7 @@ class HDBSCAN(ClusterMixin, IndexEstimator):  # type: ignore[misc]
         most = sys.maxsize if self.max_cluster_size is None else self.max_cluster_size
         options.max_cluster_size = whole_number("max_cluster_size", most, 1)
         options.epsilon = _parameters.non_negative(
-            "cluster_selection_epsilon", self.cluster_selection_epsilon, self.metric
+            "cluster_selection_epsilon", self.cluster_selection_epsilon, unit
         )
         method = self.cluster_selection_method
         options.selection = one_of("cluster_selection_method", method, _abi.SELECTIONS)

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._abi import KERNELS
 from .._arguments import one_of, whole_number
 from .._arrays import Array
+from .._units import Unit
 from . import _kernels, _parameters
 from ._estimator import IndexEstimator
 
@@ -56,14 +57,14 @@ class KernelDensity(IndexEstimator):
         _parameters.non_negative("atol", self.atol)
         with self._restored_on_failure():
             points = self._table(X, fitting=True)
-            self.bandwidth_ = self._bandwidth(*points.shape)
+            self.bandwidth_ = self._bandwidth(*points.shape, points.units.length)
             self._weights = _parameters.sample_weights(sample_weight, len(points), signed=False)
             self._build(points)
         return self
 
-    def _bandwidth(self, points: int, columns: int) -> float:
+    def _bandwidth(self, points: int, columns: int, unit: Unit) -> float:
         if not isinstance(self.bandwidth, str):
-            return _parameters.positive_length("bandwidth", self.bandwidth, self.metric)
+            return _parameters.positive_length("bandwidth", self.bandwidth, unit)
         is_silverman = one_of("bandwidth", self.bandwidth, ("scott", "silverman"))
         return float(
             (points * (columns + 2) / 4 if is_silverman else points) ** (-1 / (columns + 4))

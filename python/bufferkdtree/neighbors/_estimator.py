@@ -16,11 +16,13 @@ from .. import _shapes, _within
 from .._abi import LIST_NO_DISTANCES
 from .._arguments import Device, one_of
 from .._arrays import INT64, Array
-from .._containers import is_frame, refuse_other_types, unwrap
+from .._columns import Columns, has_fields, is_frame
+from .._containers import refuse_other_types, unwrap
 from .._index import Index, Placement
 from .._nearest import NearestSearch
 from .._search import SearchParameters
-from .._table import Table
+from .._table import Table, table_of
+from .._units import Units
 from . import _parameters
 
 _FLOAT64_HINT = 'float_type="double"'
@@ -69,18 +71,25 @@ class IndexEstimator(BaseEstimator):  # type: ignore[misc]
             "estimator": self,
             "input_name": "X",
         }
+        given = None
         if sparse.issparse(X):
             values = checked = check_array(X, **checks)
         else:
-            values = unwrap("X", X, self.metric if fitting else self._index.metric)
+            values, given = unwrap("X", X)
             if isinstance(X, list | tuple):
                 refuse_other_types("X", values)
-            # Given a whole DataFrame, scikit-learn would convert it all at once.
-            sample = values.iloc[:1] if is_frame(values) else np.asarray(values)
+            if not isinstance(values, Columns):
+                sample = np.asarray(values)
+            elif is_frame(X):
+                sample = X.iloc[:1]  # scikit-learn would convert a whole one at once
+            else:
+                sample = np.broadcast_to(0.0, values.shape)
             checked = check_array(sample, **checks)
-        validate_data(self, X, reset=fitting, skip_check_array=True)
-        table = Table("X", values, float64_hint=_FLOAT64_HINT)
-        if is_frame(values):
+        validate_data(self, checked if has_fields(X) else X, reset=fitting, skip_check_array=True)
+        units = Units.of_points(given, self.metric) if fitting else self._index.units
+        table = table_of("X", values, given, units)
+        table.float64_hint = _FLOAT64_HINT
+        if is_frame(X) and isinstance(values, Columns):
             # Unlike NumPy, scikit-learn keeps float32 for float32 columns beside boolean ones.
             table.dtype = checked.dtype
         return table
@@ -92,12 +101,12 @@ class IndexEstimator(BaseEstimator):  # type: ignore[misc]
             _parameters.top_depth(None, self.leaf_size, points),
         )
 
-    def _check_parameters(self, points: int) -> None:
+    def _check_parameters(self, points: Table) -> None:
         """Refuses at `fit` what would otherwise fail at the first query."""
 
     def _build(self, points: Table, splitting: str = "longest", **settings: Any) -> None:
         """`settings` are more arguments of `Index.build`."""
-        self._check_parameters(len(points))
+        self._check_parameters(points)
         metric, norm = _parameters.metric_and_norm(self.metric, self.p, self.metric_params)
         self._index = Index.build(
             points,
@@ -152,11 +161,11 @@ class IndexEstimator(BaseEstimator):  # type: ignore[misc]
 class KNeighborsEstimator(KNeighborsMixin, IndexEstimator):  # type: ignore[misc]
     n_neighbors: int
 
-    def _check_parameters(self, points: int) -> None:
+    def _check_parameters(self, points: Table) -> None:
         super()._check_parameters(points)
         # More neighbours than points are refused only by a search, which may ask for fewer.
         if self.n_neighbors is not None:
-            _shapes.neighbor_count(self.n_neighbors, points, None, "n_neighbors")
+            _shapes.neighbor_count(self.n_neighbors, len(points), None, "n_neighbors")
 
     def kneighbors(
         self,
@@ -207,10 +216,10 @@ class KNeighborsEstimator(KNeighborsMixin, IndexEstimator):  # type: ignore[misc
 class RadiusEstimator(RadiusNeighborsMixin, IndexEstimator):  # type: ignore[misc]
     radius: float
 
-    def _check_parameters(self, points: int) -> None:
+    def _check_parameters(self, points: Table) -> None:
         super()._check_parameters(points)
         if self.radius is not None:
-            _parameters.non_negative("radius", self.radius, self.metric)
+            _parameters.non_negative("radius", self.radius, points.units.length)
 
     def radius_neighbors(
         self,
@@ -249,12 +258,13 @@ class RadiusEstimator(RadiusNeighborsMixin, IndexEstimator):  # type: ignore[mis
     ) -> _within.RadiusNeighbors:
         params, listing = self._search_parameters(), 0 if with_distances else LIST_NO_DISTANCES
         r = self.radius if radius is None else radius
+        unit = self._index.units.length
         if X is None:
-            radii = _shapes.query_radii("radius", r, (self.n_samples_fit_,), self._index.metric)
+            radii = _shapes.query_radii("radius", r, (self.n_samples_fit_,), unit)
             found = _within.list_within_self(params, radii, listing)
         else:
             queries = self._table(X, fitting=False)
-            radii = _shapes.query_radii("radius", r, (len(queries),), self._index.metric)
+            radii = _shapes.query_radii("radius", r, (len(queries),), unit)
             found = _within.list_within(params, queries, radii, listing)
         self._after_search()
         return found

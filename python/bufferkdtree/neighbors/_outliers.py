@@ -77,7 +77,7 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsEstimator):  # type: ignore[mis
             self._densities = self._density(distances, indices)
             scores = self.negative_outlier_factor_ = self._scores(self._densities, indices)
             self.offset_ = _AUTO_OFFSET if share is None else np.percentile(scores, 100 * share)
-        if scores.min() < -_SUSPECT_FACTOR and not self.novelty:
+        if scores.min() < -_SUSPECT_FACTOR:
             warn("Duplicate values are leading to incorrect results: increase n_neighbors")
         return self
 

@@ -21,6 +21,7 @@ from .._devices import devices
 from .._reductions import point_weights
 from .._shapes import one_length
 from .._threads import from_n_jobs
+from .._units import NO_UNIT, Unit
 
 _CPU_ALGORITHMS = ("kd_tree", "ball_tree")
 _ALGORITHMS = ("auto", "buffer_kd_tree", "brute", *_CPU_ALGORITHMS)
@@ -76,14 +77,14 @@ def memory_fraction(name: str, value: float | None) -> float:
     return fraction
 
 
-def non_negative(name: str, value: Any, metric: str = "minkowski") -> float:
-    if not (number := one_length(name, value, metric)) >= 0:
+def non_negative(name: str, value: Any, unit: Unit = NO_UNIT) -> float:
+    if not (number := one_length(name, value, unit)) >= 0:
         raise ValueError(f"{name} must be at least 0, got {value}")
     return number
 
 
-def positive_length(name: str, value: Any, metric: str) -> float:
-    if not 0 < (length := one_length(name, value, metric)) < math.inf:
+def positive_length(name: str, value: Any, unit: Unit) -> float:
+    if not 0 < (length := one_length(name, value, unit)) < math.inf:
         raise ValueError(f"{name} must be finite and above 0, got {value}")
     return length
 

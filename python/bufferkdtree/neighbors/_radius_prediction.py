@@ -30,7 +30,7 @@ class _RadiusPredictor(Predictor, RadiusEstimator):
             count = len(found.offsets) - 1
             return count, iter([(slice(0, count), self._weigh(found))])
         queries = self._table(X, fitting=False)
-        radius = _shapes.query_radii("radius", self.radius, (), self._index.metric)
+        radius = _shapes.query_radii("radius", self.radius, (), self._index.units.length)
         # The count comes first, so that each batch's neighbours fit in memory.
         sizes = (_within.count_within(params, queries, radius) + 1) * BYTES_PER_NEIGHBOR
         starts = np.flatnonzero(np.diff(sizes.cumsum() // _table.BATCH_BYTES, prepend=-1))

@@ -27,7 +27,7 @@ MAX_VOTES = 2**17
 class Predictor(MultiOutputMixin, IndexEstimator):  # type: ignore[misc]
     weights: Weighting
 
-    def _check_parameters(self, points: int) -> None:
+    def _check_parameters(self, points: Table) -> None:
         super()._check_parameters(points)
         self._is_uniform()
 
@@ -43,9 +43,9 @@ class Predictor(MultiOutputMixin, IndexEstimator):  # type: ignore[misc]
             )
         points = self._table(X, fitting=True)
         if isinstance(y, np.ndarray | list | tuple):
-            refuse_masked("y", unwrap("y", y))
+            refuse_masked("y", unwrap("y", y)[0])
         targets = check_array(y, dtype=dtype, ensure_2d=False, copy=True, input_name="y")
-        check_consistent_length(points.values, targets)
+        check_consistent_length(range(len(points)), targets)
         return points, targets
 
 

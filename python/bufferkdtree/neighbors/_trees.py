@@ -10,10 +10,10 @@ from .._abi import LIST_ROWS_ONLY
 from .._arguments import whole_number
 from .._arrays import FLOAT64, Array
 from .._containers import doubles
-from .._index import Index, Placement, point_table
+from .._index import Index, Placement
 from .._nearest import NearestSearch
 from .._search import SearchParameters
-from .._table import Table
+from .._table import Table, point_table
 from . import _kernels, _parameters
 
 
@@ -85,7 +85,7 @@ class KDTree:
         if sort_results and not return_distance:
             raise ValueError("return_distance must be True if sort_results is True")
         params, queries, shape = self._search(X)
-        radii = _shapes.query_radii("r", r, shape, self._index.metric)
+        radii = _shapes.query_radii("r", r, shape, self._index.units.length)
         if count_only:
             return _within.count_within(params, queries, radii).reshape(shape)
         found = _within.list_within(
@@ -108,7 +108,7 @@ class KDTree:
     ) -> Array:
         """Each query's sum of normalised kernels of bandwidth `h`, within `atol + rtol * sum`."""
         params, queries, shape = self._search(X)
-        h = _parameters.positive_length("h", h, self._index.metric)
+        h = _parameters.positive_length("h", h, self._index.units.length)
         logs = _kernels.log_density(params, queries, kernel, h, (rtol, atol), self.sample_weight)
         return (logs if return_log else np.exp(logs)).reshape(shape)
 
@@ -117,7 +117,7 @@ class KDTree:
         params, queries, _ = self._search(X)
         metric = self._index.metric
         source = Index.build(queries, Placement(), dtype=FLOAT64, metric=metric)
-        radii = np.atleast_1d(doubles("r", r, metric))
+        radii = np.atleast_1d(doubles("r", r, self._index.units.length))
         return np.asarray(_pairs.count_by_radius(params, source, radii, (None, None), True))
 
 

@@ -8,7 +8,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from .._arguments import one_of, whole_number
-from .._containers import is_sparse, real_array
+from .._arrays import float_type
+from .._containers import is_sparse
+from .._table import point_table, query_table
+from .._units import Units
 from .base import NearestNeighbors
 
 # The default depths end at leaves of about 2^5 points.
@@ -28,8 +31,7 @@ def compute_optimal_tree_depth(
     `target` says what counts: "train" for `fit`, "test" for `kneighbors`, or "both".
     """
     one_of("target", target, ("train", "test", "both"))
-    points = _rows("Xtrain", Xtrain, model)
-    queries = None if target == "train" else _rows("Xtest", Xtest, model)
+    points, queries = _converted(Xtrain, None if target == "train" else Xtest, model.metric)
     if tree_depths is None:
         tree_depths = range(1, max(points.shape[0].bit_length() - _LEAF_BITS, 2))
     depths = [whole_number("a tree depth", depth, 0) for depth in tree_depths]
@@ -44,9 +46,19 @@ def compute_optimal_tree_depth(
     return min(seconds, key=seconds.__getitem__)
 
 
-def _rows(name: str, X: Any, model: NearestNeighbors) -> Any:
-    """Converted once, to keep that out of the timings."""
-    return X.tocsr() if is_sparse(X) else real_array(name, X, model.metric)
+def _converted(points: Any, queries: Any, metric: str) -> tuple[Any, Any]:
+    """Both are converted once, to keep that out of the timings."""
+    if is_sparse(points):
+        points, units = points.tocsr(), Units.of_points(None, metric)
+    else:
+        table = point_table(points, metric, "Xtrain")
+        points, units = table.read_all(float_type(None, table.dtype)), table.units
+    if is_sparse(queries):
+        return points, queries.tocsr()
+    if queries is not None:
+        table, _ = query_table("Xtest", queries, points.shape[1], units)
+        queries = table.read_all(float_type(None, table.dtype))
+    return points, queries
 
 
 def _time(model: NearestNeighbors, points: Any, queries: Any) -> tuple[float, float]:
