@@ -11,7 +11,7 @@ import simulated
 from simulated import Array
 
 from bufferkdtree import DeviceError, KDTree
-from bufferkdtree.cli.options import add_text_options
+from bufferkdtree.cli.options import add_table_options
 
 SIMULATED_STARS = 1_000_000
 CHECKED_QUERIES = 50
@@ -75,7 +75,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", type=Path, help="a table with one point a row")
     parser.add_argument("-k", type=int, default=10, help="neighbours to find (default: 10)")
-    add_text_options(parser)
+    add_table_options(parser)
     arguments = parser.parse_args()
     if arguments.k < 1:
         sys.exit(f"k must be at least 1, not {arguments.k}")

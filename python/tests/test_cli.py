@@ -2,7 +2,6 @@
 
 import csv
 import gzip
-import io
 import re
 import signal
 import subprocess
@@ -18,10 +17,12 @@ import pyarrow.parquet as pq
 import pytest
 from astropy.io import fits
 from astropy.table import MaskedColumn, Table
+from cli_support import command_fixture, pairs, tiny_batches  # noqa: F401
 from support import peak_bytes
 
 import bufferkdtree
 from bufferkdtree.cli.main import main
+from bufferkdtree.cli.writers.parquet import KEEPS_EMPTY_VECTORS
 
 # Left rows 0 and 3 both have right row 1 as their best, 0.72 and 0.36 arcseconds away.
 LEFT = "id,RA,Dec\n007,359.9999,0\n008,#N/A,5\n009,50,-95\n010,0.0002,0\n011,80,80\n"
@@ -29,26 +30,10 @@ RIGHT = "id,RAJ2000,DEJ2000\n1234567890123456789,200,10\n,0.0001,0\n123456789012
 MATCH = "match", "left.csv", "right.csv", "--radius", "1"
 
 
-@pytest.fixture
-def command(tmp_path, monkeypatch, capsys):
-    """Runs in a folder that has the two tables. Gives the CSV's columns, and the messages."""
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(autouse=True)
+def _two_tables(command):
     Path("left.csv").write_text(LEFT)
     Path("right.csv").write_text(RIGHT)
-
-    def run(*arguments, status=0):
-        ended = main(arguments)
-        output, messages = capsys.readouterr()
-        assert ended == status, messages
-        columns = zip(*csv.reader(io.StringIO(output)), strict=True)
-        return {name: cells for name, *cells in columns}, messages
-
-    return run
-
-
-@pytest.fixture
-def tiny_batches(monkeypatch):
-    monkeypatch.setattr("bufferkdtree.cli.source.BATCH_BYTES", 64)
 
 
 @pytest.mark.usefixtures("tiny_batches")
@@ -65,7 +50,7 @@ def tiny_batches(monkeypatch):
 )
 def test_the_rows_of_a_join(find, join, rows, command):
     found, _ = command(*MATCH, "--find", find, "--join", join)
-    assert " ".join(map(":".join, zip(found["row_1"], found["row_2"], strict=True))) == rows
+    assert pairs(found) == rows
     ids = ["007", "008", "009", "010", "011"]
     assert found["id_1"] == [row and ids[int(row)] for row in found["row_1"]]
     assert found["RAJ2000"] == [row and ["200", "0.0001", "0"][int(row)] for row in found["row_2"]]
@@ -156,6 +141,9 @@ def catalogue():
         ("in.parquet", "out.fits"),
         ("in.ecsv", "out.parquet"),
         ("in.vot", "out.fits"),
+        ("in.fits", "out.fits.gz"),
+        ("in.parquet", "out.ecsv"),
+        ("in.ecsv", "out.vot"),
     ],
 )
 def test_cells_and_units_pass_through(given, written, command):
@@ -172,7 +160,12 @@ def test_cells_and_units_pass_through(given, written, command):
     else:
         cells = {name: table[name].tolist() for name in table.colnames}
     assert cells["row_2"] == [0, None, 1, 2]
-    assert cells["name"] == ["007", "a, b", "c", "" if written == "out.fits" else None]
+    assert cells["name"] == [
+        "007",
+        "a, b",
+        "c",
+        "" if "fits" in written or "vot" in written else None,
+    ]
     assert cells["id_1"] == [1234567890123456789, None, -(2**63), None]
     assert cells["id_2"] == [1234567890123456789, None, None, 1234567890123456787]
     assert cells["flux"] == [1.5, 2, 3, None]
@@ -225,7 +218,8 @@ def test_the_other_columns_of_fits(command):
     table, other = Table.read("out.fits"), pq.read_table("out.parquet")
     assert table["cube"].tolist()[:2] == [[[0, 1, 2], [3, 4, 5]], [[None] * 3] * 2]
     assert table[0]["small", "list", "note"].as_void().tolist() == (65535, b"[1, 2]", b"one")
-    assert other["cube"].to_pylist() == [[[0, 1, 2], [3, 4, 5]], None, None]
+    empty = None if KEEPS_EMPTY_VECTORS else [[None] * 3] * 2
+    assert other["cube"].to_pylist() == [[[0, 1, 2], [3, 4, 5]], empty, empty]
     assert other["list"].to_pylist() == [[1, 2], None, None]
 
 
@@ -235,7 +229,7 @@ def test_the_other_columns_of_parquet(command):
         "exposure": pa.array([timedelta(seconds=30)], pa.duration("s")),
         "price": [Decimal("1.10")],
         "kind": pa.array(["star"]).dictionary_encode(),
-        "view": pa.array(["v"], pa.string_view()),
+        "view": pa.array(["v"], pa.string_view() if pa.cpp_version_info.major >= 21 else None),
         "nested": [{"a": [1]}],
         "bytes": [b"\xff"],
         "nothing": [None],
@@ -254,7 +248,7 @@ def test_the_other_columns_of_parquet(command):
     )
 
 
-@pytest.mark.parametrize("name", ["out.csv", "out.fits", "out.parquet"])
+@pytest.mark.parametrize("name", ["out.csv", "out.fits", "out.parquet", "out.ecsv", "out.vot"])
 def test_an_empty_result_has_its_columns(name, command):
     Path("left.csv").write_text("ra,dec\n")
     command(*MATCH, "-o", name)
@@ -264,12 +258,15 @@ def test_an_empty_result_has_its_columns(name, command):
     assert found["separation_2"] == []
 
 
-@pytest.mark.parametrize("suffix", ["npy", "fits", "parquet"])
+@pytest.mark.parametrize("suffix", ["npy", "fits", "parquet", "hdf5"])
 def test_the_left_table_is_read_in_batches(suffix, command, monkeypatch):
     monkeypatch.setattr("bufferkdtree.cli.source.BATCH_BYTES", 1 << 19)
     rows = np.zeros(8000, [("ra", "f8"), ("dec", "f8"), ("spectrum", "f8", 125)])
     rows["ra"], rows["dec"], rows["spectrum"] = 200, 10, np.arange(1e6).reshape(8000, -1)
-    np.save("in.npy", rows) if suffix == "npy" else Table(rows).write(f"in.{suffix}")
+    if suffix == "npy":
+        np.save("in.npy", rows)
+    else:
+        Table(rows).write(f"in.{suffix}", **{"path": "rows"} if suffix == "hdf5" else {})
     match = "match", f"in.{suffix}", "right.csv", "--radius", "1", "-o", "out.fits"
     command(*MATCH, "-o", "out.fits")  # imports everything
 
@@ -386,7 +383,12 @@ def test_a_signal_leaves_no_output(ending, status, command):
         process.send_signal(ending)
         assert b"Traceback" not in process.communicate()[1]
     assert process.returncode == status
-    assert sorted(path.name for path in Path().iterdir()) == ["left.csv", "pipe.csv", "right.csv"]
+    assert sorted(path.name for path in Path().iterdir()) == [
+        "left.csv",
+        "pipe.csv",
+        "ref.csv",
+        "right.csv",
+    ]
 
 
 def test_the_version_and_the_help(capsys):

@@ -64,6 +64,19 @@ def cells(paths, options):
         '# made by "me\n# x y\n1.5 -2.25 # first\n# more\n30 4.5\n5.125 6\n',
         "#x,y\n1.5,-2.25#first\n30,4.5\n5.125,6\n",
         "x,y\n1.5 -2.25\n30 4.5\n5.125 6\n",
+        "x y\n1.5D+00 -2.25\n3d+1 .45D1\n5.125 6\n",
+        "x,y\n-,--\n1.5,-2.25\n30,4.5\n5.125,6\n",
+        "x,y\nm,m\n-,-\n1.5,-2.25\n30,4.5\n5.125,6\n",
+        "Table 1\nx y\n1.5 -2.25\n30 4.5\n5.125 6\n",
+        "x,y\nm,m\n1.5,-2.25\n30,4.5\n5.125,6\n",
+        "x,y\n[furlongs],(km/s)\n1.5,-2.25\n30,4.5\n5.125,6\n",
+        "x;y\n;things\n-----;---\n1.5;-2.25\n30;4.5\n5.125;6\n",
+        "x y\n--- ---\n1.5 -2.25\n30 4.5\n5.125 6\n",
+        "My survey\n\nx y\n=========\n1.5 -2.25\n30 4.5\n5.125 6\n=========\n",
+        "+---+---+\n| x | y |\n+---+---+\n|1.5|-2.25|\n|30|4.5|\n|5.125|6|\n+---+---+\n",
+        "| x | y |\n| 1.5 | -2.25 |\n| 30 | 4.5 |\n| 5.125 | 6 |\n",
+        "# x y\n# made last week\n1.5 -2.25\n30 4.5\n5.125 6\n",
+        "# a survey of mine\n# x y\n# km km\n#-----\n1.5 -2.25\n30 4.5\n5.125 6\n",
     ],
 )
 def test_an_untidy_table_is_the_clean_one(text, saved):
@@ -155,6 +168,9 @@ def test_an_unclear_table_names_the_option_that_settles_it(
         ("x,y\n1,2\n3,4\n5,six\n", r"row 2 \(counting from 0\), column y: 'six' is not a number"),
         ('"x" "y"\n"1" 7.5 8\n"2" 9 10\n', "line 2 has 3 cells .* row numbers"),
         ("x,y\nabc,def\n1,2\n", "row 0 .* 'abc'"),
+        ("1.5 2.5 M31 a\n3.5 4.5 NGC 224 b\n5.5 6 NGC 598 c\n", "line 1 has 4 cells and not 5"),
+        ("x y n t\n1 2 M31 a\n3 4 NGC 224 b\n5 6 NGC 598 c\n", "line 2 may be a title or a row"),
+        ("1.5,2.O\n3,4\n5,6\n", "line 1 may be a header or a row, since '2.O'"),
         ("x\n9007199254740993\n", "too many digits"),
     ],
 )
@@ -172,6 +188,37 @@ def test_both_readers_keep_quoted_text(ending, saved):
 def test_marks_of_a_missing_number_are_text_where_there_is_no_number(saved):
     found = cells(*saved("x,country\nNA,NA\n1,-\n"))
     assert found == {"x": [None, "1"], "country": ["NA", "-"]}
+
+
+def test_a_first_row_with_text_among_numbers_is_no_header(saved):
+    assert cells(*saved("10.5 20.5 M31\n1.5 2.5 224\n3.5 4.5 598\n"))["col3"] == [
+        "M31",
+        "224",
+        "598",
+    ]
+
+
+def test_names_that_could_be_units_are_names(saved):
+    assert list(cells(*saved("# my own survey\n# u g m\n1 2 3\n"))) == ["u", "g", "m"]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "id   name     x     note\n",
+        "id   name     x     note\n---- -------- ----- ----\n",
+        "id   name     x     note\n              km\n---- -------- ----- ----\n",
+        "==== ======== ===== ====\nid   name     x     note\n==== ======== ===== ====\n",
+    ],
+)
+def test_columns_that_are_lined_up(header, saved):
+    rows = "007  NGC 224  1.50  a\n008           2     b\n009  M 1            c\n"
+    assert cells(*saved(header + rows)) == {
+        "id": ["007", "008", "009"],
+        "name": ["NGC 224", None, "M 1"],
+        "x": ["1.50", "2", None],
+        "note": ["a", "b", "c"],
+    }
 
 
 def test_the_examples_read_only_the_columns_that_they_need(saved):

@@ -10,14 +10,15 @@ from tqdm import tqdm
 from .._arrays import Array
 from .._column_names import distinct_names
 from .arrays import row_numbers
+from .sky.frames import with_table_frame
 from .source import Source, batch_rows, slices
 
 
-def joined_schema(tables: dict[str, pa.Schema], added: Sequence[pa.Field]) -> pa.Schema:
+def joined_schema(tables: dict[str, Source], added: Sequence[pa.Field]) -> pa.Schema:
     """The arguments are those of `distinct_names`, with types."""
-    given = {suffix: schema.names for suffix, schema in tables.items()}
+    given = {suffix: source.schema.names for suffix, source in tables.items()}
     names = distinct_names(given, [field.name for field in added])
-    renamed = zip(chain(*tables.values()), names, strict=True)
+    renamed = zip(chain(*map(with_table_frame, tables.values())), names, strict=True)
     fields = [field.with_name(name).with_nullable(True) for field, name in renamed]
     return pa.schema([*fields, *added])
 

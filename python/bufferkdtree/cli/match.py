@@ -10,41 +10,31 @@ import pyarrow as pa
 from .._arguments import device_text
 from .._arrays import Array
 from .._index import Index, Placement
-from .._match_input import count_beyond_poles
 from .._matching import Matches, match_with
-from .._warnings import warn
 from .arrays import row_numbers, to_arrow
-from .coordinates import Coordinates
 from .join import joined_rows, joined_schema, progress_bar
-from .messages import counted
-from .output import new_file, table_writer
-from .plot import SeparationPlot
-from .readers import open_tables
-from .sky import arcseconds, sky_coordinates
+from .match_sides import Side, open_sides
+from .messages import InputError, counted
+from .plot import SeparationPlot, plot_format
+from .readers import open_inputs
 from .source import column_field
-from .trees import rows_read
-
-_ADDED = [
-    column_field("row_1", pa.int64()),
-    column_field("row_2", pa.int64()),
-    column_field("separation", pa.float64(), "arcsec"),
-]
+from .spaces import Flat, space_of
+from .writers import new_file, table_writer
 
 
 def run(options: Namespace) -> str:
-    paths, radius = [options.left, options.right], arcseconds(options.radius)
-    plot = SeparationPlot(options.plot, radius) if options.plot else None
+    _check_options(options)
+    paths = [options.left, options.right]
     with ExitStack() as outputs:
-        if plot:
+        if options.plot:
+            picture_format = plot_format(options.plot)
             picture = outputs.enter_context(new_file(options.plot, paths))
-        write = outputs.enter_context(table_writer(options, paths))
-        left, right = open_tables(paths, options)
-        sides = (
-            _Side(sky_coordinates(left, options.left_columns, "--left-columns")),
-            _Side(sky_coordinates(right, options.right_columns, "--right-columns")),
-        )
-        with progress_bar(left) as bar:
-            join = _Join(*sides, radius, options)
+        write = outputs.enter_context(table_writer(options.output, paths, options.keep_formulas))
+        left, right = open_sides(open_inputs(paths, options), options)
+        with progress_bar(left.source) as bar:
+            join, plot = _Join(left, right, options), None
+            if options.plot:
+                plot = SeparationPlot(left.largest_radius() + right.largest_radius(), join.unit)
 
             def batches() -> Iterator[pa.Table]:
                 for first, batch, pairs in join.pairs_by_batch():
@@ -56,65 +46,67 @@ def run(options: Namespace) -> str:
 
             write(join.schema, batches())
         if plot:
-            plot.save(picture)
-    for side in sides:
-        if side.beyond_poles:
-            rows = counted(side.beyond_poles, "row")
-            warn(f"{side.source.path}: skipped {rows} with a declination beyond 90 degrees")
-    return f"{sides[0]}; {sides[1]}; {counted(join.pairs, 'pair')}"
+            plot.save(picture, picture_format)
+    summary = f"{left.report()}; {right.report()}; {counted(join.pairs, 'pair')}"
+    return summary if options.columns is None else f"{summary}, {join.space}"
 
 
-class _Side:
-    """One table's positions, and the counts of the closing line."""
-
-    def __init__(self, coordinates: Coordinates) -> None:
-        self.coordinates, self.source = coordinates, coordinates.source
-        self.skipped = self.beyond_poles = self.matched = 0
-
-    def count(self, positions: Array) -> Array:
-        beyond_poles = count_beyond_poles(positions)
-        is_finite = np.isfinite(positions[:, 0]) & np.isfinite(positions[:, 1])
-        self.beyond_poles += beyond_poles
-        self.skipped += len(positions) - int(np.count_nonzero(is_finite)) + beyond_poles
-        return positions
-
-    def __str__(self) -> str:
-        return f"{rows_read(self.coordinates, self.skipped)}, {self.matched:,} matched"
+def _check_options(options: Namespace) -> None:
+    has_own_radii = options.left_radius is not None or options.right_radius is not None
+    if options.radius is None and not has_own_radii:
+        raise InputError("one of these is required: --radius, --left-radius or --right-radius")
+    if options.radius is not None and has_own_radii:
+        raise InputError("--left-radius and --right-radius take the place of --radius")
+    if options.boxsize and options.columns is None:
+        raise InputError("--boxsize needs --columns")
 
 
 class _Join:
-    def __init__(self, left: _Side, right: _Side, radius: float, options: Namespace) -> None:
-        self.left, self.right, self.radii = left, right, (np.array(radius), np.array(0.0))
+    def __init__(self, left: Side, right: Side, options: Namespace) -> None:
+        self.left, self.right = left, right
         self.find, self.kind, self.threads = options.find, options.join, options.threads
+        self.space = space_of(right.coordinates, options.boxsize)
         self.right_table = right.source.whole()
-        positions = right.count(right.coordinates.of(self.right_table))
-        self.index = Index.build_sky(
-            positions, Placement(device_text(options.device)), self.threads
-        )
+        positions, self.right_radii = right.read(self.right_table)
+        placement = Placement(device_text(options.device))
+        if isinstance(self.space, Flat):
+            self.unit = right.coordinates.unit
+            dtype = np.result_type(left.coordinates.dtype, positions.dtype)
+            self.index = Index.build(
+                self.space.wrapped(positions.astype(dtype, copy=False)),
+                placement,
+                boxsize=options.boxsize,
+                workers=self.threads,
+                invalid="skip",
+            )
+        else:
+            self.unit = "arcsec"
+            self.index = Index.build_sky(positions, placement, self.threads)
         self.is_right_matched = np.zeros(len(positions), bool)
         self.pairs = 0
+        added = [pa.field(name, pa.int64()) for name in ("row_1", "row_2")]
+        added.append(column_field("separation", pa.from_numpy_dtype(self.index.dtype), self.unit))
         if self.kind == "unmatched":
-            self.schema = joined_schema({"_1": left.source.schema}, _ADDED[:1])
+            self.schema = joined_schema({"_1": left.source}, added[:1])
         else:
-            tables = {"_1": left.source.schema, "_2": right.source.schema}
-            self.schema = joined_schema(tables, _ADDED)
+            self.schema = joined_schema({"_1": left.source, "_2": right.source}, added)
 
     def pairs_by_batch(self) -> Iterator[tuple[int, pa.Table, Matches]]:
         """Each batch's first row, its table, and its pairs, whose left rows count from there."""
         left = self.left
         if self.find in ("best", "all"):
             for first, batch in left.source.batches():
-                yield first, batch, self._match(left.coordinates.of(batch, first))
+                yield first, batch, self._match(*left.read(batch, first))
             return
         # Left rows compete for right ones, so all of their positions are needed at once.
-        rows, partners, separations = self._match(left.coordinates.whole())
+        rows, partners, separations = self._match(*left.read_whole())
         for first, batch in left.source.batches():
             own = slice(*np.searchsorted(rows, (first, first + len(batch))))
             yield first, batch, Matches(rows[own] - first, partners[own], separations[own])
 
-    def _match(self, positions: Array) -> Matches:
-        self.left.count(positions)
-        pairs = match_with(self.index, positions, self.radii, self.find, self.threads)
+    def _match(self, positions: Array, radii: Array) -> Matches:
+        queries = positions.astype(self.index.dtype, copy=False)
+        pairs = match_with(self.index, queries, (radii, self.right_radii), self.find, self.threads)
         self.is_right_matched[pairs.right_rows] = True
         self.pairs += len(pairs.left_rows)
         self.left.matched += int(np.count_nonzero(np.diff(pairs.left_rows, prepend=-1)))
@@ -138,7 +130,7 @@ class _Join:
         if self.kind == "outer":
             alone = np.flatnonzero(~self.is_right_matched)
             none = np.full(len(alone), -1)
-            pairs = Matches(none, alone, np.full(len(alone), np.nan))
+            pairs = Matches(none, alone, np.full(len(alone), np.nan, self.index.dtype))
             yield from self._rows(self.left.source.schema.empty_table(), pairs, none)
 
     def _rows(self, batch: pa.Table, pairs: Matches, left_numbers: Array) -> Iterator[pa.Table]:

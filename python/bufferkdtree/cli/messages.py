@@ -11,12 +11,16 @@ class InputError(ValueError):
     """A file or an option cannot be used. The message names it and the cause."""
 
 
+class UnsuitableTableError(InputError):
+    """A table lacks the columns that are needed, so another of its file may be meant."""
+
+
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Names the file in any error. The libraries raise many kinds for a damaged one."""
     try:
         yield
-    except (InputError, MemoryError, ImportError):
+    except (InputError, MemoryError, ModuleNotFoundError):
         raise
     except Exception as error:
         cause = getattr(error, "strerror", None) or str(error) or type(error).__name__

@@ -5,6 +5,7 @@ after the last row. So the batches wait in a temporary file.
 """
 
 import math
+import re
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -15,12 +16,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from astropy.io import fits
 
-from .._arrays import Array
-from .arrays import as_text, concatenated, decoded
-from .fits_reader import BLOCK_BYTES
-from .messages import InputError
-from .notation import typed
-from .source import slices, unit_of
+from ..._arrays import Array
+from ..arrays import (
+    as_text,
+    concatenated,
+    decoded,
+    decoded_type,
+    flattened,
+    is_plain_number,
+    vector_shape,
+)
+from ..astropy_header import fits_comments
+from ..formats import FITS_BLOCK_BYTES
+from ..messages import InputError
+from ..notation import typed
+from ..source import notes_of, slices, unit_of
 
 # Rows are assembled in runs of this size, which stay in the cache.
 _CACHED_BYTES = 2 << 20
@@ -47,6 +57,7 @@ def write_fits(file: IO[bytes], path: Path, schema: pa.Schema, batches: Iterable
         for number, column in enumerate(columns, 1):
             cards = column.choose().items()
             header.extend((f"{key}{number}", value) for key, value in cards if value is not None)
+        header.extend(("COMMENT", line) for line in fits_comments(schema))
         record = np.dtype([("", column.dtype, column.shape) for column in columns])
         header.update(NAXIS1=record.itemsize, NAXIS2=rows, TFIELDS=len(columns))
         file.write((fits.PrimaryHDU().header.tostring() + header.tostring()).encode())
@@ -57,7 +68,7 @@ def write_fits(file: IO[bytes], path: Path, schema: pa.Schema, batches: Iterable
                 for number, column in enumerate(columns):
                     records[f"f{number}"] = column.stored(batch.column(number)[part])
                 file.write(records.data)
-    file.write(bytes(-rows * record.itemsize % BLOCK_BYTES))
+    file.write(bytes(-rows * record.itemsize % FITS_BLOCK_BYTES))
 
 
 def _check_names(path: Path, schema: pa.Schema) -> None:
@@ -77,13 +88,9 @@ class _Column:
 
     def __init__(self, field: pa.Field) -> None:
         self.field = field
-        self.kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
-        self.element, self.shape = self.kind, tuple[int, ...]()
-        while pa.types.is_fixed_size_list(self.element):
-            self.shape += (self.element.list_size,)
-            self.element = self.element.value_type
-        tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean
-        self.is_text = not any(test(self.element) for test in tests)
+        self.kind = decoded_type(field.type)
+        self.shape, self.element = vector_shape(self.kind)
+        self.is_text = not is_plain_number(self.element)
         if self.is_text:
             self.kind, self.shape = pa.large_string(), ()
         self.has_nulls, self.low, self.high, self.width = False, 0, 0, 1
@@ -114,10 +121,13 @@ class _Column:
             self.dtype, form = f"S{self.width}", f"{self.width}A"
         else:
             form = f"{math.prod(self.shape) if self.shape else ''}{_CODES.get(self.dtype[1:], 'L')}"
+        notes = notes_of(self.field)
         return {
             "TTYPE": self.field.name,
             "TFORM": form,
-            "TUNIT": unit_of(self.field) or None,
+            "TUNIT": notes.get("unit"),
+            "TCOMM": _card_text(notes.get("description", "")),
+            "TUCD": _card_text(notes.get("ucd", "")),
             "TNULL": self.null,
             "TZERO": _UNSIGNED_ZERO if self.is_unsigned else None,
             "TDIM": str(self.shape[::-1]) if len(self.shape) > 1 else None,
@@ -160,11 +170,14 @@ class _Column:
         return values.reshape(-1, *self.shape)
 
     def _elements(self, cells: pa.Array) -> pa.Array:
-        """The values of all vectors in a row. An empty cell gives a null for each of its own."""
-        for size in self.shape:
-            is_present = np.repeat(cells.is_valid().to_numpy(zero_copy_only=False), size)
-            cells = cells.flatten().take(pa.array(is_present.cumsum() - 1, mask=~is_present))
+        for _ in self.shape:
+            cells = flattened(cells)
         return cells
+
+
+def _card_text(text: str) -> str | None:
+    """A card holds one line of printable ASCII."""
+    return re.sub(r"[^ -~]", lambda found: ascii(found[0])[1:-1], " ".join(text.split())) or None
 
 
 def _padded(texts: pa.Array, width: int) -> Array:

@@ -1,11 +1,10 @@
 """Reads CSV, TSV and blank-separated tables. Every cell stays text."""
 
-import gzip
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from itertools import islice
 from pathlib import Path
 
@@ -13,10 +12,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from .messages import InputError, counted
-from .notation import Notation, number_type
-from .source import Source, in_memory
-from .text_layout import ANY_COMMENT, COMMENT, Layout, TextOptions, find_layout, records
+from ..messages import InputError, counted
+from ..notation import Notation, number_type
+from ..source import Candidate, Source, annotated, in_memory
+from ..units import unit_in_cell
+from .fixed_width import open_fixed_width
+from .text_layout import (
+    ANY_COMMENT,
+    COMMENT,
+    Layout,
+    TextOptions,
+    find_delimiter,
+    find_layout,
+    is_rule,
+    records,
+)
 
 _SAMPLE_LINES = 100
 _SAMPLE_ROWS = 1000
@@ -25,17 +35,45 @@ _LINE = re.compile(r"^.*$", re.MULTILINE)
 # Where the first column is text, #12 is an id.
 _SPACED_COMMENT = re.compile(r"\s*#+(?:\s.*)?")
 _INDEX_NAME = re.compile(r"|Unnamed: 0(\.\d+)?")
+# VizieR's comments open each table of an answer, and describe each column.
+_VIZIER_TABLE = re.compile(r"\n#Table\t.*\n#Name: *(.*)")
+_VIZIER_COLUMN = re.compile(
+    r"#Column\t(?P<name>.*?)\t\(.*?\)\t(?P<description>.*?)(\t\[ucd=(?P<ucd>.*)\])?\s*"
+)
 
 
-def open_text(path: Path, options: TextOptions) -> Source:
-    text = _decoded(path, options.encoding or "utf-8-sig")
-    layout = find_layout(path, _first_lines(text, options.skip_rows or 0), options)
+def text_tables(path: Path, text: str, options: TextOptions) -> list[Candidate]:
+    openings = list(_VIZIER_TABLE.finditer(text))
+    if len(openings) < 2:
+        return [Candidate(partial(_open_text, path, text, options))]
+    starts = [opening.start() for opening in openings] + [len(text)]
+
+    def open_part(number: int) -> Source:
+        # Empty lines keep the numbers of the others.
+        above = "\n" * text.count("\n", 0, starts[number])
+        return _open_text(path, above + text[starts[number] : starts[number + 1]], options)
+
+    return [Candidate(partial(open_part, n), n, (found[1],)) for n, found in enumerate(openings)]
+
+
+def _open_text(path: Path, text: str, options: TextOptions) -> Source:
+    lines = _first_lines(text, options.skip_rows or 0)
+    delimiter = options.delimiter or find_delimiter(lines, options.decimal)
+    is_blank = delimiter == " " and not options.delimiter
+    if is_blank and (source := open_fixed_width(path, text, lines, options.decimal)):
+        return source
+    layout = find_layout(path, lines, delimiter, options.skip_rows is None)
+    above = [line for number, line in lines if number < layout.first_line]
     body = "".join(text.split("\n", layout.first_line)[layout.first_line :])
-    del text
-    names, cells = _without_spacers(layout, _read_cells(path, body, layout))
+    cells = _read_cells(path, body, layout)
+    kept = _without_spacers(layout, cells)
+    names, cells = [layout.names[n] for n in kept], [cells[n] for n in kept]
+    if delimiter == "|" or any(map(is_rule, above)):
+        # Such tables pad their cells to line them up.
+        cells = list(map(pc.utf8_trim_whitespace, cells))
     if options.decimal:
         notation = Notation(options.decimal, is_named=True)
-    elif layout.delimiter == "," and '"' not in body:
+    elif delimiter == "," and '"' not in body:
         notation = Notation()
     else:
         notation = Notation.shown_by([column[:_SAMPLE_ROWS] for column in cells])
@@ -45,36 +83,32 @@ def open_text(path: Path, options: TextOptions) -> Source:
     labels = labels if has_names else []
     names = [name or ("index" if n in labels else f"col{n + 1}") for n, name in enumerate(names)]
     fields, columns = map(list, zip(*map(notation.column, names, cells), strict=True))
+    described = {c["name"]: c.groupdict() for c in map(_VIZIER_COLUMN.fullmatch, above) if c}
+    units = [unit_in_cell(layout.units[n]) if layout.units else "" for n in kept]
+    fields = [
+        annotated(field, {"unit": unit, **described.get(field.name, {})})
+        for field, unit in zip(fields, units, strict=True)
+    ]
     if labels[:1] == [0] and _counts_rows(fields[0], columns[0]):
         # The output's row numbers say the same.
         fields, columns, labels = fields[1:], columns[1:], [n - 1 for n in labels[1:]]
     return replace(
         in_memory(path, fields, columns),
         has_names=has_names,
+        has_header=any(map(str.strip, above)),
         labels=frozenset(labels),
         notation=notation,
-        advice="; if the columns are wrong, see --skip-rows and --delimiter",
+        advice="; if the columns are wrong, see --format, --skip-rows and --delimiter",
     )
-
-
-def _decoded(path: Path, encoding: str) -> str:
-    open_file = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        with open_file(path, "rt", encoding=encoding) as file:
-            return str(file.read())
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"{path}: line {line} is not {error.encoding} text: pass --encoding, such as cp1252 or "
-            "utf-16, or give the file the suffix of its format"
-        ) from None
 
 
 def _first_lines(text: str, skipped: int) -> list[tuple[int, str]]:
     """With their numbers. Comments and empty lines do not count towards the size of the sample."""
-    sample, wanted = [], _SAMPLE_LINES
+    sample: list[tuple[int, str]] = []
+    wanted = _SAMPLE_LINES
     for number, found in islice(enumerate(_LINE.finditer(text)), skipped, None):
-        sample.append((number, found[0]))
+        if sample or found[0]:
+            sample.append((number, found[0]))
         wanted -= bool(found[0].strip()) and not COMMENT.match(found[0])
         if not wanted or len(sample) > _SAMPLE_LINES**2:
             break
@@ -84,7 +118,8 @@ def _first_lines(text: str, skipped: int) -> list[tuple[int, str]]:
 def _read_cells(path: Path, body: str, layout: Layout) -> list[pa.Array]:
     """Arrow's reader is far faster, but Python's takes blanks, comments and uneven rows."""
     delimiter = layout.delimiter
-    if not (delimiter == " " or delimiter + " " in body or "#" in body or body.count('"') % 2):
+    is_untidy = any(mark in body for mark in (delimiter + " ", "#", "---", "==="))
+    if not (delimiter == " " or is_untidy or body.count('"') % 2):
         with suppress(pa.ArrowInvalid):
             columns = _read_with_arrow(body, delimiter, len(layout.names))
             # Arrow would let a stray quote swallow the rows up to the next one.
@@ -118,19 +153,19 @@ def _even_rows(path: Path, body: str, layout: Layout) -> Iterator[list[str]]:
     for line, cells in records(lines, layout.delimiter, comment, strict=True):
         # A delimiter may end a row.
         if len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
+            blanks = "a blank within a cell needs quotes, or " if layout.delimiter == " " else ""
             raise InputError(
                 f"{path}: line {line + 1} has {counted(len(cells), 'cell')} and not {width}; "
-                "mend it, or see --delimiter, --decimal and --skip-rows"
+                f"{blanks}see --format, --delimiter, --decimal and --skip-rows"
             )
         yield cells[:width]
 
 
-def _without_spacers(layout: Layout, cells: list[pa.Array]) -> tuple[list[str], list[pa.Array]]:
-    """Drops a spreadsheet's margin, and the columns that tabs make by lining cells up."""
+def _without_spacers(layout: Layout, cells: list[pa.Array]) -> list[int]:
+    """Leaves out a spreadsheet's margin, and the columns that tabs make by lining cells up."""
     names = layout.names
     used = [n for n, name in enumerate(names) if name or pc.any(_is_filled(cells[n])).as_py()]
-    kept = used if layout.delimiter == "\t" else range(used[0], len(names))
-    return [names[n] for n in kept], [cells[n] for n in kept]
+    return used if layout.delimiter == "\t" else list(range(used[0], len(names)))
 
 
 def _is_filled(cells: pa.Array) -> pa.Array:
