@@ -79,6 +79,13 @@ RELEASES = [
             *python("saving", "an_empty_tree_pickles_but_has_no_file"),
             # A point on the far side of a periodic box is the point at 0.
             *python("hard_inputs", "periodic_queries_are_wrapped_and_points_are_not"),
+            # A query is not rounded, so it gets no warning, and may lie beyond float32's range.
+            *python(
+                "array_forms",
+                "a_value_too_large_for_float32_is_named",
+                "rounding_warns_only_when_it_matters",
+            ),
+            *python("dask_answers", "queries_are_rounded_with_a_warning_that_dtype_avoids"),
             # Not an error, but an estimate of 21 minutes for a job that now costs far less.
             *python("docs", "block[dask.md-2]"),
         ],

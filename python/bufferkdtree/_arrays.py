@@ -78,7 +78,9 @@ def address(array: Array | None) -> int | None:
 
 
 def matrix(table: Array) -> _abi.Matrix:
-    """A view of an aligned table in native byte order. The caller keeps the table alive."""
+    """A view of an aligned table in native byte order, which it keeps alive."""
     (rows, columns), (down, across), size = table.shape, table.strides, table.itemsize
     code = number_code(table.dtype)
-    return _abi.Matrix(address(table), code, rows, columns, down // size, across // size)
+    view = _abi.Matrix(address(table), code, rows, columns, down // size, across // size)
+    view.owner = table
+    return view

@@ -57,7 +57,7 @@ def field_columns(name: str, table: Any) -> tuple[Columns, Array | None]:
             raise TypeError(f"{name} must hold real numbers, got {type(values).__name__}")
         if values.ndim > 2 or getattr(table, "ndim", 1) != 1:
             shape = f"column {field!r} has shape {values.shape}"
-            raise ValueError(f"{name} must have a number or a vector in each cell: {shape}")
+            raise ValueError(f"{name} must be rows with numbers or vectors in cells: {shape}")
         numbers = without_unit(values)
         parts = [numbers] if numbers.ndim == 1 else list(numbers.T)
         arrays += parts

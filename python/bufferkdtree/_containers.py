@@ -179,6 +179,8 @@ def real_array(name: str, values: ArrayLike, unit: Unit | None = None) -> Array:
     Quantities are converted to `unit`. With None they stay in their own, as weights do.
     """
     array, given = _real_numbers(name, values)
+    if array.dtype.kind == "O":
+        array = _from_objects(name, array)
     factors = None if given is None or unit is None else scales(name, given, [unit])
     return array if factors is None else scaled(name, array, factors)
 
@@ -191,7 +193,7 @@ def _real_numbers(name: str, values: ArrayLike) -> tuple[Array, Array | None]:
         array = np.asarray(values)
     refuse_masked(name, array)
     refuse_other_types(name, array)
-    return _from_objects(name, array) if array.dtype.kind == "O" else array, given
+    return array, given
 
 
 def doubles(name: str, values: ArrayLike, unit: Unit | None = None) -> Array:
@@ -204,6 +206,8 @@ def column_values(name: str, values: ArrayLike, columns: int, units: Units, what
     array, given = _real_numbers(name, values)
     if array.shape not in ((), (1,), (columns,)):
         raise ValueError(f"{name}: expected 1 or {columns} {what}, received shape {array.shape}")
+    if array.dtype.kind == "O" or max(map(abs, array.ravel().tolist()), default=0) > _ALWAYS_EXACT:
+        array = to_doubles(name, array.astype(object).reshape(1, -1))[0]
     factors = units.scales(name, given)
     return np.full(columns, array if factors is None else scaled(name, array, factors), FLOAT64)
 

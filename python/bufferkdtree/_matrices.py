@@ -26,15 +26,13 @@ def is_addressable(values: Any) -> bool:
 def describe(
     name: str, values: Array | Columns, scales: Array | None, first_row: int
 ) -> _abi.Matrix:
-    """A matrix that keeps any copy alive. `first_row` is added to the rows that errors name."""
+    """A matrix that keeps its arrays alive. `first_row` is added to the rows that errors name."""
     if isinstance(values, Columns):
         parts = [_numbers(name, array, first_row) for array in values.arrays]
     else:
         numbers, missing = _numbers(name, values, first_row)
         if missing is None and scales is None and numbers.flags.aligned and numbers.dtype.isnative:
-            described = matrix(numbers)
-            described.owner = numbers
-            return described
+            return matrix(numbers)
         parts = [
             (numbers[:, column], None if missing is None else missing[:, column])
             for column in range(numbers.shape[1])

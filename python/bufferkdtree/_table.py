@@ -91,10 +91,7 @@ class Table:
         return ((rows, self.part(rows)) for rows in self.slices(self.batch_rows(scratch_per_row)))
 
     def matrix(self, masked_as_nan: bool = False) -> _abi.Matrix:
-        """A description for the library. The caller keeps the table alive.
-
-        None and `pandas.NA` read as NaN. A masked value is refused, unless `masked_as_nan`.
-        """
+        """None and `pandas.NA` read as NaN. A masked value is refused, unless `masked_as_nan`."""
         if self.scales is None and is_plain(self.values):
             return matrix(self.values)
         if not masked_as_nan:

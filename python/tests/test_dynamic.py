@@ -62,6 +62,7 @@ def test_untidy_updates():
         (lambda tree: tree.remove([2**63]), ValueError, str(2**63)),
         (lambda tree: tree.remove([True, False]), TypeError, "integers"),
         (lambda tree: tree.remove([1.5]), TypeError, "integers"),
+        (lambda tree: tree.remove_box(0, [0.5, 2**53 + 1]), ValueError, "high: .* integer"),
         (lambda tree: tree.remove_box([0, 0, 0], 1), ValueError, "low: expected 1 or 2"),
         (lambda tree: tree.remove_box(0, [1, np.nan]), ValueError, "column 1"),
     ],
