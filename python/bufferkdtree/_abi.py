@@ -51,7 +51,7 @@ class Column(Structure):
         ("missing", c_void_p),
         ("missing_stride", c_ssize_t),
         ("scale", c_double),
-        ("type", c_int32),
+        ("number_type", c_int32),
         ("swapped", c_int32),
     )
 

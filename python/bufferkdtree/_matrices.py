@@ -52,7 +52,7 @@ def _column(part: tuple[Array, Array | None], scale: float) -> _abi.Column:
         missing=address(missing),
         missing_stride=0 if missing is None else missing.strides[0],
         scale=scale,
-        type=number_code(numbers.dtype),
+        number_type=number_code(numbers.dtype),
         swapped=not numbers.dtype.isnative,
     )
 
