@@ -555,8 +555,7 @@ typedef struct bkd_radius_options {
    */
   double p;
   /**
-   * Null, or a byte for each point: non-zero leaves the point out. `bkd_index_count_pairs`
-   * refuses it: give the point a weight of 0.
+   * Null, or a byte for each point: non-zero leaves the point out.
    */
   const uint8_t *mask;
   size_t mask_length;
@@ -821,6 +820,37 @@ typedef struct bkd_split {
   double value;
   int64_t row;
 } bkd_split;
+
+/**
+ * One column of a table whose columns differ, such as a data frame or an array of structs.
+ */
+typedef struct bkd_column {
+  /**
+   * Row 0. It need not be aligned.
+   */
+  const void *data;
+  /**
+   * The bytes from one row to the next.
+   */
+  ptrdiff_t stride;
+  /**
+   * Null, or a byte for each row: non-zero reads the value as NaN.
+   */
+  const uint8_t *missing;
+  ptrdiff_t missing_stride;
+  /**
+   * Each value is multiplied by it in f64, as for another unit. It is 1 for none, and never 0.
+   */
+  double scale;
+  /**
+   * A number type, such as `BKD_F32`.
+   */
+  int32_t number_type;
+  /**
+   * Non-zero if the values have the other byte order.
+   */
+  int32_t swapped;
+} bkd_column;
 
 #ifdef __cplusplus
 extern "C" {

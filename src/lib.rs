@@ -35,14 +35,14 @@ mod tree;
 pub use analysis::{ClusterSelection, Find, Hdbscan, Kernel, LineOfSight, Matches, PairBin};
 pub use index::{
     BinnedPairs, Dbscan, DynamicIndex, Groups, Index, IndexBuilder, KernelSum, Match, Nearest,
-    NearestNeighbors, Options, Pairs, Queries, Query, RadiusNeighbors, Report, Spanning,
-    SpanningTree, Sums, Within, device_warning, devices, outer_product,
+    NearestNeighbors, Options, Pairs, Queries, Query, Report, Spanning, SpanningTree, Sums, Within,
+    device_warning, devices, outer_product,
 };
 pub use index::{Sharding, Split};
 pub use metric::{Metric, Radii};
 pub use opencl::{DeviceInfo, DeviceKind, MissingDevice};
 pub use plan::{Candidate, CostSettings, JobSize, Plan, cost};
-pub use query::{Device, DeviceId, KeyedNeighbors, Outputs, RowIndex, Schedule};
+pub use query::{Device, DeviceId, KeyedNeighbors, Outputs, RadiusNeighbors, RowIndex, Schedule};
 pub use support::error::{Error, MAX_COLUMNS, MAX_POINTS, Result};
 pub use support::float::Float;
 pub use support::matrix::Matrix;

@@ -38,7 +38,9 @@ fn every_schedule_and_collector_agrees_with_brute_force() -> Result<()> {
         let queries = Matrix::new(&values, count, columns)?;
         let mut options = Options::default();
         (options.device, options.schedule) = (Some(Device::Cpu), Some(schedule));
-        let index = Index::build(Matrix::new(&points, rows, columns)?, &options)?;
+        let index = Index::builder()
+            .options(options.clone())
+            .build(Matrix::new(&points, rows, columns)?)?;
         for (k, masks) in [(1, false), (10, true), (40, false)] {
             let mask: Vec<_> = (0..rows).map(|row| masks && row % 3 == 0).collect();
             let (nearest, within) = (index.nearest(queries, k), index.within(queries, radius));
@@ -70,7 +72,9 @@ fn a_device_gives_the_cpus_answer() -> Result<()> {
     let answer = |device, schedule| -> Result<_> {
         let mut options = Options::default();
         (options.device, options.schedule) = (Some(device), Some(schedule));
-        let index = Index::build(Matrix::new(&points, 600, 3)?, &options)?;
+        let index = Index::builder()
+            .options(options.clone())
+            .build(Matrix::new(&points, 600, 3)?)?;
         let found = index.nearest(Matrix::new(&queries, 40, 3)?, 5).run()?;
         Ok(found.into_parts())
     };
@@ -108,7 +112,9 @@ fn a_program_of_the_first_release() -> std::result::Result<(), Error> {
     options.device = Some(Device::Cpu);
     options.schedule = Some(Schedule::Auto);
     options.instruction_set = Some(InstructionSet::Fallback);
-    let index = Index::build(Matrix::new(&[0.0f32, 0.0, 3.0, 4.0], 2, 2)?, &options)?;
+    let index = Index::builder()
+        .options(options.clone())
+        .build(Matrix::new(&[0.0f32, 0.0, 3.0, 4.0], 2, 2)?)?;
     let folder = tempfile::tempdir().unwrap();
     index.save(folder.path().join("index"))?;
     let index = Index::<f32>::load(folder.path().join("index"), &options)?;
@@ -116,7 +122,10 @@ fn a_program_of_the_first_release() -> std::result::Result<(), Error> {
 
     let (mut distances, mut indices) = ([0.0; 2], [0; 2]);
     let mut query = |values: &[f32], k| {
-        index.query(Matrix::new(values, 1, 2)?, k, &mut distances, &mut indices)
+        index
+            .nearest(Matrix::new(values, 1, 2)?, k)
+            .run_into(bufferkdtree::Outputs::new(&mut distances, &mut indices))
+            .map(drop)
     };
     assert_eq!(
         query(&[0.0; 2], 3),

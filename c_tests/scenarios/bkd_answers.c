@@ -73,10 +73,9 @@ SCENARIO(bkd_query_options_take_effect) {
     options.p = 1;
     EXPECT_OK(query_index(index, &search, options));
     CHECK(SAME(rows, int, 0, 3, 2));
-    if (tested_platform != CPU_PLATFORM) {
-        options.p = 3;
-        EXPECT_STATUS(query_index(index, &search, options), BKD_ERROR_DEVICE, "opencl:0:0");
-    }
+    options.p = 3; /* No device has kernels for it, so the CPU answers. */
+    EXPECT_OK(query_index(index, &search, options));
+    CHECK(rows[0] == 0);
 
     options = query_options();
     options.first_row = 1000;

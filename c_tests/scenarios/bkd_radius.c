@@ -104,10 +104,10 @@ SCENARIO(bkd_counts_of_neighbors_and_of_weighted_pairs) {
     EXPECT_REFUSAL(bkd_index_count_radius(index, &queries, radii, 1, &options, counts, 4),
                    "listing");
     options = radius_options();
-    options.mask = (uint8_t[4]){0};
+    options.mask = (uint8_t[]){1, 1, 1, 1};
     options.mask_length = 4;
-    EXPECT_REFUSAL(bkd_index_count_pairs(index, &queries, radii, 3, NULL, NULL, &options, pairs,
-                                         NULL), "mask");
+    EXPECT_OK(bkd_index_count_pairs(index, &queries, radii, 3, NULL, NULL, &options, pairs, NULL));
+    CHECK(SAME(pairs, uint64_t, 0, 0, 0));
     bkd_index_free(index);
 }
 

@@ -71,11 +71,11 @@ def test_a_named_device_searches_within_a_radius():
     assert on_device.stats["bytes_from_device"] > 0
 
 
-def test_a_named_device_refuses_other_powers_and_still_works():
-    tree = KDTree(cloud(99), device="opencl:0:0")
-    with pytest.raises(DeviceError, match="p other than"):
-        tree.query(cloud(9), K, p=3)
-    assert_same(tree.query(cloud(9), K), KDTree(cloud(99)).query(cloud(9), K))
+def test_a_named_device_leaves_other_powers_to_the_cpu_and_says_so():
+    tree, on_cpu = (KDTree(cloud(99), device=device) for device in ("opencl:0:0", "cpu"))
+    assert_same(tree.query(cloud(9), K, p=3), on_cpu.query(cloud(9), K, p=3))
+    assert "opencl:0:0 is not used" in str(tree.explain(cloud(9), K, p=3))
+    assert tree.count_neighbors(tree, 0.3) == on_cpu.count_neighbors(on_cpu, 0.3)
 
 
 @pytest.mark.parametrize("dtype", ["f4", ">f4", "f8", "i2"])

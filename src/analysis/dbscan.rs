@@ -31,7 +31,8 @@ pub(crate) fn dbscan<T: Real>(
     is_core: &mut [u8],
 ) -> Result<()> {
     let tree = context.tree;
-    let weights = (weights.map(|weights| Weights::finite(tree, Some(weights)))).transpose()?;
+    let weights =
+        (weights.map(|weights| Weights::of_points(context, Some(weights)))).transpose()?;
     let can_fall = |weights: &Weights| {
         weights
             .of_leaves

@@ -13,11 +13,11 @@ use fearless_simd::prelude::*;
 
 use crate::cpu::{Bounds, Join, LeafPair, Visitor, ranks_among};
 use crate::metric::Ruler;
-use crate::query::{Outputs, SelfJoin};
+use crate::query::Outputs;
 use crate::support::error::Result;
 use crate::support::float::Real;
 use crate::support::memory::{cast, zeroed_vec};
-use crate::support::simd::{above, at_most, differing, dispatch, pack};
+use crate::support::simd::{at_most, dispatch, pack};
 use crate::tree::{LEAF, Node};
 
 /// The longest list. A thread holds one for each point of a leaf.
@@ -30,7 +30,6 @@ const MAX_RANKED: usize = 256;
 pub(crate) fn list_by_row<T: Real>(
     join: Join<T>,
     radius: f64,
-    self_join: SelfJoin,
     (offsets, outputs): (&[i64], &Outputs<T>),
 ) -> Result<bool> {
     let longest = offsets
@@ -48,7 +47,6 @@ pub(crate) fn list_by_row<T: Real>(
             join,
             radius,
             limit: join.context.finite_limit(radius),
-            self_join,
             offsets,
             outputs,
             queries: &[],
@@ -66,7 +64,6 @@ struct Lister<'a, T: Real> {
     join: Join<'a, T>,
     radius: f64,
     limit: T,
-    self_join: SelfJoin,
     offsets: &'a [i64],
     outputs: &'a Outputs<'a, T>,
     /// The rows of the query leaf.
@@ -152,15 +149,12 @@ impl<T: Real> Visitor<T> for Lister<'_, T> {
     fn scan(&mut self, pair: &LeafPair<T>, _: &mut [T; LEAF]) {
         let others = &self.join.context.tree.leaf_rows()[pair.leaf];
         let (rows, all_keys) = (&mut self.rows[..], &mut self.keys[..]);
+        let filter = self.join.context.points.filter;
         let has_distances = self.outputs.has_distances();
         dispatch!(self.join.context.token, simd => {
             for (lane, keys) in pair.rows() {
                 let (own, end) = (self.queries[lane], lane * self.room + self.lengths[lane]);
-                let hits = at_most(simd, keys, self.limit) & match self.self_join {
-                    SelfJoin::All => u32::MAX,
-                    SelfJoin::Others => differing(simd, others, own),
-                    SelfJoin::HigherRows => above(simd, others, own),
-                };
+                let hits = filter.lanes(simd, own, others, at_most(simd, keys, self.limit));
                 if has_distances {
                     pack::<_, T::Vector<_>>(simd, keys, hits, &mut all_keys[end..]);
                 }
@@ -171,10 +165,7 @@ impl<T: Real> Visitor<T> for Lister<'_, T> {
 
     fn wide_pair(&mut self, lane: usize, position: usize, distance: T) {
         let row = self.join.context.tree.rows[position];
-        if self
-            .self_join
-            .allows(self.queries[lane] as usize, row as usize)
-        {
+        if (self.join.context.points.filter).allows(self.queries[lane] as usize, row) {
             let end = lane * self.room + self.lengths[lane];
             (self.rows[end], self.keys[end], self.is_wide) = (row, distance, true);
             self.lengths[lane] += 1;

@@ -30,7 +30,7 @@ pub(crate) fn for_each_query_tree<T: Real>(
         let tree = KdTree::from_coordinates(points, Some(&labels), context.metric, parameters)?;
         let inner = Context {
             row_offset: context.row_offset + base,
-            ..context.over(context.tree)
+            ..context.over(context.points)
         };
         search(&inner, &tree.view(), base)?;
     }

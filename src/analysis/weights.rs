@@ -1,5 +1,6 @@
 //! Weights in a tree's order, and sums of them that lose almost nothing to rounding.
 
+use crate::query::{Context, RowFilter};
 use crate::support::error::{Error, Result};
 use crate::support::float::Real;
 use crate::support::memory::zeroed_vec;
@@ -13,12 +14,33 @@ pub(crate) struct Weights {
 }
 
 impl Weights {
-    /// `by_row` has a weight for each of the caller's rows. Without it, all are 1.
-    pub fn new<T: Real>(tree: &TreeView<T>, by_row: Option<&[f64]>) -> Result<Self> {
+    /// Those of a search's points. `by_row` has one for each of the caller's rows, or all are 1.
+    pub fn of_points<T: Real>(context: &Context<T>, by_row: Option<&[f64]>) -> Result<Self> {
+        Self::new(context.tree, context.points.filter, by_row, 0)
+    }
+
+    /// For a tree whose row 0 is the caller's row `base`. It refuses NaN and infinity, except in
+    /// the rows that the filter hides, which get 0.
+    pub fn new<T: Real>(
+        tree: &TreeView<T>,
+        filter: RowFilter,
+        by_row: Option<&[f64]>,
+        base: usize,
+    ) -> Result<Self> {
         let mut of_leaves = zeroed_vec::<[f64; LEAF]>(tree.leaves())?;
         let flat = of_leaves.as_flattened_mut();
         for (weight, &row) in flat.iter_mut().zip(&tree.rows[..tree.points]) {
-            *weight = by_row.map_or(1.0, |weights| weights[row as usize]);
+            if filter.shows(row) {
+                *weight = by_row.map_or(1.0, |weights| weights[base + row as usize]);
+            }
+        }
+        let refused = flat
+            .iter()
+            .zip(tree.rows)
+            .filter(|(weight, _)| !weight.is_finite());
+        if let Some(row) = refused.map(|(_, &row)| base + row as usize).min() {
+            let array = "weights";
+            return Err(Error::NotFinite { array, row });
         }
         let sum = |weights: &[f64]| weights.iter().sum();
         let of_nodes = NodeData::fold(tree, |positions| sum(&flat[positions]), sum)?;
@@ -26,32 +48,6 @@ impl Weights {
             of_leaves,
             of_nodes,
         })
-    }
-
-    /// [`Self::new`], but it refuses NaN and infinity in the rows that the tree has.
-    pub fn finite<T: Real>(tree: &TreeView<T>, by_row: Option<&[f64]>) -> Result<Self> {
-        Self::finite_from(tree, by_row, 0)
-    }
-
-    /// [`Self::finite`] for a tree whose row 0 is the caller's row `base`.
-    pub fn finite_from<T: Real>(
-        tree: &TreeView<T>,
-        by_row: Option<&[f64]>,
-        base: usize,
-    ) -> Result<Self> {
-        let weights = Self::new(tree, by_row.map(|weights| &weights[base..]))?;
-        let pairs = weights.of_leaves.as_flattened().iter().zip(&tree.rows[..]);
-        match pairs
-            .filter(|(weight, _)| !weight.is_finite())
-            .map(|(_, &row)| base + row as usize)
-            .min()
-        {
-            Some(row) => Err(Error::NotFinite {
-                array: "weights",
-                row,
-            }),
-            None => Ok(weights),
-        }
     }
 
     #[inline(always)]

@@ -5,12 +5,10 @@ use std::borrow::Cow;
 use super::collect::TopK;
 use super::cost;
 use super::tiles::{in_tiles, is_small};
-use super::traverse::single;
+use super::traverse::{MAX_FEW_QUERIES, collect_few, single};
 use super::worker::Worker;
-use crate::metric::Metric;
 use crate::query::{
-    Backend, Batch, Collect, Job, NearestWriter, QueryRef, Schedule, SearchKind, Task, Unfinished,
-    Work,
+    Backend, Batch, Collect, Job, NearestWriter, QueryRef, Schedule, Task, Unfinished, Work,
 };
 use crate::support::error::Result;
 use crate::support::float::{FloatExt, Real};
@@ -33,10 +31,6 @@ impl<T: Real> Backend<T> for CpuBackend {
         })
     }
 
-    fn supports(&self, _: SearchKind, _: &Metric) -> Result<()> {
-        Ok(())
-    }
-
     fn estimate(&self, job: &Job) -> Work {
         cost::estimate(job, self.0)
     }
@@ -47,8 +41,19 @@ impl<T: Real> Backend<T> for CpuBackend {
                 one_by_one(batch, writer)
             }
             Task::Nearest(writer) => collect(batch, &TopK(writer), self.0),
+            Task::Collect(search) if self.answers_few(batch, search)? => Ok(()),
             Task::Collect(search) => collect(batch, search, self.0),
         }?)
+    }
+}
+
+impl CpuBackend {
+    /// Runs a search of a few queries with no set-up if it can, and returns whether it did.
+    fn answers_few<T: Real>(self, batch: &Batch<T>, search: &dyn Collect<T>) -> Result<bool> {
+        let is_few = (1..=MAX_FEW_QUERIES).contains(&batch.len())
+            && matches!(self.0, Schedule::Auto | Schedule::Direct)
+            && search.requirements().k.is_none();
+        Ok(is_few && collect_few(batch, search)?)
     }
 }
 

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use super::backend::collect;
 use crate::metric::Limits;
 use crate::query::{
-    Batch, Collect, Collector, Context, HitQueue, QueryRef, Requirements, Schedule, Task,
+    Batch, Collect, Collector, Context, HitQueue, QueryRef, Requirements, RowFilter, Schedule, Task,
 };
 use crate::support::error::Result;
 use crate::support::float::Real;
@@ -31,7 +31,8 @@ const MEASURING_A_COORDINATE: f64 = 0.02;
 /// Whether `total` queries like those of the batch should search a tree of the unmasked points.
 pub(crate) fn subset_pays<T: Real>(batch: &Batch<T>, task: Task<T>, total: usize) -> bool {
     let (context, count) = (batch.context, (batch.len() / SAMPLE).min(SAMPLE));
-    let Some(mask) = context.mask.filter(|_| count > 0) else {
+    let filter = context.points.filter;
+    let Some(mask) = filter.mask.filter(|_| count > 0) else {
         return false;
     };
     let k = match task {
@@ -58,10 +59,10 @@ pub(crate) fn subset_pays<T: Real>(batch: &Batch<T>, task: Task<T>, total: usize
         threads: Threads::new(1),
         reports_progress: false,
         stats: &stats,
-        ..context.over(context.tree)
+        ..context.over_tree(context.tree)
     };
     let probe = Probe {
-        mask,
+        filter,
         k,
         enough: (building(mask.len()) / scale) as u64,
         masked: AtomicU64::new(0),
@@ -80,7 +81,7 @@ pub(crate) fn subset_pays<T: Real>(batch: &Batch<T>, task: Task<T>, total: usize
 
 /// Searches without the mask, applies it here, and counts the hits of each kind.
 struct Probe<'a> {
-    mask: &'a [u8],
+    filter: RowFilter<'a>,
     k: Option<usize>,
     /// So many masked hits settle the question, and end the search.
     enough: u64,
@@ -119,7 +120,7 @@ impl<T: Real> Collector<T> for ProbeCollector<'_, T> {
     ) {
         let (Self(probe, nearest), mut masked, mut unmasked) = (self, 0, 0);
         hits.drain(rows, |query, key, row| {
-            if probe.mask[row as usize] != 0 {
+            if !probe.filter.shows(row) {
                 return masked += 1;
             }
             unmasked += 1;

@@ -22,5 +22,6 @@ pub(crate) use mask_cost::subset_pays;
 pub(crate) use order_statistics::ranks_among;
 pub(crate) use tiles::{MAX_BATCH, is_small};
 pub(crate) use traverse::{
-    Bounds, Join, LeafPair, MAX_SINGLE_K, Pairing, Visitor, list_few, search_one,
+    Bounds, Join, LeafPair, MAX_FEW_QUERIES, MAX_SINGLE_K, OneQuery, Pairing, Visitor, list_few,
+    search_one,
 };

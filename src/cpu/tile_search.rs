@@ -14,15 +14,15 @@
 
 use std::ops::Range;
 
-use fearless_simd::{prelude::*, u32x16};
+use fearless_simd::prelude::*;
 
 use super::distance::Distance;
 use super::initial_bound::InitialBound;
 use super::prefilter::Prefilter;
-use crate::query::{Collector, HitQueue, QueryRef, SelfJoin};
-use crate::support::float::{NO_ROW, Real};
+use crate::query::{Collector, HitQueue, QueryRef, RowFilter};
+use crate::support::float::Real;
 use crate::support::progress::Progress;
-use crate::support::simd::{at_most, is_narrow, set_bits, vectorized};
+use crate::support::simd::{at_most, is_narrow, vectorized};
 use crate::tree::{Converted, LEAF, LeafColumn, TreeView};
 
 /// Queries that are measured at once.
@@ -166,7 +166,10 @@ pub(super) struct Sink<'a, T: Real> {
     pub thresholds: &'a mut [T::Candidate],
     pub hits: &'a mut HitQueue<T>,
     pub collector: &'a mut dyn Collector<T>,
-    pub exclusions: Option<Exclusions<'a>>,
+    /// The call's filter, unless it would drop no hit.
+    pub filter: Option<RowFilter<'a>>,
+    /// Each query's row in the caller's arrays, unless the filter is open.
+    pub own_rows: &'a [u32],
     pub rows: &'a [[u32; LEAF]],
 }
 
@@ -181,46 +184,19 @@ impl<T: Real> Sink<'_, T> {
     #[inline(never)]
     fn flush_some<S: Simd>(&mut self, simd: S) {
         let (hits, rows) = (&mut *self.hits, self.rows);
-        if let Some(exclusions) = self.exclusions {
+        if let Some(filter) = self.filter {
             vectorized!(
                 simd,
                 hits.retain(
                     #[inline(always)]
-                    |query, leaf, lanes| exclusions.allowed(simd, query, &rows[leaf], lanes),
+                    |query, leaf, lanes| {
+                        let own_row = self.own_rows.get(query).copied().unwrap_or(0);
+                        filter.lanes(simd, own_row, &rows[leaf], lanes)
+                    },
                 )
             );
         }
         self.collector.flush(hits, rows, self.thresholds);
         debug_assert!(hits.is_empty(), "a collector must empty the queue");
-    }
-}
-
-/// The points that do not count although they are near enough: padding, and these.
-#[derive(Clone, Copy)]
-pub(super) struct Exclusions<'a> {
-    pub mask: Option<&'a [u8]>,
-    pub self_join: SelfJoin,
-    /// Each query's own row. It is empty under [`SelfJoin::All`].
-    pub own_rows: &'a [u32],
-}
-
-impl Exclusions<'_> {
-    /// Those of the `lanes` of a leaf with these `rows` that count for a query.
-    #[inline(always)]
-    fn allowed<S: Simd>(&self, simd: S, query: usize, rows: &[u32; LEAF], mut lanes: u32) -> u32 {
-        for (half, rows) in rows.chunks_exact(LEAF / 2).enumerate() {
-            let rows = u32x16::from_slice(simd, rows);
-            let excluded = rows.simd_eq(NO_ROW)
-                | match self.self_join {
-                    SelfJoin::All => rows.simd_eq(NO_ROW),
-                    SelfJoin::Others => rows.simd_eq(self.own_rows[query]),
-                    SelfJoin::HigherRows => rows.simd_le(self.own_rows[query]),
-                };
-            lanes &= !((excluded.to_bitmask() as u32) << (half * LEAF / 2));
-        }
-        let Some(mask) = self.mask else { return lanes };
-        set_bits(lanes).fold(lanes, |lanes, lane| {
-            lanes ^ u32::from(mask[rows[lane] as usize] != 0) << lane
-        })
     }
 }

@@ -6,12 +6,10 @@ use super::distance::{Distance, Minkowski, with_distance};
 use super::flat::QuantizedScan;
 use super::initial_bound::InitialBound;
 use super::prefilter::{self, Prefilter, PrefilterScratch};
-use super::tile_search::{Exclusions, Sink, TileSearch};
+use super::tile_search::{Sink, TileSearch};
 use super::traverse::{ActiveQueries, Buffers};
 use super::walls;
-use crate::query::{
-    Batch, Collector, Context, HitQueue, QueryRef, Requirements, Schedule, SelfJoin,
-};
+use crate::query::{Batch, Collector, Context, HitQueue, QueryRef, Requirements, Schedule};
 use crate::support::error::Result;
 use crate::support::float::Real;
 use crate::support::memory::Array;
@@ -42,7 +40,7 @@ pub(super) struct Worker<'a, T: Real> {
 }
 
 fn greatest_height<T: Real>(context: &Context<T>) -> usize {
-    (context.trees().map(|tree| tree.levels.len())).fold(0, usize::max)
+    (context.points.trees.iter().map(|tree| tree.levels.len())).fold(0, usize::max)
 }
 
 impl<'a, T: Real> Worker<'a, T> {
@@ -68,7 +66,9 @@ impl<'a, T: Real> Worker<'a, T> {
             && prefilter::saves_time(context.token, columns, size);
         let initial = InitialBound::new(
             context.tree,
-            requirements.k.filter(|_| context.mask.is_none()),
+            requirements
+                .k
+                .filter(|_| context.points.filter.mask.is_none()),
         );
         let identity = ActiveQueries::identity(size);
         Ok(Self {
@@ -115,7 +115,9 @@ impl<'a, T: Real> Worker<'a, T> {
             gather(self, collector, false);
         }
         for tree in context
-            .trees()
+            .points
+            .trees
+            .iter()
             .take_while(|_| !context.progress.is_cancelled())
         {
             dispatch!(context.token, simd => with_distance!(context, is_open, distance => {
@@ -212,21 +214,16 @@ impl<'a, T: Real> Worker<'a, T> {
         vectorized!(simd, {
             let (batch, context) = (self.batch, self.batch.context);
             let has_homes = std::ptr::eq(tree, context.tree);
-            let Requirements { k, self_join, .. } = self.requirements;
+            let filter = context.points.filter;
             let own_row = |query: &QueryRef| batch.caller_row(query.query()) as u32;
-            let own_rows: Vec<_> = match self_join {
-                SelfJoin::All => vec![],
-                _ => tile.iter().map(own_row).collect(),
+            let own_rows = match filter.is_open() {
+                true => vec![],
+                false => Vec::from_iter(tile.iter().map(own_row)),
             };
             // Padding has an infinite key, so only an infinite threshold lets it through.
             let is_infinite = |&threshold: &T::Candidate| T::key(threshold) == T::INF;
-            let meets_padding = k.is_none() && self.thresholds.iter().any(is_infinite);
-            let excludes = context.mask.is_some() || !own_rows.is_empty() || meets_padding;
-            let exclusions = Exclusions {
-                mask: context.mask,
-                self_join,
-                own_rows: &own_rows,
-            };
+            let meets_padding =
+                self.requirements.k.is_none() && self.thresholds.iter().any(is_infinite);
             let mut search = TileSearch {
                 simd,
                 distance,
@@ -241,7 +238,8 @@ impl<'a, T: Real> Worker<'a, T> {
                     thresholds: &mut self.thresholds,
                     hits: &mut self.hits,
                     collector,
-                    exclusions: excludes.then_some(exclusions),
+                    filter: (!filter.is_open() || meets_padding).then_some(filter),
+                    own_rows: &own_rows,
                     rows: tree.leaf_rows(),
                 },
                 boxes_tested: 0,

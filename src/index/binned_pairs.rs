@@ -1,18 +1,13 @@
 //! Pair counts in half-open bins, as correlation functions need them.
 
 use super::handle::Index;
+use super::pair_count::PairCount;
 use super::query::{Query, Source};
-use crate::analysis::{
-    Bins, LineOfSight, MAX_BINS, PairBin, SecondAxis, Weights, count_by_distance,
-    count_by_line_of_sight,
-};
-use crate::cpu::{Join, Pairing};
-use crate::metric::{Formula, Frame};
-use crate::query::{Context, Reach};
+use crate::analysis::{LineOfSight, PairBin, SecondAxis};
+use crate::metric::{Formula, Metric};
 use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::Float;
 use crate::support::memory::collect_vec;
-use crate::tree::TreeView;
 
 /// The kind of a [`Query`] that counts pairs in bins of [low, high).
 #[derive(Clone, Copy, Debug)]
@@ -90,93 +85,39 @@ impl<'a, T: Float> Query<'a, T, BinnedPairs<'a>> {
 
     /// Counts the pairs. With two axes the bins are row-major, with pi or mu last.
     pub fn run(&self) -> Result<Vec<PairBin>> {
-        let (common, kind) = (&self.common, self.kind);
-        common.check_weights(kind.weights)?;
+        let kind = self.kind;
         let radii = radii_below("the edges of the bins", kind.edges)?;
-        let other = match common.source {
-            Source::PointsOf(other) => Some(other.tree.view()),
-            _ => None,
+        let second = self.second_axis(&*self.common.check()?)?;
+        match (self.common.is_own(), kind.other_weights) {
+            (true, Some(_)) => {
+                let expected = "absent without another index";
+                return Err(Error::argument("other_weights", expected, "some"));
+            }
+            (false, Some(weights)) => {
+                expect_size(
+                    "weights of the other points",
+                    self.queries() as u128,
+                    weights.len(),
+                )?;
+            }
+            (_, None) => {}
+        }
+        let count = PairCount {
+            radii: &radii,
+            second_axis: (second.as_ref()).map(|(axis, radii)| (*axis, kind.sight, &radii[..])),
+            query_weights: kind.other_weights,
+            point_weights: kind.weights,
         };
-        common.run_unmasked(|context| {
-            let queries = other.as_ref().unwrap_or(context.tree);
-            // A second axis compares coordinates with its edges, so they must not be scaled.
-            let frame = match kind.pi_edges.or(kind.mu_edges) {
-                None => context.frame_for_join(Reach::of_radii(&radii), queries),
-                Some(_) => Frame::Stored,
-            };
-            let other = other.map(|tree| tree.in_frame(frame));
-            context.in_frame(frame, |context| self.count(context, other.as_ref(), &radii))
+        // The first bin of each axis takes the pairs below its first edge.
+        count.run(&self.common)?.finish(|&bin| match &second {
+            None => bin > 0,
+            Some((_, seconds)) => bin >= seconds.len() && bin % seconds.len() > 0,
         })
     }
 
-    fn count(
-        &self,
-        context: &Context<T>,
-        other: Option<&TreeView<T>>,
-        radii: &[f64],
-    ) -> Result<Vec<PairBin>> {
-        let kind = self.kind;
-        let second = self.second_axis(context)?;
-        let weigh = |tree, weights| {
-            let is_weighted = kind.weights.or(kind.other_weights).is_some();
-            is_weighted
-                .then(|| Weights::finite(tree, weights))
-                .transpose()
-        };
-        let ours = weigh(context.tree, kind.weights)?;
-        let (pairing, theirs) = match (other, kind.other_weights) {
-            (Some(other), weights) => {
-                let (points, given) = (self.queries(), weights.map(<[f64]>::len));
-                expect_size(
-                    "weights of the other points",
-                    points as u128,
-                    given.unwrap_or(points),
-                )?;
-                context.advance(other.skipped.len(), 1);
-                (Pairing::Cross(other), weigh(other, weights)?)
-            }
-            (_, None) => (Pairing::Half, None),
-            (_, Some(_)) => {
-                return Err(Error::argument(
-                    "other_weights",
-                    "absent without another index",
-                    "some",
-                ));
-            }
-        };
-        let weights = ours
-            .as_ref()
-            .map(|ours| [theirs.as_ref().unwrap_or(ours), ours]);
-        let join = Join::new(context, pairing);
-        // The first bin of each axis takes the pairs below its first edge.
-        let Some((axis, seconds)) = second else {
-            let mut bins = Bins::new(radii.len(), weights.is_some())?;
-            count_by_distance(join, radii, weights, &mut bins)?;
-            return bins.finish(|&bin| bin > 0);
-        };
-        let count = radii
-            .len()
-            .checked_mul(seconds.len())
-            .filter(|&count| count <= MAX_BINS);
-        let count = count.ok_or(Error::argument(
-            "the number of bins",
-            "at most about 8 million",
-            "more",
-        ))?;
-        let mut bins = Bins::new(count, weights.is_some())?;
-        count_by_line_of_sight(
-            join,
-            (axis, kind.sight),
-            [radii, &seconds],
-            weights,
-            &mut bins,
-        )?;
-        bins.finish(|&bin| bin >= seconds.len() && bin % seconds.len() > 0)
-    }
-
     /// Checks the settings of a count in two dimensions, and returns its second axis and radii.
-    fn second_axis(&self, context: &Context<T>) -> Result<Option<(SecondAxis, Vec<f64>)>> {
-        let (kind, metric) = (self.kind, context.metric);
+    fn second_axis(&self, metric: &Metric) -> Result<Option<(SecondAxis, Vec<f64>)>> {
+        let kind = self.kind;
         let refuse = |name, expected, received| Err(Error::argument(name, expected, received));
         let (axis, name, edges) = match (kind.pi_edges, kind.mu_edges) {
             (None, None) if kind.sight == LineOfSight::default() => return Ok(None),
@@ -189,7 +130,7 @@ impl<'a, T: Float> Query<'a, T, BinnedPairs<'a>> {
         };
         if metric.formula() != Formula::Euclidean {
             return refuse("the metric for pi or mu bins", "Euclidean", "another");
-        } else if context.tree.columns < 2 {
+        } else if self.common.index.columns() < 2 {
             return refuse("the columns for pi or mu bins", "at least 2", "1");
         } else if kind.sight == LineOfSight::Midpoint
             && metric.box_sides().iter().any(|&side| side > 0.0)

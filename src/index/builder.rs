@@ -12,7 +12,6 @@ use crate::plan::{Constraints, Planner};
 use crate::query::{Device, Schedule};
 use crate::support::error::{Error, MAX_COLUMNS, MAX_POINTS, Result};
 use crate::support::float::Float;
-use crate::support::matrix::Matrix;
 use crate::support::parallel::Threads;
 use crate::support::progress::Progress;
 use crate::support::rows::Rows;
@@ -52,11 +51,6 @@ impl<T: Float> Index<T> {
             progress: None,
             float: PhantomData,
         }
-    }
-
-    /// Builds a Euclidean index with these options.
-    pub fn build(points: Matrix<T>, options: &Options) -> Result<Self> {
-        Self::builder().options(options.clone()).build(points)
     }
 
     /// Reads an index that [`Index::save`] wrote, with the same float type.

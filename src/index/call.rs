@@ -1,16 +1,38 @@
 //! Runs one call: makes its context, and records its counters.
 
-use super::query::Common;
+use std::borrow::Cow;
+
+use super::query::{Common, Source};
+use crate::cpu::{CpuBackend, OneQuery};
 use crate::metric::{Limits, Metric};
-use crate::query::{Context, Reach};
+use crate::plan::{Router, joinable};
+use crate::query::{self, Backend, Context, PointSet, QuerySet, Reach, RowFilter, Schedule};
 use crate::support::error::Result;
 use crate::support::float::Float;
 use crate::support::parallel::Threads;
 use crate::support::progress::Progress;
 use crate::support::stats::{Counter, LapTimer, Stats};
-use crate::tree::KdTree;
 
-impl<T: Float> Common<'_, T> {
+impl<'a, T: Float> Common<'a, T> {
+    #[inline(always)]
+    pub fn router(&self) -> Router<'a> {
+        Router::new(&self.index.planner, self.queries())
+    }
+
+    #[inline(always)]
+    pub fn query_set(&self) -> QuerySet<'a, T> {
+        QuerySet {
+            source: match self.source {
+                Source::Rows(rows) => query::Source::Rows(rows),
+                Source::Doubles(rows) => query::Source::Doubles(rows),
+                Source::PointsOf(other) => query::Source::PointsOf(&other.tree),
+                Source::Own => query::Source::Own,
+            },
+            count: self.queries(),
+            pads_invalid: self.pads_invalid,
+        }
+    }
+
     /// Calls `call` with the context of this search, which counts into `stats`.
     #[inline(always)]
     pub fn with_context<R>(
@@ -26,17 +48,32 @@ impl<T: Float> Common<'_, T> {
             (Some(forest), Some(mask)) => forest.ids.mask_of_rows(mask)?,
             _ => None,
         };
-        let more_trees = match self.forest {
-            Some(forest) => Vec::from_iter(forest.later.iter().map(KdTree::view)),
-            None => vec![],
+        let (only, several);
+        let trees = match self.forest {
+            None => {
+                only = [index.tree.view()];
+                &only[..]
+            }
+            Some(forest) => {
+                several = forest.trees(&index.tree);
+                &several[..]
+            }
         };
         call(&Context {
-            tree: &index.tree.view(),
-            more_trees: &more_trees,
+            points: PointSet {
+                trees,
+                filter: RowFilter {
+                    mask: mask_of_rows.as_deref().or(self.mask),
+                    self_join: self.self_join,
+                },
+                live: None,
+                ids: self.forest.map(|forest| forest.ids.of_row()),
+                is_lasting: self.forest.is_none(),
+            },
+            tree: &trees[0],
             metric,
             plain_keys: metric.ruler().plain_keys(),
             limits,
-            mask: mask_of_rows.as_deref().or(self.mask),
             row_offset: self.first_row,
             threads: Threads::new(match self.threads {
                 0 => index.threads,
@@ -65,6 +102,56 @@ impl<T: Float> Common<'_, T> {
         outcome
     }
 
+    /// The coordinates of the only query, if the call has no option that a search of one must heed.
+    #[inline(always)]
+    pub fn one_plain_query(&self) -> Option<&'a [T]> {
+        let Self {
+            index,
+            forest: None,
+            source: Source::Rows(rows),
+            p: 2.0,
+            mask: None,
+            self_join: _,
+            pads_invalid: _,
+            threads: _,
+            first_row: 0,
+            progress: None,
+        } = *self
+        else {
+            return None;
+        };
+        let is_plain = (rows.rows(), rows.columns()) == (1, index.tree.columns)
+            && !index.tree.metric.transforms();
+        is_plain.then(|| Some(rows.as_matrix()?.values))?
+    }
+
+    /// [`Self::run`] for one plain query, which needs no context. It names the backend, unless the
+    /// query must take the general way.
+    #[inline(always)]
+    pub fn run_one(&self, query: &OneQuery<T>, stats: &Stats) -> Result<Option<Cow<'static, str>>> {
+        let index = self.index;
+        index.check_file()?;
+        let timer = LapTimer::start();
+        let tree = index.tree.view();
+        let Some((boxes, distances)) = index.planner.nearest_one(&tree, index.token, query) else {
+            return Ok(None);
+        };
+        let nanoseconds = timer.elapsed();
+        index.planner.record_search(nanoseconds);
+        for (counter, amount) in [
+            (Counter::Execution, nanoseconds),
+            (Counter::Search, nanoseconds),
+            (Counter::Workers, 1),
+            (Counter::Queries, 1),
+            (Counter::BoxesTested, boxes),
+            (Counter::DistancesComputed, distances),
+        ] {
+            stats.add_alone(counter, amount);
+            index.stats.add(counter, amount);
+        }
+        Ok(Some(Backend::<T>::name(&CpuBackend(Schedule::Direct))))
+    }
+
     fn record(&self, stats: &Stats, nanoseconds: u64, has_succeeded: bool) {
         stats.add_alone(Counter::Execution, nanoseconds);
         if has_succeeded {
@@ -78,30 +165,31 @@ impl<T: Float> Common<'_, T> {
         self.index.stats.merge(stats);
     }
 
-    /// [`Self::run`] for a dual traversal, which takes no mask: the context has a tree of the rest.
-    pub fn run_unmasked<R>(&self, call: impl FnOnce(&Context<T>) -> Result<R>) -> Result<R> {
+    /// [`Self::run`] for a dual traversal.
+    pub fn run_joinable<R>(&self, call: impl FnOnce(&Context<T>) -> Result<R>) -> Result<R> {
+        let queries = (!self.is_own()).then(|| self.queries());
         self.run(
             &*self.check()?,
             Limits::NONE,
             &Stats::default(),
             |context| {
-                let rest = context.mask.map(|_| context.unmasked_tree(0)).transpose()?;
-                let tree = rest.as_ref().map_or(*context.tree, KdTree::view);
-                if self.is_own() {
-                    context.advance(self.queries() - tree.points, 1);
-                }
-                call(&context.over(&tree))
+                joinable(context, queries, |context| {
+                    if self.is_own() {
+                        context.advance(self.queries() - context.tree.points, 1);
+                    }
+                    call(context)
+                })
             },
         )
     }
 
-    /// [`Self::run_unmasked`] for an analysis of the points alone, in the frame that suits it.
+    /// [`Self::run_joinable`] for an analysis of the points alone, in the frame that suits it.
     pub fn analyse<R>(
         &self,
         reach: Reach,
         call: impl FnOnce(&Context<T>) -> Result<R>,
     ) -> Result<R> {
-        self.run_unmasked(|context| {
+        self.run_joinable(|context| {
             context.in_frame(context.frame_for(reach, self.queries()), call)
         })
     }

@@ -1,11 +1,10 @@
 //! Plans a k-nearest search without running it.
 
-use super::batches::Converted;
 use super::nearest::Nearest;
 use super::query::{Query, Source};
 use crate::metric::{Frame, Limits};
 use crate::plan::{CostSettings, Plan, Planner};
-use crate::query::{Batch, Context};
+use crate::query::{Batch, Context, Converted};
 use crate::support::error::Result;
 use crate::support::float::{Float, Real};
 use crate::support::matrix::Matrix;
@@ -65,7 +64,9 @@ impl<'a, T: Float> Query<'a, T, Nearest<'a>> {
                 values.extend(tree.point(row).map(T::widen));
                 continue;
             }
-            self.common.convert(context, row..row + 1, &mut converted)?;
+            self.common
+                .query_set()
+                .convert(context, row..row + 1, &mut converted)?;
             if let Some((needed, query)) = converted.first(context.tree.columns) {
                 values.extend(query);
                 if needed != Frame::Stored {
@@ -91,8 +92,5 @@ fn explain<T: Real>(
         Matrix::new(&values, values.len() / columns, columns)?,
         0,
     );
-    match planner.suits_devices::<T>(context.metric.ruler().frame) {
-        true => planner.explain(&batch, k, total, settings),
-        false => planner.on_cpu::<T>()?.explain(&batch, k, total, settings),
-    }
+    planner.explain(&batch, k, total, settings)
 }

@@ -1,6 +1,5 @@
 //! The public interface: the index, its builder, and its queries.
 
-mod batches;
 mod binned_pairs;
 mod builder;
 mod call;
@@ -13,14 +12,13 @@ mod matching;
 mod nearest;
 mod options;
 mod outer_product;
+mod pair_count;
 mod pairs;
 mod query;
 mod results;
-mod runner;
 mod sharding;
 mod spanning;
 mod sums;
-mod validate;
 mod within;
 
 pub use binned_pairs::BinnedPairs;
@@ -35,7 +33,7 @@ pub use options::Options;
 pub use outer_product::outer_product;
 pub use pairs::Pairs;
 pub use query::{Queries, Query};
-pub use results::{NearestNeighbors, RadiusNeighbors, Report};
+pub use results::{NearestNeighbors, Report};
 pub use sharding::{Sharding, Split};
 pub use spanning::{Spanning, SpanningTree};
 pub use sums::{KernelSum, Sums};

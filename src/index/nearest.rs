@@ -1,20 +1,14 @@
 //! The k-nearest search.
 
-use std::borrow::Cow;
-
-use super::batches::Pass;
 use super::handle::{Index, check_k};
 use super::query::{Queries, Query, Source};
 use super::results::{NearestNeighbors, Report};
-use super::runner::Runner;
-use super::validate;
-use crate::cpu::{MAX_SINGLE_K, search_one};
-use crate::metric::{Formula, Limits, Metric};
-use crate::query::{Batch, NearestWriter, Outputs, Reach, Task};
+use crate::cpu::OneQuery;
+use crate::metric::{Limits, Metric, Ruler};
+use crate::query::{NearestWriter, Outputs};
 use crate::support::error::{Error, Result};
-use crate::support::float::{Float, Real};
+use crate::support::float::Float;
 use crate::support::matrix::Matrix;
-use crate::support::stats::{Counter, LapTimer};
 
 /// The kind of a [`Query`] for the k nearest points.
 #[derive(Clone, Copy, Debug)]
@@ -30,7 +24,7 @@ pub struct Nearest<'a> {
 }
 
 impl Nearest<'_> {
-    fn new(k: usize) -> Self {
+    pub(super) fn new(k: usize) -> Self {
         Self {
             k,
             bound: f64::INFINITY,
@@ -73,21 +67,7 @@ impl<T: Float> Index<T> {
         Query::new(self, Source::Own, Nearest::new(k))
     }
 
-    /// [`nearest`](Self::nearest) into the caller's arrays, which hold `k` values for each query.
-    /// After an error they hold no answer.
-    pub fn query(
-        &self,
-        queries: Matrix<T>,
-        k: usize,
-        distances: &mut [T],
-        indices: &mut [i32],
-    ) -> Result<()> {
-        let outputs = Outputs::new(distances, indices);
-        self.nearest(queries, k).run_into(outputs).map(drop)
-    }
-
-    /// [`query`](Self::query) for one query, where k is the length of both arrays. It is the fastest
-    /// way to ask one at a time.
+    /// [`nearest`](Self::nearest) for one query into the caller's arrays, whose length is k.
     ///
     /// ```
     /// let index = bufferkdtree::Index::new(&[[0.0, 0.0], [3.0, 4.0], [1.0, 0.0]])?;
@@ -97,31 +77,8 @@ impl<T: Float> Index<T> {
     /// # Ok::<(), bufferkdtree::Error>(())
     /// ```
     pub fn query_one(&self, query: &[T], distances: &mut [T], indices: &mut [i64]) -> Result<()> {
-        let (tree, k, timer) = (&self.tree, distances.len(), LapTimer::start());
-        let is_plain = (1..=MAX_SINGLE_K.min(tree.points)).contains(&k)
-            && (indices.len(), query.len()) == (k, tree.columns)
-            && tree.metric.formula() == Formula::Euclidean
-            && tree.metric.is_euclidean()
-            && self.planner.allows_direct();
-        if is_plain {
-            self.check_file()?;
-        }
-        let work =
-            is_plain.then(|| search_one(&tree.view(), self.token, query, (distances, indices)));
-        let Some((boxes_tested, distances_computed)) = work.flatten() else {
-            let query = self.nearest(Matrix::new(query, 1, query.len())?, k);
-            return query.run_into(Outputs::new(distances, indices)).map(drop);
-        };
-        let nanoseconds = timer.elapsed();
-        self.planner.record_search(nanoseconds);
-        self.stats.add(Counter::Execution, nanoseconds);
-        self.stats.add(Counter::Search, nanoseconds);
-        self.stats.add(Counter::Workers, 1);
-        self.stats.add(Counter::Queries, 1);
-        self.stats.add(Counter::BoxesTested, boxes_tested);
-        self.stats
-            .add(Counter::DistancesComputed, distances_computed);
-        Ok(())
+        let query = self.nearest(Matrix::new(query, 1, query.len())?, distances.len());
+        query.run_into(Outputs::new(distances, indices)).map(drop)
     }
 }
 
@@ -200,44 +157,74 @@ impl<'a, T: Float> Query<'a, T, Nearest<'a>> {
     /// assert_eq!(indices, [2, 0]);
     /// # Ok::<(), bufferkdtree::Error>(())
     /// ```
+    #[inline(always)]
     pub fn run_into(&self, outputs: Outputs<T>) -> Result<Report> {
-        let (Self { common, kind }, total) = (self, self.queries());
-        let (k, metric) = (self.neighbors_to_find()?, common.check()?);
-        outputs.check(total as u128 * self.width() as u128, kind.missing_index)?;
+        let slots = self.queries() as u128 * self.width() as u128;
+        let mut report = Report::default();
+        if let Some(query) = self.as_one_query(&outputs)
+            && outputs.check(slots, self.kind.missing_index).is_ok()
+            && let Some(backend) = self.common.run_one(&query, &report.stats)?
+        {
+            report.backend = backend;
+            return Ok(report);
+        }
+        self.run_batches(outputs, slots)
+    }
+
+    /// The search, if it is for one plain query.
+    #[inline(always)]
+    fn as_one_query<'o>(&self, outputs: &'o Outputs<T>) -> Option<OneQuery<'o, T>>
+    where
+        'a: 'o,
+    {
+        // No field is left out with `..`, so that a new one cannot be forgotten here.
+        let Nearest {
+            k,
+            bound,
+            key_bounds: None,
+            ranks: None,
+            returns_keys: false,
+            pads_large_k: _,
+            missing_index: missing,
+            validated: 0,
+        } = self.kind
+        else {
+            return None;
+        };
+        let coordinates = self.common.one_plain_query()?;
+        let limit = Limits::below(bound, Ruler::default()).ok()?.get(0);
+        (!outputs.has_exponents()).then_some(OneQuery {
+            coordinates,
+            k,
+            limit,
+            outputs,
+            missing,
+        })
+    }
+
+    #[inline(never)]
+    fn run_batches(&self, outputs: Outputs<T>, slots: u128) -> Result<Report> {
+        let Self { common, kind } = self;
+        let k = self.neighbors_to_find()?;
+        let metric = common.check()?;
+        outputs.check(slots, kind.missing_index)?;
         if outputs.has_exponents() && !kind.returns_keys {
-            return Err(Error::argument(
-                "key_exponents",
-                "absent without return_keys",
-                "an array",
-            ));
+            let expected = "absent without return_keys";
+            return Err(Error::argument("key_exponents", expected, "an array"));
         }
-        if common.forest.is_some() {
-            outputs.check_for_ids()?;
-        }
-        let mut pass = NearestPass {
-            writer: NearestWriter {
-                k,
-                wanted: kind.k,
-                ranks: kind.ranks,
-                drops_own_row: common.is_own(),
-                outputs,
-                returns_keys: kind.returns_keys,
-                missing: common.forest.map_or(kind.missing_index, |_| -1),
-            },
-            runner: Runner::new(&common.index.planner, total),
-            total,
-            validated: kind.validated,
-            has_key_bounds: kind.key_bounds.is_some(),
-            backend: Cow::default(),
+        let writer = NearestWriter {
+            k,
+            wanted: kind.k,
+            ranks: kind.ranks,
+            drops_own_row: common.is_own(),
+            outputs,
+            returns_keys: kind.returns_keys,
+            missing: kind.missing_index,
         };
         let mut report = Report::default();
-        common.run(&metric, self.limits(&metric)?, &report.stats, |context| {
-            common.for_each_batch(context, &mut pass)
+        report.backend = common.run(&metric, self.limits(&metric)?, &report.stats, |context| {
+            (common.router()).nearest(context, &common.query_set(), writer, kind.validated)
         })?;
-        if let Some(forest) = common.forest {
-            (pass.writer.outputs).rows_to_ids(forest.ids.of_row(), kind.missing_index);
-        }
-        report.backend = pass.backend;
         Ok(report)
     }
 
@@ -276,37 +263,5 @@ impl<'a, T: Float> Query<'a, T, Nearest<'a>> {
                 Err(Error::argument("the bound", expected, bound))
             }
         }
-    }
-}
-
-struct NearestPass<'a, T: Real> {
-    writer: NearestWriter<'a, T>,
-    runner: Runner<'a>,
-    /// The queries of the call, and how many of them to check.
-    total: usize,
-    validated: usize,
-    has_key_bounds: bool,
-    /// The name of the last batch's.
-    backend: Cow<'static, str>,
-}
-
-impl<T: Real> Pass for NearestPass<'_, T> {
-    fn search<U: Real>(&mut self, batch: &Batch<U>) -> Result<()> {
-        let writer = self.writer.cast::<U>();
-        if writer.returns_keys && writer.outputs.rounds() {
-            let name = "the keys of a query that f32 cannot hold";
-            return Err(Error::argument(name, "f64", "f32"));
-        }
-        self.backend = self.runner.run(batch, Task::Nearest(&writer))?;
-        validate::sample(batch, &writer, self.validated, self.total)
-    }
-
-    fn pad(&self, row: usize) {
-        self.writer.write_empty(row);
-    }
-
-    fn reach(&self) -> Option<Reach> {
-        // The caller's keys are not scaled.
-        (!self.writer.returns_keys && !self.has_key_bounds).then_some(Reach::Nearest)
     }
 }

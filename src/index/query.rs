@@ -6,6 +6,7 @@ use zerocopy::IntoBytes;
 
 use super::handle::Index;
 use crate::metric::Metric;
+use crate::query::SelfJoin;
 use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::Float;
 use crate::support::progress::Progress;
@@ -88,6 +89,7 @@ pub(super) struct Common<'a, T: Float> {
     pub source: Source<'a, T>,
     pub p: f64,
     pub mask: Option<&'a [u8]>,
+    pub self_join: SelfJoin,
     pub pads_invalid: bool,
     pub threads: usize,
     pub first_row: usize,
@@ -102,6 +104,7 @@ impl<'a, T: Float, K> Query<'a, T, K> {
             source,
             p: 2.0,
             mask: None,
+            self_join: SelfJoin::All,
             pads_invalid: false,
             threads: 0,
             first_row: 0,

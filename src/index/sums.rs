@@ -2,17 +2,16 @@
 
 use std::sync::atomic::AtomicU64;
 
-use super::batches::Pass;
 use super::handle::Index;
 use super::query::{Queries, Query};
-use crate::analysis::{Kernel, KernelSums, RadiusSums, Weights, for_each_query_tree};
-use crate::cpu::{Join, Pairing};
+use crate::analysis::{Kernel, KernelSums, RadiusSums, Weights};
+use crate::cpu::Join;
 use crate::metric::{Limits, Radii, Ruler};
-use crate::query::{Batch, Reach};
+use crate::plan::{JoinTask, join};
+use crate::query::Reach;
 use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::{Float, Real};
-use crate::support::memory::{cast_mut, zeroed_vec};
-use crate::tree::KdTree;
+use crate::support::memory::{cast_mut, collect_vec, zeroed_vec};
 
 /// The kind of a [`Query`] for the sum of the weights within a radius.
 #[derive(Clone, Copy, Debug)]
@@ -145,15 +144,15 @@ impl<T: Float> Query<'_, T, Sums<'_>> {
         // A query that is not searched keeps these.
         sums.fill(0.0);
         let slots: &[AtomicU64] = cast_mut(sums);
-        self.common.run_unmasked(|context| {
-            let weights = Weights::finite(context.tree, Some(weights))?;
-            let mut pass = SumPass {
+        self.common.run_joinable(|context| {
+            let weights = Weights::of_points(context, Some(weights))?;
+            let mut task = SumTask {
                 radii_per_query: count,
                 radius: &radius,
                 weights: &weights,
                 sums: slots,
             };
-            self.common.for_each_batch(context, &mut pass)
+            join(context, &self.common.query_set(), &mut task)
         })
     }
 }
@@ -184,23 +183,24 @@ impl<'a, T: Float> Query<'a, T, KernelSum<'a>> {
         expect_size("length of the sums", self.queries() as u128, logs.len())?;
         self.check_kernel()?;
         let slots: &[AtomicU64] = cast_mut(logs);
-        self.common.run_unmasked(|context| {
-            // A point without weight must not be the nearest, to which the sum is held relative.
-            let weighty = |_, row: u32| {
-                (weights.is_none_or(|weights| weights[row as usize] != 0.0)).then_some(row)
-            };
-            let parameters = context.build_parameters();
-            let build =
-                || KdTree::merge(&[*context.tree], context.metric, None, weighty, parameters);
-            let has_zeros = weights.is_some_and(|weights| weights.contains(&0.0));
-            let rest = has_zeros.then(build).transpose()?;
-            let tree = rest.as_ref().map_or(*context.tree, KdTree::view);
-            let mut pass = KernelPass {
+        // A point without weight must not be the nearest, to which the sum is held relative.
+        let mut common = self.common;
+        common.check()?;
+        let hidden;
+        if let Some(weights) = weights.filter(|weights| weights.contains(&0.0)) {
+            let is_masked = |row: usize| common.mask.is_some_and(|mask| mask[row] != 0);
+            let flags =
+                (0..weights.len()).map(|row| u8::from(weights[row] == 0.0 || is_masked(row)));
+            hidden = collect_vec(flags)?;
+            common.mask = Some(&hidden);
+        }
+        common.run_joinable(|context| {
+            let mut task = KernelTask {
                 kind: self.kind,
-                weights: &Weights::finite(&tree, weights)?,
+                weights: &Weights::of_points(context, weights)?,
                 logs: slots,
             };
-            self.common.for_each_batch(&context.over(&tree), &mut pass)
+            join(context, &common.query_set(), &mut task)
         })
     }
 
@@ -244,7 +244,7 @@ impl<'a, T: Float> Query<'a, T, KernelSum<'a>> {
     }
 }
 
-struct SumPass<'a> {
+struct SumTask<'a> {
     radii_per_query: usize,
     /// The radius of a row with this number.
     radius: &'a (dyn Fn(usize, usize) -> f64 + Sync),
@@ -252,19 +252,17 @@ struct SumPass<'a> {
     sums: &'a [AtomicU64],
 }
 
-impl Pass for SumPass<'_> {
-    fn search<U: Real>(&mut self, batch: &Batch<U>) -> Result<()> {
+impl JoinTask for SumTask<'_> {
+    fn run<T: Real>(&mut self, join: Join<T>, base: usize) -> Result<()> {
         let count = self.radii_per_query;
-        for_each_query_tree(batch, |context, queries, base| {
-            let sums = RadiusSums {
-                radii_per_query: count,
-                radius: &|row, number| (self.radius)(base + row, number),
-                weights: Some(self.weights),
-                enough: None,
-                write: &|row, number, sum| sum.store(&self.sums[(base + row) * count + number]),
-            };
-            sums.run(Join::new(context, Pairing::Cross(queries)))
-        })
+        let sums = RadiusSums {
+            radii_per_query: count,
+            radius: &|row, number| (self.radius)(base + row, number),
+            weights: Some(self.weights),
+            enough: None,
+            write: &|row, number, sum| sum.store(&self.sums[(base + row) * count + number]),
+        };
+        sums.run(join)
     }
 
     fn reach(&self) -> Option<Reach> {
@@ -272,25 +270,23 @@ impl Pass for SumPass<'_> {
     }
 }
 
-struct KernelPass<'a> {
+struct KernelTask<'a> {
     kind: KernelSum<'a>,
     weights: &'a Weights,
     logs: &'a [AtomicU64],
 }
 
-impl Pass for KernelPass<'_> {
-    fn search<U: Real>(&mut self, batch: &Batch<U>) -> Result<()> {
-        for_each_query_tree(batch, |context, queries, base| {
-            let sums = KernelSums {
-                kernel: self.kind.kernel,
-                bandwidth: self.kind.bandwidth,
-                rtol: self.kind.rtol,
-                atol: self.kind.atol,
-                weights: self.weights,
-                write: &|row, log| log.store(&self.logs[base + row]),
-            };
-            sums.run(Join::new(context, Pairing::Cross(queries)))
-        })
+impl JoinTask for KernelTask<'_> {
+    fn run<T: Real>(&mut self, join: Join<T>, base: usize) -> Result<()> {
+        let sums = KernelSums {
+            kernel: self.kind.kernel,
+            bandwidth: self.kind.bandwidth,
+            rtol: self.kind.rtol,
+            atol: self.kind.atol,
+            weights: self.weights,
+            write: &|row, log| log.store(&self.logs[base + row]),
+        };
+        sums.run(join)
     }
 
     fn pad(&self, row: usize) {

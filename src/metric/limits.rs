@@ -90,6 +90,10 @@ impl<'a, T: Real> Limits<'a, T> {
         }
     }
 
+    pub fn are_keys(&self) -> bool {
+        matches!(self, Self::Each(_, None))
+    }
+
     /// A query's radius, unless it has a key in its place.
     pub fn radius(&self, row: usize) -> Option<f64> {
         match *self {

@@ -13,12 +13,17 @@ use super::layout::{Config, Layout, Shape};
 use super::outcome::Outcome;
 use crate::metric::{Formula, Metric};
 use crate::query::{Backend, Batch, DeviceRates, Job, SearchKind, Task, Unfinished, Work};
-use crate::support::error::{Error, Result};
+use crate::support::error::Result;
 use crate::support::float::Real;
 
-/// Whether there are kernels for a kind of search. Asking does not load OpenCL.
-pub(crate) fn can_run(kind: SearchKind, metric: &Metric) -> bool {
-    !matches!(kind, SearchKind::Other(_)) && !matches!(metric.formula(), Formula::Power(_))
+/// What there are no kernels for, if there are none for a search. Asking does not load OpenCL.
+pub(crate) fn lacks(kind: SearchKind, metric: &Metric) -> Option<&'static str> {
+    match (kind, metric.formula()) {
+        (SearchKind::Other(name), _) => Some(name),
+        (_, Formula::Power(_)) => Some("a p other than 1, 2 and infinity"),
+        _ if metric.ruler().frame.is_scaled() => Some("keys beyond the float type's range"),
+        _ => None,
+    }
 }
 
 /// Some devices, under one configuration. `H` is the backend for queries that they would get wrong.
@@ -73,18 +78,6 @@ impl<'a, H> DeviceBackend<'a, H> {
 impl<T: Real, H: Backend<T> + Sync> Backend<T> for DeviceBackend<'_, H> {
     fn name(&self) -> Cow<'static, str> {
         self.outcome.get().describe(&self.config.devices).into()
-    }
-
-    fn supports(&self, kind: SearchKind, metric: &Metric) -> Result<()> {
-        let search = match kind {
-            _ if can_run(kind, metric) => return Ok(()),
-            SearchKind::Other(name) => name,
-            _ => "a p other than 1, 2 and infinity",
-        };
-        Err(Error::Device(format!(
-            "{}: only the CPU engine can do {search}; use the device \"cpu\" or \"auto\"",
-            self.config.devices[0]
-        )))
     }
 
     fn estimate(&self, job: &Job) -> Work {

@@ -95,11 +95,7 @@ impl Engine {
         host: Host<T>,
     ) -> Result<Outcome, Unfinished> {
         debug_assert!(!forked() && !config.devices.is_empty());
-        if !batch.context.more_trees.is_empty() {
-            let id = config.devices[0];
-            let cause = format!("{id}: only the CPU engine can search several trees at once");
-            return Err(unstarted(batch, Error::Device(cause)));
-        }
+        debug_assert!(batch.context.points.is_lasting);
         let layouts = self.layouts_for(config, batch, task);
         let mut layouts = layouts.map_err(|error| unstarted(batch, error))?;
         let mut outcome = Outcome::planned(&layouts);
@@ -295,7 +291,6 @@ impl<T: Real> Attempt<'_, '_, T> {
             Task::Collect(collect) => {
                 let (outputs, needs) = (radius_outputs(self.task), collect.requirements());
                 search(Sink::Radius(RadiusSink {
-                    self_join: needs.self_join,
                     length: &|row| outputs.length(row),
                     write: &|batch: &Batch<T>, lists: &[List], keys: &[T], rows: &[u32]| {
                         results(needs.passes).write_within(outputs, batch, lists, (keys, rows))

@@ -51,7 +51,7 @@ pub(crate) use absent::{
     Engine, device_warning, forked, is_loaded, is_ready, list, list_unasked, locate, outer_product,
     release_if_idle,
 };
-pub(crate) use backend::{DeviceBackend, can_run};
+pub(crate) use backend::{DeviceBackend, lacks};
 pub(crate) use cache::Cache;
 pub(crate) use cost::{DEVICE_START, flops_per_query, typical_rates};
 pub(crate) use device_info::distinct;

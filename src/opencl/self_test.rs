@@ -15,7 +15,7 @@ use super::resident_index::ResidentIndex;
 use super::runtime::Runtime;
 use super::search::{List, RadiusSink, Search, Sink};
 use crate::metric::{Limits, Metric};
-use crate::query::{Batch, Context, DeviceId, SelfJoin};
+use crate::query::{Batch, Context, DeviceId};
 use crate::support::error::{Error, Result};
 use crate::support::float::Real;
 use crate::support::matrix::Matrix;
@@ -182,12 +182,12 @@ impl<T: Real> Example<T> {
         let tree = tree.view();
         let (expected, limit) = self.expected(&metric);
         let mask = Vec::from_iter((0..points.rows).map(|row| u8::from(Self::is_masked(row))));
-        let context = Context {
+        let mut context = Context {
             // Only the host reads the radius, and it answers none of these queries.
             limits: Limits::Shared(limit, f64::INFINITY),
-            mask: Some(&mask),
             ..Context::trial(&tree, &metric, token, &progress, &stats)
         };
+        context.points.filter.mask = Some(&mask);
 
         let difference = OnceLock::new();
         let compare = |row: usize, found: &[T::Candidate]| {
@@ -219,7 +219,6 @@ impl<T: Real> Example<T> {
         let (length, is_radius) = (|row: usize| expected[row].len(), like.shape.is_radius);
         let sink = match is_radius {
             true => Sink::Radius(RadiusSink {
-                self_join: SelfJoin::All,
                 length: &length,
                 write: &compare_lists,
             }),

@@ -9,14 +9,14 @@ use super::pricing::price;
 use super::probes::{self, Probe};
 use super::settings::{CostSettings, typical_host_rate};
 use super::table::Plan;
-use crate::cpu::{self, CpuBackend};
-use crate::metric::Frame;
+use crate::cpu::{self, CpuBackend, OneQuery};
 use crate::opencl::{self, DeviceBackend, DeviceInfo, KernelChoice, MemoryFractions, Shape};
 use crate::query::{
     Backend, Batch, Context, Device, DeviceRates, Job, Schedule, SearchKind, Task, Unfinished,
 };
 use crate::support::error::{Error, Result};
 use crate::support::float::Real;
+use crate::support::simd::Token;
 use crate::support::stats::{Counter, LapTimer};
 use crate::tree::TreeView;
 
@@ -105,13 +105,36 @@ impl Planner {
         }
     }
 
-    /// A device holds a tree in f32 or, if it has that type, in f64. It holds no scaled one.
-    pub fn suits_devices<T: Real>(&self, frame: Frame) -> bool {
-        match frame {
-            Frame::Stored => true,
-            Frame::Widened => (self.named().iter()).all(|info| info.check_float::<T>().is_ok()),
-            Frame::Magnified | Frame::Shrunk => false,
+    /// The named devices, if they can run a search. Otherwise it runs on the CPU.
+    #[inline]
+    pub fn devices_for<T: Real>(&self, context: &Context<T>, kind: SearchKind) -> &[DeviceInfo] {
+        match self.named.is_empty() || self.obstacle(context, kind).is_some() {
+            true => &[],
+            false => self.named(),
         }
+    }
+
+    /// What keeps a search from the named devices, or without any from all.
+    fn obstacle<T: Real>(&self, context: &Context<T>, kind: SearchKind) -> Option<&'static str> {
+        if !context.points.is_lasting {
+            return Some("points that a call gathers for itself");
+        } else if self
+            .named()
+            .iter()
+            .any(|info| info.check_float::<T>().is_err())
+        {
+            return Some("f64 queries");
+        }
+        opencl::lacks(kind, context.metric)
+    }
+
+    /// Why a search does not run on the devices that the caller named, if it does not.
+    fn excuse<T: Real>(&self, context: &Context<T>, kind: SearchKind) -> Option<String> {
+        let id = self.named().first()?.id;
+        Some(format!(
+            "only the CPU engine takes {}, so {id} is not used",
+            self.obstacle(context, kind)?
+        ))
     }
 
     #[inline]
@@ -126,11 +149,20 @@ impl Planner {
         self.searched.load(Relaxed) as f64 * 1e-9 + seconds > WORTH_A_PROBE
     }
 
-    /// Whether a single query goes to the CPU's direct schedule.
+    /// Answers one query on the CPU, unless it must take the general way. Returns the boxes that it
+    /// tested and the distances that it computed.
     #[inline(always)]
-    pub fn allows_direct(&self) -> bool {
-        self.named.is_empty()
+    pub fn nearest_one<T: Real>(
+        &self,
+        tree: &TreeView<T>,
+        token: Token,
+        query: &OneQuery<T>,
+    ) -> Option<(u64, u64)> {
+        let is_direct = self.named.is_empty()
             && matches!(self.constraints.schedule, Schedule::Auto | Schedule::Direct)
+            && (1..=cpu::MAX_SINGLE_K.min(tree.points)).contains(&query.k)
+            && query.limit >= T::SMALLEST_NORMAL;
+        is_direct.then(|| cpu::search_one(tree, token, query))?
     }
 
     /// Runs a task on one batch of a call that has `total` queries. Returns the backend's name.
@@ -142,7 +174,9 @@ impl Planner {
     ) -> Result<Cow<'static, str>> {
         let (context, mut on_cpu) = (batch.context, CpuBackend(self.constraints.schedule));
         let is_forced = !self.is_automatic && on_cpu.0 != Schedule::Auto;
+        let is_on_host = self.devices_for(context, task.kind()).is_empty();
         let planned = match task {
+            Task::Collect(_) if is_on_host => None,
             Task::Collect(_) => self
                 .named_backend(context.tree, 1)?
                 .map(|named| Box::new(named) as _),
@@ -150,7 +184,7 @@ impl Planner {
                 if on_cpu.0 == Schedule::Auto {
                     on_cpu.0 = cpu::unplanned_schedule(batch);
                 }
-                if self.named().is_empty() && (is_forced || cpu::is_small(batch, writer.k)) {
+                if is_on_host && (is_forced || cpu::is_small(batch, writer.k)) {
                     None
                 } else {
                     let mut timer = LapTimer::start();
@@ -161,9 +195,11 @@ impl Planner {
             }
         };
         let backend = planned.as_deref().unwrap_or(&on_cpu);
-        backend.supports(task.kind(), context.metric)?;
         match backend.run(batch, task) {
-            Ok(()) => Ok(backend.name()),
+            Ok(()) => Ok(match self.excuse(context, task.kind()) {
+                Some(excuse) => format!("{}; {excuse}", backend.name()).into(),
+                None => backend.name(),
+            }),
             Err(Unfinished {
                 error: error @ Error::Device(_),
                 queries,
@@ -178,14 +214,6 @@ impl Planner {
         }
     }
 
-    /// Fails if the caller named devices that cannot run a kind of search.
-    pub fn check<T: Real>(&self, context: &Context<T>, kind: SearchKind) -> Result<()> {
-        match self.named_backend(context.tree, 1)? {
-            Some(named) => Backend::<T>::supports(&named, kind, context.metric),
-            None => Ok(()),
-        }
-    }
-
     /// The plan for `total` queries like those of the batch, whatever sampling and probing cost.
     pub fn explain<T: Real>(
         &self,
@@ -195,11 +223,9 @@ impl Planner {
         settings: &CostSettings,
     ) -> Result<Plan> {
         settings.check()?;
-        self.check(batch.context, SearchKind::Nearest)?;
-        Ok(self
-            .candidates(batch, k, total, Some(settings))?
-            .choose()?
-            .0)
+        let (mut plan, _) = self.candidates(batch, k, total, Some(settings))?.choose()?;
+        plan.remark = self.excuse(batch.context, SearchKind::Nearest);
+        Ok(plan)
     }
 
     /// The queries that one pass holds. Without named devices, more are answered just as fast.
@@ -248,9 +274,9 @@ impl Planner {
         let mut host = settings.on_host(typical_host_rate(context.token.set()), job.threads);
         let on_cpu = Backend::<T>::estimate(&CpuBackend(Schedule::Buffered), &job);
         let is_large = self.is_worth_a_probe(price(&on_cpu, &host)?.seconds());
-        let is_open = self.named().is_empty()
-            && context.more_trees.is_empty()
-            && opencl::can_run(SearchKind::Nearest, context.metric);
+        let named = self.devices_for(context, SearchKind::Nearest);
+        let is_open =
+            self.named().is_empty() && self.obstacle(context, SearchKind::Nearest).is_none();
         let imagines = is_open && settings.describes_a_device();
         let probe = Probe::new(context, k);
         let automatic = (is_open && self.is_automatic && !imagines)
@@ -261,7 +287,7 @@ impl Planner {
         }
         let none = |host| Candidates::new(job, host, self.constraints, may_scan);
 
-        if !self.named().is_empty() {
+        if !named.is_empty() {
             let with_rates = |info: &DeviceInfo| {
                 let rates = match explaining.is_some() || is_large {
                     true => probe.rates(info),
@@ -269,7 +295,7 @@ impl Planner {
                 };
                 settings.on_device(info, rates.unwrap_or(opencl::typical_rates(info)))
             };
-            let devices: Vec<_> = self.named().iter().map(with_rates).collect();
+            let devices: Vec<_> = named.iter().map(with_rates).collect();
             let mut candidates = none(host);
             candidates.add_devices(&self.opencl, &devices, &settings, false)?;
             return Ok(candidates);

@@ -34,14 +34,14 @@ pub(super) fn sample<T: Real>(batch: &Batch<T>, k: usize, count: usize) -> Optio
     }
     let picked = (0..count).map(|i| batch.queries.row((2 * i + 1) * batch.len() / (2 * count)));
     let (values, stats): (Vec<T>, _) = (picked.flatten().copied().collect(), Stats::default());
-    let context = Context {
-        mask: real.mask,
+    let mut context = Context {
         limits: match real.limits {
             Limits::Each(..) => Limits::NONE,
             shared => shared,
         },
         ..Context::trial(real.tree, real.metric, real.token, real.progress, &stats)
     };
+    context.points.filter = real.points.filter;
     let queries = Matrix::new(&values, count, batch.queries.columns).ok()?;
     let (trial, writer) = (
         Batch::new(&context, queries, 0),

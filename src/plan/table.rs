@@ -22,6 +22,8 @@ pub struct Plan {
     candidates: Vec<Candidate>,
     choice: usize,
     pruning: Pruning,
+    /// Why the caller's devices are not among the candidates.
+    pub(super) remark: Option<String>,
 }
 
 impl Plan {
@@ -44,6 +46,7 @@ impl Plan {
             candidates,
             choice,
             pruning,
+            remark: None,
         })
     }
 
@@ -80,6 +83,7 @@ impl fmt::Display for Plan {
             write!(f, "  {:>9.4}", estimate.seconds())?;
             f.write_str(if estimate.fits { "" } else { "  does not fit" })?;
         }
-        write!(f, "\n* is the choice; {}", self.pruning)
+        write!(f, "\n* is the choice; {}", self.pruning)?;
+        (self.remark.iter()).try_for_each(|remark| write!(f, "\n{remark}"))
     }
 }

@@ -8,7 +8,6 @@ use super::collector::Collect;
 use super::job::Job;
 use super::nearest::NearestWriter;
 use super::work::Work;
-use crate::metric::Metric;
 use crate::support::error::{Error, Result};
 use crate::support::float::Real;
 
@@ -17,13 +16,10 @@ pub(crate) trait Backend<T: Real> {
     /// Its name in plans and reports.
     fn name(&self) -> Cow<'static, str>;
 
-    /// Fails, saying why, if it cannot run this kind of search.
-    fn supports(&self, kind: SearchKind, metric: &Metric) -> Result<()>;
-
     /// The work of a k-nearest job, which the planner turns into seconds.
     fn estimate(&self, job: &Job) -> Work;
 
-    /// Runs a task that it supports.
+    /// Runs a task. The planner gives it only those that it can.
     fn run(&self, batch: &Batch<T>, task: Task<T>) -> Result<(), Unfinished>;
 }
 
@@ -46,13 +42,13 @@ impl<T: Real> Task<'_, T> {
     }
 }
 
-/// What a backend needs to know of a search to say whether it supports it.
+/// What decides whether a device can run a search.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum SearchKind {
     Nearest,
     /// A count or a list.
     Radius,
-    /// Its name in an error, such as "a pair count".
+    /// Its name in a plan, such as "a pair count".
     Other(&'static str),
 }
 

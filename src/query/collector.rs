@@ -37,7 +37,7 @@ pub(crate) trait Collect<T: Real>: Sync {
 /// What a kind of search asks of the traversal.
 #[derive(Clone, Copy)]
 pub(crate) struct Requirements {
-    /// Its name in an error, such as "a radius count".
+    /// Its name in a plan, such as "a radius count".
     pub name: &'static str,
     /// If only the k nearest matter, k. The traversal then starts from a tighter threshold than the
     /// limit, and leaves it to the collector to drop the padding, whose key is infinite.
@@ -46,7 +46,6 @@ pub(crate) struct Requirements {
     pub expected_hits: usize,
     /// The collector's memory for each query of a tile.
     pub bytes_per_query: usize,
-    pub self_join: SelfJoin,
     /// Whether it uses the keys of its hits. If not, one that underflows inside the limit does no harm.
     pub reads_keys: bool,
     /// 2 if the call passes over its queries twice, so that this pass is half of the progress.
@@ -61,29 +60,8 @@ impl Requirements {
             k: None,
             expected_hits: 32,
             bytes_per_query: 0,
-            self_join: SelfJoin::All,
             reads_keys: false,
             passes: 1,
-        }
-    }
-}
-
-/// Which rows count for a query that is itself a point of the tree.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum SelfJoin {
-    All,
-    /// All but its own.
-    Others,
-    /// Those above its own, so that each pair is found once.
-    HigherRows,
-}
-
-impl SelfJoin {
-    pub fn allows(self, own_row: usize, row: usize) -> bool {
-        match self {
-            Self::All => true,
-            Self::Others => row != own_row,
-            Self::HigherRows => row > own_row,
         }
     }
 }
@@ -97,7 +75,7 @@ pub(crate) trait Collector<T: Real> {
     /// come back as the next tile.
     fn begin(&mut self, tile: &[QueryRef]) -> Result<usize>;
 
-    /// Empties the queue. `rows` has the rows of each leaf's points. Masked rows are already gone.
+    /// Empties the queue. `rows` has the rows of each leaf's points. Those that the filter drops are gone.
     ///
     /// It may lower `thresholds`: the traversal skips what cannot be below a query's (key, row).
     fn flush(

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
+use super::points::PointSet;
 use crate::metric::{Frame, Limits, Metric};
 use crate::support::error::{Error, Result};
 use crate::support::float::{FloatExt, Real};
@@ -15,17 +16,14 @@ use crate::tree::{BuildParameters, KdTree, TreeView};
 
 /// What a call searches, which points count, and the resources that it may use.
 pub(crate) struct Context<'a, T: Real> {
-    /// The tree by which queries are ordered.
+    pub points: PointSet<'a, T>,
+    /// The first of their trees, by which queries are ordered.
     pub tree: &'a TreeView<'a, T>,
-    /// The trees that hold the rest of the points, if there are several. No two share a row.
-    pub more_trees: &'a [TreeView<'a, T>],
     /// The tree's metric, with this call's p, and in the frame of the trees.
     pub metric: &'a Metric,
     /// Those of the metric's ruler.
     pub plain_keys: Range<T>,
     pub limits: Limits<'a, T>,
-    /// For each row of the points, non-zero to leave it out.
-    pub mask: Option<&'a [u8]>,
     /// Added to the rows that errors name.
     pub row_offset: usize,
     pub threads: Threads,
@@ -49,11 +47,10 @@ impl<'a, T: Real> Context<'a, T> {
     ) -> Self {
         Self {
             tree,
-            more_trees: &[],
+            points: PointSet::of(tree),
             metric,
             plain_keys: metric.ruler().plain_keys(),
             limits: Limits::NONE,
-            mask: None,
             row_offset: 0,
             threads: Threads::new(1),
             token,
@@ -72,29 +69,35 @@ impl<'a, T: Real> Context<'a, T> {
         }
     }
 
-    pub fn trees(&self) -> impl Iterator<Item = &'a TreeView<'a, T>> + Clone + use<'a, T> {
-        std::iter::once(self.tree).chain(self.more_trees)
-    }
-
     /// The largest finite key within a radius. It excludes the padding, whose key is infinite.
     pub fn finite_limit(&self, radius: f64) -> T {
         self.metric.ruler().limit::<T>(radius).min(T::LARGEST)
     }
 
-    /// The same call in another tree, and without a mask. It records its own faults.
-    pub fn over<'b>(&self, tree: &'b TreeView<'b, T>) -> Context<'b, T>
+    /// The same call among other points. It records its own faults.
+    pub fn over<'b>(&self, points: PointSet<'b, T>) -> Context<'b, T>
     where
         'a: 'b,
     {
         Context {
-            tree,
-            more_trees: &[],
+            points,
+            tree: &points.trees[0],
             plain_keys: self.plain_keys.clone(),
-            mask: None,
             threads: self.threads.clone(),
             first_fault: FirstFault::default(),
             ..*self
         }
+    }
+
+    /// [`Self::over`] all points of one tree, whatever the mask.
+    pub fn over_tree<'b>(&self, tree: &'b TreeView<'b, T>) -> Context<'b, T>
+    where
+        'a: 'b,
+    {
+        let mut points = PointSet::of(tree);
+        points.filter.self_join = self.points.filter.self_join;
+        points.is_lasting = false;
+        self.over(points)
     }
 
     /// Calls `call` with the same search in another frame, whose float type is `U`.
@@ -104,14 +107,19 @@ impl<'a, T: Real> Context<'a, T> {
         call: impl FnOnce(&Context<U>) -> Result<R>,
     ) -> Result<R> {
         let metric = self.metric.in_frame::<U>(frame);
-        let more_trees = Vec::from_iter(self.more_trees.iter().map(|tree| tree.in_frame(frame)));
+        let trees = Vec::from_iter(self.points.trees.iter().map(|tree| tree.in_frame(frame)));
         call(&Context {
-            tree: &self.tree.in_frame(frame),
-            more_trees: &more_trees,
+            points: PointSet {
+                trees: &trees,
+                filter: self.points.filter,
+                live: self.points.live,
+                ids: self.points.ids,
+                is_lasting: self.points.is_lasting,
+            },
+            tree: &trees[0],
             metric: &metric,
             plain_keys: metric.ruler().plain_keys(),
             limits: self.limits.under(metric.ruler()),
-            mask: self.mask,
             row_offset: self.row_offset,
             threads: self.threads.clone(),
             token: self.token,
@@ -122,17 +130,10 @@ impl<'a, T: Real> Context<'a, T> {
         })
     }
 
-    /// One tree of the unmasked points of all trees but the first `skipped`. They keep their rows.
-    pub fn unmasked_tree(&self, skipped: usize) -> Result<KdTree<T>> {
-        let is_shown = |row: u32| self.mask.is_none_or(|mask| mask[row as usize] == 0);
-        let trees = Vec::from_iter(self.trees().skip(skipped).copied());
-        KdTree::merge(
-            &trees,
-            self.metric,
-            None,
-            |_, row| is_shown(row).then_some(row),
-            self.build_parameters(),
-        )
+    /// [`PointSet::gather`] with this call's resources.
+    pub fn gather(&self, kept: usize) -> Result<KdTree<T>> {
+        self.points
+            .gather(kept, self.metric, self.build_parameters())
     }
 
     /// For a tree that the call builds for itself.

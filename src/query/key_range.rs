@@ -29,7 +29,13 @@ impl<T: Real> Context<'_, T> {
     #[inline(always)]
     pub fn fault_within(&self, query: &[T], limit: T) -> Option<KeyFault> {
         let plain = &self.plain_keys;
-        if limit >= plain.end && self.trees().any(|tree| self.may_overflow(tree, query)) {
+        if limit >= plain.end
+            && self
+                .points
+                .trees
+                .iter()
+                .any(|tree| self.may_overflow(tree, query))
+        {
             return Some(KeyFault::Overflow);
         }
         let is_small = (T::ZERO..plain.start).contains(&limit);
@@ -91,7 +97,7 @@ impl<T: Real> UnderflowCheck<'_, T> {
     fn exists(&self, floor: T, last_row: u32) -> bool {
         // A zero key nearly always means a copy of the query. It can mean a different point only if
         // a coordinate of either is tiny, so most queries need no search.
-        self.context.trees().any(|tree| {
+        self.context.points.trees.iter().any(|tree| {
             let is_suspect = |&x: &T| x.abs() < T::TINY && (tree.has_tiny || x != T::ZERO);
             (floor >= T::SMALLEST_NORMAL || self.query.iter().any(is_suspect))
                 && self.under(tree, tree.levels.len() - 1, 0, floor, last_row)
@@ -106,7 +112,7 @@ impl<T: Real> UnderflowCheck<'_, T> {
         floor: T,
         last_row: u32,
     ) -> bool {
-        let (mask, query) = (self.context.mask, self.query);
+        let query = self.query;
         let underflows = |difference: T| difference * difference <= floor;
         let difference =
             |column, value: T| self.context.metric.difference(column, value, query[column]);
@@ -123,7 +129,7 @@ impl<T: Real> UnderflowCheck<'_, T> {
             let (row, point) = (tree.rows[position], tree.point(position).enumerate());
             let mut differences = point.map(|(column, x)| difference(column, x));
             row <= last_row
-                && mask.is_none_or(|mask| mask[row as usize] == 0)
+                && self.context.points.filter.shows(row)
                 && differences.clone().all(underflows)
                 && differences.any(|difference| difference != T::ZERO)
         };

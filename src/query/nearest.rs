@@ -1,7 +1,6 @@
 //! The result writer of a k-nearest search: from an engine's keys and rows to the caller's outputs.
 
 use super::batch::Batch;
-use super::collector::SelfJoin;
 use super::context::{Context, KeyFault};
 use super::outputs::Outputs;
 use super::wide::WideCandidate;
@@ -172,11 +171,8 @@ impl<'a, T: Real> NearestWriter<'a, T> {
     #[cold]
     fn write_wide(&self, batch: &Batch<T>, query: usize, reach: f64) -> Result<()> {
         let row = batch.caller_row(query);
-        let self_join = match self.drops_own_row {
-            true => SelfJoin::Others,
-            false => SelfJoin::All,
-        };
-        let nearest = batch.wide_nearest(query, self.k.min(self.wanted), reach, self_join)?;
+        let nearest =
+            batch.wide_nearest(query, self.k.min(self.wanted), reach, self.drops_own_row)?;
         for (slot, rank) in self.slots(row) {
             let Some(&(key, neighbor)) = nearest.get(rank) else {
                 self.outputs.pad(slot, 1, self.missing);
@@ -208,7 +204,7 @@ impl<'a, T: Real> NearestWriter<'a, T> {
     pub fn holds(&self, context: &Context<T>, row: usize, expected: &[WideCandidate]) -> bool {
         self.slots(row).all(|(slot, rank)| {
             let (distance, index) = match expected.get(rank) {
-                Some(&(key, row)) => (self.written(context, key).0, row.into()),
+                Some(&(key, row)) => (self.written(context, key).0, self.outputs.index_of(row)),
                 None => (T::INF, self.missing),
             };
             self.outputs.holds(slot, distance, index)

@@ -21,6 +21,7 @@ pub struct Outputs<'a, T: Real> {
     // Threads write to different slots. Relaxed atomics allow that in safe Rust, as plain stores.
     distances: Distances<'a>,
     indices: Indices<'a>,
+    ids: Ids<'a>,
     exponents: Option<&'a [AtomicI16]>,
     /// The type of the keys that it takes.
     float: PhantomData<T>,
@@ -38,6 +39,14 @@ pub enum Indices<'a> {
     None,
     I32(&'a [AtomicI32]),
     I64(&'a [AtomicI64]),
+}
+
+/// How the indices name a point.
+#[derive(Clone, Copy)]
+enum Ids<'a> {
+    Rows,
+    From(i64),
+    Listed(&'a [i64]),
 }
 
 /// The type of result indices: `i32` or `i64`.
@@ -63,6 +72,7 @@ impl<T: Real> Default for Outputs<'_, T> {
         Self {
             distances: Distances::None,
             indices: Indices::None,
+            ids: Ids::Rows,
             exponents: None,
             float: PhantomData,
         }
@@ -106,6 +116,7 @@ impl<'a, T: Real> Outputs<'a, T> {
         Outputs {
             distances: self.distances,
             indices: self.indices,
+            ids: self.ids,
             exponents: self.exponents,
             float: PhantomData,
         }
@@ -172,6 +183,7 @@ impl<'a, T: Real> Outputs<'a, T> {
             Distances::F64(slots) => store_distances::<T, f64>(&slots[run], ruler, keys),
         }
         match self.indices {
+            _ if !matches!(self.ids, Ids::Rows) => self.write_ids(start, rows),
             Indices::I32(slots) if rows.len() >= RUN => {
                 in_runs(&slots[start..start + rows.len()], rows, |slots, rows| {
                     (slots.iter().zip(rows))
@@ -191,6 +203,11 @@ impl<'a, T: Real> Outputs<'a, T> {
                     .map(|&row| i64::from(row)),
             ),
         }
+    }
+
+    #[inline(never)]
+    fn write_ids(&self, start: usize, rows: &[u32]) {
+        self.write_indices(start, rows.iter().map(|&row| self.index_of(row)));
     }
 
     /// Writes one neighbour as it is.
@@ -226,30 +243,26 @@ impl<'a, T: Real> Outputs<'a, T> {
         }
     }
 
-    /// Fails if the indices cannot hold ids.
-    pub(crate) fn check_for_ids(&self) -> Result<()> {
-        match self.indices {
-            Indices::I32(_) => Err(Error::argument("the type of ids", "64-bit", "32-bit")),
-            _ => Ok(()),
+    /// Makes it store each row's id in its place. The ids ascend.
+    pub(crate) fn with_ids(self, ids: &'a [i64]) -> Result<Self> {
+        if matches!(self.indices, Indices::I32(_)) {
+            return Err(Error::argument("the type of ids", "64-bit", "32-bit"));
         }
+        let ids = match *ids {
+            // Without a gap in the ids, an addition saves a cache miss.
+            [first, .., last] if last - first < ids.len() as i64 => Ids::From(first),
+            _ => Ids::Listed(ids),
+        };
+        Ok(Self { ids, ..self })
     }
 
-    /// Replaces each row by its id, and each negative index by `missing`. The ids ascend.
-    pub(crate) fn rows_to_ids(&self, ids: &[i64], missing: i64) {
-        let Indices::I64(slots) = self.indices else {
-            return;
-        };
-        // Without a gap in the ids, an addition saves a cache miss.
-        let first = ids
-            .first()
-            .filter(|&first| ids[ids.len() - 1] - first < ids.len() as i64);
-        for slot in slots {
-            let id = match (slot.load(Relaxed), first) {
-                (..0, _) => missing,
-                (row, Some(first)) => first + row,
-                (row, None) => ids[row as usize],
-            };
-            slot.store(id, Relaxed);
+    /// What the indices hold for a row.
+    #[inline(always)]
+    pub(crate) fn index_of(&self, row: u32) -> i64 {
+        match self.ids {
+            Ids::Rows => row.into(),
+            Ids::From(first) => first + i64::from(row),
+            Ids::Listed(ids) => ids[row as usize],
         }
     }
 

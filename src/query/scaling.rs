@@ -54,7 +54,7 @@ impl<T: Real> Context<'_, T> {
 
     #[cold]
     fn frame_of_extreme_points(&self, reach: Reach, queries: usize) -> Frame {
-        let points: usize = self.trees().map(|tree| tree.points).sum();
+        let points: usize = self.points.trees.iter().map(|tree| tree.points).sum();
         let may_pay = (1..=queries.saturating_mul(POINTS_PER_QUERY)).contains(&points);
         if !may_pay || self.metric.formula() != Formula::Euclidean {
             return Frame::Stored;
@@ -70,7 +70,7 @@ impl<T: Real> Context<'_, T> {
             _ => return Frame::Stored,
         };
         let holds_box = (self.metric.box_sides().iter()).all(|&side| frame.holds(T::narrow(side)));
-        match holds_box && self.trees().all(|tree| tree.fits(frame)) {
+        match holds_box && self.points.trees.iter().all(|tree| tree.fits(frame)) {
             true => frame,
             false => Frame::Stored,
         }

@@ -13,7 +13,6 @@ use std::collections::BinaryHeap;
 
 use super::ball::Ball;
 use super::batch::Batch;
-use super::collector::SelfJoin;
 use super::context::{Context, KeyFault};
 use crate::metric::{Metric, WideKey, WideLimit};
 use crate::support::error::Result;
@@ -30,7 +29,7 @@ pub(crate) type WideCandidate = (WideKey, u32);
 type Take<'a> = &'a mut dyn FnMut(WideCandidate, usize) -> Result<Option<WideCandidate>>;
 
 impl<T: Real> Context<'_, T> {
-    /// Gives `take` the unmasked points within `limit` of a query.
+    /// Gives `take` the shown points within `limit` of a query.
     #[inline(never)]
     pub fn search_wide(&self, query: &[T], limit: WideLimit<T>, take: Take) -> Result<()> {
         let metric = self.metric;
@@ -44,7 +43,7 @@ impl<T: Real> Context<'_, T> {
         let (mut nodes, mut leaves) = (0, 0);
         let mut converted = Converted::new();
         dispatch!(self.token, simd => {
-            for tree in self.trees() {
+            for tree in self.points.trees {
                 let mut stack = vec![(None, tree.height(), 0)];
                 while let Some((least, height, node)) = stack.pop() {
                     self.progress.check()?;
@@ -58,7 +57,7 @@ impl<T: Real> Context<'_, T> {
                             let point = leaf.iter().map(|column| column[lane]);
                             let candidate = (metric.wide_key(point, query), row);
                             if counts(candidate, threshold)
-                                && self.mask.is_none_or(|mask| mask[row as usize] == 0)
+                                && self.points.filter.shows(row)
                             {
                                 threshold = take(candidate, node * LEAF + lane)?.or(threshold);
                             }
@@ -123,16 +122,11 @@ fn min_key<T: Real>(
 
 impl<T: Real> Batch<'_, T> {
     /// Gives `take` each point within a query's limit, and its distance.
-    pub fn wide_within(
-        &self,
-        query: usize,
-        self_join: SelfJoin,
-        mut take: impl FnMut(WideCandidate, T),
-    ) -> Result<()> {
+    pub fn wide_within(&self, query: usize, mut take: impl FnMut(WideCandidate, T)) -> Result<()> {
         let (context, own) = (self.context, self.caller_row(query));
         let limit = context.limits.wide(own, context.metric.ruler());
         context.search_wide(self.queries.row(query), limit, &mut |(key, row), _| {
-            if self_join.allows(own, row as usize) {
+            if context.points.filter.allows(own, row) {
                 take((key, row), context.wide_distance(own, key)?);
             }
             Ok(None)
@@ -145,7 +139,7 @@ impl<T: Real> Batch<'_, T> {
         query: usize,
         k: usize,
         reach: f64,
-        self_join: SelfJoin,
+        drops_own_row: bool,
     ) -> Result<Vec<WideCandidate>> {
         let (context, own) = (self.context, self.caller_row(query));
         let mut nearest = BinaryHeap::from(reserved_vec(k + 1)?);
@@ -155,11 +149,9 @@ impl<T: Real> Batch<'_, T> {
             None => context.limits.wide(own, ruler),
         };
         context.search_wide(self.queries.row(query), limit, &mut |candidate, _| {
-            nearest.extend(
-                self_join
-                    .allows(own, candidate.1 as usize)
-                    .then_some(candidate),
-            );
+            if !drops_own_row || candidate.1 as usize != own {
+                nearest.push(candidate);
+            }
             if nearest.len() > k {
                 nearest.pop();
             }

@@ -19,7 +19,9 @@ fn more_queries_than_are_ordered_at_once(engine: Engine) {
         .select((0..MAX_BATCH + 1500).map(|row| row % DISTINCT));
     let (mut distances, mut rows) = (vec![0.0; queries.rows()], vec![-1; queries.rows()]);
     index
-        .query(queries.matrix(), 1, &mut distances, &mut rows)
+        .nearest(queries.matrix(), 1)
+        .run_into(crate::Outputs::new(&mut distances, &mut rows))
+        .map(drop)
         .unwrap();
     for (query, (&row, &distance)) in rows.iter().zip(&distances).enumerate() {
         let (row, distance) = (row.into(), distance.into());
@@ -32,11 +34,18 @@ fn more_queries_than_are_ordered_at_once(engine: Engine) {
 
     let (array, row) = ("queries", MAX_BATCH + 1);
     queries.values[row] = 1e30;
-    (index.query(queries.matrix(), 1, &mut distances, &mut rows)).unwrap();
+    (index
+        .nearest(queries.matrix(), 1)
+        .run_into(crate::Outputs::new(&mut distances, &mut rows))
+        .map(drop))
+    .unwrap();
     assert_eq!((rows[row], distances[row]), (0, 1e30));
     queries.values[row] = f32::NAN;
     assert_eq!(
-        index.query(queries.matrix(), 1, &mut distances, &mut rows),
+        index
+            .nearest(queries.matrix(), 1)
+            .run_into(crate::Outputs::new(&mut distances, &mut rows))
+            .map(drop),
         Err(Error::NotFinite { array, row })
     );
 }

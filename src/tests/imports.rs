@@ -11,8 +11,8 @@ const LAYERS: [&[&str]; 9] = [
     &["tree"],
     &["query"],
     &["cpu", "opencl"],
-    &["plan"],
     &["analysis"],
+    &["plan"],
     &["index"],
     &["ffi"],
 ];

@@ -2,7 +2,7 @@
 
 use super::metrics::{exact_metrics, pose};
 use super::support::*;
-use crate::{Error, Options};
+use crate::Options;
 
 const UNWEIGHTED: Weights = Weights {
     queries: None,
@@ -245,9 +245,12 @@ fn bad_radii_and_weights_are_refused() {
 }
 
 #[test]
-fn a_named_opencl_device_refuses_pair_counts() {
+fn a_named_opencl_device_leaves_pair_counts_to_the_cpu() {
     let question = Question::<f32>::own(Table::grid(2));
-    let index = question.index(&Engine::OpenCl.options());
-    let error = index.ask_pairs(&question.request(), &[1.0], UNWEIGHTED);
-    assert!(matches!(error, Err(Error::Device(_))), "{error:?}");
+    let count =
+        |options| (question.index(&options)).ask_pairs(&question.request(), &[1.0], UNWEIGHTED);
+    assert_eq!(
+        count(Engine::OpenCl.options()).unwrap(),
+        count(cpu()).unwrap()
+    );
 }

@@ -3,7 +3,7 @@
 
 use super::support::*;
 use crate::cpu::CpuBackend;
-use crate::query::{Backend, Batch, Context, NearestWriter, Task};
+use crate::query::{Backend, Batch, Context, NearestWriter, PointSet, Task};
 use crate::support::float::NO_ROW;
 use crate::{Error, Index, KeyedNeighbors, Outputs, Progress, Schedule, Stats};
 
@@ -37,7 +37,10 @@ fn one_collector_runs_through_several_trees() {
         let (progress, stats) = (Progress::default(), Stats::default());
         let token = crate::support::simd::Token::best(None);
         let context = Context {
-            more_trees: &trees[1..],
+            points: PointSet {
+                trees: &trees,
+                ..PointSet::of(&trees[0])
+            },
             ..Context::trial(&trees[0], indexes[0].metric(), token, &progress, &stats)
         };
         let batch = Batch::new(&context, question.asking().matrix(), 0);

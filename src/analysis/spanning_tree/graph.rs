@@ -87,7 +87,7 @@ impl<'a, T: Real> Graph<'a, T> {
         let slots = collect_vec(0..step as u32)?;
         let silent = Context {
             reports_progress: false,
-            ..context.over(tree)
+            ..context.over(context.points)
         };
         let mut values = zeroed_vec(step * tree.columns)?;
         for first in (0..count).step_by(step) {

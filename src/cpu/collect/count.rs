@@ -2,9 +2,7 @@
 
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
-use crate::query::{
-    Batch, Collect, Collector, HitQueue, QueryRef, RadiusOutputs, Requirements, SelfJoin,
-};
+use crate::query::{Batch, Collect, Collector, HitQueue, QueryRef, RadiusOutputs, Requirements};
 use crate::support::error::Result;
 use crate::support::float::Real;
 use crate::support::simd::dispatch;
@@ -13,7 +11,6 @@ use crate::tree::LEAF;
 pub(crate) struct RadiusCount<'a> {
     /// A slot for each of the caller's queries.
     pub counts: &'a [AtomicI64],
-    pub self_join: SelfJoin,
     /// Whether a second pass will list the neighbours.
     pub precedes_list: bool,
 }
@@ -25,7 +22,6 @@ impl<T: Real> Collect<T> for RadiusCount<'_> {
             false => ("a radius count", 1),
         };
         Requirements {
-            self_join: self.self_join,
             passes,
             ..Requirements::new(name)
         }
@@ -49,7 +45,7 @@ impl<T: Real> Collect<T> for RadiusCount<'_> {
 
     fn collect_wide(&self, batch: &Batch<T>, query: usize) -> Result<()> {
         let mut count = 0;
-        batch.wide_within(query, self.self_join, |_, _| count += 1)?;
+        batch.wide_within(query, |_, _| count += 1)?;
         self.counts[batch.caller_row(query)].store(count, Relaxed);
         Ok(())
     }

@@ -5,7 +5,6 @@ use std::ops::Range;
 use crate::cpu::order_statistics::{MAX_RANKED, sort_by_rank};
 use crate::query::{
     Batch, Collect, Collector, Context, HitQueue, Outputs, QueryRef, RadiusOutputs, Requirements,
-    SelfJoin,
 };
 use crate::support::error::Result;
 use crate::support::float::Real;
@@ -22,7 +21,6 @@ pub(crate) struct RadiusList<'a, T: Real> {
     /// The first slot of each query's list, and the end of the last.
     pub offsets: &'a [i64],
     pub outputs: Outputs<'a, T>,
-    pub self_join: SelfJoin,
     /// Whether to order each list by row, and not by (key, row).
     pub by_row: bool,
 }
@@ -33,7 +31,6 @@ impl<T: Real> Collect<T> for RadiusList<'_, T> {
         let mean = self.offsets[self.offsets.len() - 1] as usize / self.offsets.len();
         Requirements {
             expected_hits: mean.max(defaults.expected_hits),
-            self_join: self.self_join,
             reads_keys: true,
             passes: 2,
             ..defaults
@@ -65,9 +62,7 @@ impl<T: Real> Collect<T> for RadiusList<'_, T> {
         let row = batch.caller_row(query);
         let slots = self.offsets[row] as usize..self.offsets[row + 1] as usize;
         let mut list = reserved_vec(slots.len())?;
-        batch.wide_within(query, self.self_join, |hit, distance| {
-            list.push((hit, distance))
-        })?;
+        batch.wide_within(query, |hit, distance| list.push((hit, distance)))?;
         assert_eq!(list.len(), slots.len(), "both passes read the same queries");
         match self.by_row {
             true => list.sort_unstable_by_key(|&((_, row), _)| row),

@@ -16,6 +16,7 @@
 //! 3. In a periodic box, a pair of boxes that cannot wrap is measured as in an open one.
 //! 4. The leaves are divided into parts whatever the threads, and each is visited in a fixed order.
 //!    So sums do not depend on the thread count.
+//! 5. Under a mask, a node is offered whole only if all its points are live, and skipped if none is.
 
 use std::ops::{Range, RangeInclusive};
 
@@ -55,7 +56,8 @@ pub(crate) enum Pairing<'a, T: Real> {
     Half,
 }
 
-/// A dual traversal of the context's tree, which has no mask.
+/// A dual traversal of the context's only tree. The visitor meets only the points that the filter
+/// shows, but must apply its self-join rule itself.
 #[derive(Clone, Copy)]
 pub(crate) struct Join<'a, T: Real> {
     pub context: &'a Context<'a, T>,
@@ -72,7 +74,10 @@ pub(crate) struct Join<'a, T: Real> {
 
 impl<'a, T: Real> Join<'a, T> {
     pub fn new(context: &'a Context<'a, T>, pairing: Pairing<'a, T>) -> Self {
-        debug_assert!(context.mask.is_none() && context.more_trees.is_empty());
+        let is_cross = matches!(pairing, Pairing::Cross(_));
+        debug_assert!(
+            context.points.is_whole_tree() || (is_cross && context.points.live.is_some())
+        );
         Self {
             context,
             pairing,
@@ -325,8 +330,11 @@ impl<'a, T: Real> LeafSearch<'a, T> {
                     depths: [depths[0][slot], depths[1][slot]],
                 };
                 let holds_own = child.positions(usize::MAX).contains(&own);
+                let live = join.context.points.live;
                 let mut lanes = match join.pairing {
                     _ if bounds.min_key > widest => 0,
+                    _ if live.is_some_and(|live| live.has_none(child)) => 0,
+                    _ if live.is_some_and(|live| !live.has_all(child)) => lanes,
                     Pairing::Whole | Pairing::Half if holds_own && level == 0 => 0,
                     Pairing::Whole | Pairing::Half if holds_own => lanes,
                     Pairing::Half if child.start() < own => 0,
@@ -385,7 +393,14 @@ impl<'a, T: Real> LeafSearch<'a, T> {
 
     /// Computes the keys from some lanes to the points of a leaf, and hands them to the visitor.
     #[inline(never)]
-    fn scan<S: Simd>(&mut self, simd: S, leaf: usize, bounds: Bounds<T>, lanes: u32, wraps: bool) {
+    fn scan<S: Simd>(
+        &mut self,
+        simd: S,
+        leaf: usize,
+        mut bounds: Bounds<T>,
+        lanes: u32,
+        wraps: bool,
+    ) {
         vectorized!(simd, {
             let mut list = [0; LEAF];
             let count = pack::<S, S::u32s>(simd, &LANE_NUMBERS, lanes, &mut list);
@@ -411,6 +426,17 @@ impl<'a, T: Real> LeafSearch<'a, T> {
             if matches!(self.join.pairing, Pairing::Half) && leaf == self.leaf {
                 for (keys, lane) in self.keys.0.iter_mut().zip(set_bits(lanes)) {
                     keys[..=lane].fill(T::INF);
+                }
+            }
+            if let Some(live) = self.join.context.points.live {
+                for hidden in set_bits(!live.lanes(leaf)) {
+                    for keys in &mut self.keys.0[..count] {
+                        keys[hidden] = T::INF;
+                    }
+                }
+                // So that no visitor takes all of the leaf's points by its bounds.
+                if !live.has_all(Node::leaf(leaf)) {
+                    bounds.max_key = T::INF;
                 }
             }
             self.distances_computed += (count * LEAF) as u64;

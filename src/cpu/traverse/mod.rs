@@ -3,13 +3,14 @@
 mod buffered;
 mod buffers;
 mod dual;
+mod few;
 pub(super) mod single;
-mod single_radius;
 mod visit;
 mod visitor;
 
 pub(super) use buffers::{ActiveQueries, Buffers, Level};
 pub(crate) use dual::{Join, Pairing};
-pub(crate) use single::{MAX_K as MAX_SINGLE_K, search_one};
-pub(crate) use single_radius::list_few;
+pub(super) use few::collect_few;
+pub(crate) use few::{MAX_QUERIES as MAX_FEW_QUERIES, list_few};
+pub(crate) use single::{MAX_K as MAX_SINGLE_K, OneQuery, search_one};
 pub(crate) use visitor::{Bounds, LeafPair, Visitor};

@@ -20,7 +20,8 @@ use fearless_simd::Simd;
 use crate::cpu::collect::sorted_list::{self, EMPTY};
 use crate::cpu::distance::{Distance, Euclidean, with_distance};
 use crate::cpu::initial_bound::InitialBound;
-use crate::query::{Batch, NearestWriter, QueryRef};
+use crate::metric::Ruler;
+use crate::query::{Batch, NearestWriter, Outputs, QueryRef, RowFilter};
 use crate::support::float::{FloatExt, NO_ROW, Real};
 use crate::support::progress::Progress;
 use crate::support::simd::{Token, at_most, dispatch, set_bits, vectorized};
@@ -58,11 +59,14 @@ fn search_with<S: Simd, T: Real, D: Distance<T>>(
     vectorized!(simd, {
         let (context, k, columns) = (batch.context, writer.k, distance.columns());
         let (tree, mut scratch) = (context.tree, Scratch::new());
-        let initial = InitialBound::new(context.tree, Some(k).filter(|_| context.mask.is_none()));
+        let initial = InitialBound::new(
+            context.tree,
+            Some(k).filter(|_| context.points.filter.is_open()),
+        );
         let keeps_hits = initial.fits_a_node() && context.metric.is_euclidean();
         let mut single = SingleQuery::new(simd, distance, tree, k, &mut scratch.words);
         single.progress = context.progress;
-        single.mask = context.mask;
+        single.filter = context.points.filter;
         let count = tile.map_or(batch.len(), <[_]>::len);
         let (mut upcoming, mut located) = ([QueryRef::new(0, 0); 2 * AHEAD], 0);
         for step in 0..count {
@@ -84,7 +88,7 @@ fn search_with<S: Simd, T: Real, D: Distance<T>>(
                 batch.limit(query),
             );
             single.ascend(initial, keeps_hits, terms, &mut scratch.initial_keys);
-            for other in context.more_trees {
+            for other in &context.points.trees[1..] {
                 single.tree = other;
                 single.descend(single.tree.height() - 1, 0);
                 single.tree = tree;
@@ -98,20 +102,31 @@ fn search_with<S: Simd, T: Real, D: Distance<T>>(
     })
 }
 
-/// The Euclidean neighbours of one query, with no options, no batch and no context. It gives `None`
-/// if a key may leave the range of the float type. Otherwise it returns what [`search`] does.
+/// One Euclidean query for [`search_one`].
+#[derive(Clone, Copy)]
+pub(crate) struct OneQuery<'a, T: Real> {
+    pub coordinates: &'a [T],
+    pub k: usize,
+    /// The largest key that counts.
+    pub limit: T,
+    pub outputs: &'a Outputs<'a, T>,
+    /// The index of an empty slot.
+    pub missing: i64,
+}
+
+/// Answers one query with no batch and no context. It gives `None` if a key may leave the range of
+/// the float type. Otherwise it returns what [`search`] does.
 #[inline(always)]
 pub(crate) fn search_one<T: Real>(
     tree: &TreeView<T>,
     token: Token,
-    query: &[T],
-    outputs: (&mut [T], &mut [i64]),
+    query: &OneQuery<T>,
 ) -> Option<(u64, u64)> {
-    debug_assert!((1..=MAX_K.min(tree.points)).contains(&outputs.0.len()));
-    dispatch!(token, simd => match query.len() {
-        2 => search_one_with(simd, Euclidean::<2>(2), tree, query, outputs),
-        3 => search_one_with(simd, Euclidean::<3>(3), tree, query, outputs),
-        columns => search_one_with(simd, Euclidean::<0>(columns), tree, query, outputs),
+    debug_assert!((1..=MAX_K.min(tree.points)).contains(&query.k));
+    dispatch!(token, simd => match tree.columns {
+        2 => search_one_with(simd, Euclidean::<2>(2), tree, query),
+        3 => search_one_with(simd, Euclidean::<3>(3), tree, query),
+        columns => search_one_with(simd, Euclidean::<0>(columns), tree, query),
     })
 }
 
@@ -120,41 +135,42 @@ fn search_one_with<S: Simd, T: Real>(
     simd: S,
     distance: impl Distance<T>,
     tree: &TreeView<T>,
-    query: &[T],
-    (distances, indices): (&mut [T], &mut [i64]),
+    one: &OneQuery<T>,
 ) -> Option<(u64, u64)> {
+    let query = &one.coordinates[..distance.columns()];
     if tree.has_tiny || !query.iter().all(|x| x.abs() < T::INF && !x.is_tiny()) {
         return None;
     }
-    let k = distances.len();
     let mut scratch = Scratch::new();
     let home = tree.home(query);
-    let mut single = SingleQuery::new(simd, distance, tree, k, &mut scratch.words);
-    let terms = (query, home, T::INF);
+    let mut single = SingleQuery::new(simd, distance, tree, one.k, &mut scratch.words);
+    let terms = (query, home, one.limit);
     // The compiler makes the commonest k a far shorter copy.
-    if k == 1 {
-        single.ascend(
-            InitialBound::new(tree, Some(1)),
-            true,
-            terms,
-            &mut scratch.initial_keys,
-        );
+    if one.k == 1 {
+        let initial = InitialBound::new(tree, Some(1));
+        single.ascend(initial, true, terms, &mut scratch.initial_keys);
     } else {
-        let initial = InitialBound::new(tree, Some(k));
+        let initial = InitialBound::new(tree, Some(one.k));
         single.prefetch(initial, home);
         single.ascend(initial, true, terms, &mut scratch.initial_keys);
     }
+    let mut is_in_range = true;
     single.with_nearest(
         #[inline(always)]
         |keys, rows| {
-            for ((distance, index), (key, &row)) in
-                distances.iter_mut().zip(indices).zip(keys.iter().zip(rows))
-            {
-                (*distance, *index) = (key.sqrt(), row.into());
+            let counts = |slot: &usize| rows[*slot] < NO_ROW && keys[*slot] <= one.limit;
+            let found = match counts(&(one.k - 1)) {
+                true => one.k,
+                false => (0..one.k).take_while(counts).count(),
+            };
+            is_in_range = one.limit < T::INF || (found == one.k && keys[found - 1] < T::INF);
+            (one.outputs).write(0, Ruler::default(), &keys[..found], &rows[..found]);
+            if found < one.k {
+                one.outputs.pad(found, one.k - found, one.missing);
             }
         },
     );
-    (distances[k - 1] < T::INF).then(|| single.work())
+    is_in_range.then(|| single.work())
 }
 
 struct Scratch<T> {
@@ -177,7 +193,7 @@ struct SingleQuery<'a, S, T: Real, D> {
     distance: D,
     tree: &'a TreeView<'a, T>,
     progress: &'a Progress,
-    mask: Option<&'a [u8]>,
+    filter: RowFilter<'a>,
     k: usize,
     query: &'a [T],
     /// A sorted list. For k = 1 it is empty, and the threshold is itself the nearest neighbour.
@@ -209,7 +225,7 @@ impl<'a, S: Simd, T: Real, D: Distance<T>> SingleQuery<'a, S, T, D> {
             distance,
             tree,
             progress: &UNWATCHED,
-            mask: None,
+            filter: RowFilter::default(),
             k,
             query: &[],
             top_k: &mut words[..slots * sorted_list::words::<T>()],
@@ -363,10 +379,8 @@ impl<'a, S: Simd, T: Real, D: Distance<T>> SingleQuery<'a, S, T, D> {
             &self.tree.leaf_rows()[leaf],
             at_most(self.simd, keys, T::key(self.threshold)),
         );
-        if let Some(mask) = self.mask {
-            for lane in set_bits(lanes) {
-                lanes ^= u32::from(rows[lane] == NO_ROW || mask[rows[lane] as usize] != 0) << lane;
-            }
+        if !self.filter.is_open() {
+            lanes = self.filter.lanes(self.simd, 0, rows, lanes);
         }
         if self.k == 1 {
             for lane in set_bits(lanes) {

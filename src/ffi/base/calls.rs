@@ -125,7 +125,9 @@ pub(super) unsafe fn build<T: CFloat>(points: CArray<T>, params: Parameters) -> 
     Index::<T>::check_shape(rows, columns)?;
     options.device = Some(params.device()?);
     // SAFETY: passed on to the caller.
-    let index = Index::build(unsafe { points.matrix() }?, &options)?;
+    let index = Index::builder()
+        .options(options)
+        .build(unsafe { points.matrix() }?)?;
     if params.verbosity > 0 {
         print(Stream::Output, &format!("engine: {}", index.engine()));
         let (float, time) = (std::any::type_name::<T>(), start.elapsed());

@@ -1,7 +1,6 @@
 //! The k-nearest query.
 
 use std::ptr::{null, null_mut};
-use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 use libc::{c_void, size_t};
 
@@ -15,8 +14,8 @@ use super::table::Table;
 use super::target::Target;
 use crate::ffi::any_index::{BKD_F64, CFloat, with_index};
 use crate::ffi::guard::{Outcome, invalid, status, wrong_size};
-use crate::ffi::pointers::{borrow, optional_slice, overlap, short_span};
-use crate::{Error, Index, MAX_COLUMNS, Nearest, Outputs, Query};
+use crate::ffi::pointers::{borrow, optional_slice};
+use crate::{Error, Nearest, Outputs, Query};
 
 /// The options of a k-nearest query.
 #[derive(Clone, Copy)]
@@ -97,41 +96,6 @@ impl Default for bkd_query_options {
 }
 
 impl bkd_query_options {
-    /// Whether one query with at most as many neighbours as points gets the default answer.
-    #[inline(always)]
-    fn is_plain(&self) -> bool {
-        // No field is left out with `..`, so that a new one cannot be forgotten here.
-        let Self {
-            size: _,
-            threads: _,
-            p,
-            mask,
-            mask_length: _,
-            first_row,
-            progress,
-            bound,
-            missing_index: _,
-            index_type,
-            return_keys,
-            key_bounds,
-            validate,
-            padding,
-            key_exponents,
-            ranks,
-            rank_count: _,
-            round_queries: _,
-            distance_type,
-        } = *self;
-        (p, bound, index_type) == (2.0, f64::INFINITY, BKD_I64)
-            && (first_row, return_keys, validate, padding & !BKD_PAD_LARGE_K) == (0, 0, 0, 0)
-            && mask.is_null()
-            && progress.is_null()
-            && key_bounds.is_null()
-            && key_exponents.is_null()
-            && ranks.is_null()
-            && distance_type == 0
-    }
-
     /// # Safety
     /// The pointer keeps the header's conventions during `'a`.
     #[inline(always)]
@@ -221,10 +185,7 @@ pub unsafe extern "C" fn bkd_index_query(
     // SAFETY: the caller keeps the header's conventions.
     status(|| unsafe {
         with_index!(&borrow("index", index)?.0, index => {
-            match plain_single_query(index, queries, k, options, (distances, indices, capacity)) {
-                Some((query, distances, indices)) => Ok(index.query_one(query, distances, indices)?),
-                None => query(Target::Static(index), Some(queries), k, options, (distances, indices, capacity)),
-            }
+            query(Target::Static(index), Some(queries), k, options, (distances, indices, capacity))
         })
     })
 }
@@ -242,48 +203,6 @@ pub unsafe extern "C" fn bkd_index_query_self(
     // SAFETY: the caller keeps the header's conventions.
     status(|| unsafe {
         with_index!(&borrow("index", index)?.0, index => query(Target::Static(index), None, k, options, (distances, indices, capacity)))
-    })
-}
-
-/// The arguments of [`Index::query_one`], if this valid call asks for nothing else.
-///
-/// # Safety
-/// The pointers keep the header's conventions during `'a`.
-#[inline(always)]
-unsafe fn plain_single_query<'a, T: CFloat>(
-    index: &Index<T>,
-    queries: *const bkd_matrix,
-    k: size_t,
-    options: *const bkd_query_options,
-    (distances, indices, capacity): (*mut c_void, *mut c_void, size_t),
-) -> Option<(&'a [T], &'a mut [T], &'a mut [i64])> {
-    // SAFETY: passed on to the caller.
-    let (queries, options) = unsafe { (queries.as_ref()?, options::read(options).ok()?) };
-    let is_plain = (queries.rows, queries.column_stride, queries.float_type) == (1, 1, T::CODE)
-        && (1..=MAX_COLUMNS).contains(&queries.columns)
-        && (1..=capacity.min(index.points())).contains(&k)
-        && index.skipped_rows().is_empty()
-        && options.is_plain();
-    let (query, distances, indices) = (
-        queries.data.cast::<T>(),
-        distances.cast::<T>(),
-        indices.cast::<i64>(),
-    );
-    let [a, b, c] = [
-        short_span(query, queries.columns)?,
-        short_span(distances, k)?,
-        short_span(indices, k)?,
-    ];
-    if !is_plain || overlap(&a, &b) || overlap(&a, &c) || overlap(&b, &c) {
-        return None;
-    }
-    // SAFETY: the arrays are aligned and lie apart, and the rest is passed on to the caller.
-    Some(unsafe {
-        (
-            from_raw_parts(query, queries.columns),
-            from_raw_parts_mut(distances, k),
-            from_raw_parts_mut(indices, k),
-        )
     })
 }
 

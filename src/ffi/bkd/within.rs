@@ -26,8 +26,7 @@ pub struct bkd_radius_options {
     pub threads: size_t,
     /// The norm, from 1 to infinity; 2 by default.
     pub p: f64,
-    /// Null, or a byte for each point: non-zero leaves the point out. `bkd_index_count_pairs`
-    /// refuses it: give the point a weight of 0.
+    /// Null, or a byte for each point: non-zero leaves the point out.
     pub mask: *const u8,
     pub mask_length: size_t,
     /// Added to the query rows that errors name, for a caller that passes its queries in parts.

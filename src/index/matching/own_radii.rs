@@ -12,16 +12,14 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::search::Search;
-use crate::analysis::{Find, Matches, Pair, Partners, for_each_query_tree};
-use crate::cpu::{Join, Pairing};
-use crate::index::batches::Pass;
-use crate::index::query::Source;
+use crate::analysis::{Find, Matches, Pair, Partners};
+use crate::cpu::Join;
 use crate::metric::Radii;
-use crate::query::{Batch, Context, Reach};
+use crate::plan::{JoinTask, join};
+use crate::query::Reach;
 use crate::support::error::Result;
 use crate::support::float::{Float, Real};
 use crate::support::memory::{Array, cast_mut, collect_vec, reserve, zeroed_vec};
-use crate::tree::TreeView;
 
 pub(super) fn find<T: Float>(
     search: Search<T>,
@@ -53,16 +51,13 @@ fn best<T: Float>(
     // For each query, 1 + its partner's row, and the bits of their separation.
     let mut found = Array::<[u64; 2]>::zeroed(common.queries())?;
     let slots: &[[AtomicU64; 2]] = cast_mut(&mut found);
-    common.run_unmasked(|context| {
-        let mut pass = PartnerPass {
+    common.run_joinable(|context| {
+        let mut task = PartnerTask {
             partners: Partners::new(context.tree, of_point, search.scale)?,
             of_query,
             slots,
         };
-        match common.source {
-            Source::PointsOf(other) => pass.find(context, &other.tree.view(), 0),
-            _ => common.for_each_batch(context, &mut pass),
-        }
+        join(context, &common.query_set(), &mut task)
     })?;
     let pairs = found
         .iter()
@@ -74,33 +69,18 @@ fn best<T: Float>(
     Matches::collect(found.len(), pairs)
 }
 
-struct PartnerPass<'a> {
+struct PartnerTask<'a> {
     partners: Partners,
     of_query: &'a (dyn Fn(usize) -> f64 + Sync),
     slots: &'a [[AtomicU64; 2]],
 }
 
-impl PartnerPass<'_> {
-    /// Finds the partners of a tree of the queries from row `base` on.
-    fn find<T: Real>(
-        &self,
-        context: &Context<T>,
-        queries: &TreeView<T>,
-        base: usize,
-    ) -> Result<()> {
-        let join = Join::new(context, Pairing::Cross(queries));
+impl JoinTask for PartnerTask<'_> {
+    fn run<T: Real>(&mut self, join: Join<T>, base: usize) -> Result<()> {
         (self.partners).find(join, &|row| (self.of_query)(base + row), &|pair| {
             let [row, separation] = &self.slots[base + pair.left];
             row.store(1 + pair.right as u64, Relaxed);
             separation.store(pair.separation().to_bits(), Relaxed);
-        })
-    }
-}
-
-impl Pass for PartnerPass<'_> {
-    fn search<T: Real>(&mut self, batch: &Batch<T>) -> Result<()> {
-        for_each_query_tree(batch, |context, queries, base| {
-            self.find(context, queries, base)
         })
     }
 

@@ -2,7 +2,9 @@
 
 use crate::analysis::{Pair, reach, separation};
 use crate::index::handle::Index;
+use crate::index::nearest::Nearest;
 use crate::index::query::{Common, Query, Source};
+use crate::index::within::Within;
 use crate::metric::{Limits, Radii, Role};
 use crate::query::Outputs;
 use crate::support::error::Result;
@@ -43,16 +45,16 @@ impl<T: Float> NearestTwo<T> {
 }
 
 impl<'a, T: Float> Search<'a, T> {
-    /// The kind of `query`, for this search's own queries and settings.
-    fn with<K>(&self, query: Query<'a, T, K>) -> Query<'a, T, K> {
-        let (common, kind) = (self.common, query.kind);
+    /// A search of this kind for these queries.
+    fn query<K>(&self, kind: K) -> Query<'a, T, K> {
+        let common = self.common;
         Query { common, kind }
     }
 
     pub fn nearest_two(&self, radius: f64) -> Result<NearestTwo<T>> {
         let slots = self.common.queries().saturating_mul(2);
         let (mut distances, mut rows) = (Array::zeroed(slots)?, Array::zeroed(slots)?);
-        let query = self.with(self.common.index.nearest_self(2));
+        let query = self.query(Nearest::new(2));
         let query = query.pad_large_k(true).bound(reach(radius, self.scale));
         query.run_into(Outputs::new(&mut distances, &mut rows))?;
         Ok(NearestTwo {
@@ -75,7 +77,7 @@ impl<'a, T: Float> Search<'a, T> {
             Some((first, others)) if others.iter().all(|x| x == first) => Radii::Shared(*first),
             _ => Radii::Each(&reaches),
         };
-        let found = Search::with(self, self.common.index.within_self(radii)).run()?;
+        let found = Search::query(self, Within::new(radii)).run()?;
         let mut pairs = reserved_vec(found.indices().len())?;
         for query in queries {
             let ((rows, distances), start) = (found.neighbors(query), pairs.len());

@@ -1,9 +1,9 @@
 //! The settings of a sharding, and the reading of its input.
 
 use crate::index::handle::Index;
-use crate::index::results::RadiusNeighbors;
 use crate::metric::{Frame, Role, Ruler};
 use crate::query::KeyedNeighbors;
+use crate::query::RadiusNeighbors;
 use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::{Float, FloatExt};
 use crate::support::memory::{collect_vec, reserve};

@@ -13,11 +13,10 @@
 //! 3. A batch of queries goes through the tree together, so no branch depends on one query.
 
 use super::handle::{BATCH_COORDINATES, Lists, RowBatch, Sharding, partition};
-use crate::index::batches::Converted;
 use crate::index::query::{Queries, Query, Source};
-use crate::index::results::RadiusNeighbors;
 use crate::metric::{Frame, Limits, Metric, Radii};
-use crate::query::Context;
+use crate::query::RadiusNeighbors;
+use crate::query::{Context, Converted};
 use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::{Float, FloatExt, Real};
 use crate::support::memory::{collect_vec, reserved_vec};
@@ -75,7 +74,11 @@ impl<T: Float> Sharding<'_, T> {
                 let mut converted = Converted::default();
                 let step = BATCH_COORDINATES.div_ceil(width);
                 for first in (0..total).step_by(step) {
-                    common.convert(context, first..total.min(first + step), &mut converted)?;
+                    common.query_set().convert(
+                        context,
+                        first..total.min(first + step),
+                        &mut converted,
+                    )?;
                     converted.check_finite(width, self.first_row + first)?;
                     let (values, valid) = converted.stored();
                     stored.route((first, values, &valid), radii.is_some(), &mut lists)?;

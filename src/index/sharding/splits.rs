@@ -4,7 +4,7 @@
 //! split at position i lies between shards i and i + 1.
 
 use super::handle::{Lists, RowBatch, Sharding, check_shards, partition};
-use crate::index::results::RadiusNeighbors;
+use crate::query::RadiusNeighbors;
 use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::Float;
 use crate::support::memory::{collect_vec, reserved_vec};

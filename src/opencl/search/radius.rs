@@ -67,7 +67,7 @@ impl<'a, T: Real> Slots<'a, T> {
             end += self.of(batch, query);
             // Kernels write to these slots without a check of their own.
             assert!(end <= self.room);
-            let (first_excluded, end_excluded) = match self.sink.self_join {
+            let (first_excluded, end_excluded) = match batch.context.points.filter.self_join {
                 SelfJoin::All => (0, 0),
                 SelfJoin::Others => (own, own + 1),
                 SelfJoin::HigherRows => (0, own + 1),

@@ -40,7 +40,13 @@ impl SearchSetup {
         Ok(Self {
             layout,
             common_program: runtime.program(ProgramKey::common::<T>())?,
-            mask: batch.context.mask.map(upload_mask).transpose()?,
+            mask: batch
+                .context
+                .points
+                .filter
+                .mask
+                .map(upload_mask)
+                .transpose()?,
         })
     }
 

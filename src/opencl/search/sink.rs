@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::opencl::stream::WriteTopK;
-use crate::query::{Batch, SelfJoin};
+use crate::query::Batch;
 use crate::support::error::Result;
 use crate::support::float::Real;
 
@@ -15,7 +15,6 @@ pub(in crate::opencl) enum Sink<'a, T: Real> {
 
 #[derive(Clone, Copy)]
 pub(in crate::opencl) struct RadiusSink<'a, T: Real> {
-    pub self_join: SelfJoin,
     /// The length of the list of the query in a row of the caller's; 0 if its hits are only counted.
     pub length: &'a (dyn Fn(usize) -> usize + Sync),
     pub write: WriteLists<'a, T>,

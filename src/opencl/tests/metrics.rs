@@ -1,12 +1,9 @@
 //! Other norms, periodic boxes and radius searches.
 
 use super::*;
-use crate::query::{Batch, Context, NearestWriter, Task};
-use crate::support::progress::Progress;
-use crate::support::simd::Token;
 use crate::support::stats::Counter::{BoxesTested, BytesFromDevice};
 use crate::tests::{Listing, Request, Table};
-use crate::{Error, Metric, Radii};
+use crate::{Metric, Outputs, Progress, Radii};
 
 /// Points on a grid, so that many are tied. The last column of a periodic box is open.
 fn posed<T: Scalar>(columns: usize, p: f64, is_periodic: bool) -> Question<T> {
@@ -57,33 +54,21 @@ fn other_norms_and_periodic_boxes() {
 }
 
 #[test]
-fn a_named_device_refuses_other_powers() {
-    let refusal = posed::<f32>(3, 3.0, false).nearest(&Engine::OpenCl.options(), K);
-    assert!(matches!(refusal, Err(Error::Device(cause)) if cause.contains("only the CPU")));
-}
-
-#[test]
-fn a_named_device_refuses_several_trees() {
-    let question = uniform(100, 5);
-    let (index, other) = (
-        question.index(&Engine::OpenCl.options()),
-        question.index(&cpu()),
-    );
-    let (progress, stats) = (Progress::default(), Stats::default());
-    let trees = [index.tree.view(), other.tree.view()];
-    let context = Context {
-        more_trees: &trees[1..],
-        ..Context::trial(
-            &trees[0],
-            index.metric(),
-            Token::best(None),
-            &progress,
-            &stats,
-        )
-    };
-    let batch = Batch::new(&context, question.asking().matrix(), 0);
-    let refusal = (index.planner).run(&batch, Task::Nearest(&NearestWriter::discarding(K)), 5);
-    assert!(matches!(refusal, Err(Error::Device(cause)) if cause.contains("several trees")));
+fn a_named_device_leaves_other_powers_to_the_cpu_and_says_so() {
+    let question = posed::<f32>(3, 3.0, false);
+    let options = Engine::OpenCl.options();
+    assert!(question.nearest(&options, K) == question.nearest(&cpu(), K));
+    let index = question.index(&options);
+    let query = index.nearest(question.asking().matrix(), K).p(3.0);
+    let report = query.run_into(Outputs::default()).unwrap();
+    let plan = query.explain(&Default::default()).unwrap();
+    assert!(plan.chosen().name.starts_with("cpu"));
+    for text in [report.backend().to_owned(), plan.to_string()] {
+        assert!(
+            text.contains("p other than 1, 2 and infinity, so opencl:0:0"),
+            "{text}"
+        );
+    }
 }
 
 #[test]

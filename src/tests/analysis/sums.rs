@@ -1,5 +1,5 @@
 use super::*;
-use crate::{Error, Kernel};
+use crate::{Counter, Error, Index, Kernel};
 
 #[test]
 fn sums_within_own_and_several_radii_are_those_of_the_lists() {
@@ -115,4 +115,85 @@ fn bad_weights_and_queries_are_named_by_row() {
         density.pad_invalid(true).run().unwrap(),
         [0.0, f64::NEG_INFINITY]
     );
+}
+
+/// Few queries meet the mask in the index's own tree, and many get a tree of the rest.
+#[test]
+fn a_mask_in_a_join_gives_the_answer_of_the_other_points() {
+    let mut random = Random(8);
+    let mut point = || [(); 3].map(|()| random.between(0.0, 1.0));
+    let points = Vec::from_iter((0..6000).map(|_| point()));
+    let all_queries = Vec::from_iter((0..400).map(|_| point()));
+    let index = Index::new(&points).unwrap();
+    let masks: [&dyn Fn(usize) -> bool; 3] = [&|row| row == 77, &|row| row % 3 == 0, &|row| {
+        points[row][0] < 0.6
+    }];
+    for (is_masked, count) in masks.into_iter().flat_map(|mask| [(mask, 3), (mask, 400)]) {
+        let queries = &all_queries[..count];
+        let mask = Vec::from_iter((0..points.len()).map(is_masked));
+        let shown = Vec::from_iter((0..points.len()).filter(|&row| !mask[row]));
+        let rest = Index::new(&Vec::from_iter(shown.iter().map(|&row| points[row]))).unwrap();
+        let weight = |row: usize| {
+            if mask[row] {
+                f64::NAN
+            } else {
+                (row % 7) as f64
+            }
+        };
+        let weights = Vec::from_iter((0..points.len()).map(weight));
+        let rest_weights = Vec::from_iter(shown.iter().copied().map(weight));
+
+        let sums = index.sum_within(queries, 0.7, &weights).mask(&mask).run();
+        assert_eq!(sums, rest.sum_within(queries, 0.7, &rest_weights).run());
+        let radii = [0.1, 0.5, 2.0];
+        let pairs = index.count_pairs(queries, &radii).mask(&mask);
+        assert_eq!(pairs.run(), rest.count_pairs(queries, &radii).run());
+        let expected = rest
+            .count_pairs(queries, &radii)
+            .point_weights(&rest_weights)
+            .run();
+        assert_eq!(pairs.point_weights(&weights).run(), expected);
+
+        let other = Index::new(queries).unwrap();
+        let (edges, pis) = ([0.0, 0.3, 2.0], [0.0, 0.2, 2.0]);
+        let binned = index
+            .pair_counts(&edges)
+            .with(&other)
+            .pi_bins(&pis)
+            .mask(&mask)
+            .run();
+        assert_eq!(
+            binned,
+            rest.pair_counts(&edges).with(&other).pi_bins(&pis).run()
+        );
+
+        let logs = index
+            .kernel_sum(queries, Kernel::Gaussian, 0.01)
+            .weights(&weights);
+        let expected = rest
+            .kernel_sum(queries, Kernel::Gaussian, 0.01)
+            .weights(&rest_weights);
+        for (ours, theirs) in logs
+            .mask(&mask)
+            .run()
+            .unwrap()
+            .iter()
+            .zip(expected.run().unwrap())
+        {
+            assert!((ours - theirs).abs() <= 1e-11 * theirs.abs().max(1.0));
+        }
+    }
+}
+
+#[test]
+fn one_masked_point_costs_a_query_few_more_distances() {
+    let mut random = Random(9);
+    let points = Vec::from_iter((0..50_000).map(|_| [(); 3].map(|()| random.between(0.0, 1.0))));
+    let (index, weights) = (Index::new(&points).unwrap(), vec![1.0; points.len()]);
+    let mut mask = vec![false; points.len()];
+    mask[5] = true;
+    let query = index.sum_within(&[[0.5; 3]], 5.0, &weights).mask(&mask);
+    assert_eq!(query.run().unwrap(), [49_999.0]);
+    // A tree of the other points would be added whole, with none.
+    assert_eq!(index.stats().get(Counter::DistancesComputed), 32);
 }

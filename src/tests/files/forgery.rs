@@ -42,12 +42,10 @@ fn answers<T: Float + From<f32>>(index: &Index<T>, k: usize) -> Result<(Vec<T>, 
     let spread = |cell: usize| T::from((cell * 7 % 13) as f32 / 8.0 - 0.2);
     let values: Vec<_> = (0..QUERIES * index.columns()).map(spread).collect();
     let (mut distances, mut rows) = (vec![T::from(0.0); QUERIES * k], vec![-1; QUERIES * k]);
-    index.query(
-        Matrix::new(&values, QUERIES, index.columns())?,
-        k,
-        &mut distances,
-        &mut rows,
-    )?;
+    index
+        .nearest(Matrix::new(&values, QUERIES, index.columns())?, k)
+        .run_into(crate::Outputs::new(&mut distances, &mut rows))
+        .map(drop)?;
     assert!(rows.iter().all(|&row| (row as usize) < index.points()));
     Ok((distances, rows))
 }

@@ -70,7 +70,10 @@ fn k_must_fit_the_points(engine: Engine) {
 fn an_index_needs_columns(engine: Engine) {
     let build = |rows, columns| {
         let values = vec![0.0f32; rows * columns];
-        Index::build(Matrix::new(&values, rows, columns)?, &engine.options()).map(drop)
+        Index::builder()
+            .options(engine.options())
+            .build(Matrix::new(&values, rows, columns)?)
+            .map(drop)
     };
     assert_eq!(build(3, 0), Err(Error::ColumnCount { columns: 0 }));
     assert_eq!(build(1, 4097), Err(Error::ColumnCount { columns: 4097 }));
@@ -92,15 +95,30 @@ fn wrong_shapes_state_expected_and_received(engine: Engine) {
     let (queries, narrow) = (question.asking().matrix(), Table::grid(1));
     assert_eq!(sizes(Matrix::new(&[0.0f32; 5], 2, 3)), (6, 5));
     assert_eq!(
-        sizes(index.query(narrow.matrix(), 1, &mut [0.0], &mut [0])),
+        sizes(
+            index
+                .nearest(narrow.matrix(), 1)
+                .run_into(crate::Outputs::new(&mut [0.0], &mut [0]))
+                .map(drop)
+        ),
         (3, 2)
     );
     assert_eq!(
-        sizes(index.query(queries, 2, &mut [0.0; 3], &mut [0; 4])),
+        sizes(
+            index
+                .nearest(queries, 2)
+                .run_into(crate::Outputs::new(&mut [0.0; 3], &mut [0; 4]))
+                .map(drop)
+        ),
         (4, 3)
     );
     assert_eq!(
-        sizes(index.query(queries, 2, &mut [0.0; 4], &mut [0; 2])),
+        sizes(
+            index
+                .nearest(queries, 2)
+                .run_into(crate::Outputs::new(&mut [0.0; 4], &mut [0; 2]))
+                .map(drop)
+        ),
         (4, 2)
     );
     let bounded = NearestOptions {

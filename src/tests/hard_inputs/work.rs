@@ -16,7 +16,9 @@ fn search(engine: Engine, points: &Table<f32>, queries: &Table<f32>) -> (Vec<i32
     let index = Question::own(points.clone()).index(&engine.options());
     let (mut distances, mut rows) = (vec![0.0; queries.rows() * K], vec![-1; queries.rows() * K]);
     index
-        .query(queries.matrix(), K, &mut distances, &mut rows)
+        .nearest(queries.matrix(), K)
+        .run_into(crate::Outputs::new(&mut distances, &mut rows))
+        .map(drop)
         .unwrap();
     let distances = index.stats.get(Counter::DistancesComputed);
     assert!(

@@ -104,11 +104,10 @@ mod tests {
             ..Options::default()
         };
         COMPARISONS.set(0);
-        Index::build(
-            Matrix::new(points.as_flattened(), points.len(), 2).unwrap(),
-            &options,
-        )
-        .unwrap();
+        Index::builder()
+            .options(options.clone())
+            .build(Matrix::new(points.as_flattened(), points.len(), 2).unwrap())
+            .unwrap();
         COMPARISONS.get()
     }
 

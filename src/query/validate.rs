@@ -4,17 +4,19 @@
 
 use std::collections::BinaryHeap;
 
+use super::batch::Batch;
+use super::nearest::NearestWriter;
+use super::wide::WideCandidate;
 use crate::metric::WideKey;
-use crate::query::{Batch, NearestWriter, WideCandidate};
 use crate::support::error::{Error, Result};
-use crate::support::float::{NO_ROW, Real};
+use crate::support::float::Real;
 use crate::support::memory::reserved_vec;
 use crate::support::parallel;
 use crate::support::simd::dispatch;
 use crate::support::stats::{Counter, LapTimer};
 
 /// Of `wanted` queries spread evenly over a call of `total`, checks those that are in the batch.
-pub(super) fn sample<T: Real>(
+pub(crate) fn validate<T: Real>(
     batch: &Batch<T>,
     writer: &NearestWriter<T>,
     wanted: usize,
@@ -62,7 +64,7 @@ fn brute_force<T: Real>(
     );
     let (query, k) = (batch.queries.row(query), writer.k.min(writer.wanted));
     let mut nearest = BinaryHeap::from(reserved_vec(k + 1)?);
-    for tree in context.trees() {
+    for tree in context.points.trees {
         for (position, &row) in tree.rows[..tree.points].iter().enumerate() {
             context.progress.check()?;
             let key = match writer.takes_wide_keys() {
@@ -70,10 +72,9 @@ fn brute_force<T: Real>(
                 false => WideKey::new(metric.key(tree.point(position), query), 0),
             };
             let counts = (nearest.len() < k || nearest.peek() > Some(&(key, row)))
-                && row != NO_ROW
                 && limit.admits(key, metric.ruler())
                 && !(batch.is_own && own_row == row as usize)
-                && context.mask.is_none_or(|mask| mask[row as usize] == 0);
+                && context.points.filter.shows(row);
             nearest.extend(counts.then_some((key, row)));
             if nearest.len() > k {
                 nearest.pop();
