@@ -157,7 +157,9 @@ impl InitialBound {
 fn lanewise_min<S: Simd, T: Real, const N: usize>(simd: S, a: &[T; N], b: &[T; N]) -> [T; N] {
     let lanes = T::Vector::<S>::LEN;
     let mut least = *a;
-    for (least, b) in least.chunks_exact_mut(lanes).zip(b.chunks_exact(lanes)) {
+    // A `zip` of chunks is not always inlined, and its call would spill the vectors.
+    for start in (0..N / lanes).map(|part| part * lanes) {
+        let (least, b) = (&mut least[start..start + lanes], &b[start..start + lanes]);
         let b = T::Vector::<S>::from_slice(simd, b);
         (T::Vector::<S>::from_slice(simd, least).min(b)).store_slice(least);
     }

@@ -31,13 +31,22 @@ pub(super) fn addresses<T>(
     )))
 }
 
+/// [`addresses`] with less work and no error, for at most 2^32 values.
+#[inline(always)]
+pub(super) fn short_span<T>(start: *const T, len: usize) -> Option<Range<usize>> {
+    let bytes = u32::try_from(len).ok()? as usize * size_of::<T>();
+    let end = start.addr().checked_add(bytes)?;
+    let is_valid = !start.is_null() && start.is_aligned() && end <= isize::MAX as usize;
+    is_valid.then_some(start.addr()..end)
+}
+
 #[inline(always)]
 pub(super) fn span_of<T>(values: &[T]) -> Range<usize> {
     values.as_ptr().addr()..values.as_ptr_range().end.addr()
 }
 
 #[inline(always)]
-fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
+pub(super) fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
     a.start < b.end && b.start < a.end
 }
 

@@ -1,8 +1,7 @@
 //! Runs one call: makes its context, and records its counters.
 
-use std::borrow::Cow;
-
 use super::query::{Common, Source};
+use super::results::Report;
 use crate::cpu::{CpuBackend, OneQuery};
 use crate::metric::{Limits, Metric};
 use crate::plan::{Router, joinable};
@@ -125,10 +124,10 @@ impl<'a, T: Float> Common<'a, T> {
         is_plain.then(|| Some(rows.as_matrix()?.values))?
     }
 
-    /// [`Self::run`] for one plain query, which needs no context. It names the backend, unless the
-    /// query must take the general way.
+    /// [`Self::run`] for one plain query, which needs no context. It gives `None` if the query must
+    /// take the general way.
     #[inline(always)]
-    pub fn run_one(&self, query: &OneQuery<T>, stats: &Stats) -> Result<Option<Cow<'static, str>>> {
+    pub fn run_one(&self, query: &OneQuery<T>) -> Result<Option<Report>> {
         let index = self.index;
         index.check_file()?;
         let timer = LapTimer::start();
@@ -138,18 +137,21 @@ impl<'a, T: Float> Common<'a, T> {
         };
         let nanoseconds = timer.elapsed();
         index.planner.record_search(nanoseconds);
-        for (counter, amount) in [
-            (Counter::Execution, nanoseconds),
-            (Counter::Search, nanoseconds),
-            (Counter::Workers, 1),
-            (Counter::Queries, 1),
-            (Counter::BoxesTested, boxes),
-            (Counter::DistancesComputed, distances),
-        ] {
-            stats.add_alone(counter, amount);
+        let report = Report {
+            backend: Backend::<T>::name(&CpuBackend(Schedule::Direct)),
+            stats: Stats::default(),
+        };
+        let count = |counter, amount| {
+            report.stats.add_alone(counter, amount);
             index.stats.add(counter, amount);
-        }
-        Ok(Some(Backend::<T>::name(&CpuBackend(Schedule::Direct))))
+        };
+        count(Counter::Execution, nanoseconds);
+        count(Counter::Search, nanoseconds);
+        count(Counter::Workers, 1);
+        count(Counter::Queries, 1);
+        count(Counter::BoxesTested, boxes);
+        count(Counter::DistancesComputed, distances);
+        Ok(Some(report))
     }
 
     fn record(&self, stats: &Stats, nanoseconds: u64, has_succeeded: bool) {

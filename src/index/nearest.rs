@@ -160,12 +160,10 @@ impl<'a, T: Float> Query<'a, T, Nearest<'a>> {
     #[inline(always)]
     pub fn run_into(&self, outputs: Outputs<T>) -> Result<Report> {
         let slots = self.queries() as u128 * self.width() as u128;
-        let mut report = Report::default();
         if let Some(query) = self.as_one_query(&outputs)
             && outputs.check(slots, self.kind.missing_index).is_ok()
-            && let Some(backend) = self.common.run_one(&query, &report.stats)?
+            && let Some(report) = self.common.run_one(&query)?
         {
-            report.backend = backend;
             return Ok(report);
         }
         self.run_batches(outputs, slots)

@@ -205,6 +205,22 @@ impl<'a, T: Real> Outputs<'a, T> {
         }
     }
 
+    /// [`Self::write`] for the Euclidean keys of a call's only query. It has far less to decide.
+    #[inline(always)]
+    pub(crate) fn write_first(&self, keys: &[T], rows: &[u32]) {
+        let roots = keys.iter().map(|key| key.sqrt().widen());
+        match self.distances {
+            Distances::None => {}
+            Distances::F32(slots) => {
+                (slots.iter().zip(roots)).for_each(|(slot, root)| (root as f32).store(slot))
+            }
+            Distances::F64(slots) => {
+                (slots.iter().zip(roots)).for_each(|(slot, root)| root.store(slot))
+            }
+        }
+        self.write_indices(0, rows.iter().map(|&row| row.into()));
+    }
+
     #[inline(never)]
     fn write_ids(&self, start: usize, rows: &[u32]) {
         self.write_indices(start, rows.iter().map(|&row| self.index_of(row)));

@@ -20,7 +20,6 @@ use fearless_simd::Simd;
 use crate::cpu::collect::sorted_list::{self, EMPTY};
 use crate::cpu::distance::{Distance, Euclidean, with_distance};
 use crate::cpu::initial_bound::InitialBound;
-use crate::metric::Ruler;
 use crate::query::{Batch, NearestWriter, Outputs, QueryRef, RowFilter};
 use crate::support::float::{FloatExt, NO_ROW, Real};
 use crate::support::progress::Progress;
@@ -164,7 +163,7 @@ fn search_one_with<S: Simd, T: Real>(
                 false => (0..one.k).take_while(counts).count(),
             };
             is_in_range = one.limit < T::INF || (found == one.k && keys[found - 1] < T::INF);
-            (one.outputs).write(0, Ruler::default(), &keys[..found], &rows[..found]);
+            one.outputs.write_first(&keys[..found], &rows[..found]);
             if found < one.k {
                 one.outputs.pad(found, one.k - found, one.missing);
             }

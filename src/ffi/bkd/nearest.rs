@@ -1,6 +1,7 @@
 //! The k-nearest query.
 
 use std::ptr::{null, null_mut};
+use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 use libc::{c_void, size_t};
 
@@ -14,8 +15,8 @@ use super::table::Table;
 use super::target::Target;
 use crate::ffi::any_index::{BKD_F64, CFloat, with_index};
 use crate::ffi::guard::{Outcome, invalid, status, wrong_size};
-use crate::ffi::pointers::{borrow, optional_slice};
-use crate::{Error, Nearest, Outputs, Query};
+use crate::ffi::pointers::{borrow, optional_slice, overlap, short_span};
+use crate::{Error, Matrix, Nearest, Outputs, Query};
 
 /// The options of a k-nearest query.
 #[derive(Clone, Copy)]
@@ -96,6 +97,41 @@ impl Default for bkd_query_options {
 }
 
 impl bkd_query_options {
+    /// Whether it asks no more than a bound of one query with at most as many neighbours as points.
+    #[inline(always)]
+    fn has_only_a_bound(&self) -> bool {
+        // No field is left out with `..`, so that a new one cannot be forgotten here.
+        let Self {
+            size: _,
+            threads: _,
+            p: 2.0,
+            mask,
+            mask_length: _,
+            first_row: 0,
+            progress,
+            bound: _,
+            missing_index: _,
+            index_type: _,
+            return_keys: 0,
+            key_bounds,
+            validate: 0,
+            padding: 0 | BKD_PAD_LARGE_K,
+            key_exponents,
+            ranks,
+            rank_count: _,
+            round_queries: _,
+            distance_type: 0,
+        } = *self
+        else {
+            return false;
+        };
+        mask.is_null()
+            && progress.is_null()
+            && key_bounds.is_null()
+            && key_exponents.is_null()
+            && ranks.is_null()
+    }
+
     /// # Safety
     /// The pointer keeps the header's conventions during `'a`.
     #[inline(always)]
@@ -185,7 +221,14 @@ pub unsafe extern "C" fn bkd_index_query(
     // SAFETY: the caller keeps the header's conventions.
     status(|| unsafe {
         with_index!(&borrow("index", index)?.0, index => {
-            query(Target::Static(index), Some(queries), k, options, (distances, indices, capacity))
+            let outputs = (distances, indices, capacity);
+            match one_row(queries, k, options, outputs) {
+                Some((row, options, outputs)) if k <= index.points() => {
+                    let query = index.nearest(row, k).bound(options.bound);
+                    Ok(query.missing_index(options.missing_index).run_into(outputs).map(drop)?)
+                }
+                _ => query(Target::Static(index), Some(queries), k, options, outputs),
+            }
         })
     })
 }
@@ -204,6 +247,50 @@ pub unsafe extern "C" fn bkd_index_query_self(
     status(|| unsafe {
         with_index!(&borrow("index", index)?.0, index => query(Target::Static(index), None, k, options, (distances, indices, capacity)))
     })
+}
+
+/// The checked arguments of a valid call for one packed row, with at most a bound among its options.
+/// [`query`] would take a third of such a call to check them.
+///
+/// # Safety
+/// The pointers keep the header's conventions during `'a`.
+#[inline(always)]
+unsafe fn one_row<'a, T: CFloat>(
+    queries: *const bkd_matrix,
+    k: size_t,
+    options: *const bkd_query_options,
+    (distances, indices, capacity): (*mut c_void, *mut c_void, size_t),
+) -> Option<(Matrix<'a, T>, bkd_query_options, Outputs<'a, T>)> {
+    // SAFETY: passed on to the caller.
+    let (queries, options) = unsafe { (queries.as_ref()?, options::read(options).ok()?) };
+    let is_one_row = (queries.rows, queries.column_stride, queries.float_type) == (1, 1, T::CODE);
+    if !is_one_row || !(1..=capacity).contains(&k) || !options.has_only_a_bound() {
+        return None;
+    }
+    let (row, distances) = (queries.data.cast::<T>(), distances.cast::<T>());
+    let of_row = short_span(row, queries.columns)?;
+    let of_distances = short_span(distances, k)?;
+    let of_indices = match options.index_type {
+        BKD_I64 => short_span(indices.cast::<i64>(), k)?,
+        BKD_I32 => short_span(indices.cast::<i32>(), k)?,
+        _ => return None,
+    };
+    if overlap(&of_row, &of_distances)
+        || overlap(&of_row, &of_indices)
+        || overlap(&of_distances, &of_indices)
+    {
+        return None;
+    }
+    // SAFETY: the arrays are aligned and lie apart, and the rest is passed on to the caller.
+    unsafe {
+        let row = Matrix::new(from_raw_parts(row, queries.columns), 1, queries.columns).ok()?;
+        let outputs = Outputs::default().distances(from_raw_parts_mut(distances, k));
+        let outputs = match options.index_type {
+            BKD_I64 => outputs.indices(from_raw_parts_mut(indices.cast::<i64>(), k)),
+            _ => outputs.indices(from_raw_parts_mut(indices.cast::<i32>(), k)),
+        };
+        Some((row, options, outputs))
+    }
 }
 
 /// # Safety
