@@ -15,7 +15,7 @@
 #   make fuzz [ARGS=...]       fuzz the loader of saved indexes
 #   make install [PREFIX=...]  install the C library, with its pkg-config and CMake packages
 #   make wheels                build the portable wheels and the source archive in target/wheels
-#   make header                refresh include/bufferkdtree.h
+#   make header                refresh include/bufferkdtree.h, and the Python declarations made from it
 
 PYTHON ?= python3
 # Set here so that variables of these names in the environment are ignored.
@@ -33,6 +33,8 @@ CARGO_BUILD = cargo build --release --target-dir target
 # Unoptimised, which compiles fast, and with every `debug_assert`.
 CARGO_CHECKED = cargo test --features ndarray --config 'profile.test.package.bufferkdtree.opt-level=0' \
 	--config 'profile.test.package.bufferkdtree.debug-assertions=true'
+CTYPES = python/bufferkdtree/_native/abi.py
+GENERATE_CTYPES = $(PYTHON) scripts/generate_ctypes.py $(HEADER)
 GENERATED_HEADER = "$$($(CARGO_BUILD) --message-format=json | $(PYTHON) scripts/find_header.py)"
 KIDDO = --manifest-path benches/kiddo/Cargo.toml
 
@@ -86,6 +88,8 @@ lint: library $(VENV)/scripts/ready
 	$(VENV)/scripts/bin/mypy
 	@diff -u $(HEADER) $(GENERATED_HEADER) \
 		|| { echo "$(HEADER) is stale: run 'make header'" >&2; exit 1; }
+	@$(GENERATE_CTYPES) | diff -u $(CTYPES) - \
+		|| { echo "$(CTYPES) is stale: run 'make header'" >&2; exit 1; }
 
 bench: library $(VENV)/benches/ready
 	@# Corrfunc compiles against GSL. Without it, its cases are skipped.
@@ -116,6 +120,7 @@ install: library
 
 header: library
 	cp $(GENERATED_HEADER) $(HEADER)
+	$(GENERATE_CTYPES) > $(CTYPES)
 
 packages:
 	@scripts/install_packages.sh

@@ -3,16 +3,16 @@
 import importlib.util as _importlib_util
 import typing as _typing
 
-from ._abi import library as _library
 from ._calls import DeviceError
 from ._devices import devices, outer_product
 from ._dynamic import DynamicKDTree
-from ._imports import import_module as _import_module
 from ._kdtree import KDTree
 
 # These stay out of `__all__`, so that `import *` replaces no variable named `match`.
 from ._matching import match as match
 from ._matching import match_sky as match_sky
+from ._native.abi import library as _library
+from ._native.imports import import_module as _import_module
 from ._planning import CostSettings, Plan, estimate
 
 if _typing.TYPE_CHECKING:
@@ -32,7 +32,7 @@ if _typing.TYPE_CHECKING:
 
 # In a checkout the package runs with NumPy alone, as in `make demo`.
 if _importlib_util.find_spec("threadpoolctl"):
-    _import_module("._threadpoolctl")
+    _import_module("._native.threadpoolctl")
 
 __version__: str = _library.bkd_version().decode()
 

@@ -6,14 +6,15 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _abi, _pairs, _reductions, _shapes
-from ._arguments import one_of
-from ._arrays import FLOAT64, Array, packed
-from ._containers import doubles
+from . import _pairs, _reductions, _shapes
 from ._index import Index
+from ._input.arguments import one_of
+from ._input.arrays import FLOAT64, Array, packed
+from ._input.containers import doubles
+from ._input.units import NO_UNIT, Unit
+from ._native import codes
 from ._reductions import point_weights
 from ._search import SearchParameters
-from ._units import NO_UNIT, Unit
 
 
 class AnalysisMethods:
@@ -127,7 +128,7 @@ class AnalysisMethods:
             None if pi_bins is None else bin_edges("pi_bins", pi_bins, ours.units.length),
             None if mu_bins is None else bin_edges("mu_bins", mu_bins, NO_UNIT),
         )
-        sight = one_of("line_of_sight", line_of_sight, _abi.LINES_OF_SIGHT)
+        sight = one_of("line_of_sight", line_of_sight, codes.LINES_OF_SIGHT)
         params = SearchParameters(ours, p, workers, mask, progress)
         return _reductions.pair_counts(params, theirs, edges, sight, sides)
 

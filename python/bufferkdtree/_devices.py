@@ -5,12 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._abi import library
-from ._arguments import Device, device_text
-from ._arrays import Array, address, float_code, float_type, packed
-from ._calls import DeviceError, c_text, check, text_from
-from ._containers import real_array
-from ._warnings import warn
+from ._calls import DeviceError
+from ._input.arguments import Device, device_text
+from ._input.arrays import Array, address, float_code, float_type, packed
+from ._input.containers import real_array
+from ._native.abi import library
+from ._native.calls import c_text, check
+from ._native.handles import text_from
+from ._native.warnings import warn
 
 _has_warned = False
 

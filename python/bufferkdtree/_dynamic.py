@@ -8,17 +8,17 @@ from typing import Any, Literal, cast
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from ._abi import library
-from ._arguments import Device, device_text, whole_number
-from ._arrays import FLOAT32, INT64, Array, FloatType, packed
-from ._containers import column_values, real_array, unwrap
 from ._dynamic_index import DynamicIndex
 from ._index import FilePath, Placement, c_path
+from ._input.arguments import Device, device_text, whole_number
+from ._input.arrays import FLOAT32, INT64, Array, FloatType, packed
+from ._input.containers import column_values, real_array, unwrap
+from ._input.table import Table, refuse_other_shapes, table_of
+from ._input.units import Unit
 from ._kdtree import LEAFSIZE, Invalid, KDTree, tree_over
-from ._locks import fork_safe_lock
+from ._native.abi import library
+from ._native.locks import fork_safe_lock
 from ._nearest import Outputs
-from ._table import Table, refuse_other_shapes, table_of
-from ._units import Unit
 from ._within import RadiusNeighbors
 
 _UNSAVED = ("_view", "_lock")

@@ -8,13 +8,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from . import _long_calls
-from ._abi import library
-from ._arrays import FLOAT64, INT64, Array, address
-from ._calls import Handle, check
-from ._index import BUILD_STEPS_PER_COORDINATE, FilePath, Index, IndexHandle, Placement, c_path
-from ._matrices import is_addressable
-from ._table import Table
+from ._index import BUILD_STEPS_PER_COORDINATE, FilePath, Index, Placement, c_path
+from ._input.arrays import FLOAT64, INT64, Array, address
+from ._input.matrices import is_addressable
+from ._input.table import Table
+from ._native import long_calls
+from ._native.abi import library
+from ._native.calls import check
+from ._native.handles import DynamicHandle, IdsHandle, IndexHandle, Progress
 
 Result = TypeVar("Result")
 
@@ -26,23 +27,16 @@ _MAX_UNWATCHED_VALUES = 1024
 _BOX_SHARE = 64
 
 
-class _DynamicHandle(Handle):
-    free = library.bkd_dynamic_free
-
-
-class _Ids(Handle):
-    free = library.bkd_ids_free
-
-    def to_array(self) -> Array:
-        ids = np.empty(library.bkd_ids_count(self), INT64)
-        memmove(ids.ctypes.data, library.bkd_ids_values(self), ids.nbytes)
-        return ids
+def _id_array(handle: IdsHandle) -> Array:
+    ids = np.empty(library.bkd_ids_count(handle), INT64)
+    memmove(ids.ctypes.data, library.bkd_ids_values(handle), ids.nbytes)
+    return ids
 
 
 class DynamicIndex(Index):
     """Of an `Index`'s searches it has only those named here. Its caller lets threads take turns."""
 
-    handle_type = _DynamicHandle
+    handle_type = DynamicHandle
     get_info = library.bkd_dynamic_get_info
     query = library.bkd_dynamic_query
     query_radius = library.bkd_dynamic_query_radius
@@ -60,14 +54,14 @@ class DynamicIndex(Index):
             points = Table(points.name, points.read_all(self.dtype, masked_as_nan=True))
         ids, rows = np.empty(len(points), INT64), points.matrix(masked_as_nan=True)
 
-        def job(progress: int | None) -> None:
+        def job(progress: Progress | None) -> None:
             check(library.bkd_dynamic_add(self.handle, rows, progress, address(ids)))
 
         self._update(job, ids.size * self.columns)
         return ids
 
     def remove(self, ids: Array) -> None:
-        def job(progress: int | None) -> None:
+        def job(progress: Progress | None) -> None:
             check(library.bkd_dynamic_remove(self.handle, address(ids), ids.size, progress))
 
         self._update(job, ids.size)
@@ -77,11 +71,11 @@ class DynamicIndex(Index):
         if self.dtype != FLOAT64:
             low, high = self._rounded_box(low, high)
 
-        def job(progress: int | None) -> _Ids:
+        def job(progress: Progress | None) -> IdsHandle:
             box = address(low), address(high), self.columns
-            return _Ids(library.bkd_dynamic_remove_box, self.handle, *box, progress)
+            return IdsHandle(library.bkd_dynamic_remove_box, self.handle, *box, progress)
 
-        return self._update(job, self.points // _BOX_SHARE).to_array()
+        return _id_array(self._update(job, self.points // _BOX_SHARE))
 
     def _rounded_box(self, low: Array, high: Array) -> tuple[Array, Array]:
         """Rounded like the points if queries are, or else inwards, which keeps the same points."""
@@ -95,25 +89,25 @@ class DynamicIndex(Index):
         least[is_between_floats] = most[is_between_floats] = np.inf
         return least, most
 
-    def _update(self, job: Callable[[int | None], Result], values: int) -> Result:
+    def _update(self, job: Callable[[Progress | None], Result], values: int) -> Result:
         work = self.points * self.columns * _REBUILD_STEPS_PER_COORDINATE
         if values > _MAX_UNWATCHED_VALUES:
-            work += _long_calls.SHORT_WORK + 1
+            work += long_calls.SHORT_WORK + 1
         # They are forgotten first, because Ctrl-C could skip anything that came after the call.
         for name in ("points", "saved_bytes"):
             vars(self).pop(name, None)
-        return _long_calls.run(job, work)
+        return long_calls.run(job, work)
 
     def copy_ids(self) -> Array:
-        return _Ids(library.bkd_dynamic_get_ids, self.handle).to_array()
+        return _id_array(IdsHandle(library.bkd_dynamic_get_ids, self.handle))
 
     def freeze(self) -> Index:
         job = partial(IndexHandle, library.bkd_dynamic_freeze, self.handle)
-        return self.derived(Index, _long_calls.run(job, self._build_steps()))
+        return self.derived(Index, long_calls.run(job, self._build_steps()))
 
     def save(self, path: FilePath) -> None:
         save = partial(library.bkd_dynamic_save, self.handle, c_path(path))
-        _long_calls.run(lambda progress: check(save(progress)), 2 * self._build_steps())
+        long_calls.run(lambda progress: check(save(progress)), 2 * self._build_steps())
 
     def _build_steps(self) -> int:
         return self.points * self.columns * BUILD_STEPS_PER_COORDINATE

@@ -10,18 +10,19 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import _abi, _long_calls
-from ._abi import library
-from ._arguments import one_of
-from ._arrays import FLOAT32, FLOAT64, Array, address, float_code, float_type, matrix
 from ._attributes import cached
-from ._calls import Handle, advise, c_text, check, defaults
-from ._containers import column_values
-from ._matrices import is_addressable
+from ._input.arguments import one_of
+from ._input.arrays import FLOAT32, FLOAT64, Array, address, advise, float_code, float_type, matrix
+from ._input.containers import box_sides
+from ._input.matrices import is_addressable
+from ._input.table import Table, point_table
+from ._input.units import PLAIN, Units
+from ._native import abi, codes, long_calls
+from ._native.abi import library
+from ._native.calls import c_text, check, defaults
+from ._native.handles import Handle, IndexHandle, Progress
+from ._native.threads import thread_count
 from ._stats import Stats
-from ._table import Table, point_table
-from ._threads import thread_count
-from ._units import PLAIN, Units
 
 FilePath = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 _Kind = TypeVar("_Kind", bound="Index")
@@ -29,11 +30,7 @@ _Kind = TypeVar("_Kind", bound="Index")
 BUILD_STEPS_PER_COORDINATE = 256
 # For each byte, on a slow disk.
 _SAVE_STEPS = 64
-_DEFAULTS = defaults(_abi.IndexOptions, library.bkd_index_options_init)
-
-
-class IndexHandle(Handle):
-    free = library.bkd_index_free
+_DEFAULTS = defaults(abi.IndexOptions, library.bkd_index_options_init)
 
 
 @dataclass(frozen=True)
@@ -47,8 +44,8 @@ class Placement:
     point_memory: float = 0.0
     query_memory: float = 0.0
 
-    def options(self, workers: int | None = None) -> _abi.IndexOptions:
-        options = _abi.IndexOptions.from_buffer_copy(_DEFAULTS)
+    def options(self, workers: int | None = None) -> abi.IndexOptions:
+        options = abi.IndexOptions.from_buffer_copy(_DEFAULTS)
         options.threads = thread_count(workers)
         for name, value in vars(self).items():
             if value or value == "":
@@ -74,15 +71,15 @@ class Index:
         info = self.read_info()
         self.skipped: int = info.skipped
         self.columns: int = info.columns
-        self.dtype = FLOAT32 if info.float_type == _abi.F32 else FLOAT64
-        self.metric: str = _abi.METRICS[info.metric]
+        self.dtype = FLOAT32 if info.float_type == abi.F32 else FLOAT64
+        self.metric: str = codes.METRICS[info.metric]
         # These two say how input is read. A pickle keeps them, and a file does not.
         self.units = PLAIN if self.metric == "minkowski" else Units.of_points(None, self.metric)
         # Whether the caller named the float type, and so wants queries rounded like the points.
         self.rounds_queries = False
 
-    def read_info(self) -> _abi.IndexInfo:
-        info = _abi.IndexInfo()
+    def read_info(self) -> abi.IndexInfo:
+        info = abi.IndexInfo()
         check(self.get_info(self.handle, info, sizeof(info)))
         return info
 
@@ -127,15 +124,15 @@ class Index:
     ) -> _Kind:
         options = placement.options(workers)
         options.skip_invalid = one_of("invalid", invalid, ("raise", "skip"))
-        options.metric = one_of("metric", metric, _abi.METRICS)
-        options.splitting = one_of("splitting_type", splitting, _abi.SPLITTINGS)
+        options.metric = one_of("metric", metric, codes.METRICS)
+        options.splitting = one_of("splitting_type", splitting, codes.SPLITTINGS)
         table = data if isinstance(data, Table) else point_table(data, metric)
         rows, columns = table.shape
         is_named = dtype is not None
         kind = float_type(dtype, table.dtype if metric == "minkowski" else FLOAT64)
         options.float_type = float_code(kind)
         sides = None if boxsize is None else box_sides(boxsize, columns, table.units)
-        if rows > _abi.MAX_POINTS or columns > _abi.MAX_COLUMNS:
+        if rows > codes.MAX_POINTS or columns > codes.MAX_COLUMNS:
             # The library refuses this shape, so converting the data would only waste memory.
             table = Table(table.name, np.broadcast_to(kind.type(0), table.shape))
         elif kind == FLOAT32 and table.dtype != FLOAT32:
@@ -145,12 +142,12 @@ class Index:
             readable = Table(table.name, table.read_all(kind, invalid == "skip"))
         points = readable.matrix(masked_as_nan=invalid == "skip")
 
-        def job(progress: int | None) -> Handle:
+        def job(progress: Progress | None) -> Handle:
             options.box_sides, options.progress = address(sides), progress
             return cls.handle_type(cls._build, points, options)
 
         try:
-            handle = _long_calls.run(job, rows * columns * BUILD_STEPS_PER_COORDINATE)
+            handle = long_calls.run(job, rows * columns * BUILD_STEPS_PER_COORDINATE)
         except ValueError as error:
             advise(error, kind, table.float64_hint)
             raise
@@ -179,11 +176,11 @@ class Index:
         """`positions` is float64 rows of (RA, Dec) in degrees."""
         options = placement.options(workers)
 
-        def job(progress: int | None) -> Handle:
+        def job(progress: Progress | None) -> Handle:
             options.progress = progress
             return IndexHandle(library.bkd_index_build_sky, matrix(positions), options)
 
-        handle = _long_calls.run(job, positions.size * BUILD_STEPS_PER_COORDINATE)
+        handle = long_calls.run(job, positions.size * BUILD_STEPS_PER_COORDINATE)
         return cls(handle, placement, options.threads)
 
     @classmethod
@@ -195,15 +192,15 @@ class Index:
     def open(cls: type[_Kind], read: Callable[..., int], placement: Placement) -> _Kind:
         options = placement.options()
 
-        def job(progress: int | None) -> Handle:
+        def job(progress: Progress | None) -> Handle:
             options.progress = progress
             return cls.handle_type(read, options)
 
-        return cls(_long_calls.run(job, _long_calls.SHORT_WORK + 1), placement, options.threads)
+        return cls(long_calls.run(job, long_calls.SHORT_WORK + 1), placement, options.threads)
 
     def save(self, path: FilePath) -> None:
         save = partial(library.bkd_index_save_cancellable, self.handle, c_path(path))
-        _long_calls.run(lambda progress: check(save(progress)), self.saved_bytes * _SAVE_STEPS)
+        long_calls.run(lambda progress: check(save(progress)), self.saved_bytes * _SAVE_STEPS)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # An array, so that pickle's protocol 5 and joblib pass it on without a copy.
@@ -246,9 +243,3 @@ def _unpickle(saved: Array, placement: dict[str, Any], empty: bool) -> Index:
 
 def c_path(path: FilePath) -> bytes:
     return c_text("path", os.fsencode(path))
-
-
-def box_sides(boxsize: ArrayLike, columns: int, units: Units = PLAIN) -> Array:
-    sides = column_values("boxsize", boxsize, columns, units, "sides")
-    # SciPy accepts a negative side for an open column, which the library spells as 0.
-    return np.where(sides < 0, 0.0, sides)

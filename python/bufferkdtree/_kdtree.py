@@ -8,19 +8,20 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _pairs, _planning, _shapes, _within
-from ._abi import LIST_BY_ROW, LIST_PAIRS_ONCE, LIST_ROWS_ONLY
 from ._analysis import AnalysisMethods
-from ._arguments import Device, device_text, one_of, whole_number
-from ._arrays import Array, FloatType
 from ._attributes import cached, overridable
 from ._index import FilePath, Index, Placement
+from ._input.arguments import Device, device_text, one_of, whole_number
+from ._input.arrays import Array, FloatType
+from ._input.units import Unit
+from ._native.abi import LIST_BY_ROW, LIST_PAIRS_ONCE
+from ._native.codes import LIST_ROWS_ONLY
 from ._nearest import NearestSearch, Outputs
 from ._pairing import in_one_space
 from ._planning import CostSettings, Plan
 from ._search import SearchParameters
 from ._small import SmallCalls, build_small
 from ._stats import Stats
-from ._units import Unit
 from ._within import RadiusNeighbors
 
 Invalid = Literal["raise", "pad"]

@@ -4,15 +4,17 @@ from typing import Any, Literal, NamedTuple
 
 from numpy.typing import ArrayLike
 
-from . import _abi
-from ._abi import library
-from ._arguments import Device, device_text, one_of
-from ._arrays import INT64, Array, address, float_type, matrix
-from ._calls import Handle, defaults
-from ._index import Index, Placement, box_sides
-from ._match_input import match_tables, radii_of, sky_positions, wrap_into_box
+from ._index import Index, Placement
+from ._input.arguments import Device, device_text, one_of
+from ._input.arrays import INT64, Array, address, float_type, matrix
+from ._input.containers import box_sides
+from ._input.positions import match_tables, radii_of, sky_positions, wrap_into_box
+from ._native import abi, codes
+from ._native.abi import library
+from ._native.calls import defaults
+from ._native.handles import MatchesHandle, Progress
+from ._native.warnings import warn
 from ._search import SearchParameters
-from ._warnings import warn
 from ._within import result_array
 
 Find = Literal["best", "all", "mutual", "unique"]
@@ -24,10 +26,6 @@ class Matches(NamedTuple):
     left_rows: Array
     right_rows: Array
     separations: Array
-
-
-class _Result(Handle):
-    free = library.bkd_matches_free
 
 
 def match(
@@ -60,7 +58,7 @@ def match(
     boxsize, workers, device
         As for `KDTree` and its `query`. Rows outside the box are wrapped into it.
     """
-    one_of("find", find, _abi.FINDS)
+    one_of("find", find, codes.FINDS)
     tables = match_tables(left, right)
     units = tables[1].units
     radii = radii_of(radius, (len(tables[0]), len(tables[1])), units.length)
@@ -92,7 +90,7 @@ def match_sky(
     angles are converted. A row whose declination is beyond 90 degrees matches nothing, and a
     warning counts such rows.
     """
-    one_of("find", find, _abi.FINDS)
+    one_of("find", find, codes.FINDS)
     queries, points = sky_positions(left, right)
     radii = radii_of(radius, (len(queries), len(points)), "arcsec")
     index = Index.build_sky(points, Placement(device_text(device)), workers)
@@ -104,15 +102,15 @@ def match_with(
 ) -> Matches:
     """A haversine index makes it a match on the sky."""
     params = SearchParameters(index, workers=workers, float64_hint="pass float64")
-    options = defaults(_abi.MatchOptions, library.bkd_match_options_init)
-    options.threads, options.find = params.threads, one_of("find", find, _abi.FINDS)
+    options = defaults(abi.MatchOptions, library.bkd_match_options_init)
+    options.threads, options.find = params.threads, one_of("find", find, codes.FINDS)
     options.sky = index.metric == "haversine"
     options.right_radii, options.right_radius_count = address(radii[1]), radii[1].size
 
-    def job(progress: int | None) -> _Result:
+    def job(progress: Progress | None) -> MatchesHandle:
         options.progress = progress
         inputs = index.handle, matrix(left), address(radii[0]), radii[0].size
-        return _Result(library.bkd_index_match, *inputs, options)
+        return MatchesHandle(library.bkd_index_match, *inputs, options)
 
     result = params.run(job, len(left), index.points)
     count = library.bkd_matches_count(result)

@@ -5,17 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from . import _abi
-from ._abi import library
-from ._arrays import FLOAT64, INT32, INT64, Array, address, float_code, packed
-from ._calls import check, defaults
+from ._input.arrays import FLOAT64, INT32, INT64, Array, address, float_code, packed
+from ._input.table import Table
+from ._native import abi
+from ._native.abi import library
+from ._native.calls import check, defaults
+from ._native.handles import Progress
 from ._search import SearchParameters
-from ._table import Table
 
 # Distances and indices, a row for each query. One that is None is not wanted.
 Outputs = tuple[Array | None, Array | None]
 
-_DEFAULTS = defaults(_abi.QueryOptions, library.bkd_query_options_init)
+_DEFAULTS = defaults(abi.QueryOptions, library.bkd_query_options_init)
 _SCRATCH_BYTES_PER_RESULT = 16
 
 
@@ -57,7 +58,7 @@ class NearestSearch:
         is_direct = all(map(_is_writable, outputs))
         scratch = 0 if is_direct else self.width * _SCRATCH_BYTES_PER_RESULT
 
-        def job(progress: int | None) -> None:
+        def job(progress: Progress | None) -> None:
             for rows, part in queries.parts(scratch):
                 own = _rows(outputs, rows)
                 found = own if is_direct else _writable(own)
@@ -70,7 +71,7 @@ class NearestSearch:
         """Answers each of the index's own points, leaving out its own row."""
         index, found = self.params.index, _writable(outputs)
 
-        def job(progress: int | None) -> None:
+        def job(progress: Progress | None) -> None:
             options = self._options(found, 0, progress)
             options.validate = self.validate
             arrays = *map(address, found), index.points * self.width
@@ -79,10 +80,12 @@ class NearestSearch:
         self.params.run(job, index.points, self.k)
         _copy_back(found, outputs)
 
-    def _options(self, found: Outputs, first_row: int, progress: int | None) -> _abi.QueryOptions:
-        options = _abi.QueryOptions.from_buffer_copy(_DEFAULTS)
+    def _options(
+        self, found: Outputs, first_row: int, progress: Progress | None
+    ) -> abi.QueryOptions:
+        options = abi.QueryOptions.from_buffer_copy(_DEFAULTS)
         self.params.fill(options, first_row, progress)
-        options.padding |= _abi.PAD_LARGE_K
+        options.padding |= abi.PAD_LARGE_K
         options.bound, options.return_keys = self.bound, self.return_keys
         options.missing_index = self.params.index.missing
         if self.ranks is not None:
@@ -90,11 +93,11 @@ class NearestSearch:
         if found[0] is not None and found[0].dtype != self.params.index.dtype:
             options.distance_type = float_code(found[0].dtype)
         if found[1] is not None and found[1].dtype == INT32:
-            options.index_type = _abi.I32
+            options.index_type = abi.I32
         return options
 
     def _search(
-        self, rows: slice, queries: Table, found: Outputs, total: int, progress: int | None
+        self, rows: slice, queries: Table, found: Outputs, total: int, progress: Progress | None
     ) -> None:
         """`queries` are these `rows` of a call's `total`."""
         options = self._options(found, queries.first_row, progress)

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import FLOAT32, FLOAT64, Array
 from ._index import Index
-from ._table import Table
+from ._input.arrays import FLOAT32, FLOAT64, Array
+from ._input.table import Table
 
 # Converting a side to another unit rounds the factor and the product.
 _CONVERSION_ERROR = 2.0**-50

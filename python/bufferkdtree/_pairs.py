@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from ._arrays import INT64, Array
-from ._containers import doubles
-from ._imports import import_module
 from ._index import Index
+from ._input.arrays import INT64, Array
+from ._input.containers import doubles
+from ._input.units import Unit
+from ._native.imports import import_module
 from ._reductions import point_weights
 from ._search import SearchParameters
-from ._units import Unit
 from ._within import RadiusNeighbors, count_pairs
 
 Weights = ArrayLike | tuple[ArrayLike | None, ArrayLike | None] | None

@@ -3,12 +3,13 @@
 from ctypes import sizeof
 from dataclasses import dataclass, field, fields
 
-from . import _abi
-from ._abi import library
-from ._arguments import real_number, whole_number
-from ._calls import Handle, check, defaults, text_from
+from ._input.arguments import real_number, whole_number
+from ._input.table import Table
+from ._native import abi
+from ._native.abi import library
+from ._native.calls import check, defaults
+from ._native.handles import PlanHandle, Progress, text_from
 from ._search import SearchParameters
-from ._table import Table
 
 # The planner samples fewer queries than this, so the others need no conversion.
 _CONVERTED_QUERIES = 1024
@@ -64,10 +65,6 @@ class Plan:
         return self._table
 
 
-class _PlanHandle(Handle):
-    free = library.bkd_plan_free
-
-
 def estimate(
     *,
     points: int,
@@ -83,7 +80,7 @@ def estimate(
     """
     given = {"points": points, "queries": queries, "columns": columns, "k": k, "workers": workers}
     sizes = [_size(name, size, int(name != "queries")) for name, size in given.items()]
-    return _read(_PlanHandle(library.bkd_plan_estimate, *sizes, _c_settings(settings)))
+    return _read(PlanHandle(library.bkd_plan_estimate, *sizes, _c_settings(settings)))
 
 
 def explain(
@@ -93,12 +90,12 @@ def explain(
     sample = queries.part(slice(0, None, step))
     costs = _c_settings(settings)
 
-    def job(progress: int | None) -> _PlanHandle:
-        options = defaults(_abi.QueryOptions, library.bkd_query_options_init)
+    def job(progress: Progress | None) -> PlanHandle:
+        options = defaults(abi.QueryOptions, library.bkd_query_options_init)
         params.fill(options, 0, progress)
-        options.padding |= _abi.PAD_LARGE_K
+        options.padding |= abi.PAD_LARGE_K
         arguments = index.handle, sample.matrix(), len(queries), k, options, costs
-        return _PlanHandle(library.bkd_index_explain, *arguments)
+        return PlanHandle(library.bkd_index_explain, *arguments)
 
     # The planner runs trial searches, so it can take as long as searching the sample.
     return _read(params.run(job, len(sample), k))
@@ -113,12 +110,12 @@ def _size(name: str, size: float, minimum: int) -> int:
     return whole
 
 
-def _c_settings(settings: CostSettings | None) -> _abi.CostSettings | None:
+def _c_settings(settings: CostSettings | None) -> abi.CostSettings | None:
     if settings is None:
         return None
     if not isinstance(settings, CostSettings):
         raise TypeError(f"settings must be a CostSettings, got {settings!r}")
-    filled = defaults(_abi.CostSettings, library.bkd_cost_settings_init)
+    filled = defaults(abi.CostSettings, library.bkd_cost_settings_init)
     for name, value in vars(settings).items():
         if name == "print_operations":
             filled.print_operations = bool(value)
@@ -130,10 +127,10 @@ def _c_settings(settings: CostSettings | None) -> _abi.CostSettings | None:
     return filled
 
 
-def _read(handle: _PlanHandle) -> Plan:
+def _read(handle: PlanHandle) -> Plan:
     candidates, chosen = [], 0
     for position in range(library.bkd_plan_count(handle)):
-        found = _abi.Candidate()
+        found = abi.Candidate()
         check(library.bkd_plan_get_candidate(handle, position, found, sizeof(found)))
         values = {part.name: getattr(found, part.name) for part in fields(Candidate)}
         values |= {"name": found.name.decode(), "fits": bool(found.fits)}

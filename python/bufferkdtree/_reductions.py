@@ -1,20 +1,21 @@
 """Calls the searches that reduce their neighbours: groups, spanning trees, pair counts and sums."""
 
 from collections.abc import Callable
-from ctypes import c_size_t
+from ctypes import byref, c_size_t
 from typing import Any
 
 import numpy as np
 
-from . import _abi
-from ._abi import library
-from ._arguments import whole_number
-from ._arrays import INT64, Array, address
-from ._calls import check
-from ._containers import doubles
 from ._index import Index
+from ._input.arguments import whole_number
+from ._input.arrays import INT64, Array, address
+from ._input.containers import doubles
+from ._input.table import Table
+from ._native import abi
+from ._native.abi import library
+from ._native.calls import check
+from ._native.handles import Progress
 from ._search import SearchParameters
-from ._table import Table
 from ._within import radius_options
 
 
@@ -43,7 +44,7 @@ def dbscan(
     index, least = params.index, whole_number("min_samples", min_samples, 1)
     labels, is_core = np.empty(index.points, INT64), np.empty(index.points, bool)
 
-    def call(options: _abi.RadiusOptions) -> int:
+    def call(options: abi.RadiusOptions) -> int:
         inputs = index.handle, radius, least, address(weights), options
         return int(
             library.bkd_index_dbscan(*inputs, address(labels), address(is_core), labels.size)
@@ -60,7 +61,7 @@ def spanning_tree(params: SearchParameters, min_samples: int) -> tuple[Array, Ar
     _run_on_own_points(
         params,
         lambda options: library.bkd_index_spanning_tree(
-            index.handle, least, options, address(edges), address(lengths), most, count
+            index.handle, least, options, address(edges), address(lengths), most, byref(count)
         ),
     )
     return edges[: count.value], lengths[: count.value]
@@ -78,9 +79,9 @@ def pair_counts(
     shape = [len(axis) - 1 for axis in edges if axis is not None]
     found = np.zeros(shape, np.float64 if weighted else INT64)
 
-    def job(progress: int | None) -> None:
+    def job(progress: Progress | None) -> None:
         sized = ((address(axis), 0 if axis is None else len(axis)) for axis in edges)
-        bins = _abi.PairBins(*(field for axis in sized for field in axis), line_of_sight)
+        bins = abi.PairBins(*(field for axis in sized for field in axis), line_of_sight)
         inputs = params.index.handle, other and other.handle, bins, *map(address, weights)
         outputs = (None, address(found)) if weighted else (address(found), None)
         options = radius_options(params, 0, progress, 0)
@@ -94,7 +95,7 @@ def sum_within(params: SearchParameters, queries: Table, radii: Array, weights: 
     """`radii` is packed, with one row that all queries share or a row for each."""
     sums = np.empty((len(queries), radii.shape[1]))
 
-    def call(rows: slice, table: _abi.Matrix, options: _abi.RadiusOptions) -> int:
+    def call(rows: slice, table: abi.Matrix, options: abi.RadiusOptions) -> int:
         own, part = radii if len(radii) == 1 else radii[rows], sums[rows]
         inputs = table, address(own), own.size, own.shape[1], address(weights)
         outputs = address(part), part.size
@@ -115,7 +116,7 @@ def kernel_sum(
     """The logarithm of each query's sum, for a kernel that is 1 at 0. `tolerance` is rtol, atol."""
     logs = np.empty(len(queries))
 
-    def call(rows: slice, table: _abi.Matrix, options: _abi.RadiusOptions) -> int:
+    def call(rows: slice, table: abi.Matrix, options: abi.RadiusOptions) -> int:
         part = logs[rows]
         inputs = table, kernel, bandwidth, *tolerance, address(weights)
         outputs = address(part), part.size
@@ -125,7 +126,7 @@ def kernel_sum(
     return logs
 
 
-def _run_on_own_points(params: SearchParameters, call: Callable[[_abi.RadiusOptions], int]) -> None:
+def _run_on_own_points(params: SearchParameters, call: Callable[[abi.RadiusOptions], int]) -> None:
     points = params.index.points
     params.run(lambda progress: check(call(radius_options(params, 0, progress, 0))), points, points)
 
@@ -133,9 +134,9 @@ def _run_on_own_points(params: SearchParameters, call: Callable[[_abi.RadiusOpti
 def _run_on_queries(
     params: SearchParameters,
     queries: Table,
-    call: Callable[[slice, _abi.Matrix, _abi.RadiusOptions], int],
+    call: Callable[[slice, abi.Matrix, abi.RadiusOptions], int],
 ) -> None:
-    def job(progress: int | None) -> None:
+    def job(progress: Progress | None) -> None:
         for rows, part in queries.parts():
             options = radius_options(params, part.first_row, progress, 0)
             check(call(rows, part.matrix(params.pad), options))

@@ -4,16 +4,16 @@ import math
 
 from numpy.typing import ArrayLike
 
-from . import _abi, _long_calls
-from ._arguments import one_of, real_number
-from ._arrays import Array, address
-from ._calls import advise
-from ._containers import byte_mask
 from ._devices import warn_of_an_unusable_gpu
 from ._index import Index
-from ._long_calls import Job, Result
-from ._table import FLOAT64_HINT
-from ._threads import available_threads, thread_count
+from ._input.arguments import one_of, real_number
+from ._input.arrays import Array, address, advise
+from ._input.containers import byte_mask
+from ._input.table import FLOAT64_HINT
+from ._native import abi, long_calls
+from ._native.handles import Progress
+from ._native.long_calls import Job, Result
+from ._native.threads import available_threads, thread_count
 
 # Costs in the steps of `_long_calls`: raising one difference to the power p, and ranking a result.
 _POWER_STEPS = 64
@@ -50,12 +50,15 @@ class SearchParameters:
         self.float64_hint = float64_hint
 
     def fill(
-        self, options: _abi.QueryOptions | _abi.RadiusOptions, first_row: int, progress: int | None
+        self,
+        options: abi.QueryOptions | abi.RadiusOptions,
+        first_row: int,
+        progress: Progress | None,
     ) -> None:
         """`first_row` is added to the query rows that errors name."""
         options.threads, options.p = self.threads, self.p
         options.first_row, options.progress = first_row, progress
-        options.padding = _abi.PAD_INVALID if self.pad else 0
+        options.padding = abi.PAD_INVALID if self.pad else 0
         options.round_queries = self.index.rounds_queries
         if self.mask is not None:
             options.mask, options.mask_length = address(self.mask), self.mask.size
@@ -64,10 +67,10 @@ class SearchParameters:
         """Runs a search whose queries have at most `results` results each."""
         work = queries * (scan_steps(self.index, self.p) + (results + 1) * _RESULT_STEPS)
         try:
-            result = _long_calls.run(job, work, queries if self.progress else None)
+            result = long_calls.run(job, work, queries if self.progress else None)
         except ValueError as error:
             advise(error, self.index.dtype, self.float64_hint)
             raise
-        if work > _long_calls.SHORT_WORK and self.index.placement.device is None:
+        if work > long_calls.SHORT_WORK and self.index.placement.device is None:
             warn_of_an_unusable_gpu()
         return result

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _table
-from ._arguments import is_whole, real_number
-from ._arrays import INT32, INT64, Array, packed
-from ._containers import doubles, real_array
 from ._index import Index
+from ._input import table as _table
+from ._input.arguments import is_whole, real_number
+from ._input.arrays import INT32, INT64, Array, packed
+from ._input.containers import doubles, real_array
+from ._input.table import Table
+from ._input.units import Unit
 from ._nearest import Outputs
-from ._table import Table
-from ._units import Unit
 
 Shape = _table.Shape
 

@@ -7,18 +7,19 @@ raises all errors.
 
 import math
 from array import array
-from ctypes import addressof, c_char, c_double, c_void_p, string_at
+from ctypes import addressof, c_char, c_double, string_at
 from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 
-from . import _abi
-from ._abi import library
-from ._arrays import FLOAT32, FLOAT64, INT64, Array, address
-from ._calls import defaults
-from ._index import Index, IndexHandle, Placement
-from ._long_calls import SHORT_WORK
+from ._index import Index, Placement
+from ._input.arrays import FLOAT32, FLOAT64, INT64, Array, address
+from ._native import abi, codes
+from ._native.abi import library
+from ._native.calls import defaults
+from ._native.handles import IndexHandle
+from ._native.long_calls import SHORT_WORK
 from ._search import scan_steps
 
 # Beyond these sizes NumPy converts faster, and a call may be long enough to need threads or Ctrl-C.
@@ -28,8 +29,8 @@ _MAX_ROWS, _MAX_COLUMNS_OF_MANY_ROWS = 32, 8
 _MAX_BUILT = 4096
 _MAX_PAIRED = 1024
 _ANYWHERE = Placement()
-_FLOAT_CODES = {FLOAT32: _abi.F32, FLOAT64: _abi.F64}
-_QUERY_CODES = {**_FLOAT_CODES, INT64: _abi.I64}
+_FLOAT_CODES = {FLOAT32: abi.F32, FLOAT64: abi.F64}
+_QUERY_CODES = {**_FLOAT_CODES, INT64: abi.I64}
 _NUMBERS = frozenset((float, int, np.float64, np.float32))
 _SEQUENCES = frozenset((list, tuple))
 _ANY_WORKERS = (None, 1, -1)
@@ -37,7 +38,7 @@ _BOOL = np.dtype(bool)
 _share: Any = c_char.from_buffer
 
 # The queries for the library, what keeps them alive, and their shape without its last axis.
-_Queries = tuple[_abi.Matrix, object, tuple[int, ...]]
+_Queries = tuple[abi.Matrix, object, tuple[int, ...]]
 
 
 def build_small(data: Any) -> Index | None:
@@ -47,7 +48,7 @@ def build_small(data: Any) -> Index | None:
     code, (rows, columns) = _FLOAT_CODES.get(data.dtype), data.shape
     if code is None or not data.flags.carray:
         return None
-    points = _abi.Matrix(addressof(_share(data)), code, rows, columns, columns, 1)
+    points = abi.Matrix(addressof(_share(data)), code, rows, columns, columns, 1)
     try:
         return Index(IndexHandle(library.bkd_index_build, points, None), _ANYWHERE, 0)
     except ValueError:
@@ -61,11 +62,11 @@ class SmallCalls:
         self._index, columns = index, index.columns
         many = _MAX_ROWS if columns <= _MAX_COLUMNS_OF_MANY_ROWS else 2
         self._max_values = many * columns if columns <= _MAX_COLUMNS else 0
-        self._nearest = defaults(_abi.QueryOptions, library.bkd_query_options_init)
+        self._nearest = defaults(abi.QueryOptions, library.bkd_query_options_init)
         self._nearest.threads, self._nearest.missing_index = 1, index.missing
-        self._nearest.padding = _abi.PAD_LARGE_K
-        self._within = defaults(_abi.RadiusOptions, library.bkd_radius_options_init)
-        self._within.threads, self._within.listing = 1, _abi.LIST_ROWS_ONLY
+        self._nearest.padding = abi.PAD_LARGE_K
+        self._within = defaults(abi.RadiusOptions, library.bkd_radius_options_init)
+        self._within.threads, self._within.listing = 1, codes.LIST_ROWS_ONLY
         self._nearest.round_queries = self._within.round_queries = index.rounds_queries
 
     def nearest(
@@ -80,7 +81,7 @@ class SmallCalls:
         if not 1 <= slots <= _MAX_NEIGHBORS:
             return None
         if p != 2 or bound != math.inf or mask is not None:
-            options = _abi.QueryOptions.from_buffer_copy(options)
+            options = abi.QueryOptions.from_buffer_copy(options)
             options.p, options.bound = p, bound
         if mask is not None:
             is_plain = type(mask) is np.ndarray and mask.dtype == _BOOL and mask.strides == (1,)
@@ -105,9 +106,9 @@ class SmallCalls:
         if shape and table.rows * scan_steps(index, p) > SHORT_WORK:
             return None
         if p != 2:
-            options = _abi.RadiusOptions.from_buffer_copy(options)
+            options = abi.RadiusOptions.from_buffer_copy(options)
             options.p = p
-        radius, result = c_double(r), c_void_p()
+        radius, result = c_double(r), abi.Neighbors()
         try:
             if index.query_radius(index.handle, table, addressof(radius), 1, options, result):
                 return None
@@ -127,9 +128,9 @@ class SmallCalls:
             return None
         if points * scan_steps(index, p) > SHORT_WORK:
             return None
-        options = _abi.RadiusOptions.from_buffer_copy(self._within)
-        options.p, options.listing = p, _abi.LIST_ROWS_ONLY | _abi.LIST_PAIRS_ONCE
-        radius, result = c_double(r), c_void_p()
+        options = abi.RadiusOptions.from_buffer_copy(self._within)
+        options.p, options.listing = p, codes.LIST_ROWS_ONLY | abi.LIST_PAIRS_ONCE
+        radius, result = c_double(r), abi.Neighbors()
         try:
             if library.bkd_index_query_radius_self(
                 index.handle, addressof(radius), 1, options, result
@@ -153,9 +154,7 @@ class SmallCalls:
             if not 0 < size <= self._max_values or shape[-1:] != (columns,):
                 return None
             if (code := _QUERY_CODES.get(x.dtype)) and x.flags.carray:
-                table = _abi.Matrix(
-                    addressof(_share(x)), code, size // columns, columns, columns, 1
-                )
+                table = abi.Matrix(addressof(_share(x)), code, size // columns, columns, columns, 1)
                 return table, x, shape[:-1]
             if x.dtype.char not in "fdil":
                 return None
@@ -179,7 +178,7 @@ class SmallCalls:
         if copy.tolist() != values:  # NaN, or an integer that float64 cannot hold
             return None
         start, _ = copy.buffer_info()
-        table = _abi.Matrix(start, _abi.F64, len(values) // columns, columns, columns, 1)
+        table = abi.Matrix(start, abi.F64, len(values) // columns, columns, columns, 1)
         return table, copy, shape[:-1]
 
 

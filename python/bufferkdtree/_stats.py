@@ -3,14 +3,11 @@
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from ctypes import c_uint64
+from ctypes import byref, c_uint64
 
-from ._abi import library
-from ._calls import Handle, c_text, check, text_from
-
-
-class _Counters(Handle):
-    free = library.bkd_stats_free
+from ._native.abi import library
+from ._native.calls import c_text, check
+from ._native.handles import Handle, StatsHandle, text_from
 
 
 class Stats(Mapping[str, int]):
@@ -19,14 +16,14 @@ class Stats(Mapping[str, int]):
     def __init__(self, index: Handle | None = None) -> None:
         """The live counters of an index, or with None new counters that start at 0."""
         if index is None:
-            self._counters = _Counters(library.bkd_stats_create)
+            self._counters = StatsHandle(library.bkd_stats_create)
         else:
-            self._counters = _Counters(library.bkd_index_get_stats, index)
+            self._counters = StatsHandle(library.bkd_index_get_stats, index)
 
     def __getitem__(self, name: str) -> int:
         value = c_uint64()
         named = isinstance(name, str) and "\0" not in name
-        if not named or library.bkd_stats_get(self._counters, name.encode(), value):
+        if not named or library.bkd_stats_get(self._counters, name.encode(), byref(value)):
             raise KeyError(name)
         return value.value
 

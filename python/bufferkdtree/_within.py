@@ -8,15 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _abi
-from ._abi import library
-from ._arrays import INT64, Array, address
-from ._calls import Handle, check, defaults
 from ._index import Index
+from ._input.arrays import INT64, Array, address
+from ._input.table import Table
+from ._native import abi
+from ._native.abi import library
+from ._native.calls import check, defaults
+from ._native.handles import Handle, NeighborsHandle, Progress
 from ._search import SearchParameters
-from ._table import Table
 
-_DEFAULTS = defaults(_abi.RadiusOptions, library.bkd_radius_options_init)
+_DEFAULTS = defaults(abi.RadiusOptions, library.bkd_radius_options_init)
 
 
 class RadiusNeighbors(NamedTuple):
@@ -25,10 +26,6 @@ class RadiusNeighbors(NamedTuple):
     offsets: Array
     indices: Array
     distances: Array
-
-
-class Result(Handle):
-    free = library.bkd_neighbors_free
 
 
 class _ResultArray:
@@ -53,12 +50,12 @@ def list_within(
     """
     index = params.index
 
-    def lists(progress: int | None) -> Iterator[RadiusNeighbors]:
+    def lists(progress: Progress | None) -> Iterator[RadiusNeighbors]:
         for rows, part in queries.parts():
             own = radii[rows] if radii.ndim else radii
             inputs = index.handle, part.matrix(params.pad), address(own), own.size
             options = radius_options(params, part.first_row, progress, listing)
-            yield _view(params, Result(index.query_radius, *inputs, options), len(part))
+            yield _view(params, NeighborsHandle(index.query_radius, *inputs, options), len(part))
 
     return params.run(lambda progress: _joined(lists(progress)), len(queries), index.points)
 
@@ -81,10 +78,12 @@ def list_within_self(params: SearchParameters, radii: Array, listing: int = 0) -
     """`list_within` for each of the index's own points, leaving out its own row."""
     index = params.index
 
-    def job(progress: int | None) -> RadiusNeighbors:
+    def job(progress: Progress | None) -> RadiusNeighbors:
         options = radius_options(params, 0, progress, listing)
         arguments = index.handle, address(radii), radii.size, options
-        return _view(params, Result(library.bkd_index_query_radius_self, *arguments), index.points)
+        return _view(
+            params, NeighborsHandle(library.bkd_index_query_radius_self, *arguments), index.points
+        )
 
     return params.run(job, index.points, index.points)
 
@@ -94,11 +93,13 @@ def list_between(
 ) -> RadiusNeighbors:
     """`list_within` for the points of an index, exactly as it holds them."""
 
-    def job(progress: int | None) -> RadiusNeighbors:
+    def job(progress: Progress | None) -> RadiusNeighbors:
         options = radius_options(params, 0, progress, listing)
         options.query_index = source.handle
         arguments = params.index.handle, None, address(radius), 1, options
-        return _view(params, Result(library.bkd_index_query_radius, *arguments), source.points)
+        return _view(
+            params, NeighborsHandle(library.bkd_index_query_radius, *arguments), source.points
+        )
 
     return params.run(job, source.points, params.index.points)
 
@@ -106,7 +107,7 @@ def list_between(
 def count_within(params: SearchParameters, queries: Table, radii: Array) -> Array:
     index, counts = params.index, np.empty(len(queries), INT64)
 
-    def job(progress: int | None) -> None:
+    def job(progress: Progress | None) -> None:
         for rows, part in queries.parts():
             own = radii[rows] if radii.ndim else radii
             inputs = index.handle, part.matrix(params.pad), address(own), own.size
@@ -131,7 +132,7 @@ def count_pairs(
     weighted = any(side is not None for side in weights)
     bins = np.zeros(len(radii), np.float64 if weighted else INT64)
 
-    def job(progress: int | None) -> None:
+    def job(progress: Progress | None) -> None:
         inputs = None, address(radii), radii.size, *map(address, weights)
         outputs = (None, address(bins)) if weighted else (address(bins), None)
         options = radius_options(params, 0, progress, 0)
@@ -149,9 +150,9 @@ def split(offsets: Array, values: Array, finish: Callable[[Array], object]) -> A
 
 
 def radius_options(
-    params: SearchParameters, first_row: int, progress: int | None, listing: int
-) -> _abi.RadiusOptions:
-    options = _abi.RadiusOptions.from_buffer_copy(_DEFAULTS)
+    params: SearchParameters, first_row: int, progress: Progress | None, listing: int
+) -> abi.RadiusOptions:
+    options = abi.RadiusOptions.from_buffer_copy(_DEFAULTS)
     params.fill(options, first_row, progress)
     options.listing = listing
     return options
@@ -164,7 +165,7 @@ def result_array(result: Handle, pointer: Any, length: int, dtype: np.dtype[Any]
     return np.asarray(_ResultArray(result, start, length, dtype))
 
 
-def _view(params: SearchParameters, result: Result, queries: int) -> RadiusNeighbors:
+def _view(params: SearchParameters, result: NeighborsHandle, queries: int) -> RadiusNeighbors:
     array = partial(result_array, result)
     offsets = array(library.bkd_neighbors_offsets(result), queries + 1, INT64)
     total = int(offsets[-1])

@@ -20,4 +20,4 @@ def device(request):
 @pytest.fixture
 def small_batches(monkeypatch):
     """Makes a batch a few dozen queries."""
-    monkeypatch.setattr("bufferkdtree._table.BATCH_BYTES", 4096)
+    monkeypatch.setattr("bufferkdtree._input.table.BATCH_BYTES", 4096)

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from support import ROOT, assert_same, cloud, lattice, run_script
 
-from bufferkdtree import DynamicKDTree, KDTree, _abi
+from bufferkdtree import DynamicKDTree, KDTree
+from bufferkdtree._native import abi
 
 LINUX = pytest.mark.skipif(sys.platform != "linux", reason="it reads and limits memory")
 
@@ -120,7 +121,7 @@ def test_copies_are_whole_and_independent(tmp_path):
 
 
 def test_an_interrupt_just_after_an_update_leaves_the_size_right(monkeypatch):
-    tree, add = DynamicKDTree(np.empty((0, 1))), _abi.library.bkd_dynamic_add
+    tree, add = DynamicKDTree(np.empty((0, 1))), abi.library.bkd_dynamic_add
 
     def add_and_press(*arguments):
         add(*arguments)
@@ -130,7 +131,7 @@ def test_an_interrupt_just_after_an_update_leaves_the_size_right(monkeypatch):
     def press(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(_abi.library, "bkd_dynamic_add", add_and_press)
+    monkeypatch.setattr(abi.library, "bkd_dynamic_add", add_and_press)
     with pytest.raises(KeyboardInterrupt):
         tree.add([[0], [1], [2], [3]])
     monkeypatch.undo()
@@ -160,7 +161,7 @@ def test_ctrl_c_lack_of_memory_and_a_fork_leave_it_whole():
         import resource, signal, threading
         signal.signal(signal.SIGINT, signal.default_int_handler)
         tree, many = bufferkdtree.DynamicKDTree(points), np.ones((20_000_000, 3), points.dtype)
-        before, library = tree.query(points, 2), bufferkdtree._abi.library
+        before, library = tree.query(points, 2), bufferkdtree._native.abi.library
         add = library.bkd_dynamic_add
         def press_and_add(*arguments):
             os.kill(os.getpid(), signal.SIGINT)

@@ -37,7 +37,7 @@ def test_a_pipeline_with_a_one_hot_encoder():
 
 
 def test_sparse_input_is_never_dense_all_at_once(monkeypatch):
-    monkeypatch.setattr("bufferkdtree._table.BATCH_BYTES", 2**20)
+    monkeypatch.setattr("bufferkdtree._input.table.BATCH_BYTES", 2**20)
     points = sparse.eye(500, format="csr")
     model, queries = ours.NearestNeighbors(1).fit(points[:9]), sparse.vstack([points] * 10)
     assert peak_bytes(lambda: model.kneighbors(queries)) < 2**21
@@ -136,7 +136,7 @@ def test_predictions_take_one_batch_of_memory(monkeypatch):
     points, queries = cloud(4000), cloud(10_000, seed=1)
     classifier = ours.KNeighborsClassifier(3).fit(points, np.arange(4000) // 2)
     assert peak_bytes(lambda: classifier.predict(queries)) < 5e6
-    monkeypatch.setattr("bufferkdtree._table.BATCH_BYTES", 2**20)
+    monkeypatch.setattr("bufferkdtree._input.table.BATCH_BYTES", 2**20)
     regressor = ours.KNeighborsRegressor(50, weights="distance").fit(points, points[:, 0])
     assert peak_bytes(lambda: regressor.predict(queries)) < 2**21
 

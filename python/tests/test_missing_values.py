@@ -58,7 +58,7 @@ def test_the_error_names_the_row(queries):
 
 @pytest.mark.parametrize("form", ["masked", "nullable"])
 def test_they_are_converted_a_batch_at_a_time(form, monkeypatch):
-    monkeypatch.setattr("bufferkdtree._table.BATCH_BYTES", 2**17)
+    monkeypatch.setattr("bufferkdtree._input.table.BATCH_BYTES", 2**17)
     values = np.ma.masked_equal(lattice(50_000, dtype=float), 0)
     queries = values if form == "masked" else pd.DataFrame(values).convert_dtypes()
     tree, out = KDTree(POINTS), (None, np.empty(len(values), int))

@@ -9,7 +9,8 @@ import threadpoolctl
 from dask.sizeof import sizeof
 from support import K, assert_same, cloud, run_script
 
-from bufferkdtree import KDTree, NearestNeighbors, _long_calls
+from bufferkdtree import KDTree, NearestNeighbors
+from bufferkdtree._native import long_calls
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc or sets affinity")
 
@@ -79,7 +80,7 @@ def test_ctrl_c_cancels_a_build():
     script = """
         import signal
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        library = bufferkdtree._abi.library
+        library = bufferkdtree._native.abi.library
         build = library.bkd_index_build
         def press_and_build(*arguments):
             os.kill(os.getpid(), signal.SIGINT)
@@ -99,16 +100,16 @@ def test_ctrl_c_reaches_explain():
     script = """
         import signal, threading
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        library, cancelled = bufferkdtree._abi.library, threading.Event()
+        library, cancelled = bufferkdtree._native.abi.library, threading.Event()
         explain, cancel = library.bkd_index_explain, library.bkd_progress_cancel
         def press_and_explain(*arguments):
             os.kill(os.getpid(), signal.SIGINT)
             cancelled.wait()
-            print(arguments[4].progress == cancelled.handle)
+            print(bytes(arguments[4].progress) == cancelled.handle)
             return explain(*arguments)
         def note_and_cancel(handle):
             cancel(handle)
-            cancelled.handle = handle.value
+            cancelled.handle = bytes(handle)
             cancelled.set()
         tree = KDTree(points)
         library.bkd_index_explain, library.bkd_progress_cancel = press_and_explain, note_and_cancel
@@ -205,7 +206,7 @@ def test_a_long_call_needs_no_helper_thread(monkeypatch):
 
     tree = KDTree(cloud(99))
     expected = tree.query(cloud(90), K)
-    monkeypatch.setattr(_long_calls, "SHORT_WORK", 0)
+    monkeypatch.setattr(long_calls, "SHORT_WORK", 0)
     monkeypatch.setattr("threading.Thread.start", refuse)
     assert_same(tree.query(cloud(90), K), expected)
     assert refused == ["bufferkdtree"]
@@ -266,7 +267,7 @@ def test_twenty_million_mapped_queries_take_bounded_memory(tmp_path):
 def test_a_result_too_large_for_memory_states_its_size(batch_bytes):
     script = f"""
         import resource
-        bufferkdtree._table.BATCH_BYTES = {batch_bytes}
+        bufferkdtree._input.table.BATCH_BYTES = {batch_bytes}
         data = np.random.default_rng(0).random((30_000, 3))
         tree = KDTree(data, dtype="float32")
         used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()

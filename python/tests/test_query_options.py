@@ -5,9 +5,9 @@ import pytest
 from support import K, assert_same, cloud, keys, lattice, lists, oracle, peak_bytes
 
 from bufferkdtree import KDTree
+from bufferkdtree._input.table import Table
 from bufferkdtree._nearest import NearestSearch
 from bufferkdtree._search import SearchParameters
-from bufferkdtree._table import Table
 
 POINTS, QUERIES = lattice(800), lattice(300, seed=1) + 0.25
 pytestmark = pytest.mark.usefixtures("small_batches")

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._arrays import Array
+from .._input.arrays import Array
 
 
 def to_arrow(values: Array, missing: Array | None = None) -> pa.Array:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._arrays import Array
+from .._input.arrays import Array
 from .arrays import decoded, is_plain_number, is_text, row_numbers
 from .axes import Term
 from .messages import InputError

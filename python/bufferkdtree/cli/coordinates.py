@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._arrays import FLOAT32, FLOAT64, Array, FloatType
+from .._input.arrays import FLOAT32, FLOAT64, Array, FloatType
 from .arrays import as_text, decoded, decoded_type
 from .axes import Axis, column_axis, elements, named_axes, split_names, type_of
 from .cells import Cells, may_hold_numbers

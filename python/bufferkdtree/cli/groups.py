@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from .._arrays import Array
-from .._column_names import distinct_names
+from .._input.arrays import Array
+from .._input.column_names import distinct_names
 from .arrays import to_arrow
 from .coordinates import Coordinates
 from .join import joined_schema, progress_bar

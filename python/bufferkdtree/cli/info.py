@@ -3,10 +3,10 @@
 from argparse import Namespace
 
 from .. import DeviceError, __version__
-from .._abi import library
-from .._calls import text_from
 from .._devices import required_devices
-from .._threads import available_threads
+from .._native.abi import library
+from .._native.handles import text_from
+from .._native.threads import available_threads
 
 
 def run(_: Namespace) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 import pyarrow as pa
 from tqdm import tqdm
 
-from .._arrays import Array
-from .._column_names import distinct_names
+from .._input.arrays import Array
+from .._input.column_names import distinct_names
 from .arrays import row_numbers
 from .sky.frames import with_table_frame
 from .source import Source, batch_rows, slices

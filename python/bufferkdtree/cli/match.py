@@ -7,9 +7,9 @@ from contextlib import ExitStack
 import numpy as np
 import pyarrow as pa
 
-from .._arguments import device_text
-from .._arrays import Array
 from .._index import Index, Placement
+from .._input.arguments import device_text
+from .._input.arrays import Array
 from .._matching import Matches, match_with
 from .arrays import row_numbers, to_arrow
 from .join import joined_rows, joined_schema, progress_bar

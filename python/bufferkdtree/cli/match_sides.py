@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from .._arrays import Array
+from .._input.arrays import Array
 from .axes import in_unit, named_axis
 from .coordinates import Coordinates
 from .messages import InputError, UnsuitableTableError

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from .._arrays import Array
+from .._input.arrays import Array
 from .coordinates import Coordinates
 from .messages import InputError
 from .pairing import in_one_space, query_coordinates

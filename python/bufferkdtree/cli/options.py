@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from .. import __version__
-from .._abi import FINDS
+from .._native.codes import FINDS
 from .formats import OUTPUT_SUFFIXES
 from .messages import InputError
 

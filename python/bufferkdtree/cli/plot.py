@@ -5,7 +5,7 @@ from typing import IO
 
 import numpy as np
 
-from .._arrays import Array
+from .._input.arrays import Array
 from .messages import InputError
 
 _FORMATS = ("png", "pdf", "svg")

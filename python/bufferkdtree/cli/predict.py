@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from .._arrays import Array
+from .._input.arrays import Array
 from .arrays import row_numbers
 from .axes import named_axis
 from .coordinates import Coordinates

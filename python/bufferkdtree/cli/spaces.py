@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from .._arrays import Array
+from .._input.arrays import Array
+from .._input.positions import wrap_into_box
 from .._kdtree import KDTree
-from .._match_input import wrap_into_box
-from .._warnings import warn
+from .._native.warnings import warn
 from .coordinates import Coordinates
 from .messages import InputError, counted
 from .sky.positions import Positions

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .._arrays import Array
-from .._warnings import warn
+from .._input.arrays import Array
+from .._native.warnings import warn
 from .coordinates import Coordinates
 from .messages import counted
 from .sky.positions import Positions

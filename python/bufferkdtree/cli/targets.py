@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._arrays import Array
+from .._input.arrays import Array
 from .arrays import decoded_type, is_text, to_arrow
 from .axes import type_of
 from .coordinates import Coordinates

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from dask.task_spec import TaskRef
 
-from .._arrays import Array
+from .._input.arrays import Array
 from ._graph import Graph
 from ._remote import Remote
 from ._shard import Shard

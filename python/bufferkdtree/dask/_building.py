@@ -14,7 +14,7 @@ import numpy as np
 from dask.task_spec import List, TaskRef
 from distributed import Client, Future
 
-from .._arrays import INT64, Array
+from .._input.arrays import INT64, Array
 from ._graph import Graph, task_name
 from ._placement import RESIDENT
 from ._remote import Remote

@@ -12,7 +12,7 @@ from dask.task_spec import DataNode, List, Task, TaskRef
 from distributed import Client, Future
 from numpy.typing import DTypeLike
 
-from .._imports import import_module
+from .._native.imports import import_module
 from ._placement import GATE, RESIDENT
 from ._remote import Remote
 

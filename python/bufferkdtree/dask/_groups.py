@@ -15,9 +15,9 @@ from dask.task_spec import List, TaskRef
 from distributed import get_worker
 
 from .. import _reductions
-from .._arrays import INT64, Array
-from .._imports import import_module
 from .._index import Index
+from .._input.arrays import INT64, Array
+from .._native.imports import import_module
 from ._borders import Border, Reach, add_borders, arrivals
 from ._counting import VISITS, Counts, cluster_time, send_report
 from ._graph import Graph

@@ -5,7 +5,7 @@ from collections import Counter
 from dask.task_spec import TaskRef
 from distributed import Client, Future
 
-from .._abi import MAX_POINTS
+from .._native.codes import MAX_POINTS
 from ._building import Builder, submit_indexes
 from ._counting import ClusterStats, Counts, timing
 from ._graph import Graph

@@ -10,14 +10,14 @@ import dask
 import numpy as np
 from distributed import Client, get_client, warn
 
-from .._arguments import Device, device_text, one_of
-from .._arrays import FLOAT64, INT64, Array, packed
-from .._column_names import distinct_names
-from .._imports import import_module
 from .._index import Index, Placement
-from .._match_input import count_beyond_poles, radii_of
+from .._input.arguments import Device, device_text, one_of
+from .._input.arrays import FLOAT64, INT64, Array, packed
+from .._input.column_names import distinct_names
+from .._input.positions import count_beyond_poles, radii_of
+from .._input.table import point_table
 from .._matching import Matches, match_with
-from .._table import point_table
+from .._native.imports import import_module
 from ._building import Builder
 from ._counting import ClusterStats, Counts
 from ._graph import Graph

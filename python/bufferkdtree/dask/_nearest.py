@@ -15,12 +15,12 @@ from typing import NamedTuple
 import numpy as np
 from distributed import get_worker
 
-from .. import _abi
-from .._abi import library
-from .._arrays import INT64, Array, FloatType, address, float_code, packed
-from .._calls import check
+from .._input.arrays import INT64, Array, FloatType, address, float_code, packed
+from .._input.table import Table
+from .._native import abi
+from .._native.abi import library
+from .._native.calls import check
 from .._nearest import NearestSearch
-from .._table import Table
 from ._counting import Counts, timing
 from ._query import Block
 from ._shard import Shard, searching
@@ -60,9 +60,9 @@ class Keyed(NamedTuple):
     exponents: Array
     rows: Array
 
-    def as_struct(self) -> _abi.KeyedNeighbors:
+    def as_struct(self) -> abi.KeyedNeighbors:
         code = float_code(self.keys.dtype)
-        return _abi.KeyedNeighbors(*map(address, self), code, *self.keys.shape)
+        return abi.KeyedNeighbors(*map(address, self), code, *self.keys.shape)
 
 
 # Which of a request's queries found anything in a shard, and what.

@@ -9,8 +9,8 @@ from dask.task_spec import List, TaskRef
 from distributed import get_worker
 
 from .. import _reductions
-from .._arrays import FLOAT64, Array, packed
 from .._index import Index
+from .._input.arrays import FLOAT64, Array, packed
 from .._search import SearchParameters
 from ._borders import Reach, add_borders, arrivals
 from ._counting import VISITS, Counts, cluster_time, send_report

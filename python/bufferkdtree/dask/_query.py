@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from dask.task_spec import TaskRef
 
-from .._arrays import FLOAT64, Array
 from .._calls import RangeError
+from .._input.arrays import FLOAT64, Array
 from ._counting import VISITS, Counts, cluster_time, send_report, timing
 from ._graph import Graph
 from ._remote import Remote, this_worker

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from dask.task_spec import TaskRef
 
-from .._arrays import Array
+from .._input.arrays import Array
 from ._graph import Graph
 from ._remote import Remote
 from ._shard import Shard

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import Array
-from .._imports import register_at_fork
 from .._index import Index
+from .._input.arrays import Array
+from .._native.imports import register_at_fork
 from .._search import SearchParameters
 from ._counting import Counts, timing
 from ._remote import this_worker

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from .. import _abi
-from .._abi import library
-from .._arrays import FLOAT64, INT64, Array, FloatType, address, matrix, packed
-from .._calls import check
 from .._index import Index, Placement
+from .._input.arrays import FLOAT64, INT64, Array, FloatType, address, matrix, packed
+from .._native import abi
+from .._native.abi import library
+from .._native.calls import check
+from .._native.handles import NeighborsHandle
 from .._search import SearchParameters
-from .._within import Result, result_array
+from .._within import result_array
 
 # For each shard that gets any rows of the input, their ascending positions.
 Routes = dict[int, Array]
@@ -56,7 +57,7 @@ class Space:
 
     def choose_splits(self, sample: Array, rows: Array, shards: int) -> Array:
         splits, sample, rows = (
-            np.zeros(shards - 1, _abi.Split),
+            np.zeros(shards - 1, abi.Split),
             self._read(sample),
             packed(rows, INT64),
         )
@@ -66,10 +67,12 @@ class Space:
 
     def divide(self, points: Array, first_row: int, splits: Array | None = None) -> Routes:
         """Each shard's points. It refuses or skips invalid ones, which is all it does unsplit."""
-        splits = np.zeros(0, _abi.Split) if splits is None else packed(splits, np.dtype(_abi.Split))
+        splits = np.zeros(0, abi.Split) if splits is None else packed(splits, np.dtype(abi.Split))
         sharding = self._sharding(len(splits) + 1, 2, first_row, self.skips_invalid)
         points = self._read(points)
-        found = Result(library.bkd_sharding_divide, sharding, matrix(points), _as_splits(splits))
+        found = NeighborsHandle(
+            library.bkd_sharding_divide, sharding, matrix(points), _as_splits(splits)
+        )
         return self._routes(found, sharding.shards)
 
     def route(
@@ -87,9 +90,11 @@ class Space:
         each = packed(np.asarray(() if radii is None else radii), FLOAT64)
         inputs = matrix(queries), address(boxes), address(each), each.size
         sharding = self._sharding(len(boxes), p, first_row, pads)
-        return self._routes(Result(library.bkd_sharding_route, sharding, *inputs), len(boxes))
+        return self._routes(
+            NeighborsHandle(library.bkd_sharding_route, sharding, *inputs), len(boxes)
+        )
 
-    def finish(self, nearest: _abi.KeyedNeighbors, missing: int, p: float, first_row: int) -> None:
+    def finish(self, nearest: abi.KeyedNeighbors, missing: int, p: float, first_row: int) -> None:
         """Turns keys into distances, in place."""
         arguments = self._sharding(1, p, first_row), nearest, missing
         params = SearchParameters(self.empty_index)  # adds the advice to an overflow
@@ -101,13 +106,13 @@ class Space:
 
     def _sharding(
         self, shards: int, p: float = 2, first_row: int = 0, skips: bool = False
-    ) -> _abi.Sharding:
+    ) -> abi.Sharding:
         like = self.empty_index
-        sharding = _abi.Sharding(like.handle, shards, p, first_row, _abi.PAD_INVALID * skips)
+        sharding = abi.Sharding(like.handle, shards, p, first_row, abi.PAD_INVALID * skips)
         sharding.owner = like  # the cache may drop it during the call
         return sharding
 
-    def _routes(self, found: Result, shards: int) -> Routes:
+    def _routes(self, found: NeighborsHandle, shards: int) -> Routes:
         offsets = result_array(found, library.bkd_neighbors_offsets(found), shards + 1, INT64)
         positions = result_array(
             found, library.bkd_neighbors_indices(found), int(offsets[-1]), INT64
@@ -132,4 +137,4 @@ def _empty_index(
 
 
 def _as_splits(splits: Array) -> Any:
-    return splits.ctypes.data_as(POINTER(_abi.Split))
+    return splits.ctypes.data_as(POINTER(abi.Split))

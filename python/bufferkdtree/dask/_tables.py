@@ -11,10 +11,10 @@ import numpy as np
 from dask.array.utils import meta_from_array
 from distributed import Client
 
-from .._arrays import Array, float_type
-from .._containers import doubles, refuse_other_types, scaled, unwrap
-from .._table import Table, table_of
-from .._units import Unit, Units, scales
+from .._input.arrays import Array, float_type
+from .._input.containers import doubles, refuse_other_types, scaled, unwrap
+from .._input.table import Table, table_of
+from .._input.units import Unit, Units, scales
 
 # The library answers a larger batch faster, and every block costs the scheduler some tasks.
 _MIN_BLOCK_ROWS = 2**14

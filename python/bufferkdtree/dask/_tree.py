@@ -14,12 +14,15 @@ from dask.task_spec import TaskRef
 from distributed import Client, get_client
 from numpy.typing import ArrayLike, DTypeLike
 
-from .. import _abi, _reductions, _shapes
+from .. import _reductions, _shapes
 from .._analysis import bin_edges
-from .._arguments import Device, device_text, one_of, whole_number
-from .._arrays import FLOAT64, INT64, Array, FloatType, float_type
 from .._index import Index, Placement
+from .._input.arguments import Device, device_text, one_of, whole_number
+from .._input.arrays import FLOAT64, INT64, Array, FloatType, float_type
+from .._input.table import Table
+from .._input.units import NO_UNIT, Unit, Units
 from .._kdtree import Invalid
+from .._native import codes
 from .._nearest import NearestSearch
 from .._pairing import scales_between
 from .._pairs import one_radius, weight_sides
@@ -27,8 +30,6 @@ from .._planning import CostSettings, Plan, estimate
 from .._search import SearchParameters
 from .._shapes import neighbor_count
 from .._stats import Stats
-from .._table import Table
-from .._units import NO_UNIT, Unit, Units
 from . import _nearest, _within
 from ._building import Builder
 from ._counting import ClusterStats, Counts, timing
@@ -289,7 +290,7 @@ class DistributedKDTree:
                 None if pi_bins is None else bin_edges("pi_bins", pi_bins, self._length_unit),
                 None if mu_bins is None else bin_edges("mu_bins", mu_bins, NO_UNIT),
             )
-            binning = Bins(edges, one_of("line_of_sight", line_of_sight, _abi.LINES_OF_SIGHT))
+            binning = Bins(edges, one_of("line_of_sight", line_of_sight, codes.LINES_OF_SIGHT))
             sides, others, their_space = (weights, None), None, self._space
             if other is not None:
                 space, their_space, others = self._paired_with(graph, other)
@@ -418,7 +419,7 @@ class DistributedKDTree:
         return estimate(**sizes, workers=workers.count, settings=settings)
 
     def _planned_mode(self, workers: Workers) -> Mode:
-        if self.n > _abi.MAX_POINTS and workers.count == 1:
+        if self.n > codes.MAX_POINTS and workers.count == 1:
             return "shard"  # the planner takes one worker for one index
         try:
             plan = self._plan(self.n, min(_ASSUMED_K, self.n), None)

@@ -8,7 +8,7 @@ import numpy as np
 from dask.task_spec import TaskRef
 from distributed import Client
 
-from .._arrays import FLOAT64
+from .._input.arrays import FLOAT64
 from ._graph import Graph
 from ._remote import Remote
 from ._rows import from_blocks

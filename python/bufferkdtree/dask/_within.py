@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from .. import _reductions, _within
-from .._arrays import FLOAT64, INT64, Array, packed
-from .._imports import import_module
-from .._table import Table
+from .._input.arrays import FLOAT64, INT64, Array, packed
+from .._input.table import Table
+from .._native.imports import import_module
 from .._within import RadiusNeighbors
 from ._counting import Counts
 from ._nearest import nearest

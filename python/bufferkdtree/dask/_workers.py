@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from distributed import Client
 
-from .._abi import MAX_POINTS
-from .._arrays import INT64
+from .._input.arrays import INT64
+from .._native.codes import MAX_POINTS
 from ._placement import KeepResidents
 from ._remote import AnswerCalls
 from ._space import Space

@@ -12,12 +12,13 @@ from sklearn.base import ClusterMixin
 from sklearn.metrics import pairwise_distances_chunked
 from sklearn.utils.validation import check_is_fitted
 
-from .. import _abi, _reductions, _shapes
-from .._abi import library
-from .._arguments import one_of, whole_number
-from .._arrays import INT64, Array, address, float_code, float_type
-from .._calls import check, defaults
-from .._units import Unit
+from .. import _reductions, _shapes
+from .._input.arguments import one_of, whole_number
+from .._input.arrays import INT64, Array, address, float_code, float_type
+from .._input.units import Unit
+from .._native import abi, codes
+from .._native.abi import library
+from .._native.calls import check, defaults
 from . import _parameters
 from ._estimator import IndexEstimator
 
@@ -161,14 +162,14 @@ class HDBSCAN(ClusterMixin, IndexEstimator):  # type: ignore[misc]
         labels[self._unusable[0]] = self._unusable[1]
         return labels
 
-    def _options(self, unit: Unit) -> _abi.HdbscanOptions:
+    def _options(self, unit: Unit) -> abi.HdbscanOptions:
         if self.alpha != 1:
             raise ValueError(f"alpha must be 1, the only value that is supported, got {self.alpha}")
         if self.store_centers is not None:
             one_of("store_centers", self.store_centers, ("centroid", "medoid", "both"))
             if self.boxsize is not None:
                 raise ValueError("store_centers must be None in a periodic box")
-        options = defaults(_abi.HdbscanOptions, library.bkd_hdbscan_options_init)
+        options = defaults(abi.HdbscanOptions, library.bkd_hdbscan_options_init)
         options.min_cluster_size = whole_number("min_cluster_size", self.min_cluster_size, 2)
         most = sys.maxsize if self.max_cluster_size is None else self.max_cluster_size
         options.max_cluster_size = whole_number("max_cluster_size", most, 1)
@@ -176,7 +177,7 @@ class HDBSCAN(ClusterMixin, IndexEstimator):  # type: ignore[misc]
             "cluster_selection_epsilon", self.cluster_selection_epsilon, unit
         )
         method = self.cluster_selection_method
-        options.selection = one_of("cluster_selection_method", method, _abi.SELECTIONS)
+        options.selection = one_of("cluster_selection_method", method, codes.SELECTIONS)
         options.allow_single_cluster = bool(self.allow_single_cluster)
         return options
 
@@ -219,7 +220,7 @@ def _unusable_rows(points: Array) -> tuple[Array, Array]:
 
 
 def _select(
-    edges: Array, lengths: Array, options: _abi.HdbscanOptions, points: int
+    edges: Array, lengths: Array, options: abi.HdbscanOptions, points: int
 ) -> tuple[Array, Array]:
     labels, probabilities = np.empty(points, INT64), np.empty(points)
     tree = address(edges), address(lengths), float_code(lengths.dtype), len(edges)

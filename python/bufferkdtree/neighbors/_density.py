@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from .._abi import KERNELS
-from .._arguments import one_of, whole_number
-from .._arrays import Array
-from .._units import Unit
+from .._input.arguments import one_of, whole_number
+from .._input.arrays import Array
+from .._input.units import Unit
+from .._native.codes import KERNELS
 from . import _kernels, _parameters
 from ._estimator import IndexEstimator
 

@@ -13,16 +13,16 @@ from sklearn.neighbors._base import KNeighborsMixin, RadiusNeighborsMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from .. import _shapes, _within
-from .._abi import LIST_NO_DISTANCES
-from .._arguments import Device, one_of
-from .._arrays import INT64, Array
-from .._columns import Columns, has_fields, is_frame
-from .._containers import refuse_other_types, unwrap
 from .._index import Index, Placement
+from .._input.arguments import Device, one_of
+from .._input.arrays import INT64, Array
+from .._input.columns import Columns, has_fields, is_frame
+from .._input.containers import refuse_other_types, unwrap
+from .._input.table import Table, table_of
+from .._input.units import Units
+from .._native.abi import LIST_NO_DISTANCES
 from .._nearest import NearestSearch
 from .._search import SearchParameters
-from .._table import Table, table_of
-from .._units import Units
 from . import _parameters
 
 _FLOAT64_HINT = 'float_type="double"'

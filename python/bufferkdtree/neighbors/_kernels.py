@@ -3,11 +3,11 @@
 import math
 
 from .. import _reductions
-from .._abi import KERNELS
-from .._arguments import one_of
-from .._arrays import Array
+from .._input.arguments import one_of
+from .._input.arrays import Array
+from .._input.table import Table
+from .._native.codes import KERNELS
 from .._search import SearchParameters
-from .._table import Table
 from . import _parameters
 
 # exp of this is finite. A smaller tolerance than was asked for still keeps the bound.

@@ -9,9 +9,9 @@ from sklearn.base import OutlierMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._arguments import Device, real_number, whole_number
-from .._arrays import Array
-from .._warnings import warn
+from .._input.arguments import Device, real_number, whole_number
+from .._input.arrays import Array
+from .._native.warnings import warn
 from ._estimator import BYTES_PER_NEIGHBOR, KNeighborsEstimator
 
 # These are scikit-learn's: the first keeps the density of duplicates finite, and a factor above the

@@ -7,21 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arguments import (
-    Device,
-    device_text,
-    is_whole,
-    one_of,
-    real_number,
-    whole_number,
-)
-from .._arrays import FLOAT32, FLOAT64, Array, FloatType
-from .._containers import doubles
 from .._devices import devices
+from .._input.arguments import Device, device_text, is_whole, one_of, real_number, whole_number
+from .._input.arrays import FLOAT32, FLOAT64, Array, FloatType
+from .._input.containers import doubles
+from .._input.units import NO_UNIT, Unit
+from .._native.threads import from_n_jobs
 from .._reductions import point_weights
 from .._shapes import one_length
-from .._threads import from_n_jobs
-from .._units import NO_UNIT, Unit
 
 _CPU_ALGORITHMS = ("kd_tree", "ball_tree")
 _ALGORITHMS = ("auto", "buffer_kd_tree", "brute", *_CPU_ALGORITHMS)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arguments import Device
-from .._arrays import Array
+from .._input.arguments import Device
+from .._input.arrays import Array
 from ._estimator import BYTES_PER_NEIGHBOR, KNeighborsEstimator
 from ._targets import MAX_VOTES, Classifier, Predictor, Regressor, Weighting
 

@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from .. import _shapes, _table, _within
-from .._abi import LIST_BY_ROW, LIST_ROWS_ONLY
-from .._arguments import Device
-from .._arrays import Array
-from .._warnings import warn
+from .. import _shapes, _within
+from .._input import table as _table
+from .._input.arguments import Device
+from .._input.arrays import Array
+from .._native.abi import LIST_BY_ROW
+from .._native.codes import LIST_ROWS_ONLY
+from .._native.warnings import warn
 from ._estimator import BYTES_PER_NEIGHBOR, RadiusEstimator
 from ._targets import MAX_VOTES, Classifier, Predictor, Regressor, Weighting
 

@@ -11,10 +11,10 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length
 
-from .._arguments import one_of
-from .._arrays import Array
-from .._containers import refuse_masked, unwrap
-from .._table import Table
+from .._input.arguments import one_of
+from .._input.arrays import Array
+from .._input.containers import refuse_masked, unwrap
+from .._input.table import Table
 from ._estimator import IndexEstimator
 
 Weighting = str | Callable[[Array], ArrayLike] | None

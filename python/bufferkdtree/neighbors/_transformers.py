@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from .._arguments import Device, one_of
+from .._input.arguments import Device, one_of
 from ._estimator import GRAPH_MODES, IndexEstimator, KNeighborsEstimator, RadiusEstimator
 
 Fitted = TypeVar("Fitted", bound="_GraphTransformer")

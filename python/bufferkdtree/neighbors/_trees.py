@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _pairs, _shapes, _within
-from .._abi import LIST_ROWS_ONLY
-from .._arguments import whole_number
-from .._arrays import FLOAT64, Array
-from .._containers import doubles
 from .._index import Index, Placement
+from .._input.arguments import whole_number
+from .._input.arrays import FLOAT64, Array
+from .._input.containers import doubles
+from .._input.table import Table, point_table
+from .._native.codes import LIST_ROWS_ONLY
 from .._nearest import NearestSearch
 from .._search import SearchParameters
-from .._table import Table, point_table
 from . import _kernels, _parameters
 
 

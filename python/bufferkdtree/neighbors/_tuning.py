@@ -7,11 +7,11 @@ from typing import Any
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from .._arguments import one_of, whole_number
-from .._arrays import float_type
-from .._containers import is_sparse
-from .._table import point_table, query_table
-from .._units import Units
+from .._input.arguments import one_of, whole_number
+from .._input.arrays import float_type
+from .._input.containers import is_sparse
+from .._input.table import point_table, query_table
+from .._input.units import Units
 from .base import NearestNeighbors
 
 # The default depths end at leaves of about 2^5 points.

@@ -5,8 +5,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .._arguments import Device, whole_number
 from .._index import Placement
+from .._input.arguments import Device, whole_number
 from . import _parameters
 from ._estimator import KNeighborsEstimator, RadiusEstimator
 

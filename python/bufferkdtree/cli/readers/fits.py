@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from astropy.io import fits
 
-from ..._arrays import Array
+from ..._input.arrays import Array
 from ..arrays import to_arrow
 from ..astropy_header import described, header_in_fits, parsed_header
 from ..formats import FITS_BLOCK_BYTES

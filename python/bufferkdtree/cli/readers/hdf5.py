@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 import pyarrow as pa
 
-from ..._arrays import Array
+from ..._input.arrays import Array
 from ..arrays import to_arrow
 from ..astropy_header import described, parsed_header
 from ..messages import InputError

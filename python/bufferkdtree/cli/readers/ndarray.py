@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from ..._arrays import Array
+from ..._input.arrays import Array
 from ..arrays import to_arrow
 from ..messages import UnsuitableTableError
 from ..source import Source, batch_rows, slices

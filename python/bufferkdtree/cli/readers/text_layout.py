@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ..._warnings import warn
+from ..._native.warnings import warn
 from ..messages import InputError, UnsuitableTableError
 from ..notation import MISSING, SPREADSHEET_ERRORS, is_number, is_value
 from ..sky_names import has_position_names

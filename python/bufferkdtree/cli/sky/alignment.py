@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..._warnings import warn
+from ..._native.warnings import warn
 from ..messages import InputError
 from .epochs import Epochs
 from .frames import Frame

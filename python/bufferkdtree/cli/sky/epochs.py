@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from ..._arrays import Array
+from ..._input.arrays import Array
 from ..arrays import is_plain_number
 from ..axes import Axis, column_axis, in_unit
 from ..coordinates import Coordinates

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..._arrays import Array
+from ..._input.arrays import Array
 from ..messages import InputError
 from ..sky_names import BARE_GALACTIC, EQUATORIAL, GALACTIC
 from ..source import Source, annotated, notes_of

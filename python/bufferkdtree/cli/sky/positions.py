@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from ..._arrays import FLOAT64, Array, FloatType
-from ..._warnings import warn
+from ..._input.arrays import FLOAT64, Array, FloatType
+from ..._native.warnings import warn
 from ..arrays import decoded_type, is_text
 from ..axes import Axis, Term, column_axis, named_axes, split_names, type_of
 from ..coordinates import Coordinates, every_axis

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._arrays import Array
+from ..._input.arrays import Array
 
 
 def to_vectors(positions: Array) -> Array:

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from astropy.io import fits
 
-from ..._arrays import Array
+from ..._input.arrays import Array
 from ..arrays import (
     as_text,
     concatenated,

@@ -6,7 +6,7 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..._warnings import warn
+from ..._native.warnings import warn
 from ..arrays import as_text, concatenated, joined
 from ..astropy_header import header_text
 from ..messages import counted

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 from copy import copy
-from ctypes import c_int32
+from ctypes import byref, c_int32
 from typing import Any
 
 import numpy as np
 
-from . import _abi
-from ._abi import library
-from ._arrays import FLOAT32, Array, FloatType, address, float_code, is_native, matrix
-from ._calls import advise, check
-from ._columns import Columns
-from ._containers import is_sparse, masked_row_error, real_array, refuse_other_types, scaled, unwrap
-from ._matrices import describe, is_addressable, is_plain
-from ._units import PLAIN, Units
+from .._native import abi
+from .._native.abi import library
+from .._native.calls import check
+from .arrays import FLOAT32, Array, FloatType, address, advise, float_code, is_native, matrix
+from .columns import Columns
+from .containers import is_sparse, masked_row_error, real_array, refuse_other_types, scaled, unwrap
+from .matrices import describe, is_addressable, is_plain
+from .units import PLAIN, Units
 
 Shape = tuple[int, ...]
 
@@ -90,7 +90,7 @@ class Table:
             return iter([(slice(0, self.shape[0]), self)])
         return ((rows, self.part(rows)) for rows in self.slices(self.batch_rows(scratch_per_row)))
 
-    def matrix(self, masked_as_nan: bool = False) -> _abi.Matrix:
+    def matrix(self, masked_as_nan: bool = False) -> abi.Matrix:
         """None and `pandas.NA` read as NaN. A masked value is refused, unless `masked_as_nan`."""
         if self.scales is None and is_plain(self.values):
             return matrix(self.values)
@@ -141,7 +141,7 @@ class Table:
         is_exact = c_int32()
         source = self.matrix(masked_as_nan), self.name.encode(), self.first_row
         target = float_code(dtype), address(into), 0 if into is None else into.size
-        check(library.bkd_matrix_copy(*source, *target, is_exact))
+        check(library.bkd_matrix_copy(*source, *target, byref(is_exact)))
         return bool(is_exact.value)
 
     def _refuse_masked(self) -> None:

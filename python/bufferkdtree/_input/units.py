@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import FLOAT64, Array
+from .arrays import FLOAT64, Array
 
 # One of astropy's, or the name of one.
 Unit = Any

@@ -24,4 +24,4 @@ register_at_fork(
 
 def import_module(name: str) -> Any:
     with _importing:
-        return importlib.import_module(name, __package__)
+        return importlib.import_module(name, "bufferkdtree")

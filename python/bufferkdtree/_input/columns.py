@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Array
-from ._units import unit_array
+from .arrays import Array
+from .units import unit_array
 
 
 @dataclass(frozen=True)

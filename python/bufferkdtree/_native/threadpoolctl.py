@@ -2,8 +2,8 @@
 
 import threadpoolctl
 
-from . import _threads
-from ._abi import library
+from . import threads as _threads
+from .abi import library
 
 
 class Controller(threadpoolctl.LibController):  # type: ignore[misc]

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from . import _abi
-from ._arrays import FLOAT64, NUMBER_CODES, Array, address, matrix, number_code
-from ._columns import Columns
-from ._containers import refuse_other_types, to_doubles
+from .._native import abi
+from .arrays import FLOAT64, NUMBER_CODES, Array, address, matrix, number_code
+from .columns import Columns
+from .containers import refuse_other_types, to_doubles
 
 
 def is_plain(values: Any) -> bool:
@@ -25,7 +25,7 @@ def is_addressable(values: Any) -> bool:
 
 def describe(
     name: str, values: Array | Columns, scales: Array | None, first_row: int
-) -> _abi.Matrix:
+) -> abi.Matrix:
     """A matrix that keeps its arrays alive. `first_row` is added to the rows that errors name."""
     if isinstance(values, Columns):
         parts = [_numbers(name, array, first_row) for array in values.arrays]
@@ -38,15 +38,15 @@ def describe(
             for column in range(numbers.shape[1])
         ]
     factors = np.broadcast_to(1.0 if scales is None else scales, len(parts)).tolist()
-    columns = (_abi.Column * len(parts))(*map(_column, parts, factors))
-    described = _abi.Matrix(addressof(columns), _abi.COLUMNS, *values.shape, 0, 0)
+    columns = (abi.Column * len(parts))(*map(_column, parts, factors))
+    described = abi.Matrix(addressof(columns), abi.COLUMNS, *values.shape, 0, 0)
     described.owner = columns, parts
     return described
 
 
-def _column(part: tuple[Array, Array | None], scale: float) -> _abi.Column:
+def _column(part: tuple[Array, Array | None], scale: float) -> abi.Column:
     numbers, missing = part
-    return _abi.Column(
+    return abi.Column(
         data=numbers.ctypes.data,
         stride=numbers.strides[0],
         missing=address(missing),

@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import FLOAT64, Array, packed
-from ._columns import has_fields
-from ._containers import unwrap
-from ._index import box_sides
-from ._table import Table, table_of
-from ._units import Unit, Units
-from ._warnings import warn
+from .._native.warnings import warn
+from .arrays import FLOAT64, Array, packed
+from .columns import has_fields
+from .containers import box_sides, unwrap
+from .table import Table, table_of
+from .units import Unit, Units
 
 _DEGREE = "deg"
 

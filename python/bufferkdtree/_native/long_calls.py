@@ -9,21 +9,17 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import TypeVar
 
-from ._abi import library
-from ._calls import Handle
-from ._progress_bar import progress_bar
+from .abi import library
+from .handles import Progress
+from .progress_bar import progress_bar
 
 Result = TypeVar("Result")
-# A job is given the address of a progress handle, or None if nobody watches it.
-Job = Callable[[int | None], Result]
+# A job is given a progress handle, or None if nobody watches it.
+Job = Callable[[Progress | None], Result]
 
 # A step is about one subtraction and multiply-add. This many take well under a second.
 SHORT_WORK = 2**28
 _POLL_SECONDS = 0.1
-
-
-class _Progress(Handle):
-    free = library.bkd_progress_free
 
 
 def run(job: Job[Result], work: int, bar_total: int | None = None) -> Result:
@@ -32,7 +28,7 @@ def run(job: Job[Result], work: int, bar_total: int | None = None) -> Result:
         work <= SHORT_WORK or threading.current_thread() is not threading.main_thread()
     ):
         return job(None)
-    progress = _Progress(library.bkd_progress_create)
+    progress = Progress(library.bkd_progress_create)
     with ExitStack() as stack:
         bar = None if bar_total is None else stack.enter_context(progress_bar(bar_total))
 
@@ -46,7 +42,7 @@ def run(job: Job[Result], work: int, bar_total: int | None = None) -> Result:
         return result
 
 
-def _run_on_helper(job: Job[Result], progress: _Progress, draw: Callable[[], None]) -> Result:
+def _run_on_helper(job: Job[Result], progress: Progress, draw: Callable[[], None]) -> Result:
     results: list[Result] = []
     errors: list[BaseException] = []
     ended = threading.Event()
@@ -54,7 +50,7 @@ def _run_on_helper(job: Job[Result], progress: _Progress, draw: Callable[[], Non
     # The closure keeps the job's arrays alive even if a second Ctrl-C ends the wait for it.
     def work() -> None:
         try:
-            results.append(job(progress.value))
+            results.append(job(progress))
         except BaseException as error:
             errors.append(error)
         ended.set()

@@ -6,7 +6,8 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from . import _abi
+from .._calls import RangeError
+from .._native import abi
 
 Array = NDArray[Any]
 FloatType = np.dtype[Any]
@@ -16,18 +17,18 @@ INT32, INT64 = np.dtype(np.int32), np.dtype(np.int64)
 NUMBER_CODES: dict[np.dtype[Any], int] = {
     np.dtype(name): code
     for name, code in {
-        "float16": _abi.F16,
-        "float32": _abi.F32,
-        "float64": _abi.F64,
-        "int8": _abi.I8,
-        "int16": _abi.I16,
-        "int32": _abi.I32,
-        "int64": _abi.I64,
-        "uint8": _abi.U8,
-        "uint16": _abi.U16,
-        "uint32": _abi.U32,
-        "uint64": _abi.U64,
-        "bool": _abi.U8,
+        "float16": abi.F16,
+        "float32": abi.F32,
+        "float64": abi.F64,
+        "int8": abi.I8,
+        "int16": abi.I16,
+        "int32": abi.I32,
+        "int64": abi.I64,
+        "uint8": abi.U8,
+        "uint16": abi.U16,
+        "uint32": abi.U32,
+        "uint64": abi.U64,
+        "bool": abi.U8,
     }.items()
 }
 
@@ -48,7 +49,7 @@ def float_type(dtype: DTypeLike | None, *given: np.dtype[Any]) -> FloatType:
 
 
 def float_code(dtype: FloatType) -> int:
-    return _abi.F32 if dtype == FLOAT32 else _abi.F64
+    return abi.F32 if dtype == FLOAT32 else abi.F64
 
 
 def number_code(dtype: np.dtype[Any]) -> int | None:
@@ -57,7 +58,7 @@ def number_code(dtype: np.dtype[Any]) -> int | None:
         return code
     # It comes from ml_dtypes.
     if dtype.name == "bfloat16":
-        return _abi.BF16
+        return abi.BF16
     return None if dtype.isnative else number_code(dtype.newbyteorder("="))
 
 
@@ -77,10 +78,18 @@ def address(array: Array | None) -> int | None:
         return array.ctypes.data
 
 
-def matrix(table: Array) -> _abi.Matrix:
+def matrix(table: Array) -> abi.Matrix:
     """A view of an aligned table in native byte order, which it keeps alive."""
     (rows, columns), (down, across), size = table.shape, table.strides, table.itemsize
     code = number_code(table.dtype)
-    view = _abi.Matrix(address(table), code, rows, columns, down // size, across // size)
+    view = abi.Matrix(address(table), code, rows, columns, down // size, across // size)
     view.owner = table
     return view
+
+
+def advise(error: ValueError, dtype: FloatType, float64_hint: str) -> None:
+    """Where the library's error advises f64, this names the argument that asks for it."""
+    if dtype == FLOAT32 and isinstance(error, RangeError):
+        error.args = (f"{error} ({float64_hint})",)
+    elif dtype == FLOAT32:
+        error.args = (str(error).replace("use f64", f"use {float64_hint}"),)

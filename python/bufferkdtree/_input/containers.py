@@ -9,9 +9,9 @@ import numpy as np
 import numpy.ma  # NumPy would import it on first use, under a lock that a fork can inherit
 from numpy.typing import ArrayLike
 
-from ._arrays import FLOAT64, Array, packed
-from ._columns import Columns, field_columns, frame_columns, has_fields, is_frame, without_unit
-from ._units import Unit, Units, scales, unit_array
+from .arrays import FLOAT64, Array, packed
+from .columns import Columns, field_columns, frame_columns, has_fields, is_frame, without_unit
+from .units import PLAIN, Unit, Units, scales, unit_array
 
 _SEQUENCES = frozenset((list, tuple))
 _MAX_DIMENSIONS = 64
@@ -219,3 +219,9 @@ def byte_mask(mask: ArrayLike) -> Array:
     if flags.dtype.kind != "b" and not ((flags == 0) | (flags == 1)).all():
         raise TypeError("mask must have one boolean for each point, got other numbers")
     return packed(flags, np.dtype(bool))
+
+
+def box_sides(boxsize: ArrayLike, columns: int, units: Units = PLAIN) -> Array:
+    sides = column_values("boxsize", boxsize, columns, units, "sides")
+    # SciPy accepts a negative side for an open column, which the library spells as 0.
+    return np.where(sides < 0, 0.0, sides)

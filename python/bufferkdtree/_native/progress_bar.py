@@ -4,7 +4,7 @@ import threading
 from functools import cache
 from typing import Any
 
-from ._imports import import_module, register_at_fork
+from .imports import import_module, register_at_fork
 
 # A thread of the parent may have held tqdm's lock at the fork, so a child's bars use this one.
 _child_lock: "threading.RLock | None" = None

@@ -3,8 +3,8 @@
 import os
 import sys
 
-from ._abi import library
-from ._arguments import is_whole, whole_number
+from .._input.arguments import is_whole, whole_number
+from .abi import library
 
 # Set through threadpoolctl, for the whole process.
 _limit: int | None = None

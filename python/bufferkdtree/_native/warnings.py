@@ -10,6 +10,6 @@ def warn(message: str) -> None:
     """Attributes the warning to the nearest caller outside the package."""
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame and Path(frame.f_code.co_filename).is_relative_to(Path(__file__).parent):
+    while frame and Path(frame.f_code.co_filename).is_relative_to(Path(__file__).parents[1]):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, stacklevel=level)

@@ -1,0 +1,1 @@
+"""What users pass, with its containers, units and missing values, becomes a described array."""

@@ -1,0 +1,1 @@
+"""The C library: its declarations, typed handles, errors, threads and Ctrl-C."""
