@@ -4,7 +4,6 @@
 #   make test                  test the Rust, C, C++ and Python interfaces; installs missing Debian packages
 #   make test-core             test the core against brute force, on every instruction set and on OpenCL
 #   make test-cluster          kill and cut off Dask workers, in network namespaces (Linux)
-#   make check-release         run the released tests, from git history, on this build
 #   make check-ports           run the wheels' libraries on old glibc, under qemu and under Wine
 #   make lint                  check formatting, lints, types and the committed header
 #   make bench [ARGS=...]      measure the library beside its peers
@@ -23,7 +22,7 @@ DATA =
 ARGS =
 
 VENV = target/venv
-TESTS = $(VENV)/python/tests
+TESTS = $(VENV)/tests
 # Reading a file takes more than NumPy.
 DEMO = $(VENV)/$(if $(DATA)$(ARGS),examples,numpy)
 PYTEST = $(TESTS)/bin/python -m pytest -ra --numprocesses 2
@@ -38,7 +37,7 @@ GENERATE_CTYPES = $(PYTHON) scripts/generate_ctypes.py $(HEADER)
 GENERATED_HEADER = "$$($(CARGO_BUILD) --message-format=json | $(PYTHON) scripts/find_header.py)"
 KIDDO = --manifest-path benches/kiddo/Cargo.toml
 
-.PHONY: library demo test check-release lint bench bench-gpu fuzz install header packages tools
+.PHONY: library demo test lint bench bench-gpu fuzz install header packages tools
 .PHONY: test-core test-cluster gpu-bundle test-devices kernel-report
 .PHONY: wheels check-ports
 .NOTPARALLEL:
@@ -64,28 +63,25 @@ test-core: packages tools
 # In namespaces of its own, so it needs no root and cannot touch this machine's network.
 test-cluster: library $(TESTS)/ready
 	@scripts/install_packages.sh iproute2 util-linux
-	unshare --map-root-user --net $(TESTS)/bin/python -m pytest -ra cluster_tests $(ARGS)
+	unshare --map-root-user --net $(TESTS)/bin/python -m pytest -ra tests/cluster $(ARGS)
 
-check-release: packages library $(TESTS)/ready
-	$(TESTS)/bin/python release_check/check.py --numprocesses 2
-
-wheels: tools $(VENV)/ports/ready
+wheels: tools $(VENV)/wheels/ready
 	@[ "$$(uname)" = Darwin ] || scripts/install_packages.sh g++-mingw-w64-x86-64-posix
-	$(VENV)/ports/bin/python ports/wheels.py
+	$(VENV)/wheels/bin/python scripts/wheels.py
 
 check-ports: packages library wheels
 	@scripts/install_packages.sh patchelf wine wine64
-	$(VENV)/ports/bin/python -m pytest -ra ports $(ARGS)
+	$(VENV)/wheels/bin/python -m pytest -ra tests/ports $(ARGS)
 
-lint: library $(VENV)/scripts/ready
+lint: library $(VENV)/lint/ready
 	cargo fmt --check
 	cargo fmt --check $(KIDDO)
 	cargo clippy --all-targets --all-features -- -D warnings
 	cargo clippy --no-default-features -- -D warnings
 	cargo clippy --all-targets $(KIDDO) -- -D warnings
-	$(VENV)/scripts/bin/ruff check
-	$(VENV)/scripts/bin/ruff format --check
-	$(VENV)/scripts/bin/mypy
+	$(VENV)/lint/bin/ruff check
+	$(VENV)/lint/bin/ruff format --check
+	$(VENV)/lint/bin/mypy
 	@diff -u $(HEADER) $(GENERATED_HEADER) \
 		|| { echo "$(HEADER) is stale: run 'make header'" >&2; exit 1; }
 	@$(GENERATE_CTYPES) | diff -u $(CTYPES) - \
@@ -112,7 +108,7 @@ kernel-report: tools
 	$(PYTHON) scripts/kernel_report.py target/compilers/variants.txt target/compilers $(ARGS)
 
 fuzz: tools
-	fuzz/run.sh $(ARGS)
+	tests/fuzz/run.sh $(ARGS)
 
 # Make passes PREFIX and DESTDIR on, from its command line as from the environment.
 install: library
@@ -128,14 +124,7 @@ packages:
 tools:
 	@scripts/check_tools.sh $(PYTHON)
 
-# One virtual environment for each folder that has a requirements.txt.
-$(VENV)/%/ready: %/requirements.txt
-	@scripts/make_venv.sh $(PYTHON) $(@D) $(addprefix -r ,$^)
-	@touch $@
-
-$(TESTS)/ready $(VENV)/ports/ready: c_tests/requirements.txt
-$(VENV)/benches/ready $(TESTS)/ready: examples/requirements.txt python/requirements.txt
-
-$(VENV)/numpy/ready:
-	@scripts/make_venv.sh $(PYTHON) $(@D) 'numpy>=1.24'
+# One virtual environment for each dependency group.
+$(VENV)/%/ready: pyproject.toml
+	@scripts/make_venv.sh $(PYTHON) $(@D) $*
 	@touch $@

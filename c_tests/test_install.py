@@ -55,6 +55,7 @@ def test_cmake(prefix, tmp_path):
     run(*configure, f"-DWANTED_VERSION={MAJOR}.{int(MINOR) + 1}", status=1)
     run(*configure, "-DWANTED_VERSION=")
     run(*configure, f"-DWANTED_VERSION={MAJOR}.{MINOR}")
+    run(*configure, "-DWANTED_VERSION=0.1")
     run("cmake", "--build", tmp_path)
     expect_working_programs(tmp_path)
 

@@ -84,7 +84,7 @@ def main() -> None:
     except (ValueError, DeviceError, MemoryError) as error:
         sys.exit(str(error))
     except ModuleNotFoundError as error:
-        sys.exit(f"reading a file needs {error.name}: pip install -r examples/requirements.txt")
+        sys.exit(f"reading a file needs {error.name}: pip install {error.name}")
 
 
 if __name__ == "__main__":

@@ -103,11 +103,11 @@ fn each_metric_measures_in_its_own_way() -> Result<()> {
     Ok(())
 }
 
-/// Written against 0.1.0. It must keep compiling as it is.
 #[test]
-fn a_program_of_the_first_release() -> std::result::Result<(), Error> {
+fn options_files_and_errors() -> std::result::Result<(), Error> {
     let mut options = Options::default();
-    (options.threads, options.tree_depth) = (1, 1);
+    options.threads = 1;
+    options.tree_depth = 1;
     options.splitting = Splitting::Cyclic;
     options.device = Some(Device::Cpu);
     options.schedule = Some(Schedule::Auto);

@@ -1,4 +1,5 @@
-//! What the fuzzer does with any bytes. `fuzz/` includes this file, so it uses only the public API.
+//! What the fuzzer does with any bytes. `tests/fuzz/` includes this file, so it uses only the
+//! public API.
 
 use std::fmt::Debug;
 use std::path::Path;

@@ -37,10 +37,10 @@ class System:
         folder = WORK / f"packages-{self.port.triple}"
         pip = sys.executable, "-m", "pip", "install", "--target", folder, "--only-binary=:all:"
         pip += "--no-compile", "--python-version", PYTHON, "--platform", self.port.wheel_platform
-        wanted, installed = HERE / "requirements.txt", folder / "requirements.txt"
+        wanted, installed = harness.ROOT / "pyproject.toml", folder / "pyproject.toml"
         if not installed.exists() or installed.read_text() != wanted.read_text():
             shutil.rmtree(folder, ignore_errors=True)
-            harness.run(*pip, "-r", wanted, wheel_of(self.port))
+            harness.run(*pip, "--group", f"{wanted}:ported-python", wheel_of(self.port))
             shutil.copy(wanted, installed)
         harness.run(*pip, "--upgrade", "--no-deps", wheel_of(self.port))
         return folder

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-#[path = "../../src/tests/files/forgery.rs"]
+#[path = "../../../src/tests/files/forgery.rs"]
 mod forgery;
 
 use bufferkdtree::*;
