@@ -12,9 +12,11 @@ BUILDS = [("float", "shared"), ("double", "static")]
 CPU_ONLY = {"bkd_limits", "host_threads", "large"}
 # These never reach a device, or reach it only as another scenario does.
 CPU_ONLY |= {"bkd_analysis", "bkd_arguments", "bkd_files", "bkd_matching", "bkd_radius"}
-CPU_ONLY |= {"bkd_dynamic", "bkd_sharding"}
+CPU_ONLY |= {"bkd_dynamic", "bkd_numbers", "bkd_sharding", "float_mode"}
 # These measure or limit the process, which valgrind changes, or leave threads behind in a fork.
 NOT_UNDER_VALGRIND = {"bkd_limits", "fork", "host_threads", "large", "leaks"}
+# Valgrind ignores the floating-point mode.
+NOT_UNDER_VALGRIND |= {"float_mode"}
 
 
 def scenarios(without=()):

@@ -7,6 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use libc::c_char;
 
+use super::float_mode::StandardMode;
 use crate::Error;
 
 /// The status of a call that succeeded.
@@ -136,8 +137,9 @@ pub extern "C" fn bkd_last_error_row() -> i64 {
     row.ok().flatten().map_or(-1, |row| row as i64)
 }
 
-/// Keeps a panic from unwinding into C.
+/// Keeps a panic from unwinding into C, and the caller's floating-point mode from the call.
 pub(super) fn contain<T>(call: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+    let _mode = StandardMode::enter();
     catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| {
         let formatted = panic.downcast_ref::<String>().map(String::as_str);
         let message = formatted.or(panic.downcast_ref::<&str>().copied());

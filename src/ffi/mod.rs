@@ -10,5 +10,6 @@
 mod any_index;
 mod base;
 mod bkd;
+mod float_mode;
 mod guard;
 mod pointers;
