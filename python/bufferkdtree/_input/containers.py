@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from .arrays import FLOAT64, Array, packed
 from .columns import Columns, field_columns, frame_columns, has_fields, is_frame, without_unit
+from .other_units import OtherUnit, is_other_quantity, numbers_of
 from .units import PLAIN, Unit, Units, scales, unit_array
 
 _SEQUENCES = frozenset((list, tuple))
@@ -49,13 +50,19 @@ def unwrap(name: str, values: Any) -> tuple[Any, Array | None]:
     return _to_array(name, values)
 
 
+def _is_more_than_numbers(kind: type) -> bool:
+    return (issubclass(kind, np.ndarray) and kind is not np.ndarray) or is_other_quantity(kind)
+
+
 def _to_array(name: str, values: Any) -> tuple[Array, Array | None]:
+    if type(values) not in _SEQUENCES and is_other_quantity(type(values)):
+        return numbers_of(values), unit_array([OtherUnit(values.units)]).reshape(())
     if isinstance(values, np.ndarray):
         unit = getattr(values, "unit", None)
         return without_unit(values), None if unit is None else unit_array([unit]).reshape(())
     types = _item_types(values) if isinstance(values, list | tuple) else set()
     # NumPy would drop the masks and units of a list's items.
-    if any(issubclass(kind, np.ndarray) and kind is not np.ndarray for kind in types):
+    if any(map(_is_more_than_numbers, types)):
         parts, units = zip(*(_to_array(name, part) for part in values), strict=True)
         array = without_unit(_joined(name, parts, np.ma.stack))
         if _may_have_rounded(array):

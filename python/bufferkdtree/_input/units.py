@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from .arrays import FLOAT64, Array
+from .other_units import OtherUnit
 
-# One of astropy's, or the name of one.
+# One of astropy's, an `OtherUnit`, or the name of one.
 Unit = Any
 
 NO_UNIT, RADIAN = "", "rad"
@@ -38,6 +39,8 @@ class Units:
     @property
     def of_distances(self) -> Unit | None:
         """As users see it. The radians of haversine have no object without astropy."""
+        if isinstance(self.length, OtherUnit):
+            return self.length.unit
         return None if isinstance(self.length, str) else self.length
 
     def scales(self, name: str, given: Array | None) -> Array | None:
