@@ -230,6 +230,18 @@
 #define BKD_LIST_REUSE 16
 
 /**
+ * In MXCSR: flush to zero, the rounding direction, and denormals are zero.
+ */
+#define NONSTANDARD (((1 << 15) | (3 << 13)) | (1 << 6))
+
+/**
+ * In FPCR: flush to zero, and the rounding direction.
+ */
+#define NONSTANDARD ((1 << 24) | (3 << 22))
+
+#define NONSTANDARD 0
+
+/**
  * The status of a call that succeeded.
  */
 #define BKD_OK 0
@@ -621,6 +633,33 @@ typedef struct bkd_hdbscan_options {
    */
   int32_t allow_single_cluster;
 } bkd_hdbscan_options;
+
+/**
+ * The options of the searches that need no index.
+ */
+typedef struct bkd_set_options {
+  size_t size;
+  /**
+   * Null for one set, or a label for each point, in any order and with gaps.
+   */
+  const int64_t *sets;
+  /**
+   * The number of labels.
+   */
+  size_t sets_length;
+  /**
+   * Host threads; 0 means all.
+   */
+  size_t threads;
+  /**
+   * Null, or a handle through which to watch and cancel the call.
+   */
+  const struct bkd_progress *progress;
+  /**
+   * The float type of the search and its results, as in `bkd_index_options`.
+   */
+  int64_t float_type;
+} bkd_set_options;
 
 /**
  * The options of a match.
@@ -1321,6 +1360,24 @@ int32_t bkd_index_copy_points(const struct bkd_index *index, void *points, size_
 int32_t bkd_index_copy_box(const struct bkd_index *index, double *rows, size_t columns);
 
 /**
+ * Finds each point's `k` nearest others in its own set, with the bits that an index of that set
+ * gives. Rows are those of the whole matrix. An empty slot holds infinity and `missing_index`.
+ *
+ * If `queries` is not null, it finds their nearest points instead. If the points have sets,
+ * `query_sets` then has a label for each query; otherwise it is null. `distances` has the float type
+ * of the search. `capacity` is the room in each output, at least `k` for each query.
+ */
+int32_t bkd_knn_graph(const struct bkd_matrix *points,
+                      size_t k,
+                      const struct bkd_matrix *queries,
+                      const int64_t *query_sets,
+                      const struct bkd_set_options *options,
+                      int64_t missing_index,
+                      void *distances,
+                      int64_t *indices,
+                      size_t capacity);
+
+/**
  * Builds a haversine index of a catalogue of (RA, Dec) in degrees, as `BKD_F64`. It always skips
  * the rows with NaN, infinity or a declination beyond 90 degrees. The options must not name the
  * cosine metric or a box.
@@ -1528,6 +1585,11 @@ void bkd_progress_cancel(const struct bkd_progress *progress);
  * Frees the handle.
  */
 void bkd_progress_free(struct bkd_progress *progress);
+
+/**
+ * Fills the options with their defaults. `size` is `sizeof *options`.
+ */
+int32_t bkd_set_options_init(struct bkd_set_options *options, size_t size);
 
 /**
  * Writes the `shards - 1` splits that divide the valid points of a sample evenly. `rows` has each

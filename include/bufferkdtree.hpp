@@ -344,14 +344,18 @@ template <class Struct> struct Defaults : Struct {
     explicit Defaults(int32_t (*fill)(Struct *, size_t)) { check(fill(this, sizeof(Struct))); }
 };
 
+/// An empty vector has no address, and must not pass for an array that was left out.
+template <class V> const V *address(Span<const V> values) {
+    static const V none = 0;
+    return values.given() && values.empty() ? &none : values.data();
+}
+
 template <class Struct> struct SearchOptions : Defaults<Struct> {
     using Defaults<Struct>::Defaults;
 
     /// A byte for each point: non-zero leaves it out. The bytes must outlast the searches.
     void set_mask(Span<const uint8_t> bytes) {
-        static const uint8_t none = 0;
-        // An empty vector has no address, and must not pass for no mask.
-        this->mask = bytes.given() && bytes.empty() ? &none : bytes.data();
+        this->mask = address(bytes);
         this->mask_length = bytes.size();
     }
 };
@@ -382,6 +386,17 @@ struct MatchOptions : detail::SearchOptions<bkd_match_options> {
 
 struct HdbscanOptions : detail::Defaults<bkd_hdbscan_options> {
     HdbscanOptions() : Defaults(bkd_hdbscan_options_init) {}
+};
+
+/// The type of the points sets `float_type`.
+struct SetOptions : detail::Defaults<bkd_set_options> {
+    SetOptions() : Defaults(bkd_set_options_init) {}
+
+    /// The set of each point. The labels must outlast the searches.
+    void set_labels(Span<const int64_t> labels) {
+        sets = detail::address(labels);
+        sets_length = labels.size();
+    }
 };
 
 struct CostSettings : detail::Defaults<bkd_cost_settings> {
@@ -1034,6 +1049,41 @@ template <class T> class Sharding : public bkd_sharding {
 
     size_t box_size_;
 };
+
+// ---- Many sets in one call
+
+namespace detail {
+
+template <class T> Matrix<T> as_matrix(const Matrix<T> &matrix);
+template <class Source> auto as_matrix(const Source &source) -> decltype(bufferkdtree::view(source));
+template <class Source> using ScalarOf = typename decltype(as_matrix(std::declval<const Source &>()))::Scalar;
+
+template <class T>
+Neighbors<T> knn_graph(Matrix<T> points, size_t k, const bkd_matrix *queries, const int64_t *query_sets,
+                       SetOptions options) {
+    const size_t lists = queries ? queries->rows : points.rows;
+    Neighbors<T> found{allocate<T>(lists, k), allocate<int64_t>(lists, k)};
+    options.float_type = float_type<T>();
+    check(bkd_knn_graph(&points, k, queries, query_sets, &options, -1, found.distances.data(),
+                        found.indices.data(), found.indices.size()));
+    return found;
+}
+
+} // namespace detail
+
+/// Each point's k nearest others in its own set. An empty slot holds infinity and -1.
+template <class Points, class T = detail::ScalarOf<Points>>
+Neighbors<T> knn_graph(const Points &points, size_t k, const SetOptions &options = {}) {
+    return detail::knn_graph<T>(points, k, nullptr, nullptr, options);
+}
+
+/// Each query's k nearest points in its set. `query_sets` is `{}` if the points have no labels.
+template <class Points, class T = detail::ScalarOf<Points>>
+Neighbors<T> knn_graph(const Points &points, size_t k, Matrix<detail::ScalarOf<Points>> queries,
+                       Span<const int64_t> query_sets, const SetOptions &options = {}) {
+    if (query_sets.given()) detail::expect_size("labels of the queries", queries.rows, query_sets.size());
+    return detail::knn_graph<T>(points, k, &queries, detail::address(query_sets), options);
+}
 
 // ---- The machine
 

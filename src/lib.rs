@@ -22,6 +22,7 @@ mod analysis;
 mod cpu;
 #[cfg(feature = "capi")]
 mod ffi;
+mod graph;
 mod index;
 mod metric;
 mod opencl;
@@ -33,6 +34,7 @@ mod tests;
 mod tree;
 
 pub use analysis::{ClusterSelection, Find, Hdbscan, Kernel, LineOfSight, Matches, PairBin};
+pub use graph::{KnnGraph, SetQuery, knn_graph};
 pub use index::{
     BinnedPairs, Dbscan, DynamicIndex, Groups, Index, IndexBuilder, KernelSum, Match, Nearest,
     NearestNeighbors, Options, Pairs, Queries, Query, Report, Spanning, SpanningTree, Sums, Within,

@@ -266,6 +266,17 @@ static void reports() {
     }
 }
 
+static void sets() {
+    const std::vector<int64_t> labels{5, 2, 5, 5};
+    bkd::SetOptions options;
+    options.set_labels(labels);
+    SAME(bkd::knn_graph(line, 1).distances, 1, 1, 2, 4);
+    SAME(bkd::knn_graph(bkd::view(line), 1, options).indices, 2, -1, 0, 2);
+    SAME(bkd::knn_graph(line, 2, spots, {5, 2}, options).indices, 0, 2, 1, -1);
+    REFUSED("labels of the queries", bkd::knn_graph(line, 1, spots, {5}, options));
+    REFUSED("labels of the points", bkd::knn_graph(spots, 1, options));
+}
+
 static void machine(bool has_device) {
     CHECK(std::atof(bkd::version().c_str()) > 0 && bkd::available_threads() > 0);
     CHECK(std::strstr("avx512 avx2 neon fallback", bkd::instruction_set().c_str()) != nullptr);
@@ -287,6 +298,7 @@ int main(int argument_count, char **) {
     sharding(index);
     files(index);
     updates();
+    sets();
     reports();
     machine(argument_count > 1);
 }

@@ -9,6 +9,7 @@ from ._dynamic import DynamicKDTree
 from ._kdtree import KDTree
 
 # These stay out of `__all__`, so that `import *` replaces no variable named `match`.
+from ._knn_graph import knn_graph as knn_graph
 from ._matching import match as match
 from ._matching import match_sky as match_sky
 from ._native.abi import library as _library

@@ -36,7 +36,7 @@ pub struct NearestNeighbors<T> {
 }
 
 impl<T: Float> NearestNeighbors<T> {
-    pub(super) fn allocate(queries: usize, k: usize) -> Result<Self> {
+    pub(crate) fn allocate(queries: usize, k: usize) -> Result<Self> {
         let neighbors = queries as u128 * k as u128;
         let bytes = neighbors.saturating_mul((size_of::<T>() + size_of::<i64>()) as u128);
         let allocated = usize::try_from(neighbors).ok().and_then(|slots| {
@@ -47,6 +47,10 @@ impl<T: Float> NearestNeighbors<T> {
             })
         });
         allocated.ok_or(Error::ResultTooLarge { neighbors, bytes })
+    }
+
+    pub(crate) fn parts_mut(&mut self) -> (&mut [T], &mut [i64]) {
+        (&mut self.distances, &mut self.indices)
     }
 
     pub(super) fn outputs(&mut self) -> Outputs<'_, T> {

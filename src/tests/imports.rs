@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 /// Lowest first. Folders in one layer do not know each other.
-const LAYERS: [&[&str]; 9] = [
+const LAYERS: [&[&str]; 10] = [
     &["support"],
     &["metric"],
     &["tree"],
@@ -14,6 +14,7 @@ const LAYERS: [&[&str]; 9] = [
     &["analysis"],
     &["plan"],
     &["index"],
+    &["graph"],
     &["ffi"],
 ];
 

@@ -12,6 +12,7 @@ mod dynamic;
 mod files;
 mod filter;
 mod frames;
+mod graph;
 mod hard_inputs;
 mod imports;
 mod layouts;

@@ -175,6 +175,17 @@ class HdbscanOptions(c.Structure):
     )
 
 
+class SetOptions(c.Structure):
+    _fields_ = (
+        ("size", c.c_size_t),
+        ("sets", c.c_void_p),
+        ("sets_length", c.c_size_t),
+        ("threads", c.c_size_t),
+        ("progress", Progress),
+        ("float_type", c.c_int64),
+    )
+
+
 class MatchOptions(c.Structure):
     _fields_ = (
         ("size", c.c_size_t),
@@ -322,6 +333,7 @@ _declare("bkd_index_free", None, Index)
 _declare("bkd_index_get_info", c.c_int32, Index, c.POINTER(IndexInfo), c.c_size_t)
 _declare("bkd_index_copy_points", c.c_int32, Index, c.c_void_p, c.c_size_t)
 _declare("bkd_index_copy_box", c.c_int32, Index, c.c_void_p, c.c_size_t)
+_declare("bkd_knn_graph", c.c_int32, c.POINTER(Matrix), c.c_size_t, c.POINTER(Matrix), c.c_void_p, c.POINTER(SetOptions), c.c_int64, c.c_void_p, c.c_void_p, c.c_size_t)
 _declare("bkd_index_build_sky", c.c_int32, c.POINTER(Matrix), c.POINTER(IndexOptions), c.POINTER(Index))
 _declare("bkd_match_options_init", c.c_int32, c.POINTER(MatchOptions), c.c_size_t)
 _declare("bkd_index_match", c.c_int32, Index, c.POINTER(Matrix), c.c_void_p, c.c_size_t, c.POINTER(MatchOptions), c.POINTER(Matches))
@@ -351,6 +363,7 @@ _declare("bkd_progress_create", c.c_int32, c.POINTER(Progress))
 _declare("bkd_progress_done", c.c_uint64, Progress)
 _declare("bkd_progress_cancel", None, Progress)
 _declare("bkd_progress_free", None, Progress)
+_declare("bkd_set_options_init", c.c_int32, c.POINTER(SetOptions), c.c_size_t)
 _declare("bkd_sharding_choose_splits", c.c_int32, c.POINTER(Sharding), c.POINTER(Matrix), c.c_void_p, c.POINTER(Split))
 _declare("bkd_sharding_divide", c.c_int32, c.POINTER(Sharding), c.POINTER(Matrix), c.POINTER(Split), c.POINTER(Neighbors))
 _declare("bkd_index_copy_bounds", c.c_int32, Index, c.c_void_p, c.c_size_t)

@@ -1,0 +1,7 @@
+//! The k nearest neighbours within each of many sets.
+
+mod query;
+mod scan;
+mod search;
+
+pub use query::{KnnGraph, knn_graph};

@@ -1,0 +1,3 @@
+//! Searches of many sets.
+
+mod knn;
