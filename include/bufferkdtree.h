@@ -57,21 +57,6 @@
 #define BKD_SELECT_LEAF 1
 
 /**
- * A metric: Euclidean, or the p-norm that a query names.
- */
-#define BKD_METRIC_MINKOWSKI 0
-
-/**
- * A metric: 1 minus the cosine of the angle between two rows.
- */
-#define BKD_METRIC_COSINE 1
-
-/**
- * A metric: the angle between two (latitude, longitude) in radians. It needs `BKD_F64`.
- */
-#define BKD_METRIC_HAVERSINE 2
-
-/**
  * The top tree's splits cycle through the columns.
  */
 #define BKD_SPLIT_CYCLIC 0
@@ -105,6 +90,51 @@
  * The type of a matrix whose `data` is a `bkd_column` for each column. Its strides are not read.
  */
 #define BKD_COLUMNS 13
+
+/**
+ * A metric: Euclidean, or the p-norm that the options or a query name. It takes `weights`.
+ */
+#define BKD_METRIC_MINKOWSKI 0
+
+/**
+ * A metric: 1 minus the cosine of the angle between two rows.
+ */
+#define BKD_METRIC_COSINE 1
+
+/**
+ * A metric: the angle between two (latitude, longitude) in radians. It needs `BKD_F64`.
+ */
+#define BKD_METRIC_HAVERSINE 2
+
+/**
+ * A metric: the sum of the absolute differences.
+ */
+#define BKD_METRIC_MANHATTAN 3
+
+/**
+ * A metric: the greatest absolute difference.
+ */
+#define BKD_METRIC_CHEBYSHEV 4
+
+/**
+ * A metric: the square of the Euclidean distance.
+ */
+#define BKD_METRIC_SQEUCLIDEAN 5
+
+/**
+ * A metric: Euclidean, with each column divided by the root of its `variances`.
+ */
+#define BKD_METRIC_SEUCLIDEAN 6
+
+/**
+ * A metric: Mahalanobis's, for the covariance in `variances` or for `inverse_covariance`.
+ */
+#define BKD_METRIC_MAHALANOBIS 7
+
+/**
+ * A metric: 1 minus the correlation of two rows.
+ */
+#define BKD_METRIC_CORRELATION 8
 
 /**
  * A number type: `int32_t`.
@@ -228,18 +258,6 @@
  * unless the `size` of the options is wrong.
  */
 #define BKD_LIST_REUSE 16
-
-/**
- * In MXCSR: flush to zero, the rounding direction, and denormals are zero.
- */
-#define NONSTANDARD (((1 << 15) | (3 << 13)) | (1 << 6))
-
-/**
- * In FPCR: flush to zero, and the rounding direction.
- */
-#define NONSTANDARD ((1 << 24) | (3 << 22))
-
-#define NONSTANDARD 0
 
 /**
  * The status of a call that succeeded.
@@ -377,7 +395,7 @@ typedef struct bkd_matrix {
 } bkd_matrix;
 
 /**
- * How to build or load an index. Only `metric`, `box_sides` and `skip_invalid` change an answer.
+ * How to build or load an index. The threads, the device and the tree's shape change no answer.
  */
 typedef struct bkd_index_options {
   size_t size;
@@ -433,9 +451,33 @@ typedef struct bkd_index_options {
   uint64_t skip_invalid;
   /**
    * The index's `BKD_F32` or `BKD_F64`, to which the points are rounded. 0, the default, takes
-   * `BKD_F32` if that holds every value of their type, and else `BKD_F64`.
+   * `BKD_F32` if that holds every value of their type, and else `BKD_F64`. It takes `BKD_F64` too
+   * with `weights` or `metric_of`, and for seuclidean, mahalanobis and correlation.
    */
   int64_t float_type;
+  /**
+   * For minkowski, the p of every query, or else 0. A query's `p` must then be this one, or keep its
+   * default. With `weights`, 0 means 2.
+   */
+  double p;
+  /**
+   * For minkowski, null or a weight for each column.
+   */
+  const double *weights;
+  /**
+   * A variance for each column under seuclidean, or the covariance matrix under mahalanobis. Null
+   * takes those of the points.
+   */
+  const double *variances;
+  /**
+   * For mahalanobis, null or a positive semi-definite matrix, in place of `variances`.
+   */
+  const double *inverse_covariance;
+  /**
+   * Null, or an index whose metric to take, with its box and all that it took from its points. The
+   * two can then be searched together.
+   */
+  const struct bkd_index *metric_of;
 } bkd_index_options;
 
 /**
@@ -465,6 +507,15 @@ typedef struct bkd_index_info {
    * How many of the points `skip_invalid` left out.
    */
   size_t skipped;
+  /**
+   * The p that the metric fixes, or 0 if each query may name one.
+   */
+  double p;
+  /**
+   * 0 unless the metric scales or mixes the columns. Within one process, it is the same for indexes
+   * with the same weights, variances or covariance.
+   */
+  uint64_t metric_digest;
 } bkd_index_info;
 
 /**
@@ -477,7 +528,7 @@ typedef struct bkd_query_options {
    */
   size_t threads;
   /**
-   * The norm, from 1 to infinity; 2 by default.
+   * The norm, from 1 to infinity. The default, 2, keeps one that the index's metric fixes.
    */
   double p;
   /**
@@ -544,6 +595,10 @@ typedef struct bkd_query_options {
    * an f32 index cannot hold need that.
    */
   int32_t distance_type;
+  /**
+   * Null, or for each query the largest distance that counts. It takes the place of `bound`.
+   */
+  const double *radii;
 } bkd_query_options;
 
 /**
@@ -1348,8 +1403,8 @@ int32_t bkd_index_get_info(const struct bkd_index *index, struct bkd_index_info 
 
 /**
  * Copies the points out as packed rows, in their first order and the index's float type. `length`
- * is points x columns. Cosine gives unit vectors, and haversine the angles to within rounding.
- * A skipped row gets NaN.
+ * is points x columns. Cosine and correlation give unit vectors, and other transforms are undone to
+ * within rounding. A skipped row gets NaN.
  */
 int32_t bkd_index_copy_points(const struct bkd_index *index, void *points, size_t length);
 

@@ -41,7 +41,7 @@ pub use index::{
     device_warning, devices, outer_product,
 };
 pub use index::{Sharding, Split};
-pub use metric::{Metric, Radii};
+pub use metric::{Metric, MetricKind, Radii};
 pub use opencl::{DeviceInfo, DeviceKind, MissingDevice};
 pub use plan::{Candidate, CostSettings, JobSize, Plan, cost};
 pub use query::{Device, DeviceId, KeyedNeighbors, Outputs, RadiusNeighbors, RowIndex, Schedule};

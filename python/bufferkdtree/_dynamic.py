@@ -13,6 +13,7 @@ from ._index import FilePath, Placement, c_path
 from ._input.arguments import Device, device_text, whole_number
 from ._input.arrays import FLOAT32, INT64, Array, FloatType, packed
 from ._input.containers import column_values, real_array, unwrap
+from ._input.metrics import MetricParams
 from ._input.table import Table, refuse_other_shapes, table_of
 from ._input.units import Unit
 from ._kdtree import LEAFSIZE, Invalid, KDTree, tree_over
@@ -49,13 +50,19 @@ class DynamicKDTree:
         device: Device = "auto",
         dtype: DTypeLike | None = None,
         metric: str = "minkowski",
+        metric_params: MetricParams = None,
         invalid: Literal["raise", "skip"] = "raise",
     ) -> None:
         leafsize = whole_number("leafsize", leafsize, 1)
         placement = Placement(device_text(device))
-        metric = "minkowski" if metric == "euclidean" else metric
         index = DynamicIndex.build(
-            data, placement, dtype=dtype, metric=metric, boxsize=boxsize, invalid=invalid
+            data,
+            placement,
+            dtype=dtype,
+            metric=metric,
+            metric_params=metric_params,
+            boxsize=boxsize,
+            invalid=invalid,
         )
         self._start(index, leafsize)
 
@@ -184,8 +191,8 @@ class DynamicKDTree:
         x: ArrayLike,
         k: int | Sequence[int] | Array = 1,
         eps: float = 0.0,
-        p: float = 2.0,
-        distance_upper_bound: float = math.inf,
+        p: float | None = None,
+        distance_upper_bound: ArrayLike = math.inf,
         workers: int | None = None,
         *,
         mask: ArrayLike | None = None,
@@ -207,7 +214,7 @@ class DynamicKDTree:
         x: ArrayLike,
         r: ArrayLike,
         *,
-        p: float = 2.0,
+        p: float | None = None,
         workers: int | None = None,
         mask: ArrayLike | None = None,
         progress: bool = False,
@@ -223,7 +230,7 @@ class DynamicKDTree:
         self,
         x: ArrayLike,
         r: ArrayLike,
-        p: float = 2.0,
+        p: float | None = None,
         eps: float = 0.0,
         workers: int | None = None,
         return_sorted: bool | None = None,

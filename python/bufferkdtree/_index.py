@@ -15,6 +15,7 @@ from ._input.arguments import one_of
 from ._input.arrays import FLOAT32, FLOAT64, Array, address, advise, float_code, float_type, matrix
 from ._input.containers import box_sides
 from ._input.matrices import is_addressable
+from ._input.metrics import MetricParams, keeps_rows, set_metric
 from ._input.table import Table, point_table
 from ._input.units import PLAIN, Units
 from ._native import abi, codes, long_calls
@@ -73,6 +74,10 @@ class Index:
         self.columns: int = info.columns
         self.dtype = FLOAT32 if info.float_type == abi.F32 else FLOAT64
         self.metric: str = codes.METRICS[info.metric]
+        # The p that the metric fixes, or 0.
+        self.norm: float = info.p
+        # Equal for equal weights, variances or covariance, and 0 without any.
+        self.metric_digest: int = info.metric_digest
         # These two say how input is read. A pickle keeps them, and a file does not.
         self.units = PLAIN if self.metric == "minkowski" else Units.of_points(None, self.metric)
         # Whether the caller named the float type, and so wants queries rounded like the points.
@@ -117,19 +122,24 @@ class Index:
         *,
         dtype: DTypeLike | None = None,
         metric: str = "minkowski",
+        metric_params: MetricParams = None,
+        like: "Index | None" = None,
         boxsize: ArrayLike | None = None,
         splitting: str = "longest",
         workers: int | None = None,
         invalid: str = "raise",
     ) -> _Kind:
+        """`like` gives its metric and box, and all that it took from its own points."""
         options = placement.options(workers)
         options.skip_invalid = one_of("invalid", invalid, ("raise", "skip"))
-        options.metric = one_of("metric", metric, codes.METRICS)
         options.splitting = one_of("splitting_type", splitting, codes.SPLITTINGS)
-        table = data if isinstance(data, Table) else point_table(data, metric)
+        table = (
+            data if isinstance(data, Table) else point_table(data, like.metric if like else metric)
+        )
         rows, columns = table.shape
+        arrays = set_metric(options, metric, metric_params, columns)
         is_named = dtype is not None
-        kind = float_type(dtype, table.dtype if metric == "minkowski" else FLOAT64)
+        kind = float_type(dtype, table.dtype if keeps_rows(metric, metric_params) else FLOAT64)
         options.float_type = float_code(kind)
         sides = None if boxsize is None else box_sides(boxsize, columns, table.units)
         if rows > codes.MAX_POINTS or columns > codes.MAX_COLUMNS:
@@ -144,6 +154,7 @@ class Index:
 
         def job(progress: Progress | None) -> Handle:
             options.box_sides, options.progress = address(sides), progress
+            options.metric_of = None if like is None else like.handle
             return cls.handle_type(cls._build, points, options)
 
         try:
@@ -151,6 +162,7 @@ class Index:
         except ValueError as error:
             advise(error, kind, table.float64_hint)
             raise
+        del arrays  # the options pointed to them until now
         index = cls(handle, placement, options.threads)
         index.units, index.rounds_queries = table.units, is_named
         return index
@@ -202,11 +214,19 @@ class Index:
         save = partial(library.bkd_index_save_cancellable, self.handle, c_path(path))
         long_calls.run(lambda progress: check(save(progress)), self.saved_bytes * _SAVE_STEPS)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        # An array, so that pickle's protocol 5 and joblib pass it on without a copy.
+    def saved_form(self) -> Array:
+        """An array, so that pickle's protocol 5 and joblib pass it on without a copy."""
         saved = np.empty(self.saved_bytes, np.uint8)
         check(library.bkd_index_to_bytes(self.handle, address(saved), saved.size))
-        return _unpickle, (saved, asdict(self.placement), False), self.reading_state()
+        return saved
+
+    @staticmethod
+    def from_saved_form(saved: Array, placement: Placement) -> "Index":
+        read = partial(library.bkd_index_from_bytes, address(saved), saved.size)
+        return Index.open(read, placement)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self.saved_form(), asdict(self.placement), False), self.reading_state()
 
     def copy_points(self) -> Array:
         points = np.empty((self.points, self.columns), self.dtype)
@@ -224,11 +244,7 @@ class Index:
 
 def _unpickle(saved: Array, placement: dict[str, Any], empty: bool) -> Index:
     """Existing pickles name this function: keep its place and its arguments."""
-
-    def read(*rest: object) -> int:
-        return int(library.bkd_index_from_bytes(address(saved), saved.size, *rest))
-
-    index = Index.open(read, Placement(**placement))
+    index = Index.from_saved_form(saved, Placement(**placement))
     if not empty:
         return index
     # Release 0.1.0 pickled an empty index as one of a single, hidden point.

@@ -13,6 +13,7 @@ from ._attributes import cached, overridable
 from ._index import FilePath, Index, Placement
 from ._input.arguments import Device, device_text, one_of, whole_number
 from ._input.arrays import Array, FloatType
+from ._input.metrics import MetricParams
 from ._input.units import Unit
 from ._native.abi import LIST_BY_ROW, LIST_PAIRS_ONCE
 from ._native.codes import LIST_ROWS_ONLY
@@ -50,9 +51,13 @@ class KDTree(AnalysisMethods):
         "auto", "cpu", "gpu", "opencl:P:D", or a list of OpenCL devices that share each batch.
     dtype
         float32 or float64. By default float32 points stay float32 and all others become float64.
-        Only if it is named are queries rounded to it, like the points.
-    metric
-        "minkowski" (or "euclidean"), "cosine", or "haversine" for (latitude, longitude) in radians.
+        So do all under a metric that transforms rows. Only if it is named are queries rounded to
+        it, like the points.
+    metric, metric_params
+        As in SciPy's `cdist`: "minkowski" with `p` and `w`, "euclidean", "manhattan" or
+        "cityblock", "chebyshev", "sqeuclidean", "seuclidean" with `V`, "mahalanobis" with `VI` or
+        the covariance `V`, "cosine" or "correlation". `V` defaults to that of the points. Also
+        "haversine" for (latitude, longitude) in radians.
     invalid
         "raise" refuses a row that is missing a value or lies outside the metric's domain. "skip"
         leaves it out, and the others keep their numbers. `n` and masks still count it, `data` holds
@@ -71,19 +76,30 @@ class KDTree(AnalysisMethods):
         device: Device = "auto",
         dtype: DTypeLike | None = None,
         metric: str = "minkowski",
+        metric_params: MetricParams = None,
         invalid: Literal["raise", "skip"] = "raise",
     ) -> None:
         self._leafsize = whole_number("leafsize", leafsize, 1)
         is_plain = (
             boxsize is None and dtype is None and metric == "minkowski" and invalid == "raise"
         )
-        if is_plain and device == "auto" and (index := build_small(data)) is not None:
+        if (
+            is_plain
+            and metric_params is None
+            and device == "auto"
+            and (index := build_small(data)) is not None
+        ):
             self._index = index
             return
         placement = Placement(device_text(device))
-        metric = "minkowski" if metric == "euclidean" else metric
         self._index = Index.build(
-            data, placement, dtype=dtype, metric=metric, boxsize=boxsize, invalid=invalid
+            data,
+            placement,
+            dtype=dtype,
+            metric=metric,
+            metric_params=metric_params,
+            boxsize=boxsize,
+            invalid=invalid,
         )
 
     @classmethod
@@ -149,7 +165,11 @@ class KDTree(AnalysisMethods):
 
     @cached
     def data(self) -> Array:
-        """The points, read-only. They are unit vectors under the cosine metric."""
+        """The points, read-only, or rows that the metric cannot tell from them.
+
+        Cosine and correlation give unit vectors. Other transforms are undone to within rounding,
+        and a column of weight 0 holds one of its values throughout.
+        """
         return _read_only(self._index.copy_points())
 
     @cached
@@ -180,8 +200,8 @@ class KDTree(AnalysisMethods):
         x: ArrayLike,
         k: int | Sequence[int] | Array = 1,
         eps: float = 0.0,
-        p: float = 2.0,
-        distance_upper_bound: float = math.inf,
+        p: float | None = None,
+        distance_upper_bound: ArrayLike = math.inf,
         workers: int | None = None,
         *,
         mask: ArrayLike | None = None,
@@ -200,9 +220,9 @@ class KDTree(AnalysisMethods):
         k
             How many neighbours, or a list of which ones, counting from 1.
         p
-            The norm, from 1 to infinity.
+            The norm, from 1 to infinity. None means 2, or the one that the metric fixes.
         distance_upper_bound
-            Only distances strictly below it count.
+            Only distances strictly below it count. It is one number, or one for each query.
         workers
             Threads. -1 means all cores. None does too, within the limits of `OMP_NUM_THREADS` and
             `joblib.parallel_config`. threadpoolctl limits both.
@@ -228,7 +248,7 @@ class KDTree(AnalysisMethods):
         found, ranks, last_axis = _shapes.neighbor_ranks(k, index.points)
         queries, shape = _shapes.query_table(index, x)
         params = SearchParameters(index, p, workers, mask, progress, invalid)
-        search = _nearest_search(params, found, distance_upper_bound, validate, ranks)
+        search = _nearest_search(params, found, distance_upper_bound, shape, validate, ranks)
         if out is None:
             distances, indices = search.find(queries)
             return distances.reshape(shape + last_axis)[()], indices.reshape(shape + last_axis)[()]
@@ -242,8 +262,8 @@ class KDTree(AnalysisMethods):
         self,
         k: int | Sequence[int] | Array = 1,
         *,
-        p: float = 2.0,
-        distance_upper_bound: float = math.inf,
+        p: float | None = None,
+        distance_upper_bound: ArrayLike = math.inf,
         workers: int | None = None,
         mask: ArrayLike | None = None,
         progress: bool = False,
@@ -258,7 +278,7 @@ class KDTree(AnalysisMethods):
         found, ranks = _shapes.checked_ranks(k, self.n, self.n - 1)
         width = found if ranks is None else len(ranks)
         params = SearchParameters(self._index, p, workers, mask, progress, invalid)
-        search = _nearest_search(params, found, distance_upper_bound, validate, ranks)
+        search = _nearest_search(params, found, distance_upper_bound, (self.n,), validate, ranks)
         if out is None:
             out = search.allocate(self.n)
         search.write_self(_shapes.output_tables(self._index, out, ((self.n, width),), width))
@@ -270,7 +290,7 @@ class KDTree(AnalysisMethods):
         k: int | Sequence[int] | Array = 1,
         settings: CostSettings | None = None,
         *,
-        p: float = 2.0,
+        p: float | None = None,
         workers: int | None = None,
     ) -> Plan:
         """How `query` would run, and the other candidates with their predicted times."""
@@ -285,7 +305,7 @@ class KDTree(AnalysisMethods):
         x: ArrayLike,
         r: ArrayLike,
         *,
-        p: float = 2.0,
+        p: float | None = None,
         workers: int | None = None,
         mask: ArrayLike | None = None,
         progress: bool = False,
@@ -308,7 +328,7 @@ class KDTree(AnalysisMethods):
         self,
         x: ArrayLike,
         r: ArrayLike,
-        p: float = 2.0,
+        p: float | None = None,
         eps: float = 0.0,
         workers: int | None = None,
         return_sorted: bool | None = None,
@@ -332,7 +352,7 @@ class KDTree(AnalysisMethods):
         self,
         other: "KDTree",
         r: float,
-        p: float = 2.0,
+        p: float | None = None,
         eps: float = 0.0,
         *,
         workers: int | None = None,
@@ -346,7 +366,7 @@ class KDTree(AnalysisMethods):
     def query_pairs(
         self,
         r: float,
-        p: float = 2.0,
+        p: float | None = None,
         eps: float = 0.0,
         output_type: Literal["set", "ndarray"] = "set",
         *,
@@ -367,7 +387,7 @@ class KDTree(AnalysisMethods):
         self,
         other: "KDTree",
         r: ArrayLike,
-        p: float = 2.0,
+        p: float | None = None,
         weights: _pairs.Weights = None,
         cumulative: bool = True,
         *,
@@ -389,7 +409,7 @@ class KDTree(AnalysisMethods):
         self,
         other: "KDTree",
         max_distance: float,
-        p: float = 2.0,
+        p: float | None = None,
         output_type: str = "dok_matrix",
         *,
         workers: int | None = None,
@@ -426,10 +446,21 @@ def _read_only(array: Array) -> Array:
 
 
 def _nearest_search(
-    params: SearchParameters, k: int, bound: float, validate: int, ranks: Array | None = None
+    params: SearchParameters,
+    k: int,
+    bounds: ArrayLike,
+    shape: _shapes.Shape,
+    validate: int,
+    ranks: Array | None,
 ) -> NearestSearch:
-    bound = _shapes.one_length("distance_upper_bound", bound, params.index.units.length)
-    return NearestSearch(params, k, bound, whole_number("validate", validate, 0), ranks)
+    """`shape` is that of the queries, without its last axis."""
+    search = NearestSearch(params, k, validate=whole_number("validate", validate, 0), ranks=ranks)
+    given = _shapes.query_radii("distance_upper_bound", bounds, shape, params.index.units.length)
+    if given.ndim:
+        search.radii = np.where(given == np.inf, given, np.nextafter(given, -np.inf))
+    else:
+        search.bound = float(given)
+    return search
 
 
 def _lists(found: RadiusNeighbors) -> Array:

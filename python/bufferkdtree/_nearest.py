@@ -36,6 +36,8 @@ class NearestSearch:
     key_bounds: Array | None = None
     # A packed int16 output for the keys' exponents, with which keys may have any size.
     key_exponents: Array | None = None
+    # Packed float64, in place of `bound`: the largest distance that counts for each query.
+    radii: Array | None = None
 
     @property
     def width(self) -> int:
@@ -73,7 +75,7 @@ class NearestSearch:
 
         def job(progress: Progress | None) -> None:
             options = self._options(found, 0, progress)
-            options.validate = self.validate
+            options.validate, options.radii = self.validate, address(self.radii)
             arrays = *map(address, found), index.points * self.width
             check(library.bkd_index_query_self(index.handle, self.k, options, *arrays))
 
@@ -107,6 +109,8 @@ class NearestSearch:
         if self.key_bounds is not None:
             key_bounds = packed(self.key_bounds[rows], FLOAT64)
             options.key_bounds = address(key_bounds)
+        if self.radii is not None:
+            options.radii = address(self.radii[rows])
         if self.key_exponents is not None:
             options.key_exponents = address(self.key_exponents[rows])
         index, arrays = self.params.index, (*map(address, found), len(queries) * self.width)

@@ -1,7 +1,5 @@
 """Brings two trees into one space, for the searches between them."""
 
-from typing import Any
-
 import numpy as np
 
 from ._index import Index
@@ -17,11 +15,10 @@ def in_one_space(ours: Index, theirs: Index) -> tuple[Index, Index]:
     if ours is theirs:
         return ours, theirs
     scales = scales_between(ours, theirs)
-    if scales is not None:
+    # Each tree maps its rows about a centre of its own.
+    if scales is not None or ours.metric_digest:
         points = Table("other", theirs.copy_points(), scales=scales)
-        sides = ours.sides if ours.sides.any() else None
-        options: dict[str, Any] = {"metric": ours.metric, "boxsize": sides, "invalid": "skip"}
-        theirs = Index.build(points, theirs.placement, dtype=FLOAT64, **options)
+        theirs = Index.build(points, theirs.placement, dtype=FLOAT64, like=ours, invalid="skip")
     if ours.dtype == theirs.dtype:
         return ours, theirs
     return ours.in_float64(), theirs.in_float64()
@@ -34,8 +31,11 @@ def scales_between(ours: Index, theirs: Index) -> Array | None:
     """
     _refuse_different("dimensionality", ours.columns, theirs.columns)
     _refuse_different("metrics", ours.metric, theirs.metric)
+    _refuse_different("norms", ours.norm or 2, theirs.norm or 2)
+    if ours.metric_digest != theirs.metric_digest:
+        raise ValueError("the trees have different w, V or VI: give both the same metric_params")
     scales = None if ours.units is theirs.units else ours.units.scales_from("other", theirs.units)
-    if scales is not None and ours.metric == "cosine" and np.ptp(scales) == 0:
+    if scales is not None and ours.metric in ("cosine", "correlation") and np.ptp(scales) == 0:
         scales = None  # the directions are the same
     if scales is None:
         dtype = FLOAT32 if ours.dtype == theirs.dtype == FLOAT32 else FLOAT64

@@ -33,7 +33,7 @@ class SearchParameters:
     def __init__(
         self,
         index: Index,
-        p: float = 2.0,
+        p: float | None = None,
         workers: int | None = None,
         mask: ArrayLike | None = None,
         progress: bool = False,
@@ -41,7 +41,9 @@ class SearchParameters:
         float64_hint: str = FLOAT64_HINT,
     ) -> None:
         self.index = index
-        self.p = real_number("p", p)
+        self.p = (index.norm or 2.0) if p is None else real_number("p", p)
+        if index.norm and self.p != index.norm:
+            raise ValueError(f"p must be {index.norm:g}, which the tree's metric fixes, got {p}")
         # The library reads 0 as the thread count of the build, which may have been limited.
         self.threads = thread_count(workers) or (index.threads and available_threads())
         self.mask: Array | None = None if mask is None else byte_mask(mask)

@@ -73,6 +73,7 @@ class SmallCalls:
         self, x: Any, k: Any, p: Any, bound: Any, workers: Any, mask: Any
     ) -> tuple[Any, Any] | None:
         """What `KDTree.query` returns."""
+        p = 2.0 if p is None else self._named(p)
         queries = self._queries(x, p, bound, workers)
         if queries is None or type(k) is not int:
             return None
@@ -98,6 +99,7 @@ class SmallCalls:
 
     def rows_within(self, x: Any, r: Any, p: Any, workers: Any) -> Any:
         """What `KDTree.query_ball_point` returns."""
+        p = 2.0 if p is None else self._named(p)
         queries = self._queries(x, p, r, workers)
         if queries is None:
             return None
@@ -123,6 +125,7 @@ class SmallCalls:
 
     def pairs(self, r: Any, p: Any, workers: Any) -> Array | None:
         """The array that `KDTree.query_pairs` returns."""
+        p = 2.0 if p is None else self._named(p)
         index, points = self._index, self._index.points
         if points > _MAX_PAIRED or not _is_plain(p, r, workers):
             return None
@@ -143,6 +146,10 @@ class SmallCalls:
             library.bkd_neighbors_free(result)
         pairs[:, 0] = np.arange(points).repeat(offsets[1:] - offsets[:-1])
         return pairs
+
+    def _named(self, p: Any) -> Any:
+        """None, which is not plain, if the metric fixes a norm that `p` must be checked against."""
+        return None if self._index.norm else p
 
     def _queries(self, x: Any, p: Any, radius: Any, workers: Any) -> _Queries | None:
         """The queries, if they are few and the other arguments are plain too."""

@@ -183,3 +183,33 @@ def test_a_missing_value_names_its_row_in_the_whole_array():
         answers(tree, blocks(queries, 60, 40), 1)
     with pytest.raises(ValueError, match="must be finite: row 77 "):
         answers(tree, pd.DataFrame(queries).convert_dtypes(), 1)
+
+
+@pytest.mark.parametrize(
+    ("metric", "params"),
+    [
+        ("minkowski", {"w": [3, 0, 0.1], "p": 1}),
+        ("mahalanobis", {"VI": [[2, 1, 0], [1, 2, 0], [0, 0, 5]]}),
+        ("sqeuclidean", None),
+        ("correlation", None),
+    ],
+)
+def test_shards_share_one_metric(metric, params):
+    points, queries = cloud(900, 3) + np.float32(50), cloud(80, 3, 1, float) + 50
+    settings = {"metric": metric, "metric_params": params}
+    tree = DistributedKDTree(blocks(points, 0, 500, 400), shards=3, **settings)
+    one = KDTree(points, **settings)
+    assert_same(answers(tree, queries, 4), one.query(queries, 4))
+    bins = np.quantile(one.query(queries, 4)[0].astype(float), [0, 0.3, 0.9]) * 1.0001
+    counts = tree.pair_counts(bins, DistributedKDTree(queries, shards=2, **settings))
+    assert counts.compute().tolist() == one.pair_counts(bins, KDTree(queries, **settings)).tolist()
+
+
+@pytest.mark.parametrize("metric", ["seuclidean", "mahalanobis"])
+def test_variances_are_those_of_all_valid_points(metric):
+    points, queries = cloud(900, 3, dtype=float) * [1, 50, 1e-3], cloud(80, 3, 1, float)
+    points[5, 1] = np.nan
+    settings = {"metric": metric, "invalid": "skip"}
+    tree = DistributedKDTree(blocks(points, 100, 0, 800), shards=2, **settings)
+    found, expected = answers(tree, queries, 4), KDTree(points, **settings).query(queries, 4)
+    np.testing.assert_allclose(found[0], expected[0], rtol=1e-12)

@@ -112,6 +112,7 @@ impl<T: Real> Search<'_, T> {
     fn within_radii(&self, lane: usize, leaf: usize, mut keys: [T; LEAF]) -> [T; LEAF] {
         let (factor, is_squared) = match self.join.context.metric.formula() {
             Formula::Cosine => (2.0, false),
+            Formula::Squared => (1.0, false),
             // A chord is never longer than its angle.
             formula => (1.0, formula.sums_squares()),
         };

@@ -33,7 +33,7 @@ mod register {
     use std::arch::asm;
 
     /// In MXCSR: flush to zero, the rounding direction, and denormals are zero.
-    pub const NONSTANDARD: u64 = 1 << 15 | 3 << 13 | 1 << 6;
+    pub(super) const NONSTANDARD: u64 = 1 << 15 | 3 << 13 | 1 << 6;
 
     #[inline(always)]
     pub fn read() -> u64 {
@@ -55,7 +55,7 @@ mod register {
     use std::arch::asm;
 
     /// In FPCR: flush to zero, and the rounding direction.
-    pub const NONSTANDARD: u64 = 1 << 24 | 3 << 22;
+    pub(super) const NONSTANDARD: u64 = 1 << 24 | 3 << 22;
 
     #[inline(always)]
     pub fn read() -> u64 {
@@ -73,7 +73,7 @@ mod register {
 
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod register {
-    pub const NONSTANDARD: u64 = 0;
+    pub(super) const NONSTANDARD: u64 = 0;
 
     pub fn read() -> u64 {
         0

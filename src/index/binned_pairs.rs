@@ -128,7 +128,7 @@ impl<'a, T: Float> Query<'a, T, BinnedPairs<'a>> {
             (Some(edges), None) => (SecondAxis::Pi, "the edges of the pi bins", edges),
             (None, Some(edges)) => (SecondAxis::Mu, "the edges of the mu bins", edges),
         };
-        if metric.formula() != Formula::Euclidean {
+        if metric.formula() != Formula::Euclidean || metric.is_linear() {
             return refuse("the metric for pi or mu bins", "Euclidean", "another");
         } else if self.common.index.columns() < 2 {
             return refuse("the columns for pi or mu bins", "at least 2", "1");

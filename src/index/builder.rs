@@ -89,8 +89,8 @@ impl<'a, T: Float> IndexBuilder<'a, T> {
 
     /// Whether to leave out invalid rows, in place of an error. The others keep their numbers.
     ///
-    /// A row is invalid if it holds NaN or infinity, is zero under cosine, has a latitude beyond a
-    /// pole under haversine, or lies outside the periodic box.
+    /// A row is invalid if it holds NaN or infinity, is zero under cosine or constant under
+    /// correlation, has a latitude beyond a pole under haversine, or lies outside the periodic box.
     ///
     /// ```
     /// let index = bufferkdtree::Index::builder().skip_invalid(true).build(&[[f32::NAN], [4.0]])?;
@@ -134,13 +134,19 @@ impl<'a, T: Float> IndexBuilder<'a, T> {
     /// Not generic in the input's type, so that it is compiled once.
     fn build_rows(&self, points: Rows<T>) -> Result<Index<T>> {
         Index::<T>::check_shape(points.rows(), points.columns())?;
-        let metric = self.metric.clone().unwrap_or_default();
         self.finish(points.rows() * points.columns(), |parameters| {
+            let metric = self.metric_for(&points)?;
             match self.skips_invalid {
                 true => KdTree::build_valid(points, metric, parameters),
                 false => KdTree::build(points, metric, parameters),
             }
         })
+    }
+
+    /// The metric, with all that it takes from these points.
+    pub(super) fn metric_for(&self, points: &Rows<T>) -> Result<Metric> {
+        let metric = self.metric.clone().unwrap_or_default();
+        metric.learn(points, self.progress.unwrap_or(&Progress::default()))
     }
 
     /// Checks a saved index and opens it. It keeps its own metric, so none may be set here.

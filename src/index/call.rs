@@ -3,7 +3,7 @@
 use super::query::{Common, Source};
 use super::results::Report;
 use crate::cpu::{CpuBackend, OneQuery};
-use crate::metric::{Limits, Metric};
+use crate::metric::{Formula, Limits, Metric};
 use crate::plan::{Router, joinable};
 use crate::query::{self, Backend, Context, PointSet, QuerySet, Reach, RowFilter, Schedule};
 use crate::support::error::Result;
@@ -120,6 +120,7 @@ impl<'a, T: Float> Common<'a, T> {
             return None;
         };
         let is_plain = (rows.rows(), rows.columns()) == (1, index.tree.columns)
+            && index.tree.metric.formula() == Formula::Euclidean
             && !index.tree.metric.transforms();
         is_plain.then(|| Some(rows.as_matrix()?.values))?
     }

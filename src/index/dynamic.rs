@@ -59,7 +59,9 @@ impl<T: Float> IndexBuilder<'_, T> {
     /// [`build`](Self::build) for an index that can be updated. The points may have no rows.
     pub fn build_dynamic<'p>(&self, points: impl Into<Rows<'p, T>>) -> Result<DynamicIndex<T>> {
         let points = points.into();
-        let empty = self.build(Matrix::new(&[], 0, points.columns())?)?;
+        Index::<T>::check_shape(points.rows(), points.columns())?;
+        let builder = self.clone().metric(self.metric_for(&points)?);
+        let empty = builder.build(Matrix::new(&[], 0, points.columns())?)?;
         let mut index = DynamicIndex::of(empty, Forest::new(self.skips_invalid), &self.options)?;
         index.add_cancellable(points, self.progress.unwrap_or(&Progress::default()))?;
         Ok(index)
@@ -135,9 +137,19 @@ impl<T: Float> DynamicIndex<T> {
         points: impl Into<Rows<'a, T>>,
         progress: &Progress,
     ) -> Result<Vec<i64>> {
-        let parameters = self.parameters(progress);
-        self.forest
-            .add(&mut self.first.tree, points.into(), parameters)
+        let (points, parameters) = (points.into(), self.parameters(progress));
+        let tree = &mut self.first.tree;
+        if tree.points > 0 || points.columns() != tree.columns {
+            return self.forest.add(tree, points, parameters);
+        }
+        // An index that began empty takes its metric's centre from the first points.
+        let centred = tree.metric.learn(&points, progress)?;
+        let before = std::mem::replace(&mut tree.metric, centred);
+        let added = self.forest.add(tree, points, parameters);
+        if tree.points == 0 {
+            tree.metric = before;
+        }
+        added
     }
 
     /// Removes live points. An id may be listed twice.
@@ -159,7 +171,7 @@ impl<T: Float> DynamicIndex<T> {
     }
 
     /// Removes the points from `low` to `high` in every column, faces included, and returns their
-    /// ascending ids. The box does not wrap round a periodic one. Cosine and haversine refuse it.
+    /// ascending ids. The box does not wrap round a periodic one. A metric that transforms rows refuses it.
     ///
     /// ```
     /// let mut map = bufferkdtree::DynamicIndex::new(&[[0.0], [1.0], [2.0]])?;
@@ -177,9 +189,9 @@ impl<T: Float> DynamicIndex<T> {
         high: &[T],
         progress: &Progress,
     ) -> Result<Vec<i64>> {
-        if self.metric().formula().is_spherical() {
+        if self.metric().computes_coordinates() {
             let name = "the metric for removing a box";
-            return Err(Error::argument(name, "minkowski", "cosine or haversine"));
+            return Err(Error::argument(name, "a norm without weights", "another"));
         }
         expect_size("columns of low", self.columns() as u128, low.len())?;
         expect_size("columns of high", self.columns() as u128, high.len())?;

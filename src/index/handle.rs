@@ -118,8 +118,9 @@ impl<T: Float> Index<T> {
         Image::new(&self.tree, &[]).size()
     }
 
-    /// Copies the points out as packed rows, in their first order. Cosine gives unit vectors, and
-    /// haversine the angles to within rounding. A skipped row gets NaN.
+    /// Copies the points out as packed rows, in their first order. Cosine and correlation give unit
+    /// vectors, and other transforms are undone to within rounding. A column of weight 0 gets one of its
+    /// values throughout. A skipped row gets NaN.
     ///
     /// ```
     /// let mut points = [0.0; 4];
@@ -165,10 +166,10 @@ impl<T: Float> Index<T> {
     }
 
     /// The least and the greatest value in each column. Without points they are infinity and its negative.
-    /// Haversine's come from the points, and are NaN if [`check_file`](Self::check_file) fails.
+    /// Under haversine or a linear map they come from the points, and are NaN if [`check_file`](Self::check_file) fails.
     pub fn extents(&self) -> Vec<(T, T)> {
         let columns = 0..self.columns();
-        if columns.len() == self.tree.columns {
+        if columns.len() == self.tree.columns && !self.metric().is_linear() {
             return columns
                 .map(|column| self.tree.view().extent(column))
                 .collect();

@@ -4,7 +4,7 @@ use super::handle::{Index, check_k};
 use super::query::{Queries, Query, Source};
 use super::results::{NearestNeighbors, Report};
 use crate::cpu::OneQuery;
-use crate::metric::{Limits, Metric, Ruler};
+use crate::metric::{Limits, Metric, Radii, Ruler};
 use crate::query::{NearestWriter, Outputs};
 use crate::support::error::{Error, Result};
 use crate::support::float::Float;
@@ -15,6 +15,7 @@ use crate::support::matrix::Matrix;
 pub struct Nearest<'a> {
     pub(super) k: usize,
     pub(super) bound: f64,
+    radii: Option<&'a [f64]>,
     key_bounds: Option<&'a [f64]>,
     ranks: Option<&'a [usize]>,
     returns_keys: bool,
@@ -28,6 +29,7 @@ impl Nearest<'_> {
         Self {
             k,
             bound: f64::INFINITY,
+            radii: None,
             key_bounds: None,
             ranks: None,
             returns_keys: false,
@@ -87,6 +89,12 @@ impl<'a, T: Float> Query<'a, T, Nearest<'a>> {
     /// [`missing_index`](Self::missing_index).
     pub fn bound(mut self, bound: f64) -> Self {
         self.kind.bound = bound;
+        self
+    }
+
+    /// For each query, the largest distance that counts. It takes the place of the bound.
+    pub fn radii(mut self, radii: &'a [f64]) -> Self {
+        self.kind.radii = Some(radii);
         self
     }
 
@@ -179,6 +187,7 @@ impl<'a, T: Float> Query<'a, T, Nearest<'a>> {
         let Nearest {
             k,
             bound,
+            radii: None,
             key_bounds: None,
             ranks: None,
             returns_keys: false,
@@ -253,12 +262,15 @@ impl<'a, T: Float> Query<'a, T, Nearest<'a>> {
 
     #[inline(always)]
     fn limits(&self, metric: &Metric) -> Result<Limits<'a, T>> {
-        match (self.kind.key_bounds, self.kind.bound) {
-            (None, bound) => Limits::below(bound, metric.ruler()),
-            (Some(keys), f64::INFINITY) => Limits::of_keys(keys, self.queries()),
-            (Some(_), bound) => {
-                let expected = "infinite beside key bounds";
-                Err(Error::argument("the bound", expected, bound))
+        match (self.kind.key_bounds, self.kind.radii, self.kind.bound) {
+            (None, None, bound) => Limits::below(bound, metric.ruler()),
+            (Some(keys), None, f64::INFINITY) => Limits::of_keys(keys, self.queries()),
+            (None, Some(radii), f64::INFINITY) => {
+                Limits::within(Radii::Each(radii), metric.ruler(), self.queries())
+            }
+            _ => {
+                let name = "the bound, the radii and the key bounds";
+                Err(Error::argument(name, "at most one of them", "more"))
             }
         }
     }

@@ -114,6 +114,8 @@ impl<'a, T: Float, K> Query<'a, T, K> {
     }
 
     /// The norm, from 1 to infinity; 2 by default. Cosine and haversine take only 2.
+    ///
+    /// If the metric [fixes it](Metric::p), any other than that one and the default is refused.
     pub fn p(mut self, p: f64) -> Self {
         self.common.p = p;
         self

@@ -8,6 +8,8 @@ use crate::support::float::{FloatExt, Real};
 pub(crate) enum Formula {
     #[default]
     Euclidean,
+    /// The key of `Euclidean`, as the distance.
+    Squared,
     Manhattan,
     Chebyshev,
     /// Any other p above 1. The key is the distance itself, computed so that it cannot overflow.
@@ -38,7 +40,10 @@ impl Formula {
 
     #[inline(always)]
     pub fn sums_squares(self) -> bool {
-        matches!(self, Self::Euclidean | Self::Cosine | Self::Haversine)
+        matches!(
+            self,
+            Self::Euclidean | Self::Squared | Self::Cosine | Self::Haversine
+        )
     }
 
     /// The formula whose key of a box's gaps is never above this one's key of a point inside.
@@ -55,7 +60,7 @@ impl Formula {
     #[inline(always)]
     pub fn add_gap<T: Real>(self, key: T, gap: T) -> T {
         match self {
-            Self::Euclidean | Self::Cosine | Self::Haversine => gap.square_add(key),
+            Self::Euclidean | Self::Squared | Self::Cosine | Self::Haversine => gap.square_add(key),
             Self::Manhattan => key + gap,
             Self::Chebyshev | Self::Power(_) => key.max(gap),
         }
@@ -65,7 +70,7 @@ impl Formula {
     #[inline(always)]
     pub fn key<T: Real>(self, differences: impl Iterator<Item = T> + Clone) -> T {
         match self {
-            Self::Euclidean | Self::Cosine | Self::Haversine => {
+            Self::Euclidean | Self::Squared | Self::Cosine | Self::Haversine => {
                 // A `fold` may not be inlined, and would then lose the multiply-add instruction.
                 let mut sum = T::ZERO;
                 for x in differences {
@@ -91,7 +96,7 @@ impl Formula {
     pub(super) fn distance<T: Real>(self, key: T) -> T {
         match self {
             Self::Euclidean => key.sqrt(),
-            Self::Manhattan | Self::Chebyshev | Self::Power(_) => key,
+            Self::Squared | Self::Manhattan | Self::Chebyshev | Self::Power(_) => key,
             // Unit vectors are rounded, so opposite ones can have a key just above 4.
             Self::Cosine => (key * T::narrow(0.5)).min(T::narrow(2.0)),
             Self::Haversine => T::narrow(2.0 * (key.widen().sqrt() / 2.0).min(1.0).asin()),

@@ -60,6 +60,9 @@ impl Ruler {
     #[inline(always)]
     pub fn plain_keys<T: Real>(self) -> Range<T> {
         match self.frame {
+            Frame::Widened if self.formula == Formula::Squared => {
+                T::SMALLEST_NORMAL..self.longest()
+            }
             _ if self.formula.sums_squares() => self.frame.squares(),
             Frame::Widened => T::ZERO..self.longest(),
             _ => T::ZERO..T::INF,
@@ -103,7 +106,9 @@ impl Ruler {
         };
         match self.formula {
             Formula::Euclidean => length * length,
-            Formula::Manhattan | Formula::Chebyshev | Formula::Power(_) => length,
+            Formula::Squared | Formula::Manhattan | Formula::Chebyshev | Formula::Power(_) => {
+                length
+            }
             Formula::Cosine => 2.0 * length,
             Formula::Haversine => (2.0 * (length / 2.0).sin()).powi(2),
         }
@@ -138,7 +143,7 @@ mod tests {
 
     #[test]
     fn a_limit_is_the_largest_key_within_the_radius() {
-        for formula in [Manhattan, Euclidean, Cosine, Haversine] {
+        for formula in [Manhattan, Euclidean, Squared, Cosine, Haversine] {
             for step in 0..2000 {
                 check_limit(formula, Frame::Stored, f32::from_bits(step * 1_069_547));
                 check_limit(formula, Frame::Stored, f64::from(step) * 0.002);

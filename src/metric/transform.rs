@@ -2,7 +2,7 @@
 
 use std::f64::consts::FRAC_PI_2;
 
-use super::{Formula, Metric};
+use super::{Formula, Metric, MetricKind};
 use crate::support::error::{Error, Result};
 use crate::support::float::{FloatExt, Real};
 use crate::support::matrix::Matrix;
@@ -11,6 +11,10 @@ use crate::support::rows::Rows;
 /// How far a value may lie beyond the edge of its domain, as a share of the domain's size. It covers
 /// values that were rounded to f32 on their way here, whatever the index's float type.
 const EDGE_TOLERANCE: f64 = 2.0 * f32::EPSILON as f64;
+
+/// Rows of up to so many columns are widened on the stack.
+const SHORT_ROW: usize = 32;
+const TOO_LARGE: &str = "is too large for the float type, once the metric has transformed it";
 
 /// Which input a row belongs to.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,9 +33,15 @@ impl Metric {
         tree_columns - usize::from(self.formula == Formula::Haversine)
     }
 
+    /// Whether coordinates are computed in f64, and then rounded to the index's float type.
+    #[inline]
+    pub(crate) fn computes_coordinates(&self) -> bool {
+        self.formula.is_spherical() || self.map.is_some()
+    }
+
     /// Whether coordinates differ from the input, or need a check beyond being finite.
     pub(crate) fn transforms(&self) -> bool {
-        self.formula.is_spherical() || self.sides.is_some()
+        self.computes_coordinates() || self.sides.is_some()
     }
 
     /// The rows themselves, if the tree can use them in place.
@@ -86,26 +96,77 @@ impl Metric {
             Role::Points => "points",
             Role::Queries => "queries",
         };
-        if !(values.iter()).fold(true, |all, x| all & (x.abs() < T::INF)) {
+        if !are_finite(values) {
             return Err(Error::NotFinite { array, row });
         }
-        let outcome = match self.formula {
-            Formula::Cosine => normalize(values),
-            Formula::Haversine => to_unit_vector(values),
+        let outcome = match (self.kind, self.map()) {
+            (MetricKind::Cosine, _) => normalize(values),
+            (MetricKind::Haversine, _) => to_unit_vector(values),
+            (MetricKind::Correlation, _) => in_f64(values, centre_and_normalize),
+            (_, Some(map)) => in_f64(
+                values,
+                #[inline(always)]
+                |row| {
+                    map.apply(row);
+                    Ok(())
+                },
+            ),
             _ => wrap(values, self.box_sides(), role),
         };
         outcome.map_err(|cause| Error::Outside { array, row, cause })
     }
 
-    /// Turns coordinates back into a caller's row, in place. A cosine point stays a unit vector,
-    /// and angles come back to within rounding.
+    /// Turns coordinates back into a caller's row, in place. It is a row that the metric cannot tell
+    /// from the given one, to within rounding. So a unit vector stays one.
     pub(crate) fn invert<T: Real>(&self, point: &mut [T]) {
+        if let Some(map) = self.map() {
+            let mut wide = Vec::from_iter(point.iter().map(|x| x.widen()));
+            map.invert(&mut wide);
+            (point.iter_mut().zip(wide)).for_each(|(x, y)| *x = T::narrow(y));
+        }
         if let (Formula::Haversine, [x, y, z]) = (self.formula, point) {
             let (x64, y64) = (x.widen(), y.widen());
             *x = T::narrow(z.widen().atan2(x64.hypot(y64)));
             *y = T::narrow(y64.atan2(x64));
         }
     }
+}
+
+#[inline(always)]
+fn are_finite<T: Real>(values: &[T]) -> bool {
+    (values.iter()).fold(true, |all, x| all & (x.abs() < T::INF))
+}
+
+/// Changes a row in f64, and rounds it once.
+#[inline(always)]
+fn in_f64<T: Real>(
+    row: &mut [T],
+    change: impl FnOnce(&mut [f64]) -> Result<(), &'static str>,
+) -> Result<(), &'static str> {
+    let (mut short, mut long);
+    let wide = if row.len() <= SHORT_ROW {
+        short = [0.0; SHORT_ROW];
+        &mut short[..row.len()]
+    } else {
+        long = vec![0.0; row.len()];
+        &mut long[..]
+    };
+    (wide.iter_mut().zip(&*row)).for_each(|(y, x)| *y = x.widen());
+    change(wide)?;
+    (row.iter_mut().zip(wide)).for_each(|(x, y)| *x = T::narrow(*y));
+    are_finite(row).then_some(()).ok_or(TOO_LARGE)
+}
+
+fn centre_and_normalize(row: &mut [f64]) -> Result<(), &'static str> {
+    // Without its first value, a constant row is exactly zero, and an offset costs the mean no digits.
+    let (first, count) = (row[0], row.len() as f64);
+    row.iter_mut().for_each(|x| *x -= first);
+    let mean = row.iter().sum::<f64>() / count;
+    if !mean.is_finite() {
+        return Err(TOO_LARGE);
+    }
+    row.iter_mut().for_each(|x| *x -= mean);
+    normalize(row).map_err(|_| "is constant, so it has no correlation with another row")
 }
 
 fn wrap<T: Real>(row: &mut [T], sides: &[f64], role: Role) -> Result<(), &'static str> {

@@ -69,7 +69,7 @@ impl WideKey {
         let formula = ruler.formula;
         ruler.returned(match formula {
             _ if self.exponent == 0 => formula.distance(self.value()),
-            Formula::Cosine => formula.distance(self.rounded()),
+            Formula::Squared | Formula::Cosine => formula.distance(self.rounded()),
             // So small an angle equals its chord.
             _ => self.value::<T>().sqrt() * power_of_two::<T>(self.exponent / 2),
         })

@@ -89,7 +89,7 @@ impl ProgramKey {
             double: shape.float_bytes == size_of::<f64>(),
             columns: if fits { shape.columns } else { 0 },
             norm: match metric.formula() {
-                Formula::Euclidean | Formula::Cosine | Formula::Haversine => 2,
+                Formula::Euclidean | Formula::Squared | Formula::Cosine | Formula::Haversine => 2,
                 Formula::Manhattan => 1,
                 Formula::Chebyshev => 0,
                 Formula::Power(_) => unreachable!("no device supports another p"),

@@ -161,10 +161,14 @@ impl<T: Real> Part<'_, T> {
             match outcome {
                 Err(_) if self.pads_invalid => *class = PADDED,
                 Err(error) => return Err(error),
-                // A unit vector is computed in f64 and then rounded, like those of the points.
-                Ok(()) if *class == WIDENED && metric.formula().is_spherical() => {
-                    slots.for_each(|slot| self.values[slot] = T::narrow(self.doubles[slot]));
-                    *class = STORED;
+                // Computed coordinates are rounded like those of the points, so that a point finds itself.
+                Ok(()) if *class == WIDENED && metric.computes_coordinates() => {
+                    let values = &mut self.values[slots.clone()];
+                    (values.iter_mut().zip(&self.doubles[slots]))
+                        .for_each(|(x, &y)| *x = T::narrow(y));
+                    if values.iter().all(|x| x.widen().is_finite()) {
+                        *class = STORED;
+                    }
                 }
                 Ok(()) => {}
             }

@@ -18,7 +18,7 @@ use std::fmt;
 use zerocopy::IntoBytes;
 
 use super::build::{BuildParameters, GRAIN};
-use super::format::{Image, MoreSections, altered};
+use super::format::{Image, MoreSections, altered, metric_sections};
 use super::ids::{Ids, REMOVED};
 use super::layout::{KdTree, LEAF, WIDTH};
 use super::view::TreeView;
@@ -302,7 +302,11 @@ impl<T: Real> Forest<T> {
 
     pub fn saved_bytes(&self, first: &KdTree<T>) -> usize {
         let mut sections = vec![self.ids.live * size_of::<i64>(), 2 * size_of::<i64>()];
-        sections.extend(first.metric.rounded_from().map(size_of_val));
+        sections.extend(
+            metric_sections(&first.metric)
+                .iter()
+                .map(|(_, bytes)| bytes.len()),
+        );
         Image::<T>::size_for(self.ids.live, first.columns, &sections)
     }
 

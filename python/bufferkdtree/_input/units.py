@@ -29,12 +29,14 @@ class Units:
         if metric == "haversine":
             return cls((RADIAN,), RADIAN)
         columns = (NO_UNIT,) if given is None else _common_units(given)
-        if metric == "cosine":
+        if metric in ("cosine", "correlation"):
             return cls(None if columns[0] is NO_UNIT and len(columns) == 1 else columns)
-        if len(columns) > 1:
+        if len(columns) > 1 or metric in ("seuclidean", "mahalanobis"):
             return cls(columns)
         # The difference of two magnitudes has no zero point.
-        return cls(columns, getattr(columns[0], "function_unit", columns[0]))
+        length: Unit = getattr(columns[0], "function_unit", columns[0])
+        is_squared = metric == "sqeuclidean" and length is not NO_UNIT
+        return cls(columns, length**2 if is_squared else length)
 
     @property
     def of_distances(self) -> Unit | None:

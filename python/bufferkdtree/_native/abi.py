@@ -23,9 +23,6 @@ F32 = 1
 F64 = 2
 SELECT_EXCESS_OF_MASS = 0
 SELECT_LEAF = 1
-METRIC_MINKOWSKI = 0
-METRIC_COSINE = 1
-METRIC_HAVERSINE = 2
 SPLIT_CYCLIC = 0
 SPLIT_LONGEST_SIDE = 1
 FIND_BEST = 0
@@ -33,6 +30,15 @@ FIND_ALL = 1
 FIND_MUTUAL = 2
 FIND_UNIQUE = 3
 COLUMNS = 13
+METRIC_MINKOWSKI = 0
+METRIC_COSINE = 1
+METRIC_HAVERSINE = 2
+METRIC_MANHATTAN = 3
+METRIC_CHEBYSHEV = 4
+METRIC_SQEUCLIDEAN = 5
+METRIC_SEUCLIDEAN = 6
+METRIC_MAHALANOBIS = 7
+METRIC_CORRELATION = 8
 I32 = 3
 I64 = 4
 F16 = 5
@@ -106,6 +112,11 @@ class IndexOptions(c.Structure):
         ("progress", Progress),
         ("skip_invalid", c.c_uint64),
         ("float_type", c.c_int64),
+        ("p", c.c_double),
+        ("weights", c.c_void_p),
+        ("variances", c.c_void_p),
+        ("inverse_covariance", c.c_void_p),
+        ("metric_of", Index),
     )
 
 
@@ -119,6 +130,8 @@ class IndexInfo(c.Structure):
         ("leaf_size", c.c_size_t),
         ("saved_bytes", c.c_size_t),
         ("skipped", c.c_size_t),
+        ("p", c.c_double),
+        ("metric_digest", c.c_uint64),
     )
 
 
@@ -143,6 +156,7 @@ class QueryOptions(c.Structure):
         ("rank_count", c.c_size_t),
         ("round_queries", c.c_int32),
         ("distance_type", c.c_int32),
+        ("radii", c.c_void_p),
     )
 
 

@@ -2,7 +2,17 @@
 
 from . import abi
 
-METRICS = ("minkowski", "cosine", "haversine")
+METRICS = (
+    "minkowski",
+    "cosine",
+    "haversine",
+    "manhattan",
+    "chebyshev",
+    "sqeuclidean",
+    "seuclidean",
+    "mahalanobis",
+    "correlation",
+)
 SPLITTINGS = ("cyclic", "longest")
 KERNELS = ("gaussian", "tophat", "epanechnikov", "exponential", "linear", "cosine")
 LINES_OF_SIGHT = ("last_column", "midpoint")

@@ -74,7 +74,8 @@ def add_pair_counts(
     `their_space` is that of `others`, or without them the call's.
     """
     radius = bins.radius()
-    if call.space.metric == "cosine" and their_space.dtype != call.space.dtype and radius >= 0:
+    is_angular = call.space.metric in ("cosine", "correlation")
+    if is_angular and their_space.dtype != call.space.dtype and radius >= 0:
         # Their points are routed as they were given, and counted as their own index rounds them.
         radius = (math.sqrt(2 * radius) + _UNIT_VECTOR_ERROR) ** 2 / 2
     reach = Reach(replace(call.space, skips_invalid=True), radius, call.p)

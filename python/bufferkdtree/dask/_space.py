@@ -10,6 +10,7 @@ import numpy as np
 
 from .._index import Index, Placement
 from .._input.arrays import FLOAT64, INT64, Array, FloatType, address, matrix, packed
+from .._input.metrics import keeps_rows
 from .._native import abi
 from .._native.abi import library
 from .._native.calls import check
@@ -31,24 +32,25 @@ class Space:
     placement: Placement
     # Whether the caller named the float type.
     rounds_queries: bool = False
+    # The saved form of an empty index, if its metric has parameters.
+    model: bytes | None = None
 
     @property
     def keeps_input(self) -> bool:
         """Whether a shard needs its input, which its index does not give back bit for bit."""
-        return self.metric != "minkowski"
+        return not keeps_rows(self.metric, None) or bool(self.empty_index.metric_digest)
 
     @property
     def empty_index(self) -> Index:
         """It stands for the metric in the library's calls."""
-        return _empty_index(self.columns, self.dtype, self.metric, self.boxsize)
+        return _empty_index(self.columns, self.dtype, self.metric, self.boxsize, self.model)
 
     def build(self, points: Array, workers: int) -> Index:
         index = Index.build(
             points,
             self.placement,
             dtype=self.dtype,
-            metric=self.metric,
-            boxsize=self.boxsize,
+            like=self.empty_index,
             workers=workers,
             invalid="skip" if self.skips_invalid else "raise",
         )
@@ -130,9 +132,16 @@ def bounds(index: Index) -> Array:
 
 @lru_cache(maxsize=16)
 def _empty_index(
-    columns: int, dtype: FloatType, metric: str, boxsize: tuple[float, ...] | None
+    columns: int,
+    dtype: FloatType,
+    metric: str,
+    boxsize: tuple[float, ...] | None,
+    model: bytes | None,
 ) -> Index:
     no_points = np.empty((0, columns), dtype)
+    if model is not None:
+        like = Index.from_saved_form(np.frombuffer(model, np.uint8), Placement("cpu"))
+        return Index.build(no_points, like.placement, dtype=dtype, like=like)
     return Index.build(no_points, Placement("cpu"), dtype=dtype, metric=metric, boxsize=boxsize)
 
 

@@ -19,6 +19,7 @@ from .._analysis import bin_edges
 from .._index import Index, Placement
 from .._input.arguments import Device, device_text, one_of, whole_number
 from .._input.arrays import FLOAT64, INT64, Array, FloatType, float_type
+from .._input.metrics import MetricParams
 from .._input.table import Table
 from .._input.units import NO_UNIT, Unit, Units
 from .._kdtree import Invalid
@@ -30,7 +31,7 @@ from .._planning import CostSettings, Plan, estimate
 from .._search import SearchParameters
 from .._shapes import neighbor_count
 from .._stats import Stats
-from . import _nearest, _within
+from . import _metric, _nearest, _within
 from ._building import Builder
 from ._counting import ClusterStats, Counts, timing
 from ._graph import Graph
@@ -72,8 +73,8 @@ class DistributedKDTree:
         only if the blocks are compact already.
     device
         As for `KDTree`, on each worker.
-    dtype, boxsize, metric, invalid
-        As for `KDTree`.
+    dtype, boxsize, metric, metric_params, invalid
+        As for `KDTree`. A `V` that is taken from the points may differ from its by rounding.
     shards
         How many shards to regroup the points into, which selects that mode. By default each worker
         gets one, or several if they are large.
@@ -91,6 +92,7 @@ class DistributedKDTree:
         shards: int | None = None,
         boxsize: ArrayLike | None = None,
         metric: str = "minkowski",
+        metric_params: MetricParams = None,
         invalid: Literal["raise", "skip"] = "raise",
     ) -> None:
         one_of("mode", mode, ("auto", "replicate", "shard"))
@@ -100,10 +102,7 @@ class DistributedKDTree:
                 raise ValueError('shards cannot be given with mode="replicate" or partition=False')
             mode = "shard"
         skips = bool(one_of("invalid", invalid, ("raise", "skip")))
-        metric, placement = (
-            "minkowski" if metric == "euclidean" else metric,
-            Placement(device_text(device)),
-        )
+        placement = Placement(device_text(device))
         self._client = get_client() if client is None else client
         numbers, given = unwrap_table("data", data)
         units = Units.of_points(given, metric)
@@ -113,18 +112,33 @@ class DistributedKDTree:
             "data", np.empty((0, table.shape[1]), float_type(None, table.dtype)), units=units
         )
         empty = Index.build(
-            no_points, Placement("cpu"), dtype=dtype, metric=metric, boxsize=boxsize
+            no_points,
+            Placement("cpu"),
+            dtype=dtype,
+            metric=metric,
+            metric_params=_metric.stand_in(metric, metric_params, table.shape[1]),
+            boxsize=boxsize,
         )
         periodic = tuple(empty.sides.tolist()) if empty.sides.any() else None
-        self._empty = empty
-        self._space = Space(
-            empty.columns, empty.dtype, metric, periodic, skips, placement, empty.rounds_queries
-        )
         self._lengths = block_lengths(self._client, table)
         if not self.n:
             raise ValueError(f"data must hold at least one point, got shape {no_points.shape}")
         if shards is not None and shards > self.n:
             raise ValueError(f"shards must be at most the {self.n} points, got {shards}")
+        if empty.metric_digest:
+            empty = _metric.fitted(self._client, table, self._lengths, empty, metric, metric_params)
+        self._empty = empty
+        model = empty.saved_form().tobytes() if metric_params or empty.metric_digest else None
+        self._space = Space(
+            empty.columns,
+            empty.dtype,
+            empty.metric,
+            periodic,
+            skips,
+            placement,
+            empty.rounds_queries,
+            model,
+        )
 
         self._stats = ClusterStats(self._client)
         builder = Builder(self._client, table, self._lengths, self._space)
@@ -189,7 +203,7 @@ class DistributedKDTree:
         x: Any,
         k: int | Sequence[int] | Array = 1,
         *,
-        p: float = 2.0,
+        p: float | None = None,
         distance_upper_bound: float = math.inf,
         invalid: Invalid = "raise",
     ) -> tuple[da.Array, da.Array]:
@@ -207,7 +221,7 @@ class DistributedKDTree:
         self,
         k: int | Sequence[int] | Array = 1,
         *,
-        p: float = 2.0,
+        p: float | None = None,
         distance_upper_bound: float = math.inf,
     ) -> tuple[da.Array, da.Array]:
         """`query` for each point's k nearest others, in the blocks of the data."""
@@ -222,7 +236,7 @@ class DistributedKDTree:
         self,
         x: Any,
         r: Any,
-        p: float = 2.0,
+        p: float | None = None,
         *,
         return_length: bool = False,
         invalid: Invalid = "raise",
@@ -237,7 +251,9 @@ class DistributedKDTree:
             search.add("within", 1, _within.count if return_length else _within.row_lists, radii)
             return graph.array("within", search.lengths, (), INT64 if return_length else object)
 
-    def query_radius(self, x: Any, r: Any, *, p: float = 2.0, invalid: Invalid = "raise") -> Any:
+    def query_radius(
+        self, x: Any, r: Any, *, p: float | None = None, invalid: Invalid = "raise"
+    ) -> Any:
         """A Dask DataFrame of (query, index, distance), for the pairs at most `r` apart.
 
         It has a partition for each block of `x`, ordered by query and then nearest first.
@@ -250,7 +266,7 @@ class DistributedKDTree:
             return graph.frame("table", parts, meta)
 
     def sum_within(
-        self, x: Any, r: Any, weights: Any, *, p: float = 2.0, invalid: Invalid = "raise"
+        self, x: Any, r: Any, weights: Any, *, p: float | None = None, invalid: Invalid = "raise"
     ) -> da.Array:
         """Each query's float64 sum of the `weights` of the points at most `r` from it.
 
@@ -278,7 +294,7 @@ class DistributedKDTree:
         pi_bins: ArrayLike | None = None,
         mu_bins: ArrayLike | None = None,
         line_of_sight: Literal["last_column", "midpoint"] = "last_column",
-        p: float = 2.0,
+        p: float | None = None,
     ) -> da.Array:
         """The lazy number of pairs in each bin, as `KDTree.pair_counts` defines it.
 
@@ -305,7 +321,7 @@ class DistributedKDTree:
             add_pair_counts(graph, call, binning, blank, shards, others, their_space)
             return graph.array("pair_counts", blank.shape[:1], blank.shape[1:], blank.dtype)
 
-    def friends_of_friends(self, r: float, *, p: float = 2.0) -> da.Array:
+    def friends_of_friends(self, r: float, *, p: float | None = None) -> da.Array:
         """The lazy labels of `KDTree.friends_of_friends`, in the blocks of the data."""
         with self._job(p) as (graph, call):
             radius = float(one_radius("r", r, self._length_unit))
@@ -322,7 +338,7 @@ class DistributedKDTree:
         return self._plan(sum(block_lengths(self._client, self._queries(x, k))), k, settings)
 
     @contextmanager
-    def _job(self, p: float, invalid: str = "raise") -> Iterator[tuple[Graph, Call]]:
+    def _job(self, p: float | None, invalid: str = "raise") -> Iterator[tuple[Graph, Call]]:
         counts: Counts = Counter()
         with timing(counts, "task_submission"):
             params = SearchParameters(self._space.empty_index, p, invalid=invalid)
@@ -392,6 +408,8 @@ class DistributedKDTree:
             clients = f"{self._client.id} and {other._client.id}"
             raise ValueError(f"the trees have different clients: {clients}")
         shards = other._layout.shards(graph)
+        if scales is None and self._empty.metric_digest:
+            scales = np.ones(self.m)  # the other's shards have a centre of their own
         if scales is None:
             space = replace(self._space, dtype=float_type(None, self.dtype, other.dtype))
             return space, other._space, shards

@@ -5,7 +5,7 @@ use std::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use libc::{c_void, size_t};
 
-use super::index::{bkd_index, bkd_index_info, bkd_index_options, metric_code, prepare};
+use super::index::{bkd_index, bkd_index_info, bkd_index_options, prepare};
 use super::matrix::bkd_matrix;
 use super::options;
 use super::progress::{bkd_progress, watched};
@@ -119,9 +119,8 @@ pub unsafe extern "C" fn bkd_dynamic_get_info(
             points: index.points(),
             columns: index.columns(),
             float_type: T::CODE,
-            metric: metric_code(index.metric()),
             saved_bytes: index.saved_bytes(),
-            ..Default::default()
+            ..bkd_index_info::of(index.metric())
         }
     }
     // SAFETY: the caller keeps the header's conventions.

@@ -143,8 +143,9 @@ pub(super) unsafe fn openers<'a>(
         unsafe { options::read(options) }?,
         bkd_index_options::default(),
     );
-    if (given.metric, given.box_sides, given.splitting)
-        != (defaults.metric, defaults.box_sides, defaults.splitting)
+    if !given.metric_options().are_defaults()
+        || !given.metric_of.is_null()
+        || given.splitting != defaults.splitting
     {
         return Err(Failure::argument(
             "a saved index keeps its metric, box_sides and splitting: leave them at their defaults",

@@ -5,21 +5,15 @@ use std::ptr::null;
 use libc::{c_char, c_void, size_t};
 
 use super::matrix::bkd_matrix;
+use super::metric::{BKD_METRIC_MINKOWSKI, MetricOptions};
 use super::numbers::fits_f32;
 use super::options::{self, Growable};
 use super::progress::bkd_progress;
 use super::table::Table;
 use crate::ffi::any_index::{AnyIndex, BKD_F32, BKD_F64, CFloat, with_index};
 use crate::ffi::guard::{Outcome, invalid, status, wrong_size};
-use crate::ffi::pointers::{borrow, c_string, free, hand_over, optional_slice, slice_mut};
+use crate::ffi::pointers::{borrow, c_string, free, hand_over, slice_mut};
 use crate::{Index, IndexBuilder, Metric, Options, Splitting};
-
-/// A metric: Euclidean, or the p-norm that a query names.
-pub const BKD_METRIC_MINKOWSKI: i32 = 0;
-/// A metric: 1 minus the cosine of the angle between two rows.
-pub const BKD_METRIC_COSINE: i32 = 1;
-/// A metric: the angle between two (latitude, longitude) in radians. It needs `BKD_F64`.
-pub const BKD_METRIC_HAVERSINE: i32 = 2;
 
 /// The top tree's splits cycle through the columns.
 pub const BKD_SPLIT_CYCLIC: i32 = 0;
@@ -29,7 +23,7 @@ pub const BKD_SPLIT_LONGEST_SIDE: i32 = 1;
 /// An index over a copy of some points. Any number of threads may query it at once.
 pub struct bkd_index(pub(super) AnyIndex);
 
-/// How to build or load an index. Only `metric`, `box_sides` and `skip_invalid` change an answer.
+/// How to build or load an index. The threads, the device and the tree's shape change no answer.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct bkd_index_options {
@@ -61,8 +55,22 @@ pub struct bkd_index_options {
     /// the metric's domain. The others keep their numbers.
     pub skip_invalid: u64,
     /// The index's `BKD_F32` or `BKD_F64`, to which the points are rounded. 0, the default, takes
-    /// `BKD_F32` if that holds every value of their type, and else `BKD_F64`.
+    /// `BKD_F32` if that holds every value of their type, and else `BKD_F64`. It takes `BKD_F64` too
+    /// with `weights` or `metric_of`, and for seuclidean, mahalanobis and correlation.
     pub float_type: i64,
+    /// For minkowski, the p of every query, or else 0. A query's `p` must then be this one, or keep its
+    /// default. With `weights`, 0 means 2.
+    pub p: f64,
+    /// For minkowski, null or a weight for each column.
+    pub weights: *const f64,
+    /// A variance for each column under seuclidean, or the covariance matrix under mahalanobis. Null
+    /// takes those of the points.
+    pub variances: *const f64,
+    /// For mahalanobis, null or a positive semi-definite matrix, in place of `variances`.
+    pub inverse_covariance: *const f64,
+    /// Null, or an index whose metric to take, with its box and all that it took from its points. The
+    /// two can then be searched together.
+    pub metric_of: *const bkd_index,
 }
 
 // SAFETY: it is `repr(C)`, starts with its size, and has only numbers and pointers, without padding.
@@ -87,15 +95,52 @@ impl Default for bkd_index_options {
             progress: null(),
             skip_invalid: 0,
             float_type: 0,
+            p: 0.0,
+            weights: null(),
+            variances: null(),
+            inverse_covariance: null(),
+            metric_of: null(),
         }
     }
 }
 
 impl bkd_index_options {
+    pub(super) fn metric_options(&self) -> MetricOptions {
+        MetricOptions {
+            code: self.metric,
+            p: self.p,
+            box_sides: self.box_sides,
+            weights: self.weights,
+            variances: self.variances,
+            inverse_covariance: self.inverse_covariance,
+        }
+    }
+
+    /// # Safety
+    /// The pointers keep the header's conventions, for points of so many columns.
+    unsafe fn read_metric(&self, columns: usize) -> Outcome<Metric> {
+        let described = self.metric_options();
+        // SAFETY: passed on to the caller.
+        match unsafe { self.metric_of.as_ref() } {
+            // SAFETY: passed on to the caller.
+            None => unsafe { described.read(columns) },
+            Some(model) if described.are_defaults() => {
+                Ok(with_index!(&model.0, index => index.metric().clone()))
+            }
+            Some(_) => Err(invalid(
+                "the metric beside metric_of",
+                "the default",
+                "another",
+            )),
+        }
+    }
+
     /// Whether an index of these points has the float type `double`.
     pub(super) fn is_double(&self, points: &bkd_matrix) -> Outcome<bool> {
         match i32::try_from(self.float_type) {
-            Ok(0) => Ok(!fits_f32(points.float_type)),
+            Ok(0) => Ok(!fits_f32(points.float_type)
+                || self.metric_options().computes_coordinates()
+                || !self.metric_of.is_null()),
             Ok(code @ (BKD_F32 | BKD_F64)) => Ok(code == BKD_F64),
             _ => Err(invalid(
                 "float_type",
@@ -184,23 +229,11 @@ pub(super) unsafe fn prepare<'a, T: CFloat>(
 ) -> Outcome<(IndexBuilder<'a, T>, Table<'a>)> {
     Index::<T>::check_shape(points.rows, points.columns)?;
     // SAFETY: the caller keeps the header's conventions.
-    let (sides, points) = unsafe {
+    let (metric, points) = unsafe {
         (
-            optional_slice("box_sides", options.box_sides, points.columns)?,
+            options.read_metric(points.columns)?,
             points.view("points", 0)?.rounding_if(true),
         )
-    };
-    let metric = match (options.metric, sides) {
-        (BKD_METRIC_MINKOWSKI, None) => Metric::minkowski(),
-        (BKD_METRIC_MINKOWSKI, Some(sides)) => Metric::periodic(sides.iter().copied()),
-        (BKD_METRIC_COSINE, None) => Metric::cosine(),
-        (BKD_METRIC_HAVERSINE, None) => Metric::haversine(),
-        (other, None) => Err(invalid("the metric", "a BKD_METRIC_ value", other))?,
-        (_, Some(_)) => Err(invalid(
-            "the metric of a periodic box",
-            "minkowski",
-            "another",
-        ))?,
     };
     // SAFETY: the caller keeps the header's conventions.
     Ok((unsafe { options.builder() }?.metric(metric), points))
@@ -246,16 +279,24 @@ pub struct bkd_index_info {
     pub saved_bytes: size_t,
     /// How many of the points `skip_invalid` left out.
     pub skipped: size_t,
+    /// The p that the metric fixes, or 0 if each query may name one.
+    pub p: f64,
+    /// 0 unless the metric scales or mixes the columns. Within one process, it is the same for indexes
+    /// with the same weights, variances or covariance.
+    pub metric_digest: u64,
 }
 
 // SAFETY: it is `repr(C)`, starts with its size, and has only numbers and pointers, without padding.
 unsafe impl Growable for bkd_index_info {}
 
-pub(super) fn metric_code(metric: &Metric) -> i32 {
-    match metric {
-        _ if *metric == Metric::cosine() => BKD_METRIC_COSINE,
-        _ if *metric == Metric::haversine() => BKD_METRIC_HAVERSINE,
-        _ => BKD_METRIC_MINKOWSKI,
+impl bkd_index_info {
+    pub(super) fn of(metric: &Metric) -> Self {
+        Self {
+            metric: metric.kind() as i32,
+            p: metric.p().unwrap_or(0.0),
+            metric_digest: metric.digest().unwrap_or(0),
+            ..Self::default()
+        }
     }
 }
 
@@ -268,14 +309,13 @@ pub unsafe extern "C" fn bkd_index_get_info(
 ) -> i32 {
     fn describe<T: CFloat>(index: &Index<T>) -> bkd_index_info {
         bkd_index_info {
-            size: 0,
             points: index.points(),
             columns: index.columns(),
             float_type: T::CODE,
-            metric: metric_code(index.metric()),
             leaf_size: index.leaf_size(),
             saved_bytes: index.saved_bytes(),
             skipped: index.skipped_rows().len(),
+            ..bkd_index_info::of(index.metric())
         }
     }
     // SAFETY: the caller keeps the header's conventions.
@@ -289,8 +329,8 @@ pub unsafe extern "C" fn bkd_index_get_info(
 }
 
 /// Copies the points out as packed rows, in their first order and the index's float type. `length`
-/// is points x columns. Cosine gives unit vectors, and haversine the angles to within rounding.
-/// A skipped row gets NaN.
+/// is points x columns. Cosine and correlation give unit vectors, and other transforms are undone to
+/// within rounding. A skipped row gets NaN.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bkd_index_copy_points(
     index: *const bkd_index,

@@ -4,8 +4,9 @@ use std::ptr::null;
 
 use libc::{c_void, size_t};
 
-use super::index::{BKD_METRIC_HAVERSINE, BKD_METRIC_MINKOWSKI, bkd_index, bkd_index_options};
+use super::index::{bkd_index, bkd_index_options};
 use super::matrix::bkd_matrix;
+use super::metric::{BKD_METRIC_HAVERSINE, BKD_METRIC_MINKOWSKI};
 use super::options::{self, Growable};
 use super::progress::bkd_progress;
 use super::query::{Arrays, BKD_PAD_INVALID, CommonOptions};
@@ -104,7 +105,8 @@ pub unsafe extern "C" fn bkd_index_build_sky(
         hand_over("index", index, || {
             let (positions, options) = (borrow("positions", positions)?, options::read(options)?);
             let is_other = ![BKD_METRIC_MINKOWSKI, BKD_METRIC_HAVERSINE].contains(&options.metric);
-            if is_other || !options.box_sides.is_null() {
+            if is_other || options.metric_options().has_parameters() || !options.metric_of.is_null()
+            {
                 return Err(invalid("the metric of the sky", "haversine", "another"));
             }
             Index::<f64>::check_shape(positions.rows, positions.columns)?;

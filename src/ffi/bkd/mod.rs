@@ -14,6 +14,7 @@ mod knn_graph;
 mod matching;
 mod matrix;
 mod merge;
+mod metric;
 mod nearest;
 mod neighbors;
 mod numbers;

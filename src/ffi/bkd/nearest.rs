@@ -25,7 +25,7 @@ pub struct bkd_query_options {
     pub size: size_t,
     /// 0 takes the index's setting.
     pub threads: size_t,
-    /// The norm, from 1 to infinity; 2 by default.
+    /// The norm, from 1 to infinity. The default, 2, keeps one that the index's metric fixes.
     pub p: f64,
     /// Null, or a byte for each point: non-zero leaves the point out of this call.
     pub mask: *const u8,
@@ -63,6 +63,8 @@ pub struct bkd_query_options {
     /// 0 for the index's float type, or with `return_keys` also `BKD_F64`. The keys of a query that
     /// an f32 index cannot hold need that.
     pub distance_type: i32,
+    /// Null, or for each query the largest distance that counts. It takes the place of `bound`.
+    pub radii: *const f64,
 }
 
 // SAFETY: it is `repr(C)`, starts with its size, and has only numbers and pointers, without padding.
@@ -92,6 +94,7 @@ impl Default for bkd_query_options {
             rank_count: 0,
             round_queries: 0,
             distance_type: 0,
+            radii: null(),
         }
     }
 }
@@ -121,6 +124,7 @@ impl bkd_query_options {
             rank_count: _,
             round_queries: _,
             distance_type: 0,
+            radii,
         } = *self
         else {
             return false;
@@ -130,6 +134,7 @@ impl bkd_query_options {
             && key_bounds.is_null()
             && key_exponents.is_null()
             && ranks.is_null()
+            && radii.is_null()
     }
 
     /// # Safety
@@ -175,6 +180,11 @@ impl bkd_query_options {
         let query = match unsafe { optional_slice("key_bounds", self.key_bounds, query.queries()) }?
         {
             Some(keys) => query.key_bounds(arrays.input("key_bounds", keys)),
+            None => query,
+        };
+        // SAFETY: passed on to the caller.
+        let query = match unsafe { optional_slice("radii", self.radii, query.queries()) }? {
+            Some(radii) => query.radii(arrays.input("radii", radii)),
             None => query,
         };
         // SAFETY: passed on to the caller.

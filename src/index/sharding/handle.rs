@@ -54,7 +54,7 @@ impl<T: Float> Index<T> {
     }
 
     /// The box that [`Sharding::route`] takes for this index. It is [`extents`](Self::extents),
-    /// except under haversine, where it bounds the three coordinates of the unit vectors.
+    /// except that it bounds transformed coordinates, of which haversine has three.
     pub fn bounds(&self) -> Vec<(T, T)> {
         Vec::from_iter((0..self.tree.columns).map(|column| self.tree.view().extent(column)))
     }

@@ -6,10 +6,12 @@
 mod audit;
 mod header;
 mod mapped;
+mod metric;
 mod read;
 mod replace;
 mod write;
 
+pub(crate) use self::metric::metric_sections;
 pub(crate) use header::altered;
 pub(crate) use mapped::MappedFile;
 pub(crate) use read::MoreSections;

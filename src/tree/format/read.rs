@@ -9,6 +9,7 @@ use std::sync::Arc;
 use super::audit;
 use super::header::{EXACT_SIDES, Header, SKIPPED_ROWS, TREE_SECTIONS, altered};
 use super::mapped::MappedFile;
+use super::metric::read_metric;
 use super::replace::regular_file;
 use crate::metric::Metric;
 use crate::support::error::{Error, Result};
@@ -136,6 +137,9 @@ impl SavedIndex {
             3 => Metric::haversine(),
             _ => return Err(altered("its metric is unknown")),
         };
+        let metric = read_metric(metric, |name| {
+            Ok(more.take(name)?.map(|values| values.to_vec()))
+        })?;
         let input_columns = metric.input_columns(columns);
         let metric = (metric.fit::<T>(input_columns))
             .map_err(|_| altered("its metric does not fit its columns"))?;

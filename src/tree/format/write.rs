@@ -1,14 +1,15 @@
 //! Writing a tree.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 use std::path::Path;
 
 use zerocopy::{FromZeros, IntoBytes};
 
 use super::header::{
-    ALIGNMENT, AT_ONCE, CHECKED_FROM, EXACT_SIDES, Entry, Header, MAGIC, SKIPPED_ROWS,
-    TREE_SECTIONS,
+    ALIGNMENT, AT_ONCE, CHECKED_FROM, Entry, Header, MAGIC, SKIPPED_ROWS, TREE_SECTIONS,
 };
+use super::metric::metric_sections;
 use super::replace::replace;
 use crate::metric::Formula;
 use crate::support::error::{Error, Result};
@@ -20,15 +21,16 @@ use crate::tree::layout::{KdTree, heap_position};
 /// A tree and the named sections that go with it, about to be saved.
 pub(crate) struct Image<'a, T: Real> {
     tree: &'a KdTree<T>,
-    more: Vec<(&'static str, &'a [u8])>,
+    more: Vec<(&'static str, Cow<'a, [u8]>)>,
 }
 
 impl<'a, T: Real> Image<'a, T> {
     pub fn new(tree: &'a KdTree<T>, sections: &[(&'static str, &'a [u8])]) -> Self {
-        let mut more = sections.to_vec();
-        more.extend((!tree.skipped.is_empty()).then(|| (SKIPPED_ROWS, tree.skipped.as_bytes())));
-        let exact_sides = tree.metric.rounded_from();
-        more.extend(exact_sides.map(|sides| (EXACT_SIDES, sides.as_bytes())));
+        let mut more = Vec::from_iter(sections.iter().map(|&(name, bytes)| (name, bytes.into())));
+        more.extend(
+            (!tree.skipped.is_empty()).then(|| (SKIPPED_ROWS, tree.skipped.as_bytes().into())),
+        );
+        more.extend(metric_sections(&tree.metric));
         Self { tree, more }
     }
 
@@ -94,7 +96,7 @@ impl<'a, T: Real> Image<'a, T> {
             values.as_bytes(),
             columns.as_bytes(),
         ];
-        let sections = (of_tree.into_iter()).chain(self.more.iter().map(|(_, bytes)| *bytes));
+        let sections = (of_tree.into_iter()).chain(self.more.iter().map(|(_, bytes)| &bytes[..]));
         let table = entries[..header.sections as usize].as_bytes();
         let (mut pieces, mut end) = (vec![table], size_of::<Header>() + table.len());
         for (bytes, range) in sections.zip(header.ranges(&entries)) {
