@@ -1,4 +1,4 @@
-"""The quantities of pint and unyt, whose units are given the one method that astropy's are asked."""
+"""The quantities of pint and unyt, with units that convert as astropy's do."""
 
 from dataclasses import dataclass
 from functools import cache
