@@ -258,8 +258,8 @@ def test_graphs(mode, include_self):
 
 MISTAKES = {
     "eps": lambda: ours.DBSCAN(0).fit(X),
-    "precomputed": lambda: ours.DBSCAN(metric="precomputed").fit(X),
-    "alpha": lambda: ours.HDBSCAN(alpha=2).fit(X),
+    "must be square": lambda: ours.DBSCAN(metric="precomputed").fit(X),
+    "alpha": lambda: ours.HDBSCAN(alpha=-2).fit(X),
     "min_cluster_size": lambda: ours.HDBSCAN(1).fit(X),
     "min_samples = 201": lambda: ours.HDBSCAN(201).fit(X),
     "periodic": lambda: ours.HDBSCAN(store_centers="both", boxsize=1).fit(X),

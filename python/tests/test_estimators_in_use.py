@@ -41,8 +41,8 @@ def test_sparse_input_is_never_dense_all_at_once(monkeypatch):
     points = sparse.eye(500, format="csr")
     model, queries = ours.NearestNeighbors(1).fit(points[:9]), sparse.vstack([points] * 10)
     assert peak_bytes(lambda: model.kneighbors(queries)) < 2**21
-    with pytest.raises(ValueError, match="4096 columns, got 1000000"):
-        model.fit(sparse.eye(10**6, format="csr"))
+    wide = sparse.eye(500, 10**6, format="csr")
+    assert peak_bytes(lambda: model.fit(wide)) < 2**21
 
 
 def test_float32_columns_beside_boolean_ones_stay_float32():

@@ -84,7 +84,7 @@ def test_a_new_k_needs_no_refit_and_no_queries_are_fine(device):
         ({"plat_dev_ids": {0: []}}, "plat_dev_ids"),
         ({"allowed_test_mem_percent": 55}, "fractions"),
         ({"n_jobs": 0}, "n_jobs"),
-        ({"metric_params": {"w": [1, 2, 3]}}, "metric_params"),
+        ({"metric_params": {"w": [1, -2, 3]}}, "w must be"),
         ({"use_gpu": True}, "use_gpu"),
     ],
 )

@@ -6,10 +6,10 @@ from pathlib import Path
 from types import FrameType
 
 
-def warn(message: str) -> None:
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Attributes the warning to the nearest caller outside the package."""
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame and Path(frame.f_code.co_filename).is_relative_to(Path(__file__).parents[1]):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)

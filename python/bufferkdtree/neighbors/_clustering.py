@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
+from sklearn import cluster
 from sklearn.base import ClusterMixin
 from sklearn.metrics import pairwise_distances_chunked
 from sklearn.utils.validation import check_is_fitted
@@ -15,12 +16,15 @@ from sklearn.utils.validation import check_is_fitted
 from .. import _reductions, _shapes
 from .._input.arguments import one_of, whole_number
 from .._input.arrays import INT64, Array, address, float_code, float_type
+from .._input.table import Table
 from .._input.units import Unit
 from .._native import abi, codes
 from .._native.abi import library
 from .._native.calls import check, defaults
 from . import _parameters
 from ._estimator import IndexEstimator
+from ._hand_over import has_undefined_rows
+from ._parameters import MetricLike
 
 # scikit-learn's labels for a row with infinity, and for one with a missing value.
 _INFINITE, _MISSING = -2, -3
@@ -37,13 +41,14 @@ class DBSCAN(ClusterMixin, IndexEstimator):  # type: ignore[misc]
     min_samples: int
     boxsize: ArrayLike | None
     device = "cpu"
+    _twin_class = cluster.DBSCAN
 
     def __init__(
         self,
         eps: float = 0.5,
         *,
         min_samples: int = 5,
-        metric: str = "euclidean",
+        metric: MetricLike = "euclidean",
         metric_params: Mapping[str, Any] | None = None,
         algorithm: str = "auto",
         leaf_size: int | None = None,
@@ -62,7 +67,9 @@ class DBSCAN(ClusterMixin, IndexEstimator):  # type: ignore[misc]
             points = self._table(X, fitting=True)
             eps = _parameters.positive_length("eps", self.eps, points.units.length)
             weights = _parameters.sample_weights(sample_weight, len(points))
-            self._build(points, boxsize=self.boxsize)
+            if not self._build_index(points, boxsize=self.boxsize):
+                self._fit_twin(points, sample_weight=weights)
+                return self
             params = self._search_parameters()
             self.labels_, is_core = _reductions.dbscan(params, eps, self.min_samples, weights)
             core = self.core_sample_indices_ = np.flatnonzero(is_core)
@@ -82,8 +89,9 @@ class DBSCAN(ClusterMixin, IndexEstimator):  # type: ignore[misc]
 class HDBSCAN(ClusterMixin, IndexEstimator):  # type: ignore[misc]
     """scikit-learn's HDBSCAN, from an exact spanning tree.
 
-    Clusters are numbered in the order of their lowest rows. `alpha` must be 1, and `X` is never
-    changed, whatever `copy` says. `boxsize` is as for `KDTree`. `metric`, `metric_params`,
+    Clusters are numbered in the order of their lowest rows. An `alpha` other than 1 is left
+    to scikit-learn. `X` is never changed, whatever `copy` says.
+    `boxsize` is as for `KDTree`. `metric`, `metric_params`,
     `algorithm`, `leaf_size`, `n_jobs` and `float_type` are those of `NearestNeighbors`.
     """
 
@@ -98,6 +106,7 @@ class HDBSCAN(ClusterMixin, IndexEstimator):  # type: ignore[misc]
     boxsize: ArrayLike | None
     p = 2
     device = "cpu"
+    _twin_class = cluster.HDBSCAN
 
     def __init__(
         self,
@@ -105,7 +114,7 @@ class HDBSCAN(ClusterMixin, IndexEstimator):  # type: ignore[misc]
         min_samples: int | None = None,
         cluster_selection_epsilon: float = 0.0,
         max_cluster_size: int | None = None,
-        metric: str = "euclidean",
+        metric: MetricLike = "euclidean",
         metric_params: Mapping[str, Any] | None = None,
         alpha: float = 1.0,
         algorithm: str = "auto",
@@ -131,8 +140,12 @@ class HDBSCAN(ClusterMixin, IndexEstimator):  # type: ignore[misc]
         with self._restored_on_failure():
             table = self._table(X, fitting=True)
             options = self._options(table.units.length)
-            metric, _ = _parameters.metric_and_norm(self.metric, self.p, self.metric_params)
-            dtype = _parameters.index_type(self.float_type, metric) or float_type(None, table.dtype)
+            metric = _parameters.library_metric(self.metric, self.p, self.metric_params)
+            if self.alpha != 1 or metric is None or table.shape[1] > codes.MAX_COLUMNS:
+                self._fit_twin(table)
+                return self
+            named = _parameters.index_type(self.float_type, metric.name)
+            dtype = named or float_type(None, table.dtype)
             points = table.read_all(dtype, masked_as_nan=True)
             self._unusable = _unusable_rows(points)
             usable = len(points) - len(self._unusable[0])
@@ -140,7 +153,11 @@ class HDBSCAN(ClusterMixin, IndexEstimator):  # type: ignore[misc]
                 needed = f"2 or more finite rows, and at least min_samples = {min_samples}"
                 raise ValueError(f"HDBSCAN needs {needed}: got n_samples={usable}")
             invalid = "skip" if usable < len(points) else "raise"
-            self._build(table, boxsize=self.boxsize, invalid=invalid)
+            # Skipping would also drop the rows to which only scikit-learn gives a distance.
+            is_undefined = invalid == "skip" and has_undefined_rows(metric.name, Table("X", points))
+            if is_undefined or not self._build_index(table, boxsize=self.boxsize, invalid=invalid):
+                self._fit_twin(table)
+                return self
             self._spanning_tree = _reductions.spanning_tree(self._search_parameters(), min_samples)
             self.labels_, self.probabilities_ = _select(*self._spanning_tree, options, len(points))
             self.labels_[self._unusable[0]] = self._unusable[1]
@@ -151,8 +168,10 @@ class HDBSCAN(ClusterMixin, IndexEstimator):  # type: ignore[misc]
     def dbscan_clustering(self, cut_distance: float, min_cluster_size: int = 5) -> Array:
         """The groups that mutual reachabilities below `cut_distance` connect; small ones get -1."""
         check_is_fitted(self)
+        cut = _shapes.one_length("cut_distance", cut_distance, self._units.length)
+        if self._twin is not None:
+            return np.asarray(self._twin.dbscan_clustering(cut, min_cluster_size))
         (edges, lengths), points = self._spanning_tree, len(self.labels_)
-        cut = _shapes.one_length("cut_distance", cut_distance, self._index.units.length)
         ends = edges[lengths < np.float64(cut)].T
         graph = sparse.coo_matrix((np.ones(ends.shape[1], bool), tuple(ends)), (points, points))
         groups = connected_components(graph, directed=False)[1]
@@ -163,8 +182,6 @@ class HDBSCAN(ClusterMixin, IndexEstimator):  # type: ignore[misc]
         return labels
 
     def _options(self, unit: Unit) -> abi.HdbscanOptions:
-        if self.alpha != 1:
-            raise ValueError(f"alpha must be 1, the only value that is supported, got {self.alpha}")
         if self.store_centers is not None:
             one_of("store_centers", self.store_centers, ("centroid", "medoid", "both"))
             if self.boxsize is not None:
@@ -195,15 +212,27 @@ class HDBSCAN(ClusterMixin, IndexEstimator):  # type: ignore[misc]
             centroids = [np.average(own, axis=0, weights=shares) for own, shares in clusters]
             self.centroids_ = np.array(centroids, np.float64).reshape(shape)
         if self.store_centers != "centroid":
-            medoids = [self._medoid(own, shares) for own, shares in clusters]
+            params = self._pairwise_parameters(points)
+            medoids = [self._medoid(own, shares, params) for own, shares in clusters]
             self.medoids_ = np.array(medoids, np.float64).reshape(shape)
 
-    def _medoid(self, points: Array, shares: Array) -> Any:
+    def _pairwise_parameters(self, points: Array) -> dict[str, Any]:
+        """The metric's parameters in full, or else each cluster would get variances of its own."""
+        params = self.effective_metric_params_
+        finite = np.delete(points, self._unusable[0], axis=0)
+        if self.effective_metric_ == "seuclidean" and not params:
+            return {"V": finite.var(axis=0, ddof=1, dtype=np.float64)}
+        if self.effective_metric_ == "mahalanobis" and "VI" not in params:
+            covariance = params["V"] if params else np.cov(finite.T)
+            return {"VI": np.linalg.inv(np.atleast_2d(covariance))}
+        return params
+
+    def _medoid(self, points: Array, shares: Array, params: dict[str, Any]) -> Any:
         totals = pairwise_distances_chunked(
             points,
             reduce_func=lambda distances, _: distances @ shares,
             metric=self.effective_metric_,
-            **self.effective_metric_params_,
+            **params,
         )
         return points[np.concatenate(list(totals)).argmin()]
 

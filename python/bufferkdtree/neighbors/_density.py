@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn import neighbors
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,6 +15,7 @@ from .._input.units import Unit
 from .._native.codes import KERNELS
 from . import _kernels, _parameters
 from ._estimator import IndexEstimator
+from ._parameters import MetricLike
 
 
 class KernelDensity(IndexEstimator):
@@ -30,6 +32,7 @@ class KernelDensity(IndexEstimator):
     rtol: float
     p = 2
     device = "cpu"
+    _twin_class = neighbors.KernelDensity
 
     def __init__(
         self,
@@ -37,7 +40,7 @@ class KernelDensity(IndexEstimator):
         bandwidth: float | str = 1.0,
         algorithm: str = "auto",
         kernel: str = "gaussian",
-        metric: str = "euclidean",
+        metric: MetricLike = "euclidean",
         atol: float = 0,
         rtol: float = 0,
         breadth_first: bool = True,
@@ -59,7 +62,8 @@ class KernelDensity(IndexEstimator):
             points = self._table(X, fitting=True)
             self.bandwidth_ = self._bandwidth(*points.shape, points.units.length)
             self._weights = _parameters.sample_weights(sample_weight, len(points), signed=False)
-            self._build(points)
+            if not self._build_index(points):
+                self._fit_twin(points, sample_weight=self._weights)
         return self
 
     def _bandwidth(self, points: int, columns: int, unit: Unit) -> float:
@@ -72,6 +76,8 @@ class KernelDensity(IndexEstimator):
 
     def score_samples(self, X: ArrayLike) -> Array:
         """The logarithm of the density at each query."""
+        if self._twin is not None:
+            return np.asarray(self._twin.score_samples(self._plain(self._table(X, fitting=False))))
         params, weights = self._search_parameters(), self._weights
         total = self.n_samples_fit_ if weights is None else weights.sum()
         queries, tolerance = self._table(X, fitting=False), (self.rtol, self.atol)
@@ -86,6 +92,8 @@ class KernelDensity(IndexEstimator):
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Array:
         """Draws points from the density, for the Gaussian and tophat kernels."""
         check_is_fitted(self)
+        if self._twin is not None:
+            return np.asarray(self._twin.sample(n_samples, random_state))
         if self.kernel not in ("gaussian", "tophat"):
             raise NotImplementedError(
                 f"sample needs a gaussian or tophat kernel, got {self.kernel}"

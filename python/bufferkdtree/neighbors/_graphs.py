@@ -3,9 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sklearn import neighbors
 from sklearn.base import BaseEstimator
 
+# Bound now, since a program may later put this module's functions in their place.
+from sklearn.neighbors import kneighbors_graph as _their_kneighbors_graph
+from sklearn.neighbors import radius_neighbors_graph as _their_radius_neighbors_graph
+
+from ._parameters import MetricLike
 from .base import NearestNeighbors
 
 
@@ -14,7 +18,7 @@ def kneighbors_graph(
     n_neighbors: int,
     *,
     mode: str = "connectivity",
-    metric: str = "minkowski",
+    metric: MetricLike = "minkowski",
     p: float = 2,
     metric_params: Mapping[str, Any] | None = None,
     include_self: bool | str = False,
@@ -26,7 +30,7 @@ def kneighbors_graph(
     """
     settings: dict[str, Any] = {"metric": metric, "p": p, "metric_params": metric_params}
     if isinstance(X, BaseEstimator):
-        return neighbors.kneighbors_graph(
+        return _their_kneighbors_graph(
             X, n_neighbors, mode=mode, include_self=include_self, **settings
         )
     model = NearestNeighbors(n_neighbors, n_jobs=n_jobs, **settings).fit(X)
@@ -38,7 +42,7 @@ def radius_neighbors_graph(
     radius: float,
     *,
     mode: str = "connectivity",
-    metric: str = "minkowski",
+    metric: MetricLike = "minkowski",
     p: float = 2,
     metric_params: Mapping[str, Any] | None = None,
     include_self: bool | str = False,
@@ -47,7 +51,7 @@ def radius_neighbors_graph(
     """Like `kneighbors_graph`, for the others within `radius` of each point."""
     settings: dict[str, Any] = {"metric": metric, "p": p, "metric_params": metric_params}
     if isinstance(X, BaseEstimator):
-        return neighbors.radius_neighbors_graph(
+        return _their_radius_neighbors_graph(
             X, radius, mode=mode, include_self=include_self, **settings
         )
     model = NearestNeighbors(radius=radius, n_jobs=n_jobs, **settings).fit(X)

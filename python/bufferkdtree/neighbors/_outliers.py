@@ -12,7 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 from .._input.arguments import Device, real_number, whole_number
 from .._input.arrays import Array
 from .._native.warnings import warn
-from ._estimator import BYTES_PER_NEIGHBOR, KNeighborsEstimator
+from ._estimator import KNeighborsEstimator
+from ._parameters import MetricLike
 
 # These are scikit-learn's: the first keeps the density of duplicates finite, and a factor above the
 # second shows that it mattered.
@@ -46,7 +47,7 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsEstimator):  # type: ignore[mis
         *,
         algorithm: str = "auto",
         leaf_size: int | None = None,
-        metric: str = "minkowski",
+        metric: MetricLike = "minkowski",
         p: float = 2,
         metric_params: Mapping[str, Any] | None = None,
         contamination: float | str = "auto",
@@ -69,7 +70,10 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsEstimator):  # type: ignore[mis
             if len(points) < 2:
                 raise ValueError("an outlier factor needs 2 or more points, got n_samples = 1")
             if k > len(points):
-                warn(f"n_neighbors ({k}) is greater than the number of points, so all are used")
+                warn(
+                    f"n_neighbors ({k}) is greater than the total number of samples "
+                    f"({len(points)}). n_neighbors will be set to (n_samples - 1) for estimation."
+                )
             self._build(points)
             self.n_neighbors_ = min(k, len(points) - 1)
             distances, indices = self.kneighbors(None, self.n_neighbors_)
@@ -78,7 +82,10 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsEstimator):  # type: ignore[mis
             scores = self.negative_outlier_factor_ = self._scores(self._densities, indices)
             self.offset_ = _AUTO_OFFSET if share is None else np.percentile(scores, 100 * share)
         if scores.min() < -_SUSPECT_FACTOR:
-            warn("Duplicate values are leading to incorrect results: increase n_neighbors")
+            warn(
+                "Duplicate values are leading to incorrect results. "
+                "Increase the number of neighbors for more accurate results."
+            )
         return self
 
     def _density(self, distances: Array, indices: Array) -> Array:
@@ -97,10 +104,10 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsEstimator):  # type: ignore[mis
     def score_samples(self, X: ArrayLike) -> Array:
         """The negative outlier factor of each new point."""
         check_is_fitted(self)
-        search, queries = self._nearest_search(self.n_neighbors_, False), self._table(X, False)
-        scores = np.empty(len(queries), self._index.dtype)
-        for rows in queries.slices(queries.batch_rows(search.k * BYTES_PER_NEIGHBOR)):
-            distances, indices = self._find(search, queries.part(rows), True)
+        k, queries = self._neighbor_count(self.n_neighbors_, False), self._table(X, False)
+        scores = np.empty(len(queries), self._distance_type)
+        for rows in self._batches(queries, k):
+            distances, indices = self._find(k, queries.part(rows), True)
             assert distances is not None
             scores[rows] = self._scores(self._density(distances, indices), indices)
         return scores

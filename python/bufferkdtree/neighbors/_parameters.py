@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,10 +11,14 @@ from .._devices import devices
 from .._input.arguments import Device, device_text, is_whole, one_of, real_number, whole_number
 from .._input.arrays import FLOAT32, FLOAT64, Array, FloatType
 from .._input.containers import doubles
+from .._input.metrics import PARAMETERS, given_parameters
 from .._input.units import NO_UNIT, Unit
 from .._native.threads import from_n_jobs
 from .._reductions import point_weights
 from .._shapes import one_length
+
+# A name, a function of two rows, or one of scikit-learn's `DistanceMetric` objects.
+MetricLike = Any
 
 _CPU_ALGORITHMS = ("kd_tree", "ball_tree")
 _ALGORITHMS = ("auto", "buffer_kd_tree", "brute", *_CPU_ALGORITHMS)
@@ -27,33 +31,42 @@ _NORMS = {
     "chebyshev": math.inf,
     "infinity": math.inf,
 }
-_SPHERICAL = ("cosine", "haversine")
-METRICS = ("minkowski", *_NORMS, *_SPHERICAL)
+_OTHERS = ("cosine", "haversine", "sqeuclidean", "seuclidean", "mahalanobis", "correlation")
+METRICS = ("minkowski", "p", *_NORMS, *_OTHERS)
 _NORM_NAMES = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
 
 
-def metric_and_norm(
-    metric: str, p: float | None, extra: Mapping[str, Any] | None
-) -> tuple[str, float]:
-    """The metric of the index, and the p of its queries."""
-    one_of("metric", metric, METRICS)
-    given = {name: value for name, value in (extra or {}).items() if value is not None}
-    if set(given) - ({"p"} if metric == "minkowski" else set()):
-        raise ValueError(f"metric_params may hold only the p of minkowski, got {sorted(given)}")
-    if metric in _SPHERICAL:
-        return metric, 2.0
-    norm = _NORMS.get(metric) or real_number("p", given.get("p", 2 if p is None else p))
-    if not norm >= 1:
-        raise ValueError(f"p must be from 1 to infinity, got {norm}")
-    return "minkowski", norm
+class Metric(NamedTuple):
+    """The metric of an index, and the p of its queries."""
+
+    name: str
+    params: dict[str, Any]
+    norm: float = 2.0
+
+    def effective(self) -> tuple[str, dict[str, Any]]:
+        """As scikit-learn reports it."""
+        if self.name != "minkowski" or self.params:
+            return self.name, self.params
+        name = _NORM_NAMES.get(self.norm)
+        return (name, {}) if name else (self.name, {"p": self.norm})
 
 
-def effective_metric(metric: str, norm: float) -> tuple[str, dict[str, float]]:
-    name = _NORM_NAMES.get(norm, metric) if metric == "minkowski" else metric
-    return name, {"p": norm} if name == "minkowski" else {}
+def library_metric(metric: Any, p: float | None, extra: Mapping[str, Any] | None) -> Metric | None:
+    """None if the library does not have it."""
+    if not isinstance(metric, str) or metric not in METRICS:
+        return None
+    name, given = "minkowski" if metric == "p" else metric, given_parameters(extra)
+    if set(given) - set(PARAMETERS.get(name, ())) or {"V", "VI"} <= set(given):
+        return None
+    if name in _OTHERS:
+        return Metric(name, given)
+    norm = _NORMS.get(name) or real_number("p", given.pop("p", 2 if p is None else p))
+    if not norm > 0:
+        raise ValueError(f"p must be above 0, got {norm}")
+    return Metric("minkowski", given and {"p": norm, **given}, norm) if norm >= 1 else None
 
 
-def index_type(float_type: str | None, metric: str) -> FloatType | None:
+def index_type(float_type: str | None, metric: Any) -> FloatType | None:
     if float_type is None:
         return None
     dtype = (FLOAT32, FLOAT64)[one_of("float_type", float_type, ("float", "double"))]

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from .._input.arguments import Device
 from .._input.arrays import Array
-from ._estimator import BYTES_PER_NEIGHBOR, KNeighborsEstimator
+from ._estimator import KNeighborsEstimator
+from ._parameters import MetricLike
 from ._targets import MAX_VOTES, Classifier, Predictor, Regressor, Weighting
 
 # Some query rows, their neighbours, and the neighbours' weights unless they are equal.
@@ -24,7 +25,7 @@ class _Predictor(Predictor, KNeighborsEstimator):
         algorithm: str = "auto",
         leaf_size: int | None = None,
         p: float = 2,
-        metric: str = "minkowski",
+        metric: MetricLike = "minkowski",
         metric_params: Mapping[str, Any] | None = None,
         n_jobs: int | None = None,
         float_type: str | None = None,
@@ -44,10 +45,10 @@ class _Predictor(Predictor, KNeighborsEstimator):
                 else (None, self.kneighbors(X, return_distance=False))
             )
             return len(found[1]), iter([self._weigh(slice(0, len(found[1])), *found)])
-        search, queries = self._nearest_search(None, False), self._table(X, fitting=False)
+        k, queries = self._neighbor_count(None, False), self._table(X, fitting=False)
         return len(queries), (
-            self._weigh(rows, *self._find(search, queries.part(rows), weighted))
-            for rows in queries.slices(queries.batch_rows(search.k * BYTES_PER_NEIGHBOR))
+            self._weigh(rows, *self._find(k, queries.part(rows), weighted))
+            for rows in self._batches(queries, k)
         )
 
     def _weigh(self, rows: slice, distances: Array | None, indices: Array) -> Neighbors:

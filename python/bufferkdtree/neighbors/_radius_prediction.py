@@ -16,6 +16,8 @@ from .._native.abi import LIST_BY_ROW
 from .._native.codes import LIST_ROWS_ONLY
 from .._native.warnings import warn
 from ._estimator import BYTES_PER_NEIGHBOR, RadiusEstimator
+from ._hand_over import has_undefined_rows
+from ._parameters import MetricLike
 from ._targets import MAX_VOTES, Classifier, Predictor, Regressor, Weighting
 
 # Some query rows, and a sparse matrix of the weight that each gives to each point.
@@ -25,13 +27,20 @@ Weights = tuple[slice, Any]
 class _RadiusPredictor(Predictor, RadiusEstimator):
     def _weights(self, X: ArrayLike | None) -> tuple[int, Iterator[Weights]]:
         """The number of queries, and their weights a batch at a time."""
-        params, uniform = self._search_parameters(), self._is_uniform()
         # A weight function may need all queries at once.
-        if X is None or callable(self.weights):
-            found = self._within(X, None, not uniform)
-            count = len(found.offsets) - 1
-            return count, iter([(slice(0, count), self._weigh(found))])
-        queries = self._table(X, fitting=False)
+        if X is not None and not callable(self.weights) and self._twin is None:
+            queries = self._table(X, fitting=False)
+            try:
+                return self._weights_in_batches(queries)
+            except ValueError:
+                if not has_undefined_rows(self._index.metric, queries):
+                    raise
+        found = self._within(X, None, not self._is_uniform())
+        count = len(found.offsets) - 1
+        return count, iter([(slice(0, count), self._weigh(found))])
+
+    def _weights_in_batches(self, queries: _table.Table) -> tuple[int, Iterator[Weights]]:
+        params, uniform = self._search_parameters(), self._is_uniform()
         radius = _shapes.query_radii("radius", self.radius, (), self._index.units.length)
         # The count comes first, so that each batch's neighbours fit in memory.
         sizes = (_within.count_within(params, queries, radius) + 1) * BYTES_PER_NEIGHBOR
@@ -84,7 +93,7 @@ class RadiusNeighborsRegressor(Regressor, _RadiusPredictor):
         algorithm: str = "auto",
         leaf_size: int | None = None,
         p: float = 2,
-        metric: str = "minkowski",
+        metric: MetricLike = "minkowski",
         metric_params: Mapping[str, Any] | None = None,
         n_jobs: int | None = None,
         float_type: str | None = None,
@@ -122,7 +131,7 @@ class RadiusNeighborsClassifier(Classifier, _RadiusPredictor):
         algorithm: str = "auto",
         leaf_size: int | None = None,
         p: float = 2,
-        metric: str = "minkowski",
+        metric: MetricLike = "minkowski",
         outlier_label: Any = None,
         metric_params: Mapping[str, Any] | None = None,
         n_jobs: int | None = None,
@@ -172,10 +181,7 @@ class RadiusNeighborsClassifier(Classifier, _RadiusPredictor):
         shares = [np.empty((count, len(classes))) for classes, _ in self._outputs]
         for output, rows, votes, outliers in self._votes(batches):
             if self.outlier_label_ is not None and outliers.any():
-                label = self.outlier_label_[output]
-                votes[outliers] = is_label = self._outputs[output][0] == label
-                if not is_label.any():
-                    warn(f"Outlier label {label} is not in training classes, so all shares are 0")
+                votes[outliers] = self._outputs[output][0] == self.outlier_label_[output]
             totals = votes.sum(axis=1, keepdims=True)
             shares[output][rows] = votes / np.where(totals, totals, 1)
         return self._per_output(shares)
@@ -190,6 +196,12 @@ class RadiusNeighborsClassifier(Classifier, _RadiusPredictor):
                     "larger radius, or give an outlier_label"
                 )
             for output, (classes, class_of_point) in enumerate(self._outputs):
+                labels = self.outlier_label_
+                if labels and outliers.any() and not (classes == labels[output]).any():
+                    warn(
+                        f"Outlier label {labels[output]} is not in training classes. All class "
+                        "probabilities of outliers will be assigned with 0."
+                    )
                 step = max(MAX_VOTES // len(classes), 1)
                 for start in range(0, len(outliers), step):
                     own = weights[start : start + step]

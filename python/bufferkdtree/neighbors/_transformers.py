@@ -8,6 +8,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from .._input.arguments import Device, one_of
 from ._estimator import GRAPH_MODES, IndexEstimator, KNeighborsEstimator, RadiusEstimator
+from ._parameters import MetricLike
 
 Fitted = TypeVar("Fitted", bound="_GraphTransformer")
 
@@ -37,7 +38,7 @@ class KNeighborsTransformer(_GraphTransformer, KNeighborsEstimator):
         n_neighbors: int = 5,
         algorithm: str = "auto",
         leaf_size: int | None = None,
-        metric: str = "minkowski",
+        metric: MetricLike = "minkowski",
         p: float = 2,
         metric_params: Mapping[str, Any] | None = None,
         n_jobs: int | None = None,
@@ -64,7 +65,7 @@ class RadiusNeighborsTransformer(_GraphTransformer, RadiusEstimator):
         radius: float = 1.0,
         algorithm: str = "auto",
         leaf_size: int | None = None,
-        metric: str = "minkowski",
+        metric: MetricLike = "minkowski",
         p: float = 2,
         metric_params: Mapping[str, Any] | None = None,
         n_jobs: int | None = None,

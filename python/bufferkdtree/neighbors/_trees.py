@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn import neighbors
 
 from .. import _pairs, _shapes, _within
 from .._index import Index, Placement
@@ -14,17 +15,34 @@ from .._input.table import Table, point_table
 from .._native.codes import LIST_ROWS_ONLY
 from .._nearest import NearestSearch
 from .._search import SearchParameters
-from . import _kernels, _parameters
+from . import _hand_over, _kernels, _parameters
 
 
 class KDTree:
     """A float64 index with the methods of `sklearn.neighbors.KDTree`.
 
     Distances always ascend. `leaf_size`, `dualtree` and `breadth_first` have no effect.
-    `sample_weight` is for `kernel_density`, and the one further keyword is minkowski's `p`.
+    `sample_weight` is for `kernel_density`, and further keywords are the metric's parameters. For a
+    metric that the library lacks, the constructor returns scikit-learn's own tree.
     """
 
-    valid_metrics: ClassVar[list[str]] = [*_parameters.METRICS, "p"]
+    valid_metrics: ClassVar[list[str]] = list(_parameters.METRICS)
+    _twin_class: ClassVar[Any] = neighbors.KDTree
+
+    def __new__(
+        cls,
+        X: Any = None,
+        leaf_size: int = 40,
+        metric: Any = "minkowski",
+        sample_weight: ArrayLike | None = None,
+        *_: Any,
+        **kwargs: Any,
+    ) -> Any:
+        # A subclass may give these arguments another meaning.
+        if cls not in (KDTree, BallTree) or _parameters.library_metric(metric, 2, kwargs):
+            return super().__new__(cls)
+        points = _hand_over.plain(point_table(X, metric, "X"))
+        return cls._twin_class(points, leaf_size, metric, sample_weight, **kwargs)
 
     def __init__(
         self,
@@ -35,15 +53,17 @@ class KDTree:
         **kwargs: Any,
     ) -> None:
         whole_number("leaf_size", leaf_size, 1)
-        metric = "minkowski" if metric == "p" else metric
-        metric, self._norm = _parameters.metric_and_norm(metric, 2, kwargs)
-        points = point_table(X, metric)
+        if (known := _parameters.library_metric(metric, 2, kwargs)) is None:
+            raise ValueError(f"metric must be one of {self.valid_metrics}, got {metric!r}")
+        points, self._norm = point_table(X, known.name), known.norm
         if not len(points):
             raise ValueError(f"X must hold at least one point, got shape {points.shape}")
         weights = _parameters.sample_weights(sample_weight, len(points), signed=False)
         self.sample_weight = weights
         self.sum_weight = float(len(points) if weights is None else weights.sum())
-        self._index = Index.build(points, Placement(), dtype=FLOAT64, metric=metric)
+        self._index = Index.build(
+            points, Placement(), dtype=FLOAT64, metric=known.name, metric_params=known.params
+        )
 
     @property
     def data(self) -> Array:
@@ -115,11 +135,15 @@ class KDTree:
     def two_point_correlation(self, X: ArrayLike, r: ArrayLike, dualtree: bool = False) -> Array:
         """For each `r`, the number of pairs of a query and a point at most that far apart."""
         params, queries, _ = self._search(X)
-        metric = self._index.metric
-        source = Index.build(queries, Placement(), dtype=FLOAT64, metric=metric)
+        source = Index.build(queries, Placement(), dtype=FLOAT64, like=self._index)
         radii = np.atleast_1d(doubles("r", r, self._index.units.length))
         return np.asarray(_pairs.count_by_radius(params, source, radii, (None, None), True))
 
 
 class BallTree(KDTree):
     """`KDTree` under scikit-learn's other name. Both take every metric, haversine included."""
+
+    valid_metrics: ClassVar[list[str]] = sorted(
+        {*KDTree.valid_metrics, *neighbors.BallTree.valid_metrics}
+    )
+    _twin_class = neighbors.BallTree

@@ -9,6 +9,7 @@ from .._index import Placement
 from .._input.arguments import Device, whole_number
 from . import _parameters
 from ._estimator import KNeighborsEstimator, RadiusEstimator
+from ._parameters import MetricLike
 
 __all__ = ["NearestNeighbors"]
 
@@ -41,7 +42,8 @@ class NearestNeighbors(KNeighborsEstimator, RadiusEstimator):
     verbose
         1 prints a summary of the index's counters after each search, and 2 all of them.
     metric, p, metric_params
-        "minkowski" with its p, "euclidean", "manhattan", "chebyshev", "cosine" or "haversine".
+        Any of scikit-learn's. Those that `KDTree` takes are searched here, and the others by
+        scikit-learn, as `engine_` then says.
     device
         As for `KDTree`. Unless it is "auto", it overrides `algorithm` and `plat_dev_ids`.
     """
@@ -70,7 +72,7 @@ class NearestNeighbors(KNeighborsEstimator, RadiusEstimator):
         verbose: int = 0,
         *,
         radius: float = 1.0,
-        metric: str = "minkowski",
+        metric: MetricLike = "minkowski",
         p: float = 2,
         metric_params: Mapping[str, Any] | None = None,
         device: Device = "auto",
