@@ -11,8 +11,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from astropy import units
 from astropy.io import fits, votable
-from astropy.table import MaskedColumn, Table
+from astropy.table import MaskedColumn, QTable, Table
+from astropy.utils.masked import Masked
 from cli_support import TABLES, columns_of, command_fixture, numbers, pairs, program, tiny_batches  # noqa: F401
 
 RA, DEC = [10.5, 11.5], [20.5, -21.5]
@@ -281,6 +283,7 @@ def test_the_arrays_and_groups_of_hdf5(command):
         file["PartType1/Coordinates"] = points
         file["PartType1/Coordinates"].attrs["units"] = "kpc"
         file["PartType1/Names"] = ["a", "é", "c"]
+        file["PartType1/Limits"] = [0, 10]
         file["centres"] = points[::-1]
         file["Header/BoxSize"] = 10.0
     found, _ = command("groups snapshot.hdf5 --radius 1 --columns Coordinates")
@@ -314,6 +317,26 @@ def test_astropys_masks_of_vectors(suffix, command):
     table.write(f"in.{suffix}", **{"serialize_method": "data_mask"} if suffix == "fits" else {})
     found, _ = command(f"groups in.{suffix} --columns mag[1] --radius 5")
     assert found == {"mag": ["[1, 2]", "[3, null]", "[5, 7]"], "group": ["0", "-1", "0"]}
+
+
+def test_a_column_is_a_mask_only_if_the_file_says_so(command):
+    Table({"x": [1.0], "x.mask": [True]}).write("in.ecsv")
+    command("groups in.ecsv --columns x --radius 1 -o out.parquet")
+    found, _ = command("groups out.parquet --columns x --radius 1")
+    assert (found["x"], found["x.mask"]) == (["1"], ["true"])
+
+
+@pytest.mark.parametrize("suffix", ["ecsv", "parquet", "hdf5"])
+def test_a_masked_quantity(suffix, command):
+    table = QTable({"x": Masked([1.0, 2, 3] * units.km, [0, 1, 0])})
+    table.write(f"in.{suffix}", **{"path": "t", "serialize_meta": True} if suffix == "hdf5" else {})
+    assert command(f"knn in.{suffix}")[0]["distance"] == ["2", "2"]
+
+
+def test_an_accented_byte_in_a_header_of_fits(command):
+    Table({"ra": RA, "dec": DEC, "canon": [1, 2]}).write("in.fits")
+    Path("in.fits").write_bytes(Path("in.fits").read_bytes().replace(b"canon", b"ca\xf1on"))
+    assert command(MATCH, "in.fits", "ref.csv")[0]["ca?on"] == ["1", "2"]
 
 
 def test_a_last_column_with_fewer_elements_than_room(command):

@@ -16,6 +16,7 @@ _FITS_BEGIN = "--BEGIN-ASTROPY-SERIALIZED-COLUMNS--"
 _FITS_END = "--END-ASTROPY-SERIALIZED-COLUMNS--"
 # A longer line goes on in the next card, after a backslash.
 _FITS_WIDTH = 70
+_FLOAT_NAMES = {"halffloat": "float16", "float": "float32", "double": "float64"}
 
 
 @lru_cache(maxsize=1)
@@ -37,12 +38,14 @@ def header_in_fits(comments: Sequence[str]) -> str | None:
 
 def described(source: Source, header: Mapping[str, Any]) -> Source:
     """The table with the header's notes, with its masks applied, and with its bytes as text."""
-    names, entries = source.schema.names, {entry["name"]: entry for entry in header["datatype"]}
-    frames = _frames(header.get("meta", {}).get("__serialized_columns__", {}))
+    names = source.schema.names
+    entries = {entry["name"]: entry for entry in header.get("datatype", ())}
+    objects = header.get("meta", {}).get("__serialized_columns__", {})
+    frames = _frames(objects)
     masks = {
-        number: names.index(f"{name}.mask")
-        for number, name in enumerate(names)
-        if f"{name}.mask" in names and f"{name}.mask" in entries
+        names.index(name): names.index(mask)
+        for name, mask in _masks(objects)
+        if name in names and mask in names
     }
     fields, texts = {}, set()
     for number, field in enumerate(source.schema):
@@ -66,15 +69,23 @@ def described(source: Source, header: Mapping[str, Any]) -> Source:
     return replace(source, schema=pa.schema(fields.values()), read=read)
 
 
+def _masks(parts: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """The name of each masked column, at any depth, and that of the column that holds its mask."""
+    inner = {key: part for key, part in parts.items() if isinstance(part, Mapping)}
+    if all("name" in inner.get(key, ()) for key in ("data", "mask")):
+        yield inner["data"]["name"], inner["mask"]["name"]
+    for part in inner.values():
+        yield from _masks(part)
+
+
 def _frames(objects: Mapping[str, Any]) -> dict[str, dict[str, object]]:
     """By the name of its longitude's column, the notes of each SkyCoord."""
     frames = {}
     for name, parts in objects.items():
         if isinstance(parts.get("frame"), str):
             # A time for each row is no `Time` here, but the names of its columns.
-            equinox, epoch = (
-                getattr(parts.get(key), "jyear", None) for key in ("equinox", "obstime")
-            )
+            equinox = getattr(parts.get("equinox"), "jyear", None)
+            epoch = getattr(parts.get("obstime"), "jyear", None)
             is_fk4 = parts["frame"].startswith("fk4")
             if equinox is not None:
                 # astropy gives FK4 its equinox for an epoch, where the user gave none.
@@ -87,6 +98,7 @@ def _frames(objects: Mapping[str, Any]) -> dict[str, dict[str, object]]:
 
 
 def header_text(columns: pa.Schema, keeps_bytes: bool = False, **others: object) -> str:
+    """With `keeps_bytes`, bytes are not declared as the text that other formats make of them."""
     import yaml
 
     header = {**others, "datatype": [_entry(field, keeps_bytes) for field in columns]}
@@ -108,11 +120,11 @@ def _entry(field: pa.Field, keeps_bytes: bool) -> dict[str, object]:
     entry: dict[str, object] = {"name": field.name, "datatype": "string"}
     shape, element = vector_shape(decoded_type(field.type))
     if is_plain_number(element):
-        name = {"float": "float32", "double": "float64", "halffloat": "float16"}
-        kind = name.get(str(element), str(element))
-        entry |= (
-            {"subtype": f"{kind}{list(shape)}".replace(" ", "")} if shape else {"datatype": kind}
-        )
+        kind = _FLOAT_NAMES.get(str(element), str(element))
+        if shape:
+            entry["subtype"] = f"{kind}[{','.join(map(str, shape))}]"
+        else:
+            entry["datatype"] = kind
     elif element == pa.binary() and keeps_bytes:
         entry["datatype"] = "binary"
     elif shape or is_list(element) or pa.types.is_struct(element):

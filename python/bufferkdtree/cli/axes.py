@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .arrays import is_list
+from .arrays import decoded_type, is_list, is_text
 from .messages import InputError, UnsuitableTableError, listed
+from .notation import number_type
 from .source import Source, unit_of
 from .units import ratio
 
@@ -148,6 +149,12 @@ def type_of(source: Source, term: Term) -> pa.DataType:
     for _ in term.element:
         kind = kind.value_type
     return kind
+
+
+def holds_text(source: Source, term: Term) -> bool:
+    """A text file's column of numbers does not count."""
+    is_numeric = number_type(source.schema.field(term.column))
+    return is_text(decoded_type(type_of(source, term))) and not is_numeric
 
 
 def elements(source: Source, axis: Axis) -> list[Axis]:

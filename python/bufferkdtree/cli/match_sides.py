@@ -68,41 +68,40 @@ class Side:
 
 
 def open_sides(files: Sequence[Input], options: Namespace) -> tuple[Side, Side]:
-    def columns(
-        side: str, right: Coordinates | None, source: Source
-    ) -> tuple[Coordinates, Coordinates | None]:
-        names = getattr(options, f"{side}_columns")
-        if options.columns is None:
-            own: Coordinates = replace(
-                sky_positions(source, names, f"--{side}-columns"), missing=options.missing
-            )
-        elif right is None:
-            own = point_coordinates(source, names or options.columns, options)
-        else:
-            own = query_coordinates(right, names or options.columns, source)
-        name = getattr(options, f"{side}_radius")
-        return own, None if name is None else _radius_column(
-            source, name, f"--{side}-radius", right or own, options
-        )
-
-    right, right_radii = files[1].choose(partial(columns, "right", None))
-    left, left_radii = files[0].choose(partial(columns, "left", right))
+    right, right_radii = files[1].choose(partial(_columns, options, None))
+    left, left_radii = files[0].choose(partial(_columns, options, right))
     epochs = (options.left_epoch, "--left-epoch"), (options.right_epoch, "--right-epoch")
     left, right = in_one_space([left, right], options.epoch, epochs)
     shared = radius_in(options.radius or "0", "arcsec" if isinstance(right, Positions) else None)
     return Side(left, left_radii or shared), Side(right, right_radii or 0.0)
 
 
-def _radius_column(
-    source: Source, name: str, option: str, right: Coordinates, options: Namespace
-) -> Coordinates:
+def _columns(
+    options: Namespace, right: Coordinates | None, source: Source
+) -> tuple[Coordinates, Coordinates | None]:
+    """The right table's positions and radii, or the left's if those of the right are given."""
+    side = "left" if right else "right"
+    names = getattr(options, f"{side}_columns")
+    own: Coordinates
+    if options.columns is None:
+        own = replace(sky_positions(source, names, f"--{side}-columns"), missing=options.missing)
+    elif right:
+        own = query_coordinates(right, names or options.columns, source)
+    else:
+        own = point_coordinates(source, names or options.columns, options)
+    if (name := getattr(options, f"{side}_radius")) is None:
+        return own, None
+    return own, _radius_column(source, name, f"--{side}-radius", right or own)
+
+
+def _radius_column(source: Source, name: str, option: str, right: Coordinates) -> Coordinates:
     """In arcseconds on the sky, and else in the unit of the right table's coordinates."""
     axis = named_axis(source, name, option)
     if not isinstance(right, Positions):
-        return Coordinates(source, [in_unit(source, axis, right.unit)], missing=options.missing)
+        return Coordinates(source, [in_unit(source, axis, right.unit)], missing=right.missing)
     found = _UNIT_IN_NAME.fullmatch(axis.name)
     unit = axis.unit or (found and (found[1] or found[2])) or ""
     if (factor := angle_ratio(unit, "arcsec")) is None:
         cause = f"has the unit {unit!r}, which is not an angle"
         raise UnsuitableTableError(f"{source.path}: column {axis.name} {cause}")
-    return Coordinates(source, [axis.scaled(factor, "arcsec")], missing=options.missing)
+    return Coordinates(source, [axis.scaled(factor, "arcsec")], missing=right.missing)

@@ -6,9 +6,9 @@ import pyarrow.compute as pc
 
 from .._input.arrays import Array
 from .arrays import decoded_type, is_text, to_arrow
-from .axes import type_of
+from .axes import holds_text, type_of
 from .coordinates import Coordinates
-from .notation import is_number, number_type
+from .notation import is_number
 from .source import column_field
 
 _SAMPLE_CELLS = 100
@@ -57,10 +57,7 @@ def read_targets(target: Coordinates) -> Numbers | Classes:
     source, (axis,) = target.source, target.axes
     term = axis.terms[0]
     kind = decoded_type(type_of(source, term))
-    is_label = (is_text(kind) or kind == pa.bool_()) and not number_type(
-        source.schema.field(term.column)
-    )
-    if is_label and len(axis.terms) == 1:
+    if (holds_text(source, term) or kind == pa.bool_()) and len(axis.terms) == 1:
         parts = [
             target.cells(batch, first, term.column).element(term)
             for first, batch in source.batches()

@@ -44,8 +44,17 @@ def ratio(given: str, wanted: str) -> float | None:
     return float(round(factor)) if abs(factor - round(factor)) < 1e-12 * factor else factor
 
 
+def angle_unit(unit: str) -> str:
+    """astropy's spelling, if it is an angle."""
+    return _ALIASES.get(unit.lower(), unit.lower())
+
+
 def angle_ratio(given: str, wanted: str) -> float | None:
-    return ratio(_ALIASES.get(given.lower(), given.lower()), wanted)
+    return ratio(angle_unit(given), wanted)
+
+
+def is_angle(unit: str) -> bool:
+    return bool(SEXAGESIMAL_UNIT.fullmatch(unit) or angle_ratio(unit, "deg"))
 
 
 def is_plain(radius: str) -> bool:
@@ -77,10 +86,10 @@ def are_units(cells: Sequence[str]) -> bool:
     """Whether a line of text holds units: all are known or in brackets, or two are angles."""
     given = [cell.strip() for cell in cells if unit_in_cell(cell)]
     units = list(map(unit_in_cell, given))
-    angles = [bool(SEXAGESIMAL_UNIT.fullmatch(unit) or angle_ratio(unit, "deg")) for unit in units]
+    angles = list(map(is_angle, units))
     known = (
-        is_angle or _BRACKETED.fullmatch(cell) or parsed(unit) is not None
-        for cell, unit, is_angle in zip(given, units, angles, strict=True)
+        angle or _BRACKETED.fullmatch(cell) or parsed(unit) is not None
+        for cell, unit, angle in zip(given, units, angles, strict=True)
     )
     # Almost any letter is some unit, but different letters are more likely names.
     are_letters = all(len(cell) == 1 for cell in given) and len(set(given)) == len(given)

@@ -86,16 +86,15 @@ def from_astropy(path: Path, table: Any, notation: Notation | None = None) -> So
         notes = {**column.meta, "unit": column.unit, "description": column.description}
         fields.append(annotated(field, notes))
         columns.append(cells)
-    # IPAC's keywords lie one level down.
-    inner = table.meta.get("keywords")
-    keywords = (
-        {k: v["value"] for k, v in inner.items() if isinstance(v, dict) and "value" in v}
-        if isinstance(inner, dict)
-        else {}
-    )
-    source = replace(
-        in_memory(path, fields, columns), notes=frame_notes({**table.meta, **keywords})
-    )
-    return described(
-        source, {"datatype": [{"name": name} for name in table.colnames], "meta": table.meta}
-    )
+    source = replace(in_memory(path, fields, columns), notes=frame_notes(_keywords(table.meta)))
+    return described(source, {"meta": table.meta})
+
+
+def _keywords(meta: dict[str, Any]) -> dict[str, Any]:
+    """Those of IPAC lie two levels down."""
+    inner = meta.get("keywords")
+    entries = inner.items() if isinstance(inner, dict) else ()
+    return {
+        **meta,
+        **{key: entry.get("value") for key, entry in entries if isinstance(entry, dict)},
+    }

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
 import h5py
@@ -25,22 +26,21 @@ def hdf5_tables(path: Path) -> list[Candidate]:
     """The datasets of a group that is a table come last, and are read only if they are named."""
     found, columns = [], []
     with h5py.File(path) as file:
-        groups = [file]
-        file.visititems(
-            lambda _, item: groups.append(item) if isinstance(item, h5py.Group) else None
-        )
-        for group in groups:
+        paths = ["/"]
+        file.visit(paths.append)
+        for group in (item for item in map(file.get, paths) if isinstance(item, h5py.Group)):
             if "pandas_type" in group.attrs:
                 raise InputError(
                     f"{path}: pandas' own layout is not read; write it with to_parquet"
                 )
             datasets = [item for item in group.values() if _has_rows(item)]
             arrays = [item for item in datasets if not item.dtype.names]
-            if len(arrays) > 1 and len(set(map(len, arrays))) == 1:
-                names = [item.name for item in arrays]
+            rows = mode(map(len, arrays)) if arrays else 0
+            names = [item.name for item in arrays if len(item) == rows]
+            if len(names) > 1:
                 found.append((group.name, partial(_open_group, path, names)))
                 columns += [(name, partial(_open_dataset, path, name)) for name in names]
-                datasets = [item for item in datasets if item.dtype.names]
+                datasets = [item for item in datasets if item.name not in names]
             found += [(item.name, partial(_open_dataset, path, item.name)) for item in datasets]
     return [
         Candidate(open_table, number, (name,), is_part=number >= len(found))

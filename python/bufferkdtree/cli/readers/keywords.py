@@ -1,15 +1,18 @@
 """The frame that a table's keywords declare, as in a FITS header."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
+_SYSTEM = re.compile("icrs|fk5|fk4(-no-e)?")
 # Without a system, an equinox before this year means FK4.
 _FIRST_FK5_YEAR = 1984
 
 
 def frame_notes(keywords: Mapping[str, Any]) -> dict[str, str]:
     given = {str(key).upper(): value for key, value in keywords.items()}
-    system = str(given.get("RADESYS") or given.get("RADECSYS") or "").strip().lower()
+    named = _SYSTEM.search(str(given.get("RADESYS") or given.get("RADECSYS")).lower())
+    system = named[0] if named else ""
     try:
         year = float(str(given.get("EQUINOX")).strip().lstrip("BJ"))
     except ValueError:

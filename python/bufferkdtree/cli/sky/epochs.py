@@ -22,7 +22,7 @@ from .vectors import from_vectors, to_vectors
 
 # Each is a pattern of names and one of UCDs. The first motion includes the factor cos Dec.
 _MOTIONS = (
-    (r"(\w+\.)?pm_?ra(_?cos_?dec?|\*)?", r"pos\.pm;pos\.eq\.ra(;meta\.main)?"),
+    (r"pm_?ra\*?|(\w+\.)?pm_?ra_?cos_?dec?", r"pos\.pm;pos\.eq\.ra(;meta\.main)?"),
     (r"(\w+\.)?pm_?de(c|cl)?", r"pos\.pm;pos\.eq\.dec(;meta\.main)?"),
 )
 _REFERENCE_EPOCH = r"ref_?epoch", r"meta\.ref;time\.epoch"
@@ -63,9 +63,10 @@ class Epochs:
     def extent(self) -> tuple[float, float] | None:
         """The first and the last epoch. A column of them is read through."""
         declared, path = self._declared, self.positions.source.path
-        if declared is None:
-            return None if self.given is None else (self.given, self.given)
-        low, high = _extent(declared) if isinstance(declared, Coordinates) else (declared, declared)
+        if isinstance(declared, Coordinates):
+            low, high = _extent(declared)
+        else:
+            low, high = declared or math.inf, declared or -math.inf
         if low > high:
             return None if self.given is None else (self.given, self.given)
         if isinstance(declared, Coordinates) and not YEARS[0] <= low <= high <= YEARS[1]:
@@ -91,7 +92,7 @@ class Epochs:
             names = listed([source.schema.names[column] for column in columns])
             raise InputError(f"{source.path}: the proper motions may be any of {names}")
         axes = [_in_mas_a_year(source, column_axis(source, column)) for column in columns]
-        return Coordinates(source, axes)
+        return Coordinates(source, axes, missing=self.positions.missing)
 
     def step_to(self, year: float) -> Step:
         """A star moves in a straight line. A row without a motion or an epoch stays where it is."""
@@ -99,21 +100,19 @@ class Epochs:
         assert motions is not None
 
         def move(positions: Array, batch: pa.Table, first: int) -> Array:
-            epochs = (
-                np.array(declared or self.given)
-                if not isinstance(declared, Coordinates)
-                else declared.of(batch, first)
-            )
+            if isinstance(declared, Coordinates):
+                epochs = declared.of(batch, first)
+            else:
+                epochs = np.array(declared or self.given)
             epochs = np.where(epochs > 0, epochs, self.given or np.nan)
             shifts = np.radians(motions.of(batch, first) * (year - epochs) / 3.6e6)
             rows = np.flatnonzero(np.isfinite(shifts).all(axis=1) & shifts.any(axis=1))
             start = positions[rows]
             east = to_vectors(start * (1, 0) + (90, 0))
             north = to_vectors(np.add(start, (0, 90)))
+            directions = to_vectors(start) + shifts[rows, :1] * east + shifts[rows, 1:] * north
             moved = positions.copy()
-            moved[rows] = from_vectors(
-                to_vectors(start) + shifts[rows, :1] * east + shifts[rows, 1:] * north
-            )
+            moved[rows] = from_vectors(directions)
             return moved
 
         return Step(f"moved to {year:g}", move)

@@ -65,13 +65,23 @@ def declared_frame(source: Source, longitude: pa.Field) -> Frame:
     """What the column says comes before what the table says. The default is ICRS."""
     notes = notes_of(longitude)
     if "frame" not in notes:
-        notes = _implied_notes(longitude) or dict(source.notes)
-    name = notes.get("frame", "icrs")
+        notes = _implied_notes(longitude) or _table_notes(source, longitude)
+    name = notes.get("frame", "icrs").lower()
     if not (usual := _CONVERTIBLE.get(name)):
         return Frame(name)
     equinox = notes.get("equinox", usual)
     letter = equinox[0] if equinox[0] in "BJ" else usual[0]
     return Frame(name, f"{letter}{_year(source, equinox):.10g}")
+
+
+def _is_ra(column: pa.Field) -> bool:
+    return any(naming.columns([column])[0] for naming in EQUATORIAL)
+
+
+def _table_notes(source: Source, longitude: pa.Field) -> dict[str, str]:
+    """A table's galactic or ecliptic frame is not that of its RA."""
+    is_foreign = _is_ra(longitude) and not Frame(source.notes.get("frame", "icrs")).is_equatorial
+    return {} if is_foreign else dict(source.notes)
 
 
 def _implied_notes(longitude: pa.Field) -> dict[str, str]:
@@ -106,8 +116,10 @@ def _year(source: Source, text: str) -> float:
 
 def with_table_frame(source: Source) -> pa.Schema:
     """Each RA notes the table's frame, because an output has no single one."""
-    fields = list(source.schema)
-    for column in {n for naming in EQUATORIAL for n in naming.columns(fields)[0]}:
-        if "frame" not in notes_of(fields[column]) and not _implied_notes(fields[column]):
-            fields[column] = annotated(fields[column], {**source.notes, **notes_of(fields[column])})
+    fields = []
+    for field in source.schema:
+        notes = notes_of(field)
+        if source.notes and _is_ra(field) and "frame" not in notes and not _implied_notes(field):
+            field = annotated(field, _table_notes(source, field) | notes)
+        fields.append(field)
     return pa.schema(fields)

@@ -9,14 +9,12 @@ import pyarrow as pa
 
 from ..._input.arrays import FLOAT64, Array, FloatType
 from ..._native.warnings import warn
-from ..arrays import decoded_type, is_text
-from ..axes import Axis, Term, column_axis, named_axes, split_names, type_of
+from ..axes import Axis, Term, column_axis, holds_text, named_axes, split_names
 from ..coordinates import Coordinates, every_axis
 from ..messages import InputError, UnsuitableTableError, listed
-from ..notation import number_type
 from ..sky_names import EQUATORIAL, GALACTIC, NAME_UNIT
 from ..source import Source, notes_of
-from ..units import SEXAGESIMAL_UNIT, angle_ratio
+from ..units import SEXAGESIMAL_UNIT, angle_ratio, angle_unit, is_angle
 from .frames import Frame, declared_frame
 
 # Brackets may hold a frame or an epoch instead of a unit, as in "RA (J2000)".
@@ -89,9 +87,7 @@ def named_positions(coordinates: Coordinates) -> Positions | None:
     if len(axes) != 2 or any(len(axis.terms) > 1 or axis.terms[0].element for axis in axes):
         return None
     fields = [source.schema.field(axis.terms[0].column) for axis in axes]
-    if not all(
-        angle_ratio(u, "deg") or SEXAGESIMAL_UNIT.fullmatch(u) for u in (a.unit for a in axes)
-    ):
+    if not all(is_angle(axis.unit or "deg") for axis in axes):
         return None
     for longitudes, latitudes in (naming.columns(fields) for naming in (*EQUATORIAL, *GALACTIC)):
         if longitudes and latitudes:
@@ -112,16 +108,10 @@ def as_positions(coordinates: Coordinates, is_swapped: bool = False) -> Position
 def _in_degrees(source: Source, axis: Axis, sexagesimal: float) -> tuple[Axis, str]:
     """Also gives the axis's own unit. `sexagesimal` holds for text that has no unit."""
     term, unit = axis.terms[0], axis.unit
-    if (
-        not unit
-        and not term.element
-        and (found := re.search(NAME_UNIT + "$", axis.name, re.IGNORECASE))
-    ):
-        unit = _FRAME.sub("", found[1] or found[2]).strip(" ,;()[]")
-    is_free_text = is_text(decoded_type(type_of(source, term))) and not number_type(
-        source.schema.field(term.column)
-    )
-    if is_free_text and (form := SEXAGESIMAL_UNIT.fullmatch(unit)):
+    in_name = re.search(NAME_UNIT + "$", axis.name, re.IGNORECASE)
+    if in_name and not unit and not term.element:
+        unit = _FRAME.sub("", in_name[1] or in_name[2]).strip(" ,;()[]")
+    if holds_text(source, term) and (form := SEXAGESIMAL_UNIT.fullmatch(unit)):
         unit = "hourangle" if form[1] in "hH" else "deg"
     factor = angle_ratio(unit, "deg")
     if factor is None and axis.unit:
@@ -134,7 +124,7 @@ def _in_degrees(source: Source, axis: Axis, sexagesimal: float) -> tuple[Axis, s
     if len(axis.terms) == 1:
         own = replace(term, sexagesimal=factor if unit and factor in (1, 15) else sexagesimal)
         axis = replace(axis, terms=(own,))
-    return axis.scaled(factor, "deg"), "deg" if factor == 1 else unit
+    return axis.scaled(factor, "deg"), "deg" if factor == 1 else angle_unit(unit)
 
 
 def _usual_axes(source: Source, option: str) -> list[Axis]:
