@@ -183,6 +183,8 @@ def test_a_missing_number_is_compared_in_the_columns_own_type(command):
         ),
         ("predict in.csv --columns x-r --target r", "the target r is also among the --columns"),
         ("predict in.csv --columns x --target r", "-k is 10, but only 2"),
+        ("knn ref.csv --columns=", "no column ''"),
+        ("match ref.csv ref.csv --radius=", "--radius must be an angle"),
         ("knn in.csv --columns x-q", "no column 'x-q'"),
         ("knn in.csv --columns x --standardize --boxsize 1", "does not go with --boxsize"),
     ],

@@ -72,7 +72,9 @@ def open_sides(files: Sequence[Input], options: Namespace) -> tuple[Side, Side]:
     left, left_radii = files[0].choose(partial(_columns, options, right))
     epochs = (options.left_epoch, "--left-epoch"), (options.right_epoch, "--right-epoch")
     left, right = in_one_space([left, right], options.epoch, epochs)
-    shared = radius_in(options.radius or "0", "arcsec" if isinstance(right, Positions) else None)
+    shared = 0.0
+    if options.radius is not None:
+        shared = radius_in(options.radius, "arcsec" if isinstance(right, Positions) else None)
     return Side(left, left_radii or shared), Side(right, right_radii or 0.0)
 
 

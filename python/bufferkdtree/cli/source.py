@@ -57,7 +57,7 @@ class Source:
     # Its name or number, if its file holds several.
     table: str = ""
     # A name for all of its columns together, if it is an array that has one.
-    vector: str = ""
+    vector: str | None = None
     # The frame, equinox and epoch that are declared for the whole table.
     notes: Mapping[str, str] = field(default_factory=dict)
     # The columns that label rows, such as pandas' index, and so are never coordinates by default.
