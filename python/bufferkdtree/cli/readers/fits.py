@@ -46,9 +46,9 @@ def _open_table(path: Path, number: int, kind: Any, header: Any) -> Source:
     count, scalings = header["TFIELDS"], _take_list_scalings(header)
     if kind is fits.BinTableHDU and f"TDIM{count}" in header:
         # astropy would end a row with the last element that TDIM counts. An empty column follows.
-        header.update(
-            {"TFIELDS": count + 1, f"TTYPE{count + 1}": "_" * 68, f"TFORM{count + 1}": "0B"}
-        )
+        header["TFIELDS"] = count + 1
+        header[f"TTYPE{count + 1}"] = "the end of the row"
+        header[f"TFORM{count + 1}"] = "0B"
 
     def parts(counts: Iterable[int]) -> Iterator[list[pa.Array]]:
         """Makes each run of rows a table of its own, because astropy would hold all of them."""
