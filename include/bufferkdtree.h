@@ -1189,6 +1189,16 @@ int32_t bkd_dynamic_remove_box(struct bkd_dynamic *index,
 int32_t bkd_dynamic_get_ids(const struct bkd_dynamic *index, struct bkd_ids **ids);
 
 /**
+ * Copies the live points with these `count` ids as packed rows, in the index's float type. `length`
+ * is `count` times the columns.
+ */
+int32_t bkd_dynamic_copy_points(const struct bkd_dynamic *index,
+                                const int64_t *ids,
+                                size_t count,
+                                void *points,
+                                size_t length);
+
+/**
  * Builds a static index of the live points, in the order of their ids.
  */
 int32_t bkd_dynamic_freeze(const struct bkd_dynamic *index,
@@ -1442,6 +1452,15 @@ int32_t bkd_index_build_sky(const struct bkd_matrix *positions,
                             struct bkd_index **index);
 
 /**
+ * Writes (RA, Dec) in degrees as the packed rows of (latitude, longitude) in radians that a match on
+ * the sky searches, for the `bkd_sharding_` functions. A position that matches nothing gets NaN.
+ * `length` is twice the rows.
+ */
+int32_t bkd_sky_to_radians(const struct bkd_matrix *positions,
+                           double *angles,
+                           size_t length);
+
+/**
  * Fills `options` with the defaults; `size` is `sizeof *options`.
  */
 int32_t bkd_match_options_init(struct bkd_match_options *options, size_t size);
@@ -1493,6 +1512,14 @@ void bkd_matches_free(struct bkd_matches *matches);
 int32_t bkd_keyed_neighbors_merge(const struct bkd_keyed_neighbors *nearest,
                                   const struct bkd_keyed_neighbors *other,
                                   const int64_t *queries);
+
+/**
+ * For queries that are the points from `first_row` on: leaves out each one's own row, or else its
+ * last neighbour. The others, `k - 1` for each query, end up packed at the start of the arrays. The
+ * keys may already be distances.
+ */
+int32_t bkd_keyed_neighbors_drop_own_rows(const struct bkd_keyed_neighbors *nearest,
+                                          int64_t first_row);
 
 /**
  * Turns merged keys into distances, in place. It fails if the float type cannot hold one, except

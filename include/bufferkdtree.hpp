@@ -437,6 +437,15 @@ template <class T> struct KeyedNeighbors {
         if (queries.given() && queries.empty()) return;
         detail::check(bkd_keyed_neighbors_merge(&ours, &theirs, queries.data()));
     }
+    /// For queries that are the points from `first_row` on: leaves out each one's own row, and lowers `k`.
+    void drop_own_rows(int64_t first_row = 0) {
+        const bkd_keyed_neighbors ours = describe();
+        detail::check(bkd_keyed_neighbors_drop_own_rows(&ours, first_row));
+        k -= 1;
+        keys.resize(ours.queries * k);
+        exponents.resize(keys.size());
+        indices.resize(keys.size());
+    }
 
     /// For C functions.
     bkd_keyed_neighbors describe() const {
@@ -979,6 +988,12 @@ template <class T> class DynamicIndex : public detail::Searchable<T, DynamicInde
     size_t columns() const { return info().columns; }
     /// Of the live points, ascending.
     Ids ids() const { return Ids(detail::make<bkd_ids>(bkd_dynamic_get_ids, get())); }
+    /// A copy of the live points with these ids, as packed rows.
+    std::vector<T> points(Span<const int64_t> wanted) const {
+        auto values = detail::allocate<T>(wanted.size(), columns());
+        detail::check(bkd_dynamic_copy_points(get(), wanted.data(), wanted.size(), values.data(), values.size()));
+        return values;
+    }
     /// A static index of the live points, in the order of their ids.
     Index<T> freeze(const bkd_progress *progress = nullptr) const {
         return Index<T>(detail::make<bkd_index>(bkd_dynamic_freeze, get(), progress));
@@ -1009,6 +1024,13 @@ template <class T> class DynamicIndex : public detail::Searchable<T, DynamicInde
 
 template <class Source, class View = decltype(bufferkdtree::view(std::declval<const Source &>()))>
 DynamicIndex(const Source &, const IndexOptions & = {}) -> DynamicIndex<typename View::Scalar>;
+
+/// (RA, Dec) in degrees as packed rows of (latitude, longitude) in radians, for a `Sharding` of the sky.
+inline std::vector<double> sky_to_radians(Matrix<double> positions) {
+    auto angles = detail::allocate<double>(positions.rows, 2);
+    detail::check(bkd_sky_to_radians(&positions, angles.data(), angles.size()));
+    return angles;
+}
 
 /// Divides points among several indexes, the shards, and finds those that a query needs. A result
 /// lists positions in the input for each shard, as `indices(shard)`.

@@ -61,12 +61,12 @@ class Header:
         self.code = re.sub(r"(?s)/\*.*?\*/|//[^\n]*", "", text)
         self.handles = re.findall(r"typedef struct (bkd_\w+) \1;", self.code)
 
-    def ctype(self, c_type: str, is_result: bool = False) -> str:
+    def ctype(self, c_type: str) -> str:
         base = re.sub(r"\b(const|struct)\b|\*", "", c_type).strip()
         stars = c_type.count("*")
         if base == "char" and "const" in c_type:
             return "c.c_char_p"
-        if stars and base not in ("char", "void") and not base.startswith("bkd_") and not is_result:
+        if stars and base not in ("char", "void") and not base.startswith("bkd_"):
             return "c.c_void_p"  # an array's address
         if base == "void" and stars:
             name = "c.c_void_p"
@@ -80,7 +80,7 @@ class Header:
 
     def signature(self, result: str, parameters: str) -> str:
         arguments = [self.ctype(c_type) for c_type, _ in declarations(parameters, ",")]
-        return ", ".join([self.ctype(result, is_result=True), *arguments])
+        return ", ".join([self.ctype(result), *arguments])
 
     def lines(self) -> Iterator[str]:
         yield PREAMBLE

@@ -40,7 +40,7 @@ pub use index::{
     NearestNeighbors, Options, Pairs, Queries, Query, Report, Spanning, SpanningTree, Sums, Within,
     device_warning, devices, outer_product,
 };
-pub use index::{Sharding, Split};
+pub use index::{Sharding, Split, sky_to_radians};
 pub use metric::{Metric, MetricKind, Radii};
 pub use opencl::{DeviceInfo, DeviceKind, MissingDevice};
 pub use plan::{Candidate, CostSettings, JobSize, Plan, cost};

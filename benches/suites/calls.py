@@ -77,7 +77,10 @@ def lidar_in_scan_order(bench: Bench) -> None:
 
 
 def from_python(bench: Bench, tree: KDTree, problem: Problem) -> None:
-    """SciPy has no mask, so it gets a tree of the other points, whose build is not timed."""
+    """SciPy has no mask, so it gets a tree of the other points, whose build is not timed.
+
+    Its lists of rows stand against `query_radius`, which also sorts them and gives their distances.
+    """
     points, k = problem.points, problem.k
     hidden, radius = np.arange(len(points)) % 10 == 0, radius_for_hits(tree, problem.queries)
     theirs, rest = scipy_trees(points).values(), scipy_trees(points[~hidden]).values()
@@ -97,6 +100,14 @@ def from_python(bench: Bench, tree: KDTree, problem: Problem) -> None:
                 partial(tree.query_ball_point, r=radius),
                 [partial(each.query_ball_point, r=radius) for each in theirs],
             ),
+            "`query_ball_point` with `return_length`": (
+                partial(tree.query_ball_point, r=radius, return_length=True),
+                [partial(each.query_ball_point, r=radius, return_length=True) for each in theirs],
+            ),
+            "`query_radius`": (
+                partial(tree.query_radius, r=radius),
+                [partial(each.query_ball_point, r=radius) for each in theirs],
+            ),
         }
         for name, (ours, peers) in calls.items():
             race_scipy(bench, f"{name}, {rows} a call", [ours, *peers], batches)
@@ -112,6 +123,19 @@ def tiny_trees(bench: Bench, problem: Problem) -> None:
     pairs = [partial(tree.query_pairs, output_type="ndarray") for tree in trees]
     require(len(pairs[0](0.1)) == len(pairs[1](0.1)), "SciPy answers otherwise")
     race_scipy(bench, "`query_pairs` on 300 points", pairs, np.full(CALLS_FROM_PYTHON // 4, 0.1))
+    for rows in (20, 300):
+        own_neighbors(bench, points[:rows], problem.k)
+
+
+def own_neighbors(bench: Bench, points: Array, k: int) -> None:
+    """SciPy finds one neighbour more, which is the point itself."""
+    ours = KDTree(points).query_self
+    theirs = [
+        lambda k, tree=tree: tree.query(points, k + 1) for tree in scipy_trees(points).values()
+    ]
+    require(np.array_equal(ours(k)[1], theirs[0](k)[1][:, 1:]), "SciPy answers otherwise")
+    calls = np.full(CALLS_FROM_PYTHON // 4, k, object)
+    race_scipy(bench, f"`query_self` on {len(points)} points", [ours, *theirs], calls)
 
 
 def race_scipy(bench: Bench, case: str, methods: Sequence[Method], inputs: Array) -> None:

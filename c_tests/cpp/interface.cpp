@@ -192,6 +192,12 @@ static void sharding(const bkd::Index<float> &index) {
     SAME(two.route(spots, boxes, 2.5).indices(1), 0, 1);
     REFUSED("2 shards", two.route(spots, index.bounds()));
     SAME(two.finish(index.query_keys(spots, 1)).distances, 0.25, 2);
+
+    auto others = index.query_keys(line, 2);
+    others.drop_own_rows();
+    SAME(others.indices, 1, 0, 1, 2);
+    const std::vector<std::array<double, 2>> sky{{360, 0}, {45, 90}};
+    SAME(bkd::sky_to_radians(sky), 0, 0, std::acos(0.0), 0);
 }
 
 static void files(const bkd::Index<float> &index) {
@@ -217,6 +223,8 @@ static void updates() {
     SAME(world.remove_box({2, 0}, Point{7, 1}), 2, 3);
     REFUSED("high", world.remove_box({2, 0}, {7}));
     SAME(world.ids(), 0, 4, 5);
+    SAME(world.points({5, 0}), 7, 2, 0, 0);
+    REFUSED("removed", world.points({1}));
     CHECK(world.size() == 3 && world.columns() == 2);
     SAME(world.query(line[1], 2).indices, 4, 0);
     SAME(world.query_radius(line, 2).indices(3), 5);

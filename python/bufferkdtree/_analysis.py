@@ -11,6 +11,7 @@ from ._index import Index
 from ._input.arguments import one_of
 from ._input.arrays import FLOAT64, Array, packed
 from ._input.containers import doubles
+from ._input.small import small_matrix
 from ._input.units import NO_UNIT, Unit
 from ._native import codes
 from ._reductions import point_weights
@@ -38,7 +39,7 @@ class AnalysisMethods:
         The keywords are `query`'s.
         """
         params = SearchParameters(self._index, p, workers, mask, progress)
-        radius = float(_pairs.one_radius("r", r, self._index.units.length))
+        radius = _pairs.one_radius("r", r, self._index.units.length)
         return _reductions.friends_of_friends(params, radius)
 
     def dbscan(
@@ -60,7 +61,7 @@ class AnalysisMethods:
         """
         index = self._index
         params = SearchParameters(index, p, workers, mask, progress)
-        radius = float(_pairs.one_radius("r", r, index.units.length))
+        radius = _pairs.one_radius("r", r, index.units.length)
         own = None if weights is None else point_weights("weights", weights, index.points)
         return _reductions.dbscan(params, radius, min_samples, own)[0]
 
@@ -151,7 +152,7 @@ class AnalysisMethods:
         keywords are `query`'s.
         """
         index = self._index
-        queries, shape = _shapes.query_table(index, x)
+        queries, shape = small_matrix(x, index.columns) or _shapes.query_table(index, x)
         params = SearchParameters(index, p, workers, mask, progress, invalid)
         radii, last_axis = _radius_rows(doubles("r", r, index.units.length), shape)
         own = point_weights("weights", weights, index.points)

@@ -10,7 +10,8 @@ class overridable(Generic[Value]):
     """Calls the method on each read, unless the instance has an attribute of that name."""
 
     def __init__(self, method: Callable[[Any], Value]) -> None:
-        self._method, self.__doc__ = method, method.__doc__
+        self._method = method
+        self.__doc__ = method.__doc__
 
     def __get__(self, instance: object, owner: type | None = None) -> Value:
         return cast(Value, self) if instance is None else self._compute(instance)

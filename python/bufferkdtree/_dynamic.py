@@ -69,7 +69,8 @@ class DynamicKDTree:
     @classmethod
     def load(cls, path: FilePath, *, device: Device = "auto") -> "DynamicKDTree":
         """Opens a saved tree, with its ids."""
-        read, tree = partial(library.bkd_dynamic_load, c_path(path)), cls.__new__(cls)
+        read = partial(library.bkd_dynamic_load, c_path(path))
+        tree = cls.__new__(cls)
         tree._start(DynamicIndex.open(read, Placement(device_text(device))), LEAFSIZE)
         return tree
 
@@ -131,6 +132,15 @@ class DynamicKDTree:
         with self._lock:
             return self._index.copy_ids()
 
+    def points(self, ids: ArrayLike) -> Array:
+        """A copy of the live points with these ids, in the shape of `ids` with one more axis.
+
+        They are as `KDTree.data` gives them. Leave out the -1 of an empty slot, which is refused.
+        """
+        wanted = _id_array(ids)
+        with self._lock:
+            return self._index.points_of(wanted)
+
     def add(self, points: ArrayLike) -> Array:
         """Adds rows of points, or one point, and returns their ids.
 
@@ -160,13 +170,9 @@ class DynamicKDTree:
 
     def remove(self, ids: ArrayLike) -> None:
         """Removes the live points with these ids. An id may be listed twice."""
-        given = real_array("ids", ids)
-        if given.size and given.dtype.kind not in "iu":
-            raise TypeError(f"ids must be 64-bit integers, got {given.dtype}")
-        if given.size and given.max() > np.iinfo(INT64).max:
-            raise ValueError(f"each id must be that of a live point, got {given.max()}")
+        unwanted = _id_array(ids)
         with self._lock:
-            self._index.remove(packed(given, INT64).reshape(-1))
+            self._index.remove(unwanted)
 
     def remove_box(self, low: ArrayLike, high: ArrayLike) -> Array:
         """Removes the points from `low` to `high`, faces included, and returns their ascending ids.
@@ -239,3 +245,12 @@ class DynamicKDTree:
         """`KDTree.query_ball_point`, with ids for rows."""
         with self._lock:
             return self._view.query_ball_point(x, r, p, eps, workers, return_sorted, return_length)
+
+
+def _id_array(ids: ArrayLike) -> Array:
+    given = real_array("ids", ids)
+    if given.size and given.dtype.kind not in "iu":
+        raise TypeError(f"ids must be 64-bit integers, got {given.dtype}")
+    if given.size and given.max() > np.iinfo(INT64).max:
+        raise ValueError(f"each id must be that of a live point, got {given.max()}")
+    return packed(given, INT64)

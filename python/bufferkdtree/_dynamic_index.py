@@ -1,7 +1,6 @@
 """A dynamic index of the library: its updates, and its saved form."""
 
 from collections.abc import Callable
-from ctypes import memmove
 from dataclasses import asdict
 from functools import partial
 from typing import Any, TypeVar
@@ -16,6 +15,7 @@ from ._native import long_calls
 from ._native.abi import library
 from ._native.calls import check
 from ._native.handles import DynamicHandle, IdsHandle, IndexHandle, Progress
+from ._native.results import result_array
 
 Result = TypeVar("Result")
 
@@ -28,9 +28,9 @@ _BOX_SHARE = 64
 
 
 def _id_array(handle: IdsHandle) -> Array:
-    ids = np.empty(library.bkd_ids_count(handle), INT64)
-    memmove(ids.ctypes.data, library.bkd_ids_values(handle), ids.nbytes)
-    return ids
+    return result_array(
+        handle, library.bkd_ids_values(handle), library.bkd_ids_count(handle), INT64
+    )
 
 
 class DynamicIndex(Index):
@@ -52,7 +52,8 @@ class DynamicIndex(Index):
         # The library adds only what it need not round.
         if self.rounds_queries or not is_addressable(points.values):
             points = Table(points.name, points.read_all(self.dtype, masked_as_nan=True))
-        ids, rows = np.empty(len(points), INT64), points.matrix(masked_as_nan=True)
+        ids = np.empty(len(points), INT64)
+        rows = points.matrix(masked_as_nan=True)
 
         def job(progress: Progress | None) -> None:
             check(library.bkd_dynamic_add(self.handle, rows, progress, address(ids)))
@@ -100,6 +101,12 @@ class DynamicIndex(Index):
 
     def copy_ids(self) -> Array:
         return _id_array(IdsHandle(library.bkd_dynamic_get_ids, self.handle))
+
+    def points_of(self, ids: Array) -> Array:
+        points = np.empty((*ids.shape, self.columns), self.dtype)
+        wanted = address(ids), ids.size
+        check(library.bkd_dynamic_copy_points(self.handle, *wanted, address(points), points.size))
+        return points
 
     def freeze(self) -> Index:
         job = partial(IndexHandle, library.bkd_dynamic_freeze, self.handle)

@@ -16,6 +16,7 @@ from ._input.arrays import FLOAT32, FLOAT64, Array, address, advise, float_code,
 from ._input.containers import box_sides
 from ._input.matrices import is_addressable
 from ._input.metrics import MetricParams, keeps_rows, set_metric
+from ._input.small import small_matrix
 from ._input.table import Table, point_table
 from ._input.units import PLAIN, Units
 from ._native import abi, codes, long_calls
@@ -52,6 +53,9 @@ class Placement:
             if value or value == "":
                 setattr(options, name, c_text(name, value) if isinstance(value, str) else value)
         return options
+
+
+_ANYWHERE = Placement()
 
 
 class Index:
@@ -153,7 +157,8 @@ class Index:
         points = readable.matrix(masked_as_nan=invalid == "skip")
 
         def job(progress: Progress | None) -> Handle:
-            options.box_sides, options.progress = address(sides), progress
+            options.box_sides = address(sides)
+            options.progress = progress
             options.metric_of = None if like is None else like.handle
             return cls.handle_type(cls._build, points, options)
 
@@ -164,8 +169,21 @@ class Index:
             raise
         del arrays  # the options pointed to them until now
         index = cls(handle, placement, options.threads)
-        index.units, index.rounds_queries = table.units, is_named
+        index.units = table.units
+        index.rounds_queries = is_named
         return index
+
+    @classmethod
+    def build_small(cls, data: Any) -> "Index | None":
+        """With the default options, if the points are too few for a second thread, and valid."""
+        if type(data) is not np.ndarray or data.ndim != 2 or data.dtype not in (FLOAT64, FLOAT32):
+            return None
+        if (small := small_matrix(data, data.shape[1])) is None:
+            return None
+        try:
+            return cls(IndexHandle(library.bkd_index_build, small[0], None), _ANYWHERE, 0)
+        except ValueError:
+            return None
 
     def in_float64(self: _Kind) -> _Kind:
         """This index, or else a copy of it with the same rows and the same numbers."""
@@ -176,7 +194,8 @@ class Index:
     def derived(self, kind: type[_Kind], handle: Handle) -> _Kind:
         """Another index that is placed, and reads its input, as this one does."""
         index = kind(handle, self.placement, self.threads)
-        index.units, index.rounds_queries = self.units, self.rounds_queries
+        index.units = self.units
+        index.rounds_queries = self.rounds_queries
         return index
 
     def reading_state(self) -> dict[str, Any]:

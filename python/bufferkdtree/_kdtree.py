@@ -14,14 +14,14 @@ from ._index import FilePath, Index, Placement
 from ._input.arguments import Device, device_text, one_of, whole_number
 from ._input.arrays import Array, FloatType
 from ._input.metrics import MetricParams
+from ._input.small import small_matrix
 from ._input.units import Unit
 from ._native.abi import LIST_BY_ROW, LIST_PAIRS_ONCE
 from ._native.codes import LIST_ROWS_ONLY
-from ._nearest import NearestSearch, Outputs
+from ._nearest import NearestSearch, Outputs, find_nearest
 from ._pairing import in_one_space
 from ._planning import CostSettings, Plan
-from ._search import SearchParameters
-from ._small import SmallCalls, build_small
+from ._search import SearchParameters, as_table
 from ._stats import Stats
 from ._within import RadiusNeighbors
 
@@ -29,7 +29,7 @@ Invalid = Literal["raise", "pad"]
 
 LEAFSIZE = 10
 # Cached attributes, which a pickle leaves out.
-_CACHED = ("data", "_box", "_single")
+_CACHED = ("data", "_box", "_last_parameters")
 
 
 class KDTree(AnalysisMethods):
@@ -64,6 +64,9 @@ class KDTree(AnalysisMethods):
         NaN for it, and it has no neighbours in `query_self`.
     """
 
+    # With the `p`, `workers` and `invalid` that they were made from.
+    _last_parameters: tuple[object, object, object, SearchParameters] | None = None
+
     def __init__(
         self,
         data: ArrayLike,
@@ -81,14 +84,14 @@ class KDTree(AnalysisMethods):
     ) -> None:
         self._leafsize = whole_number("leafsize", leafsize, 1)
         is_plain = (
-            boxsize is None and dtype is None and metric == "minkowski" and invalid == "raise"
-        )
-        if (
-            is_plain
+            boxsize is None
+            and dtype is None
             and metric_params is None
+            and metric == "minkowski"
+            and invalid == "raise"
             and device == "auto"
-            and (index := build_small(data)) is not None
-        ):
+        )
+        if is_plain and (index := Index.build_small(data)) is not None:
             self._index = index
             return
         placement = Placement(device_text(device))
@@ -176,10 +179,6 @@ class KDTree(AnalysisMethods):
     def _box(self) -> Array:
         return _read_only(self._index.copy_box())
 
-    @cached
-    def _single(self) -> SmallCalls:
-        return SmallCalls(self._index)
-
     @property
     def mins(self) -> Array:
         """The minimum of each column."""
@@ -240,22 +239,25 @@ class KDTree(AnalysisMethods):
         validate
             How many queries to check again by brute force.
         """
-        if out is None and invalid == "raise" and not (progress or validate):
-            answer = self._single.nearest(x, k, p, distance_upper_bound, workers, mask)
-            if answer is not None:
-                return answer
         index = self._index
         found, ranks, last_axis = _shapes.neighbor_ranks(k, index.points)
-        queries, shape = _shapes.query_table(index, x)
-        params = SearchParameters(index, p, workers, mask, progress, invalid)
-        search = _nearest_search(params, found, distance_upper_bound, shape, validate, ranks)
+        small = small_matrix(x, index.columns) if out is None else None
+        queries, shape = small or _shapes.query_table(index, x)
+        params = self._parameters(p, workers, mask, progress, invalid)
+        bound = distance_upper_bound
         if out is None:
-            distances, indices = search.find(queries)
-            return distances.reshape(shape + last_axis)[()], indices.reshape(shape + last_axis)[()]
+            if ranks is None and validate == 0 and isinstance(bound, float):
+                answer = find_nearest(params, queries, found, bound, shape + last_axis)
+            else:
+                search = _nearest_search(params, found, bound, shape, validate, ranks)
+                answer = search.find(queries, shape + last_axis)
+            return answer if shape or last_axis else (answer[0][()], answer[1][()])
+        search = _nearest_search(params, found, bound, shape, validate, ranks)
         width = math.prod(last_axis)
         tables = _shapes.output_tables(index, out, (shape + last_axis, (*shape, width)), width)
-        _shapes.refuse_overlap(queries, tables)
-        search.write(queries, tables)
+        table = as_table(queries)
+        _shapes.refuse_overlap(table, tables)
+        search.write(table, tables)
         return out[0], out[1]
 
     def query_self(
@@ -275,13 +277,14 @@ class KDTree(AnalysisMethods):
 
         A point is left out by its row, so its duplicates are found. The arguments are `query`'s.
         """
-        found, ranks = _shapes.checked_ranks(k, self.n, self.n - 1)
-        width = found if ranks is None else len(ranks)
-        params = SearchParameters(self._index, p, workers, mask, progress, invalid)
-        search = _nearest_search(params, found, distance_upper_bound, (self.n,), validate, ranks)
+        points = self._index.points
+        found, ranks = _shapes.checked_ranks(k, points, points - 1)
+        params = self._parameters(p, workers, mask, progress, invalid)
+        search = _nearest_search(params, found, distance_upper_bound, (points,), validate, ranks)
         if out is None:
-            out = search.allocate(self.n)
-        search.write_self(_shapes.output_tables(self._index, out, ((self.n, width),), width))
+            return search.find_self()
+        width = search.width
+        search.write_self(_shapes.output_tables(self._index, out, ((points, width),), width))
         return out[0], out[1]
 
     def explain(
@@ -319,9 +322,10 @@ class KDTree(AnalysisMethods):
 
         `r` is shared or given for each query. The keywords are `query`'s.
         """
-        queries, shape = _shapes.query_table(self._index, x)
-        params = SearchParameters(self._index, p, workers, mask, progress, invalid)
-        radii = _shapes.query_radii("r", r, shape, self._index.units.length)
+        index = self._index
+        queries, shape = small_matrix(x, index.columns) or _shapes.query_table(index, x)
+        params = self._parameters(p, workers, mask, progress, invalid)
+        radii = _shapes.query_radii("r", r, shape, index.units.length)
         return _within.list_within(params, queries, radii)
 
     def query_ball_point(
@@ -338,15 +342,17 @@ class KDTree(AnalysisMethods):
 
         The rows always ascend. `return_length` gives their number instead, and stores none.
         """
-        if not return_length and (rows := self._single.rows_within(x, r, p, workers)) is not None:
-            return rows
-        queries, shape = _shapes.query_table(self._index, x)
-        params = SearchParameters(self._index, p, workers)
-        radii = _shapes.query_radii("r", r, shape, self._index.units.length)
+        index = self._index
+        queries, shape = small_matrix(x, index.columns) or _shapes.query_table(index, x)
+        params = self._parameters(p, workers)
+        radii = _shapes.query_radii("r", r, shape, index.units.length)
         if return_length:
-            return _within.count_within(params, queries, radii).reshape(shape)[()]
-        found = _within.list_within(params, queries, radii, LIST_ROWS_ONLY)
-        return _lists(found).reshape(shape)[()]
+            return _within.count_within(params, queries, radii, shape)[()]
+        lists = _within.rows_within(params, queries, radii)
+        if not shape:
+            return lists[0]
+        table = np.fromiter(lists, object, len(lists))
+        return table if len(shape) == 1 else table.reshape(shape)
 
     def query_ball_tree(
         self,
@@ -361,7 +367,8 @@ class KDTree(AnalysisMethods):
         ours, theirs = self._paired_with(other)
         params = SearchParameters(theirs, p, workers)
         radius = _pairs.one_radius("r", r, ours.units.length)
-        return list(_lists(_within.list_between(params, ours, radius, LIST_ROWS_ONLY)))
+        found = _within.list_between(params, ours, radius, LIST_ROWS_ONLY)
+        return list(_within.split(found.offsets, found.indices, np.ndarray.tolist))
 
     def query_pairs(
         self,
@@ -374,9 +381,7 @@ class KDTree(AnalysisMethods):
     ) -> Any:
         """The pairs of rows i < j at most `r` apart: a set of tuples, or a two-column array."""
         one_of("output_type", output_type, ("set", "ndarray"))
-        if (pairs := self._single.pairs(r, p, workers)) is not None:
-            return set(zip(*pairs.T.tolist(), strict=True)) if output_type == "set" else pairs
-        params = SearchParameters(self._index, p, workers)
+        params = self._parameters(p, workers)
         radius = _pairs.one_radius("r", r, self._index.units.length)
         found = _within.list_within_self(params, radius, LIST_ROWS_ONLY | LIST_PAIRS_ONCE)
         if output_type == "set":
@@ -426,6 +431,25 @@ class KDTree(AnalysisMethods):
         )
         return _pairs.distance_matrix(found, (self.n, other.n), output_type)
 
+    def _parameters(
+        self,
+        p: float | None,
+        workers: int | None,
+        mask: ArrayLike | None = None,
+        progress: bool = False,
+        invalid: str = "raise",
+    ) -> SearchParameters:
+        """A loop passes the same objects again, and so has them checked only once."""
+        if mask is not None or progress:
+            return SearchParameters(self._index, p, workers, mask, progress, invalid)
+        last = self._last_parameters
+        if last and last[0] is p and last[1] is workers and last[2] is invalid:
+            return last[3]
+        params = SearchParameters(self._index, p, workers, None, False, invalid)
+        if p is None or isinstance(p, float | int):  # an array could change
+            self._last_parameters = p, workers, invalid, params
+        return params
+
     def _paired_with(self, other: "KDTree") -> tuple[Index, Index]:
         """The indexes of both trees, in this one's unit and a float type that rounds neither."""
         if not isinstance(other, KDTree):
@@ -436,7 +460,8 @@ class KDTree(AnalysisMethods):
 
 def tree_over(index: Index, leafsize: int, kind: type[KDTree] = KDTree) -> KDTree:
     tree = kind.__new__(kind)
-    tree._leafsize, tree._index = leafsize, index
+    tree._leafsize = leafsize
+    tree._index = index
     return tree
 
 
@@ -454,14 +479,9 @@ def _nearest_search(
     ranks: Array | None,
 ) -> NearestSearch:
     """`shape` is that of the queries, without its last axis."""
-    search = NearestSearch(params, k, validate=whole_number("validate", validate, 0), ranks=ranks)
+    validate = whole_number("validate", validate, 0)
     given = _shapes.query_radii("distance_upper_bound", bounds, shape, params.index.units.length)
-    if given.ndim:
-        search.radii = np.where(given == np.inf, given, np.nextafter(given, -np.inf))
-    else:
-        search.bound = float(given)
-    return search
-
-
-def _lists(found: RadiusNeighbors) -> Array:
-    return _within.split(found.offsets, found.indices, np.ndarray.tolist)
+    if isinstance(given, float):
+        return NearestSearch(params, k, given, validate, ranks)
+    radii = np.where(given == np.inf, given, np.nextafter(given, -np.inf))
+    return NearestSearch(params, k, math.inf, validate, ranks, radii=radii)

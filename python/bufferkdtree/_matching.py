@@ -12,10 +12,10 @@ from ._input.positions import match_tables, radii_of, sky_positions, wrap_into_b
 from ._native import abi, codes
 from ._native.abi import library
 from ._native.calls import defaults
-from ._native.handles import MatchesHandle, Progress
+from ._native.handles import MatchesHandle
+from ._native.results import result_array
 from ._native.warnings import warn
 from ._search import SearchParameters
-from ._within import result_array
 
 Find = Literal["best", "all", "mutual", "unique"]
 
@@ -103,16 +103,16 @@ def match_with(
     """A haversine index makes it a match on the sky."""
     params = SearchParameters(index, workers=workers, float64_hint="pass float64")
     options = defaults(abi.MatchOptions, library.bkd_match_options_init)
-    options.threads, options.find = params.threads, one_of("find", find, codes.FINDS)
+    options.threads = 1
+    options.find = one_of("find", find, codes.FINDS)
     options.sky = index.metric == "haversine"
     options.right_radii, options.right_radius_count = address(radii[1]), radii[1].size
 
-    def job(progress: Progress | None) -> MatchesHandle:
-        options.progress = progress
+    def job(options: abi.MatchOptions) -> MatchesHandle:
         inputs = index.handle, matrix(left), address(radii[0]), radii[0].size
         return MatchesHandle(library.bkd_index_match, *inputs, options)
 
-    result = params.run(job, len(left), index.points)
+    result = params.run(job, options, len(left), index.points)
     count = library.bkd_matches_count(result)
     return Matches(
         result_array(result, library.bkd_matches_left_rows(result), count, INT64),

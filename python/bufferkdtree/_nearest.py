@@ -2,21 +2,21 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from ._index import Index
 from ._input.arrays import FLOAT64, INT32, INT64, Array, address, float_code, packed
-from ._input.table import Table
+from ._input.table import Shape, Table
 from ._native import abi
 from ._native.abi import library
-from ._native.calls import check, defaults
-from ._native.handles import Progress
-from ._search import SearchParameters
+from ._native.calls import check
+from ._search import Queries, SearchParameters, as_table
 
 # Distances and indices, a row for each query. One that is None is not wanted.
 Outputs = tuple[Array | None, Array | None]
 
-_DEFAULTS = defaults(abi.QueryOptions, library.bkd_query_options_init)
 _SCRATCH_BYTES_PER_RESULT = 16
 
 
@@ -44,77 +44,118 @@ class NearestSearch:
         """The number of slots for each query."""
         return self.k if self.ranks is None else len(self.ranks)
 
-    def allocate(self, rows: int) -> tuple[Array, Array]:
-        shape = rows, self.width
-        return np.empty(shape, self.params.index.dtype), np.empty(shape, INT64)
-
-    def find(self, queries: Table) -> tuple[Array, Array]:
-        outputs = self.allocate(len(queries))
-        self.write(queries, outputs)
-        return outputs
+    def find(self, queries: Queries, shape: Shape | None = None) -> tuple[Array, Array]:
+        """New outputs, by default with a row for each query."""
+        if shape is None:
+            shape = len(as_table(queries)), self.width
+        if not (self.validate or self.return_keys) and self.ranks is None and self.radii is None:
+            return find_nearest(self.params, queries, self.k, self.bound, shape)
+        distances = np.empty(shape, self.params.index.dtype)
+        indices = np.empty(shape, INT64)
+        rows = distances.reshape(-1, self.width), indices.reshape(-1, self.width)
+        self.write(as_table(queries), rows)
+        return distances, indices
 
     def write(self, queries: Table, outputs: Outputs) -> None:
         count = len(queries)
         if self.key_bounds is not None and self.key_bounds.shape != (count,):
             raise ValueError(f"key bounds: expected {count}, received {self.key_bounds.shape}")
+        bounds = None if self.key_bounds is None else packed(self.key_bounds, FLOAT64)
+        checks = min(self.validate, count)
+
+        def call(index: Index, matrix: abi.Matrix, options: abi.QueryOptions, *parts: Any) -> None:
+            distances, indices, key_bounds, key_exponents, radii = parts
+            if checks:
+                start = options.first_row - queries.first_row
+                options.validate = checks * (start + matrix.rows) // count - checks * start // count
+            options.key_bounds = address(key_bounds)
+            options.key_exponents = address(key_exponents)
+            options.radii = address(radii)
+            found = _writable((distances, indices))
+            arrays = *map(address, found), matrix.rows * self.width
+            check(index.query(index.handle, matrix, self.k, options, *arrays))
+            _copy_back(found, (distances, indices))
+
         is_direct = all(map(_is_writable, outputs))
         scratch = 0 if is_direct else self.width * _SCRATCH_BYTES_PER_RESULT
+        options = self._options_for(outputs)
+        arguments = *outputs, bounds, self.key_exponents, self.radii
+        self.params.run_on(queries, call, options, self.k, arguments, scratch_per_row=scratch)
 
-        def job(progress: Progress | None) -> None:
-            for rows, part in queries.parts(scratch):
-                own = _rows(outputs, rows)
-                found = own if is_direct else _writable(own)
-                self._search(rows, part, found, count, progress)
-                _copy_back(found, own)
-
-        self.params.run(job, count, self.k)
+    def find_self(self) -> tuple[Array, Array]:
+        """Answers each of the index's own points, leaving out its own row."""
+        index = self.params.index
+        shape = index.points, self.width
+        outputs = np.empty(shape, index.dtype), np.empty(shape, INT64)
+        self._search_self(self._options(), *outputs)
+        return outputs
 
     def write_self(self, outputs: Outputs) -> None:
-        """Answers each of the index's own points, leaving out its own row."""
-        index, found = self.params.index, _writable(outputs)
-
-        def job(progress: Progress | None) -> None:
-            options = self._options(found, 0, progress)
-            options.validate, options.radii = self.validate, address(self.radii)
-            arrays = *map(address, found), index.points * self.width
-            check(library.bkd_index_query_self(index.handle, self.k, options, *arrays))
-
-        self.params.run(job, index.points, self.k)
+        found = _writable(outputs)
+        self._search_self(self._options_for(found), *found)
         _copy_back(found, outputs)
 
-    def _options(
-        self, found: Outputs, first_row: int, progress: Progress | None
-    ) -> abi.QueryOptions:
-        options = abi.QueryOptions.from_buffer_copy(_DEFAULTS)
-        self.params.fill(options, first_row, progress)
-        options.padding |= abi.PAD_LARGE_K
-        options.bound, options.return_keys = self.bound, self.return_keys
-        options.missing_index = self.params.index.missing
+    def _search_self(
+        self, options: abi.QueryOptions, distances: Array | None, indices: Array | None
+    ) -> None:
+        index = self.params.index
+        arrays = address(distances), address(indices), index.points * self.width
+
+        def job(options: abi.QueryOptions) -> None:
+            check(library.bkd_index_query_self(index.handle, self.k, options, *arrays))
+
+        self.params.run(job, options, index.points, self.k)
+
+    def _options(self) -> abi.QueryOptions:
+        options = abi.QueryOptions.from_buffer_copy(self.params.nearest_options())
+        options.bound = self.bound
+        options.return_keys = self.return_keys
+        options.validate = self.validate
+        if self.radii is not None:
+            options.radii = address(self.radii)
         if self.ranks is not None:
-            options.ranks, options.rank_count = address(self.ranks), len(self.ranks)
-        if found[0] is not None and found[0].dtype != self.params.index.dtype:
-            options.distance_type = float_code(found[0].dtype)
-        if found[1] is not None and found[1].dtype == INT32:
+            options.ranks = address(self.ranks)
+            options.rank_count = len(self.ranks)
+        return options
+
+    def _options_for(self, outputs: Outputs) -> abi.QueryOptions:
+        """With the types of the caller's own outputs."""
+        distances, indices = outputs
+        options = self._options()
+        if distances is not None and distances.dtype.type is not self.params.index.dtype.type:
+            options.distance_type = float_code(distances.dtype)
+        if indices is not None and indices.itemsize == INT32.itemsize:
             options.index_type = abi.I32
         return options
 
-    def _search(
-        self, rows: slice, queries: Table, found: Outputs, total: int, progress: Progress | None
-    ) -> None:
-        """`queries` are these `rows` of a call's `total`."""
-        options = self._options(found, queries.first_row, progress)
-        if self.validate and total:
-            checks = min(self.validate, total)
-            options.validate = checks * rows.stop // total - checks * rows.start // total
-        if self.key_bounds is not None:
-            key_bounds = packed(self.key_bounds[rows], FLOAT64)
-            options.key_bounds = address(key_bounds)
-        if self.radii is not None:
-            options.radii = address(self.radii[rows])
-        if self.key_exponents is not None:
-            options.key_exponents = address(self.key_exponents[rows])
-        index, arrays = self.params.index, (*map(address, found), len(queries) * self.width)
-        check(index.query(index.handle, queries.matrix(self.params.pad), self.k, options, *arrays))
+
+def find_nearest(
+    params: SearchParameters, queries: Queries, k: int, bound: float, shape: Shape
+) -> tuple[Array, Array]:
+    """A `NearestSearch` with no more settings than these. The outputs get this shape."""
+    options = params.nearest_options()
+    if bound != math.inf:
+        options = abi.QueryOptions.from_buffer_copy(options)
+        options.bound = bound
+    distances = np.empty(shape, params.index.dtype)
+    indices = np.empty(shape, INT64)
+    params.run_on(queries, _query, options, k, (k, distances, indices))
+    return distances, indices
+
+
+def _query(
+    index: Index,
+    matrix: abi.Matrix,
+    options: abi.QueryOptions,
+    k: int,
+    distances: Array,
+    indices: Array,
+) -> None:
+    slots = indices.size
+    if status := index.query(
+        index.handle, matrix, k, options, address(distances), address(indices), slots
+    ):
+        check(status)
 
 
 def _is_writable(output: Array | None) -> bool:
@@ -135,11 +176,3 @@ def _copy_back(found: Outputs, outputs: Outputs) -> None:
     for source, output in zip(found, outputs, strict=True):
         if output is not None and source is not output:
             output[...] = source
-
-
-def _rows(outputs: Outputs, rows: slice) -> Outputs:
-    distances, indices = outputs
-    return (
-        None if distances is None else distances[rows],
-        None if indices is None else indices[rows],
-    )

@@ -20,33 +20,45 @@ Weights = ArrayLike | tuple[ArrayLike | None, ArrayLike | None] | None
 
 MATRIX_TYPES = ("dok_matrix", "coo_matrix", "dok_array", "coo_array", "dict", "ndarray")
 _QUERIES_AT_ONCE = 2048
+# Neighbours a query.
+_SHARING_PAYS_FROM = 4
 
 
-def one_radius(name: str, r: ArrayLike, unit: Unit) -> Array:
+def one_radius(name: str, r: ArrayLike, unit: Unit) -> float:
+    if isinstance(r, float):
+        return r
     radius = doubles(name, r, unit)
     if radius.size != 1:
         raise TypeError(f"{name} must be one number, got shape {radius.shape}")
-    return radius.reshape(())
+    return float(radius.item())
 
 
 def query_rows(found: RadiusNeighbors, dtype: DTypeLike = INT64) -> Array:
     """The query of each neighbour."""
-    return np.repeat(np.arange(len(found.offsets) - 1, dtype=dtype), np.diff(found.offsets))
+    offsets = found.offsets
+    return np.arange(len(offsets) - 1, dtype=dtype).repeat(offsets[1:] - offsets[:-1])
 
 
 def pair_table(found: RadiusNeighbors) -> Array:
     """Each (query, neighbour) as a row. It is filled in parts, which stay in the cache."""
-    offsets, pairs = found.offsets, np.empty((len(found.indices), 2), INT64)
+    offsets = found.offsets
+    pairs = np.empty((len(found.indices), 2), INT64)
+    if len(offsets) <= _QUERIES_AT_ONCE:
+        pairs[:, 0] = query_rows(found)
+        pairs[:, 1] = found.indices
+        return pairs
     for first in range(0, len(offsets) - 1, _QUERIES_AT_ONCE):
         ends = offsets[first : first + _QUERIES_AT_ONCE + 1]
-        part = slice(ends[0], ends[-1])
-        pairs[part, 0] = np.repeat(np.arange(first, first + len(ends) - 1), np.diff(ends))
+        part = slice(ends.item(0), ends.item(-1))
+        pairs[part, 0] = np.arange(first, first + len(ends) - 1).repeat(ends[1:] - ends[:-1])
         pairs[part, 1] = found.indices[part]
     return pairs
 
 
 def row_pairs(found: RadiusNeighbors) -> Iterator[tuple[int, int]]:
     """Each (query, neighbour). Creating ints is the main cost, so a query's is shared."""
+    if len(found.indices) < _SHARING_PAYS_FROM * len(found.offsets):
+        return zip(query_rows(found).tolist(), found.indices.tolist(), strict=True)
     counts = np.diff(found.offsets).tolist()
     queries = chain.from_iterable(map(repeat, range(len(counts)), counts))
     return zip(queries, found.indices.data, strict=True)

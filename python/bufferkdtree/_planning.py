@@ -8,7 +8,7 @@ from ._input.table import Table
 from ._native import abi
 from ._native.abi import library
 from ._native.calls import check, defaults
-from ._native.handles import PlanHandle, Progress, text_from
+from ._native.handles import PlanHandle, text_from
 from ._search import SearchParameters
 
 # The planner samples fewer queries than this, so the others need no conversion.
@@ -86,19 +86,17 @@ def estimate(
 def explain(
     params: SearchParameters, queries: Table, k: int, settings: CostSettings | None
 ) -> Plan:
-    index, step = params.index, max(len(queries) // _CONVERTED_QUERIES, 1)
+    index = params.index
+    step = max(len(queries) // _CONVERTED_QUERIES, 1)
     sample = queries.part(slice(0, None, step))
     costs = _c_settings(settings)
 
-    def job(progress: Progress | None) -> PlanHandle:
-        options = defaults(abi.QueryOptions, library.bkd_query_options_init)
-        params.fill(options, 0, progress)
-        options.padding |= abi.PAD_LARGE_K
+    def job(options: abi.QueryOptions) -> PlanHandle:
         arguments = index.handle, sample.matrix(), len(queries), k, options, costs
         return PlanHandle(library.bkd_index_explain, *arguments)
 
     # The planner runs trial searches, so it can take as long as searching the sample.
-    return _read(params.run(job, len(sample), k))
+    return _read(params.run_watched(job, params.nearest_options(), len(sample), k))
 
 
 def _size(name: str, size: float, minimum: int) -> int:
@@ -128,7 +126,8 @@ def _c_settings(settings: CostSettings | None) -> abi.CostSettings | None:
 
 
 def _read(handle: PlanHandle) -> Plan:
-    candidates, chosen = [], 0
+    candidates = []
+    chosen = 0
     for position in range(library.bkd_plan_count(handle)):
         found = abi.Candidate()
         check(library.bkd_plan_get_candidate(handle, position, found, sizeof(found)))

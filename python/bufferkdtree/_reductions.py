@@ -14,9 +14,7 @@ from ._input.table import Table
 from ._native import abi
 from ._native.abi import library
 from ._native.calls import check
-from ._native.handles import Progress
-from ._search import SearchParameters
-from ._within import radius_options
+from ._search import Queries, SearchParameters, as_table
 
 
 def point_weights(name: str, weights: Any, points: int) -> Array:
@@ -27,7 +25,8 @@ def point_weights(name: str, weights: Any, points: int) -> Array:
 
 
 def friends_of_friends(params: SearchParameters, radius: float) -> Array:
-    index, labels = params.index, np.empty(params.index.points, INT64)
+    index = params.index
+    labels = np.empty(params.index.points, INT64)
     _run_on_own_points(
         params,
         lambda options: library.bkd_index_friends_of_friends(
@@ -41,8 +40,10 @@ def dbscan(
     params: SearchParameters, radius: float, min_samples: int, weights: Array | None
 ) -> tuple[Array, Array]:
     """The labels, and whether each point is a core point."""
-    index, least = params.index, whole_number("min_samples", min_samples, 1)
-    labels, is_core = np.empty(index.points, INT64), np.empty(index.points, bool)
+    index = params.index
+    least = whole_number("min_samples", min_samples, 1)
+    labels = np.empty(index.points, INT64)
+    is_core = np.empty(index.points, bool)
 
     def call(options: abi.RadiusOptions) -> int:
         inputs = index.handle, radius, least, address(weights), options
@@ -55,9 +56,12 @@ def dbscan(
 
 
 def spanning_tree(params: SearchParameters, min_samples: int) -> tuple[Array, Array]:
-    index, least = params.index, whole_number("min_samples", min_samples, 1)
-    most, count = max(index.points - 1, 0), c_size_t()
-    edges, lengths = np.empty((most, 2), INT64), np.empty(most, index.dtype)
+    index = params.index
+    least = whole_number("min_samples", min_samples, 1)
+    most = max(index.points - 1, 0)
+    count = c_size_t()
+    edges = np.empty((most, 2), INT64)
+    lengths = np.empty(most, index.dtype)
     _run_on_own_points(
         params,
         lambda options: library.bkd_index_spanning_tree(
@@ -79,29 +83,33 @@ def pair_counts(
     shape = [len(axis) - 1 for axis in edges if axis is not None]
     found = np.zeros(shape, np.float64 if weighted else INT64)
 
-    def job(progress: Progress | None) -> None:
+    def job(options: abi.RadiusOptions) -> None:
         sized = ((address(axis), 0 if axis is None else len(axis)) for axis in edges)
         bins = abi.PairBins(*(field for axis in sized for field in axis), line_of_sight)
         inputs = params.index.handle, other and other.handle, bins, *map(address, weights)
         outputs = (None, address(found)) if weighted else (address(found), None)
-        options = radius_options(params, 0, progress, 0)
         check(library.bkd_index_pair_counts(*inputs, options, *outputs, found.size))
 
-    params.run(job, params.index.points, (other or params.index).points)
+    params.run(job, params.radius_options(), params.index.points, (other or params.index).points)
     return found
 
 
-def sum_within(params: SearchParameters, queries: Table, radii: Array, weights: Array) -> Array:
+def sum_within(params: SearchParameters, queries: Queries, radii: Array, weights: Array) -> Array:
     """`radii` is packed, with one row that all queries share or a row for each."""
-    sums = np.empty((len(queries), radii.shape[1]))
+    sums = np.empty((len(as_table(queries)), radii.shape[1]))
 
-    def call(rows: slice, table: abi.Matrix, options: abi.RadiusOptions) -> int:
-        own, part = radii if len(radii) == 1 else radii[rows], sums[rows]
-        inputs = table, address(own), own.size, own.shape[1], address(weights)
-        outputs = address(part), part.size
-        return int(library.bkd_index_sum_within(params.index.handle, *inputs, options, *outputs))
+    def call(
+        index: Index,
+        matrix: abi.Matrix,
+        options: abi.RadiusOptions,
+        part: Array,
+        own: Array = radii,
+    ) -> None:
+        inputs = index.handle, matrix, address(own), own.size, own.shape[1], address(weights)
+        check(library.bkd_index_sum_within(*inputs, options, address(part), part.size))
 
-    _run_on_queries(params, queries, call)
+    for_each_query = (sums,) if len(radii) == 1 else (sums, radii)
+    params.run_on(queries, call, params.radius_options(), None, for_each_query)
     return sums
 
 
@@ -116,29 +124,14 @@ def kernel_sum(
     """The logarithm of each query's sum, for a kernel that is 1 at 0. `tolerance` is rtol, atol."""
     logs = np.empty(len(queries))
 
-    def call(rows: slice, table: abi.Matrix, options: abi.RadiusOptions) -> int:
-        part = logs[rows]
-        inputs = table, kernel, bandwidth, *tolerance, address(weights)
-        outputs = address(part), part.size
-        return int(library.bkd_index_kernel_sum(params.index.handle, *inputs, options, *outputs))
+    def call(index: Index, matrix: abi.Matrix, options: abi.RadiusOptions, part: Array) -> None:
+        inputs = index.handle, matrix, kernel, bandwidth, *tolerance, address(weights)
+        check(library.bkd_index_kernel_sum(*inputs, options, address(part), part.size))
 
-    _run_on_queries(params, queries, call)
+    params.run_on(queries, call, params.radius_options(), None, (logs,))
     return logs
 
 
 def _run_on_own_points(params: SearchParameters, call: Callable[[abi.RadiusOptions], int]) -> None:
     points = params.index.points
-    params.run(lambda progress: check(call(radius_options(params, 0, progress, 0))), points, points)
-
-
-def _run_on_queries(
-    params: SearchParameters,
-    queries: Table,
-    call: Callable[[slice, abi.Matrix, abi.RadiusOptions], int],
-) -> None:
-    def job(progress: Progress | None) -> None:
-        for rows, part in queries.parts():
-            options = radius_options(params, part.first_row, progress, 0)
-            check(call(rows, part.matrix(params.pad), options))
-
-    params.run(job, len(queries), params.index.points)
+    params.run(lambda options: check(call(options)), params.radius_options(), points, points)

@@ -9,13 +9,15 @@ from numpy.typing import ArrayLike
 from ._index import Index
 from ._input import table as _table
 from ._input.arguments import is_whole, real_number
-from ._input.arrays import INT32, INT64, Array, packed
+from ._input.arrays import ALWAYS_EXACT, INT32, INT64, Array, packed
 from ._input.containers import doubles, real_array
 from ._input.table import Table
 from ._input.units import Unit
 from ._nearest import Outputs
 
 Shape = _table.Shape
+
+_SCALARS = frozenset((int, np.int64, np.float32))
 
 
 def query_table(index: Index, x: ArrayLike) -> tuple[Table, Shape]:
@@ -29,11 +31,15 @@ def one_length(name: str, value: Any, unit: Unit) -> float:
     return real_number(name, real_array(name, value, unit) if is_array else value)
 
 
-def query_radii(name: str, r: ArrayLike, shape: Shape, unit: Unit) -> Array:
-    """One shared radius as a zero-dimensional array, or one for each query."""
+def query_radii(name: str, r: Any, shape: Shape, unit: Unit) -> float | Array:
+    """One shared radius, or one for each query."""
+    if isinstance(r, float):
+        return r
+    if type(r) in _SCALARS and abs(r) < ALWAYS_EXACT:
+        return float(r)
     radii = doubles(name, r, unit)
     if radii.size == 1:
-        return radii.reshape(())
+        return float(radii.item())
     try:
         return packed(np.broadcast_to(radii, shape), radii.dtype).reshape(-1)
     except ValueError:
@@ -54,6 +60,8 @@ def neighbor_count(k: Any, points: int, most: int | None, name: str = "k") -> in
 
 def neighbor_ranks(k: Any, points: int) -> tuple[int, Array | None, Shape]:
     """How many neighbours to find, which of them to return, and the last axis of the result."""
+    if type(k) is int and k > 0:
+        return k, None, (k,) if k > 1 else ()
     wanted = k.tolist() if hasattr(k, "tolist") else k
     listed = isinstance(wanted, list | tuple | range)
     values = wanted if listed else [wanted]
@@ -71,6 +79,8 @@ def neighbor_ranks(k: Any, points: int) -> tuple[int, Array | None, Shape]:
 
 def checked_ranks(k: Any, points: int, most: int) -> tuple[int, Array | None]:
     """How many points to find, which is at most `most`, and which of them to return."""
+    if type(k) is int:
+        return neighbor_count(k, points, most), None
     wanted = k.tolist() if hasattr(k, "tolist") else k
     if not isinstance(wanted, list | tuple | range) or not wanted:
         return neighbor_count(wanted, points, most), None

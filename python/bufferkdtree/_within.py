@@ -1,23 +1,31 @@
 """Radius searches: the neighbours, their counts, and counts of pairs."""
 
 from collections.abc import Callable, Iterator
-from ctypes import c_void_p, cast
-from functools import partial
-from itertools import pairwise
+from ctypes import byref, c_double
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ._index import Index
-from ._input.arrays import INT64, Array, address
-from ._input.table import Table
+from ._input.arrays import INT64, Array, FloatType, address
+from ._input.table import Shape
 from ._native import abi
 from ._native.abi import library
-from ._native.calls import check, defaults
-from ._native.handles import Handle, NeighborsHandle, Progress
-from ._search import SearchParameters
+from ._native.calls import check, copy_of
+from ._native.codes import LIST_ROWS_ONLY
+from ._native.handles import NeighborsHandle
+from ._native.results import int64_at, result_array
+from ._search import Queries, SearchParameters, as_table
 
-_DEFAULTS = defaults(abi.RadiusOptions, library.bkd_radius_options_init)
+# One that all queries share, or packed float64 with one for each.
+Radii = float | Array
+
+_REUSED_ROWS = LIST_ROWS_ONLY | abi.LIST_REUSE
+# Short results that have been read, to be filled again. A thread takes one out while it uses it.
+_spare_results: list[NeighborsHandle] = []
+# NumPy lists more rows faster than ctypes does.
+_MAX_LISTED_ONE_BY_ONE = 256
 
 
 class RadiusNeighbors(NamedTuple):
@@ -28,36 +36,20 @@ class RadiusNeighbors(NamedTuple):
     distances: Array
 
 
-class _ResultArray:
-    """Exposes one array of a result to NumPy, and keeps the result alive while it is in use."""
-
-    def __init__(self, result: Handle, start: int, length: int, dtype: np.dtype[Any]) -> None:
-        self.result = result
-        self.__array_interface__ = {
-            "version": 3,
-            "data": (start, False),
-            "shape": (length,),
-            "typestr": dtype.str,
-        }
-
-
 def list_within(
-    params: SearchParameters, queries: Table, radii: Array, listing: int = 0
+    params: SearchParameters, queries: Queries, radii: Radii, listing: int = 0
 ) -> RadiusNeighbors:
-    """`radii` is packed float64: one of no dimensions, or one for each query.
+    """Under `LIST_NO_DISTANCES` the distances are empty."""
+    options = params.radius_options(listing)
+    return params.run_on(queries, _list, options, None, (radii,), _joined)
 
-    Under `LIST_NO_DISTANCES` the distances are empty.
-    """
-    index = params.index
 
-    def lists(progress: Progress | None) -> Iterator[RadiusNeighbors]:
-        for rows, part in queries.parts():
-            own = radii[rows] if radii.ndim else radii
-            inputs = index.handle, part.matrix(params.pad), address(own), own.size
-            options = radius_options(params, part.first_row, progress, listing)
-            yield _view(params, NeighborsHandle(index.query_radius, *inputs, options), len(part))
-
-    return params.run(lambda progress: _joined(lists(progress)), len(queries), index.points)
+def _list(
+    index: Index, matrix: abi.Matrix, options: abi.RadiusOptions, radii: Radii
+) -> RadiusNeighbors:
+    start, count = _described(radii)
+    found = NeighborsHandle(index.query_radius, index.handle, matrix, start, count, options)
+    return _view(found, matrix.rows, index.dtype)
 
 
 def _joined(parts: Iterator[RadiusNeighbors]) -> RadiusNeighbors:
@@ -74,48 +66,86 @@ def _joined(parts: Iterator[RadiusNeighbors]) -> RadiusNeighbors:
     return whole
 
 
-def list_within_self(params: SearchParameters, radii: Array, listing: int = 0) -> RadiusNeighbors:
+def rows_within(params: SearchParameters, queries: Queries, radii: Radii) -> list[list[int]]:
+    """Each query's ascending rows."""
+    options = params.radius_options(_REUSED_ROWS)
+    return params.run_on(queries, _list_rows, options, None, (radii,), _chained)
+
+
+def _list_rows(
+    index: Index, matrix: abi.Matrix, options: abi.RadiusOptions, radii: Radii
+) -> list[list[int]]:
+    try:
+        found = _spare_results.pop()
+    except IndexError:
+        found = NeighborsHandle.null()
+    start, count = _described(radii)
+    if status := index.query_radius(index.handle, matrix, start, count, options, found):
+        check(status)
+    queries = matrix.rows
+    offsets = int64_at(library.bkd_neighbors_offsets(found))[: queries + 1]
+    total = offsets[-1]
+    first = library.bkd_neighbors_indices(found)
+    if total + queries > _MAX_LISTED_ONE_BY_ONE:
+        rows = result_array(found, first, total, INT64)
+        return [rows[start:stop].tolist() for start, stop in pairwise(offsets)]
+    listed = int64_at(first)[:total] if total else []
+    _spare_results.append(found)
+    if queries == 1:
+        return [listed]
+    return [listed[start:stop] for start, stop in pairwise(offsets)]
+
+
+def _chained(batches: Iterator[list[list[int]]]) -> list[list[int]]:
+    return list(chain.from_iterable(batches))
+
+
+def list_within_self(params: SearchParameters, radii: Radii, listing: int = 0) -> RadiusNeighbors:
     """`list_within` for each of the index's own points, leaving out its own row."""
     index = params.index
 
-    def job(progress: Progress | None) -> RadiusNeighbors:
-        options = radius_options(params, 0, progress, listing)
-        arguments = index.handle, address(radii), radii.size, options
-        return _view(
-            params, NeighborsHandle(library.bkd_index_query_radius_self, *arguments), index.points
+    def job(options: abi.RadiusOptions) -> NeighborsHandle:
+        start, count = _described(radii)
+        return NeighborsHandle(
+            library.bkd_index_query_radius_self, index.handle, start, count, options
         )
 
-    return params.run(job, index.points, index.points)
+    found = params.run(job, params.radius_options(listing), index.points, index.points)
+    return _view(found, index.points, index.dtype)
 
 
 def list_between(
-    params: SearchParameters, source: Index, radius: Array, listing: int
+    params: SearchParameters, source: Index, radius: float, listing: int
 ) -> RadiusNeighbors:
     """`list_within` for the points of an index, exactly as it holds them."""
+    index = params.index
 
-    def job(progress: Progress | None) -> RadiusNeighbors:
-        options = radius_options(params, 0, progress, listing)
-        options.query_index = source.handle
-        arguments = params.index.handle, None, address(radius), 1, options
-        return _view(
-            params, NeighborsHandle(library.bkd_index_query_radius, *arguments), source.points
-        )
+    def job(options: abi.RadiusOptions) -> NeighborsHandle:
+        arguments = index.handle, None, *_described(radius), _querying(source, options)
+        return NeighborsHandle(library.bkd_index_query_radius, *arguments)
 
-    return params.run(job, source.points, params.index.points)
+    found = params.run(job, params.radius_options(listing), source.points, index.points)
+    return _view(found, source.points, index.dtype)
 
 
-def count_within(params: SearchParameters, queries: Table, radii: Array) -> Array:
-    index, counts = params.index, np.empty(len(queries), INT64)
-
-    def job(progress: Progress | None) -> None:
-        for rows, part in queries.parts():
-            own = radii[rows] if radii.ndim else radii
-            inputs = index.handle, part.matrix(params.pad), address(own), own.size
-            options = radius_options(params, part.first_row, progress, 0)
-            check(index.count_radius(*inputs, options, address(counts[rows]), len(part)))
-
-    params.run(job, len(queries), 0)
+def count_within(
+    params: SearchParameters, queries: Queries, radii: Radii, shape: Shape | None = None
+) -> Array:
+    """By default the counts have one axis."""
+    counts = np.empty(len(as_table(queries)) if shape is None else shape, INT64)
+    params.run_on(queries, _count, params.radius_options(), 0, (radii, counts))
     return counts
+
+
+def _count(
+    index: Index, matrix: abi.Matrix, options: abi.RadiusOptions, radii: Radii, counts: Array
+) -> None:
+    start, count = _described(radii)
+    check(
+        index.count_radius(
+            index.handle, matrix, start, count, options, address(counts), counts.size
+        )
+    )
 
 
 def count_pairs(
@@ -129,17 +159,16 @@ def count_pairs(
     The weights are those of the source and of the index. If either is given, each pair counts as
     the product of its weights.
     """
+    index = params.index
     weighted = any(side is not None for side in weights)
     bins = np.zeros(len(radii), np.float64 if weighted else INT64)
 
-    def job(progress: Progress | None) -> None:
-        inputs = None, address(radii), radii.size, *map(address, weights)
+    def job(options: abi.RadiusOptions) -> None:
+        inputs = index.handle, None, address(radii), radii.size, *map(address, weights)
         outputs = (None, address(bins)) if weighted else (address(bins), None)
-        options = radius_options(params, 0, progress, 0)
-        options.query_index = source.handle
-        check(library.bkd_index_count_pairs(params.index.handle, *inputs, options, *outputs))
+        check(library.bkd_index_count_pairs(*inputs, _querying(source, options), *outputs))
 
-    params.run(job, source.points, params.index.points)
+    params.run(job, params.radius_options(), source.points, index.points)
     return bins
 
 
@@ -149,26 +178,22 @@ def split(offsets: Array, values: Array, finish: Callable[[Array], object]) -> A
     return np.fromiter(parts, object, len(offsets) - 1)
 
 
-def radius_options(
-    params: SearchParameters, first_row: int, progress: Progress | None, listing: int
-) -> abi.RadiusOptions:
-    options = abi.RadiusOptions.from_buffer_copy(_DEFAULTS)
-    params.fill(options, first_row, progress)
-    options.listing = listing
-    return options
+def _described(radii: Radii) -> tuple[Any, int]:
+    """Their address and their number."""
+    if isinstance(radii, float):
+        return byref(c_double(radii)), 1
+    return address(radii), radii.size
 
 
-def result_array(result: Handle, pointer: Any, length: int, dtype: np.dtype[Any]) -> Array:
-    start = cast(pointer, c_void_p).value
-    if not start or not length:
-        return np.empty(0, dtype)
-    return np.asarray(_ResultArray(result, start, length, dtype))
+def _querying(source: Index, options: abi.RadiusOptions) -> abi.RadiusOptions:
+    own = copy_of(options)
+    own.query_index = source.handle
+    return own
 
 
-def _view(params: SearchParameters, result: NeighborsHandle, queries: int) -> RadiusNeighbors:
-    array = partial(result_array, result)
-    offsets = array(library.bkd_neighbors_offsets(result), queries + 1, INT64)
-    total = int(offsets[-1])
-    indices = array(library.bkd_neighbors_indices(result), total, INT64)
-    distances = array(library.bkd_neighbors_distances(result), total, params.index.dtype)
+def _view(found: NeighborsHandle, queries: int, dtype: FloatType) -> RadiusNeighbors:
+    offsets = result_array(found, library.bkd_neighbors_offsets(found), queries + 1, INT64)
+    total = offsets.item(-1)
+    indices = result_array(found, library.bkd_neighbors_indices(found), total, INT64)
+    distances = result_array(found, library.bkd_neighbors_distances(found), total, dtype)
     return RadiusNeighbors(offsets, indices, distances)

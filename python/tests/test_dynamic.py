@@ -210,3 +210,21 @@ def test_removed_points_are_reclaimed():
     """
     # With a fixed threshold glibc returns what is freed, and so does not count it.
     assert run_script(script, MALLOC_MMAP_THRESHOLD_=2**17) == "True"
+
+
+@pytest.mark.parametrize("metric", ["minkowski", "cosine", "haversine", "seuclidean"])
+def test_the_points_of_ids_in_every_tree(metric):
+    given = np.random.default_rng(0).random((9000, 2))
+    tree = DynamicKDTree(given[:8000], metric=metric)
+    tree.add(given[8000:8900])
+    tree.add(given[8900:])
+    tree.remove(np.arange(0, 9000, 7))
+    np.testing.assert_array_equal(tree.points(tree.ids), tree.freeze().data, strict=True)
+    if metric == "minkowski":
+        ids = tree.query(given[:50], 3)[1]
+        np.testing.assert_array_equal(tree.points(ids), given[ids], strict=True)
+        np.testing.assert_array_equal(tree.points(8999), given[8999], strict=True)
+    assert tree.points([]).shape == (0, 2)
+    for bad, cause in ((7, "removed"), (-1, "no point"), (9000, "no point")):
+        with pytest.raises(ValueError, match=cause):
+            tree.points([1, bad])

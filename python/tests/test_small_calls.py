@@ -1,4 +1,4 @@
-"""The fast path for a few queries gives what the general one does."""
+"""A brief call, of a few queries, gives what any other does."""
 
 import numpy as np
 import pytest
@@ -20,7 +20,7 @@ FORMS = {
 def test_few_queries(form, shape, boxsize):
     tree, mask = KDTree(lattice(500), boxsize=boxsize), cloud(500, 1)[:, 0] < 0.5
     x = form(lattice(np.prod(shape) // 3, seed=1).reshape(shape) - np.float32(0.5))
-    # Only the general path takes a number of workers above 1.
+    # No call with several workers is brief.
     for options in (
         {},
         {"k": 501},
@@ -45,6 +45,20 @@ def test_pairs_of_a_few_points(points, r, p, boxsize):
     found, expected = (tree.query_pairs(r, p, output_type="ndarray", workers=n) for n in (1, 2))
     np.testing.assert_array_equal(found, expected, strict=True)
     assert tree.query_pairs(r, p) == tree.query_pairs(r, p, workers=2)
+
+
+def test_the_next_call_takes_its_own_arguments():
+    tree, p = KDTree([[0, 0], [3, 4]]), np.array(1.0)
+    assert [tree.query([3, 4], 2, p=p)[0][1] for p in (None, 1, np.inf, None)] == [5, 7, 4, 5]
+    assert tree.query([3, 4], 2, p=p)[0][1] == 7
+    p[...] = 2
+    assert tree.query([3, 4], 2, p=p)[0][1] == 5
+    assert tree.query([3, 4], mask=[False, True])[1] == 0
+    assert tree.query([3, 4], distance_upper_bound=0.0)[1] == 2
+    assert tree.query([np.nan, 4], invalid="pad")[1] == 2
+    assert tree.query([3, 4])[1] == 1
+    with pytest.raises(ValueError, match="row 0"):
+        tree.query([np.nan, 4])
 
 
 def test_an_integer_beyond_any_float_gets_the_usual_error():

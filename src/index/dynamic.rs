@@ -125,6 +125,30 @@ impl<T: Float> DynamicIndex<T> {
         self.forest.ids.to_vec()
     }
 
+    /// Copies the live points with these ids into packed rows, as [`Index::copy_points`] does.
+    ///
+    /// ```
+    /// let map = bufferkdtree::DynamicIndex::new(&[[0.0, 0.0], [3.0, 4.0]])?;
+    /// let mut point = [0.0; 2];
+    /// map.copy_points(&[1], &mut point)?;
+    /// assert_eq!(point, [3.0, 4.0]);
+    /// # Ok::<(), bufferkdtree::Error>(())
+    /// ```
+    pub fn copy_points(&self, ids: &[i64], into: &mut [T]) -> Result<()> {
+        let columns = self.columns();
+        let values = ids.len() as u128 * columns as u128;
+        expect_size("length of the copy", values, into.len())?;
+        let first = &self.first.tree;
+        let mut point = vec![T::ZERO; first.columns];
+        for (&id, slots) in ids.iter().zip(into.chunks_exact_mut(columns)) {
+            let row = self.forest.ids.row(id)?;
+            self.forest.copy_point(first, row, &mut point);
+            first.metric.invert(&mut point);
+            slots.copy_from_slice(&point[..columns]);
+        }
+        Ok(())
+    }
+
     /// Adds a copy of the points, and returns their ids. A row that
     /// [`skip_invalid`](IndexBuilder::skip_invalid) leaves out uses up its id, and gets -1.
     pub fn add<'a>(&mut self, points: impl Into<Rows<'a, T>>) -> Result<Vec<i64>> {

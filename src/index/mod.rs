@@ -27,7 +27,7 @@ pub use devices::{device_warning, devices};
 pub use dynamic::DynamicIndex;
 pub use groups::{Dbscan, Groups};
 pub use handle::Index;
-pub use matching::Match;
+pub use matching::{Match, sky_to_radians};
 pub use nearest::Nearest;
 pub use options::Options;
 pub use outer_product::outer_product;

@@ -67,6 +67,24 @@ impl<'a, T: Float> KeyedNeighbors<'a, T> {
         Ok(())
     }
 
+    /// For queries that are the points from `first_row` on: leaves out each one's own row, or else its
+    /// last neighbour. The others, `k - 1` for each query, end up packed at the start of the arrays.
+    pub fn drop_own_rows(self, first_row: i64) {
+        let mut kept = 0;
+        for (query, start) in (0..self.rows.len()).step_by(self.k).enumerate() {
+            let own_row = first_row.saturating_add(query as i64);
+            let rows = &self.rows[start..][..self.k];
+            let dropped = rows.iter().position(|&row| row == own_row);
+            let dropped = start + dropped.unwrap_or(self.k - 1);
+            for slot in (start..start + self.k).filter(|&slot| slot != dropped) {
+                self.keys[kept] = self.keys[slot];
+                self.exponents[kept] = self.exponents[slot];
+                self.rows[kept] = self.rows[slot];
+                kept += 1;
+            }
+        }
+    }
+
     /// Replaces the keys by distances. Returns the first query with one that overflows.
     pub(crate) fn into_distances(self, ruler: Ruler, missing: i64) -> Option<usize> {
         let mut overflow = None;

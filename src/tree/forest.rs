@@ -263,6 +263,18 @@ impl<T: Real> Forest<T> {
         Ok(())
     }
 
+    /// Copies the coordinates of a live row, as its tree holds them.
+    pub fn copy_point(&self, first: &KdTree<T>, row: u32, into: &mut [T]) {
+        let mut position = self.ids.positions[row as usize] as usize;
+        for tree in std::iter::once(first).chain(&self.later) {
+            if position < tree.points {
+                return tree.view().copy_point(position, into);
+            }
+            position -= tree.points;
+        }
+        unreachable!("a live row lies in a tree");
+    }
+
     /// One tree of the live points, whose rows are their ranks by id.
     pub fn freeze(&self, first: &KdTree<T>, parameters: BuildParameters) -> Result<KdTree<T>> {
         let positions = collect_vec(self.ids.live_rows().map(|row| self.ids.positions[row]))?;

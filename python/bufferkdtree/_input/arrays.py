@@ -1,7 +1,7 @@
 """NumPy arrays in the types and layouts that the library reads."""
 
 from ctypes import addressof, c_char
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -14,6 +14,9 @@ FloatType = np.dtype[Any]
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 INT32, INT64 = np.dtype(np.int32), np.dtype(np.int64)
+BOOL = np.dtype(bool)
+# float64 holds every integer up to this one.
+ALWAYS_EXACT = 2**53
 NUMBER_CODES: dict[np.dtype[Any], int] = {
     np.dtype(name): code
     for name, code in {
@@ -31,6 +34,7 @@ NUMBER_CODES: dict[np.dtype[Any], int] = {
         "bool": abi.U8,
     }.items()
 }
+first_byte: Any = c_char.from_buffer
 
 
 def packed(array: Array, dtype: np.dtype[Any]) -> Array:
@@ -73,14 +77,16 @@ def address(array: Array | None) -> int | None:
         return None
     try:
         # Several times as fast as `.ctypes`, but only for packed, writable, non-empty arrays.
-        return addressof(c_char.from_buffer(cast(Any, array)))
+        return addressof(first_byte(array))
     except (TypeError, ValueError):
         return array.ctypes.data
 
 
 def matrix(table: Array) -> abi.Matrix:
     """A view of an aligned table in native byte order, which it keeps alive."""
-    (rows, columns), (down, across), size = table.shape, table.strides, table.itemsize
+    rows, columns = table.shape
+    down, across = table.strides
+    size = table.itemsize
     code = number_code(table.dtype)
     view = abi.Matrix(address(table), code, rows, columns, down // size, across // size)
     view.owner = table

@@ -11,7 +11,8 @@ def distinct_names(tables: dict[str, Sequence[str]], added: Sequence[str]) -> li
     """
     given = [(name, suffix) for suffix, names in tables.items() for name in names]
     uses = Counter(name.lower() for name in [*(name for name, _ in given), *added])
-    taken, distinct = set(uses), []
+    taken = set(uses)
+    distinct = []
     for name, suffix in given:
         if uses[name.lower()] > 1:
             while name.lower() in taken:

@@ -50,7 +50,8 @@ def frame_columns(frame: Any) -> Columns:
 
 def field_columns(name: str, table: Any) -> tuple[Columns, Array | None]:
     """The columns and their units. A field that is a vector gives a column for each element."""
-    arrays, units = [], []
+    arrays = []
+    units = []
     for field in table.dtype.names if isinstance(table, np.ndarray) else table.colnames:
         values = table[field]
         if not isinstance(values, np.ndarray):

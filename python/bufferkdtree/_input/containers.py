@@ -9,15 +9,13 @@ import numpy as np
 import numpy.ma  # NumPy would import it on first use, under a lock that a fork can inherit
 from numpy.typing import ArrayLike
 
-from .arrays import FLOAT64, Array, packed
+from .arrays import ALWAYS_EXACT, BOOL, FLOAT64, Array, packed
 from .columns import Columns, field_columns, frame_columns, has_fields, is_frame, without_unit
 from .other_units import OtherUnit, is_other_quantity, numbers_of
 from .units import PLAIN, Unit, Units, scales, unit_array
 
 _SEQUENCES = frozenset((list, tuple))
 _MAX_DIMENSIONS = 64
-# float64 holds every integer up to this one.
-_ALWAYS_EXACT = 2**53
 # The types of None, pandas.NA and numpy.ma.masked. Naming them saves importing pandas.
 _MISSING_TYPES = ("NoneType", "NAType", "MaskedConstant")
 # A DataFrame of one type and up to this many cells is faster to join than to take apart.
@@ -55,7 +53,8 @@ def _is_more_than_numbers(kind: type) -> bool:
 
 
 def _to_array(name: str, values: Any) -> tuple[Array, Array | None]:
-    if type(values) not in _SEQUENCES and is_other_quantity(type(values)):
+    given: type = type(values)
+    if given not in _SEQUENCES and is_other_quantity(given):
         return numbers_of(values), unit_array([OtherUnit(values.units)]).reshape(())
     if isinstance(values, np.ndarray):
         unit = getattr(values, "unit", None)
@@ -87,7 +86,7 @@ def _joined(name: str, parts: Any, join: Callable[[Any], Array]) -> Array:
 
 def _may_have_rounded(joined: Array) -> bool:
     """Whether integers that were joined with floats must be kept as objects, to be checked."""
-    return joined.dtype == FLOAT64 and bool((np.abs(joined) >= _ALWAYS_EXACT).any())
+    return joined.dtype == FLOAT64 and bool((np.abs(joined) >= ALWAYS_EXACT).any())
 
 
 def _item_types(items: Any) -> set[type]:
@@ -139,11 +138,12 @@ def to_doubles(name: str, array: Array, first_row: int = 0) -> Array:
     if array.dtype.kind != "O":
         with np.errstate(over="ignore", under="ignore"):
             numbers = array.astype(FLOAT64)
-        changed, cause = np.isinf(numbers) & np.isfinite(array), "is too large for float64"
+        changed = np.isinf(numbers) & np.isfinite(array)
+        cause = "is too large for float64"
         remedy = "rescale the data"
     else:
         numbers = _from_objects(name, array)
-        changed = np.abs(numbers) >= _ALWAYS_EXACT
+        changed = np.abs(numbers) >= ALWAYS_EXACT
         large = zip(array[changed], numbers[changed].tolist(), strict=True)
         changed[changed] = [isinstance(one, Integral) and int(one) != near for one, near in large]
         cause = "holds an integer that float64 cannot hold"
@@ -213,19 +213,21 @@ def column_values(name: str, values: ArrayLike, columns: int, units: Units, what
     array, given = _real_numbers(name, values)
     if array.shape not in ((), (1,), (columns,)):
         raise ValueError(f"{name}: expected 1 or {columns} {what}, received shape {array.shape}")
-    if array.dtype.kind == "O" or max(map(abs, array.ravel().tolist()), default=0) > _ALWAYS_EXACT:
+    if array.dtype.kind == "O" or max(map(abs, array.ravel().tolist()), default=0) > ALWAYS_EXACT:
         array = to_doubles(name, array.astype(object).reshape(1, -1))[0]
     factors = units.scales(name, given)
     return np.full(columns, array if factors is None else scaled(name, array, factors), FLOAT64)
 
 
 def byte_mask(mask: ArrayLike) -> Array:
+    if type(mask) is np.ndarray and mask.dtype == BOOL and mask.strides == (1,):
+        return mask
     flags = real_array("mask", mask)
     if flags.ndim != 1:
         raise ValueError(f"mask must have one boolean for each point, got shape {flags.shape}")
     if flags.dtype.kind != "b" and not ((flags == 0) | (flags == 1)).all():
         raise TypeError("mask must have one boolean for each point, got other numbers")
-    return packed(flags, np.dtype(bool))
+    return packed(flags, BOOL)
 
 
 def box_sides(boxsize: ArrayLike, columns: int, units: Units = PLAIN) -> Array:

@@ -21,7 +21,8 @@ Shape = tuple[int, ...]
 # The most memory that Python's own arrays for one batch may take.
 BATCH_BYTES = 96 << 20
 # A number that was made dense and its copy; and the same beside a Python object.
-_BYTES_PER_NUMBER, _BYTES_PER_OBJECT = 16, 64
+_BYTES_PER_NUMBER = 16
+_BYTES_PER_OBJECT = 64
 # How many are checked at once, where the first few usually decide.
 _CHECKED_NUMBERS = 2**14
 _TINY = float(np.finfo(FLOAT32).tiny)
@@ -48,9 +49,12 @@ class Table:
         scales: Array | None = None,
         units: Units = PLAIN,
     ) -> None:
-        self.name, self.values = name, values
-        self.scales, self.units = scales, units
-        self.first_row, self.float64_hint = first_row, FLOAT64_HINT
+        self.name = name
+        self.values = values
+        self.scales = scales
+        self.units = units
+        self.first_row = first_row
+        self.float64_hint = FLOAT64_HINT
         self.shape: tuple[int, int] = values.shape
         if not is_plain(values):
             for array in self.arrays():
@@ -80,7 +84,8 @@ class Table:
 
     def part(self, rows: slice) -> "Table":
         part = copy(self)
-        part.values, part.first_row = self.values[rows], self.first_row + rows.start
+        part.values = self.values[rows]
+        part.first_row = self.first_row + rows.start
         part.shape = part.values.shape
         return part
 
@@ -155,7 +160,8 @@ def table_of(name: str, numbers: Any, given: Array | None, units: Units) -> Tabl
     """What `unwrap` returned, as rows along its last axis that are converted to `units`."""
     scales = units.scales(name, given)
     if scales is not None and scales.ndim > 1:  # lists, whose every item has its own unit
-        numbers, scales = scaled(name, numbers, scales), None
+        numbers = scaled(name, numbers, scales)
+        scales = None
     if numbers.ndim != 2:
         numbers = numbers.reshape(-1, numbers.shape[-1] if numbers.ndim else 1)
     return Table(name, numbers, scales=scales, units=units)

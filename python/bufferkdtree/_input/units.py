@@ -12,7 +12,8 @@ from .other_units import OtherUnit
 # One of astropy's, an `OtherUnit`, or the name of one.
 Unit = Any
 
-NO_UNIT, RADIAN = "", "rad"
+NO_UNIT = ""
+RADIAN = "rad"
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,10 @@ def defaults(kind: type[Options], fill: Callable[..., int]) -> Options:
     return options
 
 
+def copy_of(options: Options) -> Options:
+    return type(options).from_buffer_copy(options)
+
+
 def c_text(name: str, text: str | bytes) -> bytes:
     encoded = text.encode() if isinstance(text, str) else text
     if not isinstance(encoded, bytes):

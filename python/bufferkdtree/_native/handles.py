@@ -3,12 +3,13 @@
 # mypy: allow-subclassing-any
 from collections.abc import Callable
 from ctypes import POINTER, c_char, string_at
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from . import abi
 from .abi import library
 from .calls import check
 
+_Kind = TypeVar("_Kind", bound="Handle")
 _Characters: Any = POINTER(c_char)
 
 
@@ -18,7 +19,12 @@ class Handle:
     free: ClassVar[Any]
 
     def __init__(self, make: Callable[..., int], *arguments: object) -> None:
-        check(make(*arguments, self))
+        if status := make(*arguments, self):
+            check(status)
+
+    @classmethod
+    def null(cls: type[_Kind]) -> _Kind:
+        return cls.__new__(cls)
 
     def __del__(self) -> None:
         self.free(self)

@@ -11,5 +11,6 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame and Path(frame.f_code.co_filename).is_relative_to(Path(__file__).parents[1]):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level = level + 1
     warnings.warn(message, category, stacklevel=level)

@@ -77,8 +77,10 @@ def _find(reach: Reach, shard: Shard, targets: Remote, own: int | None) -> Borde
     boxes = np.array([note.box for note in targets.notes])
     if own is not None:
         boxes[own] = np.inf, -np.inf  # an empty box
-    points, neighbors = shard.points(), set[int]()
-    is_near, step = np.zeros(len(points), bool), max(_PAIRS_AT_ONCE // len(boxes), 1024)
+    points = shard.points()
+    neighbors = set[int]()
+    is_near = np.zeros(len(points), bool)
+    step = max(_PAIRS_AT_ONCE // len(boxes), 1024)
     for start in range(0, len(points), step):
         for target, chosen in reach.route(points[start : start + step], boxes).items():
             neighbors.add(target)

@@ -16,7 +16,7 @@ from distributed import Client, Future
 
 from .._input.arrays import INT64, Array
 from ._graph import Graph, task_name
-from ._placement import RESIDENT
+from ._internals import RESIDENT
 from ._remote import Remote
 from ._rows import RowValues
 from ._shard import Shard, build_shard
@@ -64,7 +64,8 @@ class Builder:
     def regrouped(self, count: int, addresses: list[str]) -> list[Future]:
         """That many compact shards of about equal size, which go to these workers in turn."""
         waves = min(max(count // len(addresses), 1), _WAVES)
-        gates, groups = self._divide(count, waves), defaultdict(list)
+        gates = self._divide(count, waves)
+        groups = defaultdict(list)
         for shard in range(count):
             groups[_wave(shard, count, waves), addresses[shard % len(addresses)]].append(shard)
         built: dict[int, Future] = {}
@@ -76,8 +77,10 @@ class Builder:
 
     def _divide(self, count: int, waves: int) -> list[Future]:
         """For each wave, the `Remote` of the blocks' `Chunks`."""
-        graph, total = Graph(), sum(self.lengths)
-        blocks, fraction = list(self._blocks(graph)), min(count * _SAMPLE_PER_SHARD / total, 1)
+        graph = Graph()
+        total = sum(self.lengths)
+        blocks = list(self._blocks(graph))
+        fraction = min(count * _SAMPLE_PER_SHARD / total, 1)
         samples = [
             graph.add("sample", (first,), _draw_sample, points, first, math.ceil(fraction * length))
             for points, first, length in blocks
@@ -158,7 +161,8 @@ def _divide_block(
     space: Space, splits: Array, waves: int, total: int, points: Array, first_row: int
 ) -> list[Chunks]:
     # The type also holds `total`, which marks an empty slot.
-    row_type, divided = np.uint32 if total < 2**32 else INT64, [Chunks() for _ in range(waves)]
+    row_type = np.uint32 if total < 2**32 else INT64
+    divided = [Chunks() for _ in range(waves)]
     for shard, chosen in space.divide(points, first_row, splits).items():
         chunk = RowValues((chosen + first_row).astype(row_type), points.take(chosen, axis=0))
         divided[_wave(shard, len(splits) + 1, waves)][shard] = chunk

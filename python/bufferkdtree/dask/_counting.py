@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary
 from distributed import Client, get_worker
 
 from .._stats import Stats
+from ._internals import seconds_behind_scheduler
 
 Counts = Counter[str]
 
@@ -29,7 +30,7 @@ def timing(counts: Counts, counter: str) -> Iterator[None]:
 
 def cluster_time() -> int:
     """Nanoseconds on the scheduler's clock, which tasks on different machines can compare."""
-    return time.time_ns() + int(get_worker().scheduler_delay * 1e9)
+    return time.time_ns() + int(seconds_behind_scheduler(get_worker()) * 1e9)
 
 
 def send_report(

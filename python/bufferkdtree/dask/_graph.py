@@ -8,12 +8,12 @@ from typing import Any
 import dask.array as da
 import numpy as np
 from dask.highlevelgraph import HighLevelGraph
-from dask.task_spec import DataNode, List, Task, TaskRef
+from dask.task_spec import DataNode, List, TaskRef
 from distributed import Client, Future
 from numpy.typing import DTypeLike
 
 from .._native.imports import import_module
-from ._placement import GATE, RESIDENT
+from ._internals import GATE, RESIDENT, NamedTask
 from ._remote import Remote
 
 Position = tuple[int, ...]
@@ -21,13 +21,6 @@ Position = tuple[int, ...]
 
 def task_name(step: str) -> str:
     return f"bufferkdtree_{step}"
-
-
-class _NamedTask(Task):  # type: ignore[misc]
-    """The scheduler's plugin and `Remote` know tasks by their keys, which fusion would change."""
-
-    __slots__ = ()
-    block_fusion = True
 
 
 class Graph:
@@ -51,7 +44,7 @@ class Graph:
         self, step: str, position: Position, function: Callable[..., Any], *arguments: Any
     ) -> TaskRef:
         key = (self.name(step), *position) if position else self.name(step)
-        self._tasks[key] = _NamedTask(key, function, *arguments)
+        self._tasks[key] = NamedTask(key, function, *arguments)
         return TaskRef(key)
 
     def resident(
@@ -94,7 +87,8 @@ class Graph:
 
     def frame(self, step: str, partitions: list[TaskRef], meta: Any) -> Any:
         """These results as a Dask DataFrame, which needs pandas and pyarrow."""
-        keys, unknown = [task.key for task in partitions], (None,) * (len(partitions) + 1)
+        keys = [task.key for task in partitions]
+        unknown = (None,) * (len(partitions) + 1)
         from_graph = import_module("dask.dataframe").from_graph
         return from_graph(self._optimized(step, keys), meta, unknown, keys, self.name(step))
 

@@ -79,7 +79,8 @@ def _group(call: Call, reach: Reach, number: int, shard: Shard) -> Shard:
 
 def _link(call: Call, reach: Reach, borders: Remote, number: int, own: Border) -> Array:
     """Pairs of roots, as two rows, that connect this shard's groups with those of higher shards."""
-    started, links = cluster_time(), [np.empty((2, 0), INT64)]
+    started = cluster_time()
+    links = [np.empty((2, 0), INT64)]
     counts: Counts = Counter()
     for box, their_points, their_roots in arrivals(borders, reach, number, own.box, number + 1):
         points, own_roots = own.near(reach, box)
@@ -99,7 +100,8 @@ def _join(links: list[Array]) -> RowValues:
     """The linked roots, and for each the lowest that it is connected to."""
     roots, ends = np.unique(np.concatenate(links, axis=1), return_inverse=True)
     one, other = ends.reshape(2, -1)
-    sparse, graphs = import_module("scipy.sparse"), import_module("scipy.sparse.csgraph")
+    sparse = import_module("scipy.sparse")
+    graphs = import_module("scipy.sparse.csgraph")
     edges = sparse.coo_matrix((np.ones(len(one), bool), (one, other)), (len(roots), len(roots)))
     _, components = graphs.connected_components(edges, directed=False)
     return RowValues(roots, roots[np.unique(components, return_index=True)[1][components]])
@@ -118,7 +120,8 @@ def _changes(joined: RowValues, roots: Array) -> RowValues:
 
 def _replace_roots(shard: Shard, changes: RowValues) -> RowValues:
     assert shard.values is not None
-    roots, (changed, places) = shard.values.copy(), _find(changes.rows, shard.values)
+    roots = shard.values.copy()
+    changed, places = _find(changes.rows, shard.values)
     roots[changed] = changes.values[places]
     return RowValues(shard.global_rows(), roots)
 
@@ -154,7 +157,8 @@ def _root_block(shards: Remote, start: int, stop: int) -> _RootBlock:
 
 def _labels(blocks: Remote, block: _RootBlock) -> Array:
     lengths, groups = np.array(blocks.notes).T
-    has_root, labels = block.roots != _NONE, np.full(len(block.roots), _NONE, INT64)
+    has_root = block.roots != _NONE
+    labels = np.full(len(block.roots), _NONE, INT64)
     roots, each = np.unique(block.roots[has_root], return_inverse=True)
     earlier = (groups.cumsum() - groups)[lengths.cumsum().searchsorted(roots, "right")]
     labels[has_root] = (earlier + from_blocks(blocks, lengths, roots, INT64))[each]

@@ -52,7 +52,8 @@ class Replicated:
 class Sharded:
     def __init__(self, builder: Builder, stats: ClusterStats, shards: int | None) -> None:
         """Regroups the points into that many shards; with None each block is one."""
-        client, graph = builder.client, Graph()
+        client = builder.client
+        graph = Graph()
         counts: Counts = Counter()
         with timing(counts, "partitioning"):
             if shards is None:

@@ -12,17 +12,20 @@ from distributed import Client, get_client, warn
 
 from .._index import Index, Placement
 from .._input.arguments import Device, device_text, one_of
-from .._input.arrays import FLOAT64, INT64, Array, packed
+from .._input.arrays import FLOAT64, INT64, Array, address, matrix, packed
 from .._input.column_names import distinct_names
 from .._input.positions import count_beyond_poles, radii_of
 from .._input.table import point_table
 from .._matching import Matches, match_with
+from .._native.abi import library
+from .._native.calls import check
 from .._native.imports import import_module
 from ._building import Builder
 from ._counting import ClusterStats, Counts
 from ._graph import Graph
+from ._internals import empty_partition
 from ._layouts import Sharded
-from ._nearest import without
+from ._nearest import Keyed, without
 from ._query import Block, Call, Search
 from ._rows import spans
 from ._shard import Shard, searching
@@ -44,8 +47,10 @@ class _Sky(Space):
         return Index.build_sky(packed(points, FLOAT64), self.placement, workers)
 
     def _read(self, rows: Array) -> Array:
-        with np.errstate(invalid="ignore"):
-            return np.asarray(np.radians(np.column_stack([rows[:, 1], rows[:, 0] % 360])))
+        angles = np.empty((len(rows), 2))
+        positions = matrix(packed(rows, FLOAT64))
+        check(library.bkd_sky_to_radians(positions, address(angles), angles.size))
+        return angles
 
 
 def match_sky(
@@ -78,7 +83,8 @@ def match_sky(
     one_of("find", find, ("best", "all"))
     if np.ndim(radius):
         raise ValueError(f"radius must be one number, got shape {np.shape(radius)}")
-    reach, client = float(radii_of(radius, (0, 0), "arcsec")[0]), client or get_client()
+    reach = float(radii_of(radius, (0, 0), "arcsec")[0])
+    client = client or get_client()
     space = _Sky(2, FLOAT64, "haversine", None, True, Placement(device_text(device)))
     left, right = _as_frame("left", left, left_on), _as_frame("right", right, right_on)
     names = distinct_names(
@@ -86,13 +92,16 @@ def match_sky(
     )
     left_names, right_names = names[: len(left.columns)], names[len(left.columns) :]
     no_rows = np.empty(0, INT64)
-    left_meta = _paired(left_names, left._meta, Matches(no_rows, no_rows, np.empty(0)), 0)
-    right_meta = _numbered(right_names, right._meta, 0)
+    left_meta = _paired(
+        left_names, empty_partition(left), Matches(no_rows, no_rows, np.empty(0)), 0
+    )
+    right_meta = _numbered(right_names, empty_partition(right), 0)
 
     graph = Graph()
     # It is read for its positions and again for its rows, which must be in the same order.
     right_parts = partitions(client.persist(right.optimize()))
-    lengths, right_blocks = block_lengths(client, right_parts), graph.blocks(right_parts)
+    lengths = block_lengths(client, right_parts)
+    right_blocks = graph.blocks(right_parts)
     if not (points := sum(lengths)):
         return _as_dask(left_meta.merge(right_meta, on="row_2")[[*names, *_ADDED]])
     numbered = []
@@ -105,7 +114,8 @@ def match_sky(
         layout = Sharded(builder, stats, workers.shard_count(points, space))
     right_rows = graph.frame("numbered", numbered, right_meta)
 
-    graph, left_parts = Graph(), partitions(left)
+    graph = Graph()
+    left_parts = partitions(left)
     left_blocks = graph.blocks(left_parts)
     positions = [
         graph.add("positions", (n,), _positions, "left", list(left_on), block)
@@ -171,16 +181,16 @@ def _all(block: Block, radius: float) -> Matches:
 
 def _best(block: Block, radius: float) -> Matches:
     """The nearest shard comes first, so that even an infinite radius visits few others."""
-    count, missing = len(block.queries), block.call.points
-    separations, partners = np.full(count, radius), np.full(count, missing, INT64)
+    count = len(block.queries)
+    missing = block.call.points
+    separations = np.full(count, radius)
+    partners = np.full(count, missing, INT64)
+    best = Keyed.of(separations[:, None], partners[:, None])
 
     def improve(routes: Routes) -> None:
-        for chosen, (left, right, apart) in block.visit(partial(_search, "best", radius), routes):
-            rows = chosen[left]
-            wins = (apart < separations[rows]) | (apart == separations[rows]) & (
-                right < partners[rows]
-            )
-            separations[rows[wins]], partners[rows[wins]] = apart[wins], right[wins]
+        for chosen, found in block.visit(partial(_search, "best", radius), routes):
+            theirs = Keyed.of(found.separations[:, None], found.right_rows[:, None])
+            best.merge(theirs, chosen[found.left_rows])
 
     improve(homes := block.route(None))
     improve(without(_route(block, separations), homes, count))

@@ -29,7 +29,8 @@ from ._space import Routes
 Answer = tuple[Array, Array]
 
 # A block goes to the shards in batches, so that their replies take bounded memory.
-_BATCH_QUERIES, _BATCH_SLOTS = 1 << 20, 1 << 24
+_BATCH_QUERIES = 1 << 20
+_BATCH_SLOTS = 1 << 24
 # The same for neighbours that are found only to pick some of their ranks.
 _PICKED_SLOTS = 1 << 22
 
@@ -59,6 +60,18 @@ class Keyed(NamedTuple):
     keys: Array
     exponents: Array
     rows: Array
+
+    @classmethod
+    def of(cls, distances: Array, rows: Array) -> "Keyed":
+        """Distances serve as keys. An array that came over the network may be misaligned."""
+        exponents = np.zeros(distances.shape, np.int16)
+        return cls(packed(distances, distances.dtype), exponents, packed(rows, INT64))
+
+    def merge(self, other: "Keyed", queries: Array) -> None:
+        """Keeps the nearest of both. `queries` says which of these each of the other's is."""
+        positions = packed(queries, INT64)
+        structs = self.as_struct(), other.as_struct()
+        check(library.bkd_keyed_neighbors_merge(*structs, address(positions)))
 
     def as_struct(self) -> abi.KeyedNeighbors:
         code = float_code(self.keys.dtype)
@@ -97,15 +110,15 @@ def _batches(block: Block, queries: int) -> Iterator[tuple[slice, Block]]:
 
 
 def _nearest_others(block: Block, k: int, bound: float) -> Answer:
-    distances, rows = nearest(block, k + 1, bound)
-    is_own = rows == block.first_row + np.arange(len(rows))[:, None]
-    is_past = np.logical_or.accumulate(is_own[:, :-1], axis=1)
-    distances, rows = (np.where(is_past, x[:, 1:], x[:, :-1]) for x in (distances, rows))
-    return distances, rows
+    found = Keyed.of(*nearest(block, k + 1, bound))
+    check(library.bkd_keyed_neighbors_drop_own_rows(found.as_struct(), block.first_row))
+    kept = len(block.queries) * k
+    return found.keys.ravel()[:kept].reshape(-1, k), found.rows.ravel()[:kept].reshape(-1, k)
 
 
 def nearest(block: Block, k: int, bound: float) -> Answer:
-    call, shape = block.call, (len(block.queries), k)
+    call = block.call
+    shape = len(block.queries), k
     if isinstance(block.searched, Shard):
         block.workers.add(get_worker().address)
         invalid = "pad" if call.pads else "raise"
@@ -113,7 +126,8 @@ def nearest(block: Block, k: int, bound: float) -> Answer:
             return NearestSearch(params, k, bound).find(Table("x", block.queries, block.first_row))
 
     # Keys have the queries' type, so that those of finer queries merge in their true order.
-    keys, rows = np.full(shape, np.inf, block.queries.dtype), np.full(shape, call.points, INT64)
+    keys = np.full(shape, np.inf, block.queries.dtype)
+    rows = np.full(shape, call.points, INT64)
     for part, batch in _batches(block, _BATCH_SLOTS // k):
         _search_shards(batch, bound, keys[part], rows[part])
     return keys.astype(call.space.dtype, copy=False), rows
@@ -121,7 +135,9 @@ def nearest(block: Block, k: int, bound: float) -> Answer:
 
 def _search_shards(block: Block, bound: float, keys: Array, rows: Array) -> None:
     """The outputs come as empty slots. `keys` ends as distances."""
-    call, k, best = block.call, keys.shape[1], Keyed(keys, np.zeros(keys.shape, np.int16), rows)
+    call = block.call
+    k = keys.shape[1]
+    best = Keyed.of(keys, rows)
     search = partial(_search, k, bound, call.p, call.points)
     homes = block.route(None)
     _merge(best, block, search, homes)
@@ -150,7 +166,8 @@ def without(routes: Routes, homes: Routes, queries: int) -> Routes:
 
 def _key_bounds(best: Keyed, dtype: FloatType) -> Array:
     """Each query's k-th key. One beyond the float type's range is rounded up into it."""
-    bounds, exponents = best.keys[:, -1].astype(np.float64), best.exponents[:, -1]
+    bounds = best.keys[:, -1].astype(np.float64)
+    exponents = best.exponents[:, -1]
     bounds[exponents < 0] = np.finfo(dtype).smallest_normal
     bounds[exponents > 0] = np.inf
     return bounds
@@ -164,9 +181,7 @@ def _merge(
         keys, exponents = (packed(array, array.dtype) for array in found[:2])
         theirs = Keyed(keys, exponents, _scratch.rows(keys.shape))
         theirs.rows[...] = found.rows
-        positions = packed(chosen[answered], INT64)
-        arguments = best.as_struct(), theirs.as_struct(), address(positions)
-        check(library.bkd_keyed_neighbors_merge(*arguments))
+        best.merge(theirs, chosen[answered])
 
 
 def _search(
@@ -181,10 +196,12 @@ def _search(
 ) -> Reply:
     points = shard.index.points
     exponents = np.empty((len(queries), min(k, points)), np.int16)
-    keys, local = np.empty(exponents.shape, queries.dtype), _scratch.rows(exponents.shape)
+    keys = np.empty(exponents.shape, queries.dtype)
+    local = _scratch.rows(exponents.shape)
     with searching(shard.index, p, counts) as params:
         search = NearestSearch(params, min(k, points), bound, return_keys=True)
-        search.key_bounds, search.key_exponents = key_bounds, exponents
+        search.key_bounds = key_bounds
+        search.key_exponents = exponents
         search.write(Table("x", queries), (keys, local))
     if (local[:, -1] < points).all():
         return slice(None), Keyed(keys, exponents, shard.global_rows(local))

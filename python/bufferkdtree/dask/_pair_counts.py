@@ -95,7 +95,9 @@ def _count(
     number: int,
     shard: Shard,
 ) -> Array | int:
-    started, index, box = cluster_time(), shard.index, shard.describe().box
+    started = cluster_time()
+    index = shard.index
+    box = shard.describe().box
     counts: Counts = Counter()
     total: Array | int = 0
     if index.dtype != reach.space.dtype:

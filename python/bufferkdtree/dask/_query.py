@@ -49,7 +49,8 @@ class Block:
 
     def route(self, radii: Array | None) -> Routes:
         """To every shard within the radii, or without them to the nearest."""
-        call, searched = self.call, self.searched
+        call = self.call
+        searched = self.searched
         with timing(self.counts, "batch_indexing"):
             notes = searched.notes if isinstance(searched, Remote) else [searched.describe()]
             boxes = np.array([note.box for note in notes])
@@ -69,7 +70,8 @@ class Block:
                 shard: tuple(a.take(chosen, axis=0) if a.ndim else a for a in arrays)
                 for shard, chosen in routes.items()
             }
-        visit, started = partial(_visit, search), time.perf_counter_ns()
+        visit = partial(_visit, search)
+        started = time.perf_counter_ns()
         if isinstance(self.searched, Shard):
             replies = {0: visit(self.searched, *requests[0])} if requests else {}
         else:
@@ -165,7 +167,8 @@ def _answer_block(
     values: Any,
     *more: Any,
 ) -> Any:
-    space, started = call.space, cluster_time()
+    space = call.space
+    started = cluster_time()
     counts: Counts = Counter()
     with timing(counts, "batch_indexing"):
         table = block_table("x", values, (rows, space.columns), first_row)

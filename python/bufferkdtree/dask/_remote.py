@@ -20,6 +20,8 @@ from dask.utils import parse_timedelta
 from distributed import Reschedule, Worker, WorkerPlugin, get_worker
 from distributed.protocol import to_serialize
 
+from . import _internals
+
 # A caller that is waiting asks this often whether the other worker still counts as alive.
 _POLL_SECONDS = 1.0
 _RETRY_SECONDS = 0.1
@@ -58,8 +60,8 @@ class AnswerCalls(WorkerPlugin):  # type: ignore[misc]
     def setup(self, worker: Worker) -> None:
         self._worker = worker
         start = partial(setattr, _answering, "worker", worker)
-        self._threads = ThreadPoolExecutor(worker.state.nthreads, self.name, start)
-        worker.handlers["bufferkdtree_call"] = self._handle
+        self._threads = ThreadPoolExecutor(_internals.thread_count(worker), self.name, start)
+        _internals.receive_calls(worker, self._handle)
 
     def teardown(self, worker: Worker) -> None:
         self._threads.shutdown(wait=False)
@@ -69,17 +71,17 @@ class AnswerCalls(WorkerPlugin):  # type: ignore[misc]
 
     async def answer(self, request: _Request) -> _Reply:
         results: dict[Any, Any] = {}
-        data, loop = self._worker.data, asyncio.get_running_loop()
+        data = self._worker.data
+        loop = asyncio.get_running_loop()
         # Spilled results are read back one at a time, since they do not fit together.
-        spilled = [key for key in request.arguments if key in getattr(data, "slow", ())]
+        spilled = _internals.spilled(self._worker, request.arguments)
         for keys in [request.arguments.keys() - spilled, *([key] for key in spilled)]:
             held = {key: data[key] for key in keys if key in data}
             try:
                 results |= await loop.run_in_executor(self._threads, request.apply, held)
             except Exception as error:
                 # A worker that is closing refuses work, which is no fault of the request.
-                is_closing = self._worker.status.name.startswith("clos")
-                return _Reply({}, None if is_closing else error)
+                return _Reply({}, None if _internals.is_closing(self._worker) else error)
         return _Reply(results)
 
 
@@ -98,7 +100,7 @@ class Remote:
         worker = get_worker()
         by_key = {self._keys[number]: given for number, given in arguments.items()}
         calls = self._call_all(worker, _Request(function, by_key))
-        results = asyncio.run_coroutine_threadsafe(calls, worker.loop.asyncio_loop).result()
+        results = asyncio.run_coroutine_threadsafe(calls, _internals.event_loop(worker)).result()
         return {number: results[self._keys[number]] for number in arguments}
 
     async def _call_all(self, worker: Worker, request: _Request) -> dict[Any, Any]:
@@ -128,7 +130,7 @@ class Remote:
     async def _locate(self, worker: Worker, keys: list[Any]) -> dict[Any, str]:
         found = {key: self._addresses[key] for key in keys if key in self._addresses}
         if unknown := [key for key in keys if key not in found]:
-            holders = await worker.scheduler.who_has(keys=unknown)
+            holders = await _internals.holders(worker, unknown)
             if not all(holders.values()):
                 raise Reschedule  # the scheduler runs this task again when the result is back
             found |= {key: addresses[0] for key, addresses in holders.items()}
@@ -142,11 +144,11 @@ async def _ask(worker: Worker, address: str, request: _Request) -> _Reply:
         plugin: AnswerCalls = worker.plugins[AnswerCalls.name]
         return await plugin.answer(request)
     key = next(iter(request.arguments))
-    sent = worker.rpc(address).bufferkdtree_call(request=to_serialize(request))
-    reply: asyncio.Future[dict[str, _Reply]] = asyncio.ensure_future(sent)
+    reply: asyncio.Future[dict[str, _Reply]]
+    reply = _internals.send_call(worker, address, to_serialize(request))
     try:
         while not (await asyncio.wait([reply], timeout=_POLL_SECONDS))[0]:
-            if address not in (await worker.scheduler.who_has(keys=[key]))[key]:
+            if address not in (await _internals.holders(worker, [key]))[key]:
                 return _Reply({})
         return reply.result()["reply"]
     except OSError:

@@ -14,6 +14,7 @@ from .._input.arrays import Array
 from .._native.imports import register_at_fork
 from .._search import SearchParameters
 from ._counting import Counts, timing
+from ._internals import thread_count
 from ._remote import this_worker
 from ._space import Space, bounds
 
@@ -78,7 +79,7 @@ def searching(
     index: Index, p: float, counts: Counts, invalid: str = "raise"
 ) -> Iterator[SearchParameters]:
     """A turn on this worker's threads. It adds what the index did to `counts`."""
-    params = SearchParameters(index, p, this_worker().state.nthreads, invalid=invalid)
+    params = SearchParameters(index, p, thread_count(this_worker()), invalid=invalid)
     with _search_lock, timing(counts, "worker_computing"):
         index.stats.reset()
         yield params
@@ -87,7 +88,7 @@ def searching(
 
 def build_index(space: Space, points: Array) -> Index:
     with _search_lock:
-        return space.build(points, this_worker().state.nthreads)
+        return space.build(points, thread_count(this_worker()))
 
 
 # Not a class method: cloudpickle would send that by value, and fail on the lock.

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from .._index import Index, Placement
-from .._input.arrays import FLOAT64, INT64, Array, FloatType, address, matrix, packed
+from .._input.arrays import FLOAT64, INT64, Array, FloatType, address, advise, matrix, packed
 from .._input.metrics import keeps_rows
+from .._input.table import FLOAT64_HINT
 from .._native import abi
 from .._native.abi import library
 from .._native.calls import check
 from .._native.handles import NeighborsHandle
-from .._search import SearchParameters
-from .._within import result_array
+from .._native.results import result_array
 
 # For each shard that gets any rows of the input, their ascending positions.
 Routes = dict[int, Array]
@@ -58,11 +58,9 @@ class Space:
         return index
 
     def choose_splits(self, sample: Array, rows: Array, shards: int) -> Array:
-        splits, sample, rows = (
-            np.zeros(shards - 1, abi.Split),
-            self._read(sample),
-            packed(rows, INT64),
-        )
+        splits = np.zeros(shards - 1, abi.Split)
+        sample = self._read(sample)
+        rows = packed(rows, INT64)
         arguments = self._sharding(shards), matrix(sample), address(rows), _as_splits(splits)
         check(library.bkd_sharding_choose_splits(*arguments))
         return splits
@@ -88,7 +86,8 @@ class Space:
         pads: bool = True,
     ) -> Routes:
         """The queries for each of the `boxes`. Without radii, a query goes to the nearest."""
-        queries, boxes = self._read(queries), packed(boxes, self.dtype)
+        queries = self._read(queries)
+        boxes = packed(boxes, self.dtype)
         each = packed(np.asarray(() if radii is None else radii), FLOAT64)
         inputs = matrix(queries), address(boxes), address(each), each.size
         sharding = self._sharding(len(boxes), p, first_row, pads)
@@ -98,9 +97,11 @@ class Space:
 
     def finish(self, nearest: abi.KeyedNeighbors, missing: int, p: float, first_row: int) -> None:
         """Turns keys into distances, in place."""
-        arguments = self._sharding(1, p, first_row), nearest, missing
-        params = SearchParameters(self.empty_index)  # adds the advice to an overflow
-        params.run(lambda _: check(library.bkd_sharding_finish(*arguments)), 0, 0)
+        try:
+            check(library.bkd_sharding_finish(self._sharding(1, p, first_row), nearest, missing))
+        except ValueError as error:
+            advise(error, self.dtype, FLOAT64_HINT)
+            raise
 
     def _read(self, rows: Array) -> Array:
         """As the library's metric takes them. What came over the network may be misaligned."""

@@ -15,6 +15,7 @@ from .._input.arrays import Array, float_type
 from .._input.containers import doubles, refuse_other_types, scaled, unwrap
 from .._input.table import Table, table_of
 from .._input.units import Unit, Units, scales
+from ._internals import empty_partition
 
 # The library answers a larger batch faster, and every block costs the scheduler some tasks.
 _MIN_BLOCK_ROWS = 2**14
@@ -29,7 +30,7 @@ def as_lazy(name: str, values: Any) -> tuple[da.Array, Array | None]:
     if hasattr(type(values), "dims") and hasattr(type(values), "data"):  # xarray's DataArray
         values = values.data
     elif hasattr(type(values), "map_partitions") and hasattr(type(values), "dtypes"):
-        sample, _ = unwrap(name, values._meta)
+        sample, _ = unwrap(name, empty_partition(values))
         dtype = Table(name, sample).dtype if sample.ndim == 2 else sample.dtype
         meta = np.empty((0, *sample.shape[1:]), dtype)
         values = partitions(values, meta)
@@ -126,7 +127,8 @@ def in_blocks(values: da.Array | Array, lengths: Sequence[int]) -> da.Array:
 
 def block_table(name: str, block: Any, shape: tuple[float, int], first_row: int) -> Table:
     """On a worker, a block as a table whose errors name the row in the whole array."""
-    values, (rows, columns) = unwrap(name, block)[0], shape
+    values = unwrap(name, block)[0]
+    rows, columns = shape
     # Dask takes an array's chunks on trust, but wrong ones would shift the row numbers.
     if values.shape[1:] != (columns,) or not (math.isnan(rows) or values.shape[0] == rows):
         sizes = f"expected shape {shape}, received {values.shape}"

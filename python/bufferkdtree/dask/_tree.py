@@ -307,7 +307,9 @@ class DistributedKDTree:
                 None if mu_bins is None else bin_edges("mu_bins", mu_bins, NO_UNIT),
             )
             binning = Bins(edges, one_of("line_of_sight", line_of_sight, codes.LINES_OF_SIGHT))
-            sides, others, their_space = (weights, None), None, self._space
+            sides = (weights, None)
+            others = None
+            their_space = self._space
             if other is not None:
                 space, their_space, others = self._paired_with(graph, other)
                 call = replace(call, space=space)
@@ -324,7 +326,7 @@ class DistributedKDTree:
     def friends_of_friends(self, r: float, *, p: float | None = None) -> da.Array:
         """The lazy labels of `KDTree.friends_of_friends`, in the blocks of the data."""
         with self._job(p) as (graph, call):
-            radius = float(one_radius("r", r, self._length_unit))
+            radius = one_radius("r", r, self._length_unit)
             _reductions.friends_of_friends(SearchParameters(self._space.empty_index, p), radius)
             add_groups(graph, call, radius, self._layout.shards(graph), self._lengths)
             return graph.array("labels", self._lengths, (), INT64)
@@ -361,10 +363,8 @@ class DistributedKDTree:
     def _neighbors(
         self, search: Search, answer: Callable[..., Any], k: int, bound: Any, ranks: Array | None
     ) -> tuple[da.Array, da.Array]:
-        bound, graph = (
-            _shapes.one_length("distance_upper_bound", bound, self._length_unit),
-            search.graph,
-        )
+        bound = _shapes.one_length("distance_upper_bound", bound, self._length_unit)
+        graph = search.graph
         self._check_search(SearchParameters(self._space.empty_index), bound)
         for number, found in enumerate(search.add("search", 1, partial(answer, k, bound, ranks))):
             graph.pick("distances", (number, 0), found, 0)
@@ -428,7 +428,8 @@ class DistributedKDTree:
     def _plan(self, queries: int, k: int, settings: CostSettings | None) -> Plan:
         if not isinstance(settings, CostSettings | None):
             raise TypeError(f"settings must be a CostSettings, got {settings!r}")
-        workers, given = Workers.of(self._client), asdict(settings or CostSettings())
+        workers = Workers.of(self._client)
+        given = asdict(settings or CostSettings())
         known = CostSettings(
             bytes_per_cell=self.dtype.itemsize, threads=workers.threads, memory=workers.memory
         )

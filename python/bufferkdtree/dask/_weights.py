@@ -19,7 +19,8 @@ from ._tables import as_numbers, in_blocks
 
 def as_weights(client: Client, weights: Any, lengths: list[int]) -> da.Array:
     """One for each point of blocks with these lengths. Lazy ones keep their own blocks."""
-    values, points = as_numbers(client, "weights", weights, None), sum(lengths)
+    values = as_numbers(client, "weights", weights, None)
+    points = sum(lengths)
     if values.shape != (points,):
         raise ValueError(f"weights: expected shape {(points,)}, received {values.shape}")
     return in_blocks(values, lengths) if isinstance(values, np.ndarray) else values

@@ -93,8 +93,10 @@ def _put_in_order(block: Block, lists: RadiusNeighbors, mixed: Array) -> None:
     counts = np.diff(lists.offsets)[mixed]
     sizes = np.frexp(counts)[1]
     for size in np.unique(sizes):
-        chosen, own_counts = mixed[sizes == size], counts[sizes == size]
-        slots, k = _slots(lists.offsets[chosen], own_counts), int(own_counts.max())
+        chosen = mixed[sizes == size]
+        own_counts = counts[sizes == size]
+        slots = _slots(lists.offsets[chosen], own_counts)
+        k = int(own_counts.max())
         bound = float(np.nextafter(float(lists.distances[slots].max()), np.inf))
         distances, rows = nearest(replace(block, queries=block.queries[chosen]), k, bound)
         is_listed = np.arange(k) < own_counts[:, None]
@@ -113,7 +115,8 @@ def _count(p: float, shard: Shard, counts: Counts, queries: Array, radii: Array)
 
 def _sum(p: float, shard: Shard, counts: Counts, queries: Array, radii: Array) -> Array:
     assert shard.values is not None
-    rows, weights = packed(radii, FLOAT64).reshape(len(queries), -1), packed(shard.values, FLOAT64)
+    rows = packed(radii, FLOAT64).reshape(len(queries), -1)
+    weights = packed(shard.values, FLOAT64)
     with searching(shard.index, p, counts) as params:
         return _reductions.sum_within(params, Table("x", queries), rows, weights)
 

@@ -9,14 +9,15 @@ from distributed import Client
 
 from .._input.arrays import INT64
 from .._native.codes import MAX_POINTS
-from ._placement import KeepResidents
+from ._internals import KeepResidents
 from ._remote import AnswerCalls
 from ._space import Space
 
 # The fraction of a worker's memory that one shard may take. Building takes several times more.
 _SHARD_FRACTION = 1 / 16
 # So a worker's points are built as this many shards, as long as each has at least these bytes.
-_SHARDS_A_WORKER, _MIN_SHARD_BYTES = 8, 16 << 20
+_SHARDS_A_WORKER = 8
+_MIN_SHARD_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ from .._native.codes import MAX_COLUMNS
 from .._native.warnings import warn
 from .._nearest import NearestSearch
 from .._search import SearchParameters
-from .._within import RadiusNeighbors
+from .._within import Radii, RadiusNeighbors
 from . import _hand_over, _parameters, _trees
 
 _FLOAT64_HINT = 'float_type="double"'
@@ -376,7 +376,7 @@ class RadiusEstimator(RadiusNeighborsMixin, IndexEstimator):  # type: ignore[mis
         return _hand_over.within(twin, None if queries is None else self._plain(queries), radii)
 
     def _within_index(
-        self, queries: Table | None, radii: Array, with_distances: bool
+        self, queries: Table | None, radii: Radii, with_distances: bool
     ) -> RadiusNeighbors:
         params, listing = self._search_parameters(), 0 if with_distances else LIST_NO_DISTANCES
         if queries is None:

@@ -7,10 +7,10 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 
 from .._index import Index, Placement
-from .._input.arrays import FLOAT64, INT64, Array, FloatType, float_type
+from .._input.arrays import FLOAT64, INT64, FloatType, float_type
 from .._input.metrics import given_parameters
 from .._input.table import Table
-from .._within import RadiusNeighbors
+from .._within import Radii, RadiusNeighbors
 from . import _parameters
 
 
@@ -67,13 +67,13 @@ def twin(model: BaseEstimator, kind: type[BaseEstimator], **overrides: Any) -> A
     return other.set_params(**shared | overrides)
 
 
-def within(model: Any, queries: Any, radii: Array) -> RadiusNeighbors:
+def within(model: Any, queries: Any, radii: Radii) -> RadiusNeighbors:
     """A twin's neighbours as the library lists them: nearest first, within each radius."""
-    distances, rows = model.radius_neighbors(queries, float(radii.max()), sort_results=True)
+    distances, rows = model.radius_neighbors(queries, float(np.max(radii)), sort_results=True)
     counts = list(map(len, rows))
     owners = np.repeat(np.arange(len(rows)), counts)
     distances, rows = np.concatenate(list(distances)), np.concatenate(list(rows)).astype(INT64)
-    if radii.ndim:
+    if isinstance(radii, np.ndarray):
         is_kept = distances <= radii[owners]
         owners, rows, distances = owners[is_kept], rows[is_kept], distances[is_kept]
     return RadiusNeighbors(np.searchsorted(owners, np.arange(len(counts) + 1)), rows, distances)

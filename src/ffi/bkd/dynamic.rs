@@ -209,6 +209,26 @@ pub unsafe extern "C" fn bkd_dynamic_get_ids(
     })
 }
 
+/// Copies the live points with these `count` ids as packed rows, in the index's float type. `length`
+/// is `count` times the columns.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bkd_dynamic_copy_points(
+    index: *const bkd_dynamic,
+    ids: *const i64,
+    count: size_t,
+    points: *mut c_void,
+    length: size_t,
+) -> i32 {
+    // SAFETY: the caller keeps the header's conventions.
+    status(|| unsafe {
+        let mut arrays = Arrays::default();
+        let ids = arrays.input("ids", slice("ids", ids, count)?);
+        with_dynamic!(&*borrow("index", index)?.read(), index => {
+            Ok(index.copy_points(ids, arrays.output("points", points.cast(), length)?)?)
+        })
+    })
+}
+
 /// Builds a static index of the live points, in the order of their ids.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bkd_dynamic_freeze(

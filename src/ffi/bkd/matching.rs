@@ -13,7 +13,7 @@ use super::query::{Arrays, BKD_PAD_INVALID, CommonOptions};
 use crate::ffi::any_index::{AnyIndex, CFloat};
 use crate::ffi::guard::{Outcome, invalid, status};
 use crate::ffi::pointers::{borrow, free, hand_over, optional_slice, slice};
-use crate::{Find, Index, Matches, Radii};
+use crate::{Find, Index, Matches, Radii, sky_to_radians};
 
 /// Each left row's nearest pair.
 pub const BKD_FIND_BEST: i32 = 0;
@@ -115,6 +115,25 @@ pub unsafe extern "C" fn bkd_index_build_sky(
                 options.builder()?.build_sky(positions.rows())?,
             )))
         })
+    })
+}
+
+/// Writes (RA, Dec) in degrees as the packed rows of (latitude, longitude) in radians that a match on
+/// the sky searches, for the `bkd_sharding_` functions. A position that matches nothing gets NaN.
+/// `length` is twice the rows.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bkd_sky_to_radians(
+    positions: *const bkd_matrix,
+    angles: *mut f64,
+    length: size_t,
+) -> i32 {
+    // SAFETY: the caller keeps the header's conventions.
+    status(|| unsafe {
+        let positions = borrow("positions", positions)?.view("positions", 0)?;
+        let mut arrays = Arrays::default();
+        arrays.table(&positions);
+        let angles = arrays.output("angles", angles, length)?;
+        Ok(sky_to_radians(positions.rows(), angles)?)
     })
 }
 

@@ -46,6 +46,27 @@ pub unsafe extern "C" fn bkd_keyed_neighbors_merge(
     })
 }
 
+/// For queries that are the points from `first_row` on: leaves out each one's own row, or else its
+/// last neighbour. The others, `k - 1` for each query, end up packed at the start of the arrays. The
+/// keys may already be distances.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bkd_keyed_neighbors_drop_own_rows(
+    nearest: *const bkd_keyed_neighbors,
+    first_row: i64,
+) -> i32 {
+    // SAFETY: the caller keeps the header's conventions.
+    status(|| unsafe {
+        let nearest = borrow("nearest", nearest)?;
+        let arrays = &mut Arrays::default();
+        match nearest.float_type {
+            BKD_F32 => nearest.view::<f32>(arrays)?.drop_own_rows(first_row),
+            BKD_F64 => nearest.view::<f64>(arrays)?.drop_own_rows(first_row),
+            code => return Err(unknown_float_type(code)),
+        }
+        Ok(())
+    })
+}
+
 /// Turns merged keys into distances, in place. It fails if the float type cannot hold one, except
 /// in a slot whose row is `missing_index`. The f64 keys of an f32 index become distances that are
 /// rounded to f32.

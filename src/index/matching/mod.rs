@@ -7,3 +7,4 @@ mod shared_radius;
 mod sky;
 
 pub use query::Match;
+pub use sky::sky_to_radians;

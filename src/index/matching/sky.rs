@@ -57,6 +57,15 @@ impl<T: Real> RowSource<T> for SkyRows<'_, T> {
     }
 }
 
+/// Writes (RA, Dec) in degrees as the packed rows of (latitude, longitude) in radians that a match
+/// on the sky searches, for a [`Sharding`](crate::Sharding). A position that matches nothing gets NaN.
+pub fn sky_to_radians<'p>(positions: impl Into<Rows<'p, f64>>, into: &mut [f64]) -> Result<()> {
+    let positions = SkyRows::new(positions.into())?;
+    let values = 2 * positions.0.rows() as u128;
+    expect_size("length of the angles", values, into.len())?;
+    positions.read(0, into)
+}
+
 impl IndexBuilder<'_, f64> {
     /// Builds the index of a catalogue of (RA, Dec) in degrees, for [`Index::matches_sky`].
     ///

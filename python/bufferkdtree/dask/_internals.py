@@ -1,4 +1,7 @@
-"""The scheduler's part: it keeps resident results in place, and in memory while they are in use.
+"""Every use of what Dask does not document. pyproject.toml caps its version for the sake of these.
+
+Most is the scheduler's plugin, which keeps resident results in place, and in memory while they are
+in use.
 
 Left to itself, Dask copies a result to every worker whose task depends on it. So a task that needs
 many large results depends on a small gate, and reaches them through `Remote`:
@@ -11,14 +14,67 @@ many large results depends on a small gate, and reaches them through `Remote`:
 3. If one is lost, its gate is dropped too, so the readers wait until Dask has made both again.
 """
 
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
-from distributed import Scheduler, SchedulerPlugin
+from dask.task_spec import Task
+from distributed import Scheduler, SchedulerPlugin, Worker
 
 # The ends of the names of these two kinds of step.
-RESIDENT, GATE = "_resident", "_gate"
+RESIDENT = "_resident"
+GATE = "_gate"
 
 _UNNEEDED = ("released", "forgotten", "erred")
+
+
+class NamedTask(Task):  # type: ignore[misc]
+    """The scheduler's plugin and `Remote` know tasks by their keys, which fusion would change."""
+
+    __slots__ = ()
+    block_fusion = True
+
+
+def empty_partition(frame: Any) -> Any:
+    """The pandas frame, without rows, that a Dask frame's partitions are like."""
+    return frame._meta
+
+
+def thread_count(worker: Worker) -> int:
+    return int(worker.state.nthreads)
+
+
+def seconds_behind_scheduler(worker: Worker) -> float:
+    return float(worker.scheduler_delay)
+
+
+def is_closing(worker: Worker) -> bool:
+    return bool(worker.status.name.startswith("clos"))
+
+
+def spilled(worker: Worker, keys: Iterable[Any]) -> list[Any]:
+    """Those whose results lie on the worker's disk."""
+    return [key for key in keys if key in getattr(worker.data, "slow", ())]
+
+
+def event_loop(worker: Worker) -> asyncio.AbstractEventLoop:
+    loop: asyncio.AbstractEventLoop = worker.loop.asyncio_loop
+    return loop
+
+
+def receive_calls(worker: Worker, handler: Callable[..., Awaitable[Any]]) -> None:
+    """`handler(request=...)` answers each `send_call` to this worker."""
+    worker.handlers["bufferkdtree_call"] = handler
+
+
+def send_call(worker: Worker, address: str, request: Any) -> asyncio.Future[Any]:
+    sent: Awaitable[Any] = worker.rpc(address).bufferkdtree_call(request=request)
+    return asyncio.ensure_future(sent)
+
+
+async def holders(worker: Worker, keys: list[Any]) -> dict[Any, list[str]]:
+    """The addresses of the workers that hold each key, as the scheduler knows them."""
+    return dict(await worker.scheduler.who_has(keys=keys))
 
 
 class KeepResidents(SchedulerPlugin):  # type: ignore[misc]
@@ -46,7 +102,8 @@ class KeepResidents(SchedulerPlugin):  # type: ignore[misc]
         _place(task, finish)
 
     def _let_go(self, gate: Any) -> None:
-        scheduler, holder = self._scheduler, _holder(gate.key)
+        scheduler = self._scheduler
+        holder = _holder(gate.key)
         gate = scheduler.tasks.get(gate.key, gate)
         if gate.state in _UNNEEDED and holder in scheduler.clients:
             held = [task.key for task in scheduler.clients[holder].wants_what]
