@@ -6,6 +6,8 @@
 #   make test-cluster          kill and cut off Dask workers, in network namespaces (Linux)
 #   make check-ports           run the wheels' libraries on old glibc, under qemu and under Wine
 #   make lint                  check formatting, lints, types and the committed header
+#   make docs                  build the Python reference in target/docs
+#   make pictures              draw the guide's pictures again
 #   make bench [ARGS=...]      measure the library beside its peers
 #   make bench-gpu [ARGS=...]  check and measure a GPU
 #   make gpu-bundle            pack that benchmark for a machine with only NumPy
@@ -39,7 +41,7 @@ KIDDO = --manifest-path benches/kiddo/Cargo.toml
 
 .PHONY: library demo test lint bench bench-gpu fuzz install header packages tools
 .PHONY: test-core test-cluster gpu-bundle test-devices kernel-report
-.PHONY: wheels check-ports
+.PHONY: wheels check-ports docs pictures
 .NOTPARALLEL:
 
 # The link lets the package in python/ run in place, as it does in every environment below.
@@ -86,6 +88,13 @@ lint: library $(VENV)/lint/ready
 		|| { echo "$(HEADER) is stale: run 'make header'" >&2; exit 1; }
 	@$(GENERATE_CTYPES) | diff -u $(CTYPES) - \
 		|| { echo "$(CTYPES) is stale: run 'make header'" >&2; exit 1; }
+
+docs: library $(VENV)/docs/ready
+	$(VENV)/docs/bin/sphinx-build --quiet --fail-on-warning --fresh-env docs/reference target/docs
+	@echo "Open target/docs/index.html"
+
+pictures: library $(VENV)/examples/ready
+	$(VENV)/examples/bin/python scripts/draw_guide.py
 
 bench: library $(VENV)/benches/ready
 	@# Corrfunc compiles against GSL. Without it, its cases are skipped.
