@@ -77,7 +77,7 @@ def test_a_driver_replaces_no_signal_handler(device, driver):
         signal.raise_signal(signal.SIGUSR1)
         signal.raise_signal(signal.SIGUSR2)
     """
-    variables = POCL if driver == "PoCL" else stand_in(GPU=64, SIGNALS=1)
+    variables = POCL if driver == "PoCL" else stand_in(GPU=8, SIGNALS=1)
     assert python(script, device, **variables).stdout.split() == ["SIGUSR1", "SIGUSR2"]
 
 
@@ -110,7 +110,7 @@ def test_one_gpu_of_two_is_started_and_probed_once():
         for k in (9, 11):
             search(bufferkdtree.KDTree(points), k)
     """
-    trace = python(script, **TWO_POCL_DEVICES | stand_in(GPU=64, TRACE=1)).stderr
+    trace = python(script, **TWO_POCL_DEVICES | stand_in(GPU=8, TRACE=1)).stderr
     first, later = trace.split("later")
     assert re.findall("start device .|release context", trace) == ["start device 0"]
     assert "launch outer_product" in first
@@ -126,7 +126,7 @@ def test_a_gpu_that_loses_its_probe_is_released_and_its_twin_never_started():
             search(tree)
             assert tree.stats["bytes_to_device"] == 0
     """
-    driver = stand_in(GPU=64, TRACE=1, SLOW="outer_product")
+    driver = stand_in(GPU=8, TRACE=1, SLOW="outer_product")
     trace = python(script, **TWO_POCL_DEVICES | driver).stderr
     assert re.findall("start device .|release context", trace) == [
         "start device 0",
@@ -134,7 +134,7 @@ def test_a_gpu_that_loses_its_probe_is_released_and_its_twin_never_started():
     ]
 
 
-@pytest.mark.parametrize("late", [{}, {"LATE": 1}], ids=["at once", "at the launch"])
+@pytest.mark.parametrize("late", [{}, {"LATE": "launch"}], ids=["at once", "at the launch"])
 def test_a_full_gpu_is_left_at_its_first_refusal(late):
     script = """
         import bufferkdtree
@@ -146,7 +146,7 @@ def test_a_full_gpu_is_left_at_its_first_refusal(late):
             search(tree)
         print(tree.stats["bytes_to_device"])
     """
-    result = python(script, **stand_in(GPU=64, TRACE=1, **late))
+    result = python(script, **stand_in(GPU=8, TRACE=1, **late))
     after = result.stderr.split("full")[1]
     assert re.findall("refuse|release context|launch traverse", after) == [
         "refuse",

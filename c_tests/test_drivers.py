@@ -3,6 +3,7 @@
 import re
 import shutil
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -11,11 +12,26 @@ from harness import HERE, compile_with_support, run
 
 NAMED = POCL | {"BUFFERKDTREE_DEVICE": "opencl:0:0", "BUFFERKDTREE_SCHEDULE": "direct"}
 NVIDIA = "libnvidia-opencl.so.1"
+OUT_OF_RESOURCES = -5
 
 
 def plan(points=600, queries=50, **variables):
     """The plan of an exact search. All use one program, which PoCL has cached."""
     return reported(search(points, queries, 3, **variables), "plan")
+
+
+def python(script, **variables):
+    """Runs a script in which `ask` checks the answers of a tree of `points`."""
+    prelude = """
+        import sys, numpy as np
+        from bufferkdtree import CostSettings, DeviceError, KDTree
+        points = np.random.default_rng(0).random((5000, 3), np.float32)
+        def ask(tree):
+            expected = KDTree(points, device="cpu").query(points, 10)
+            np.testing.assert_equal(tree.query(points, 10), expected)
+    """
+    source = textwrap.dedent(prelude) + textwrap.dedent(script)
+    return run(sys.executable, "-c", source, **variables)
 
 
 @pytest.fixture
@@ -100,7 +116,11 @@ def test_long_launches_get_less_work_whatever_the_event_times(times):
     assert later_items * later_leaves < items * leaves / 2
 
 
-@pytest.mark.parametrize("late", [{}, {"LATE": 1}], ids=["at once", "at the launch"])
+@pytest.mark.parametrize(
+    "late",
+    [{}, {"LATE": "launch"}, {"LATE": "event"}, {"LATE": "launch", "CODE": OUT_OF_RESOURCES}],
+    ids=["at once", "at the launch", "in its event", "out of resources"],
+)
 def test_a_refused_allocation_is_tried_again_with_less(late):
     # The points take 510 kB, and the queries 250 kB.
     assert re.search(r"\d+ chunks", plan(30_000, 2000, **NAMED, **stand_in(FREE=300_000, **late)))
@@ -113,6 +133,88 @@ def test_a_refused_allocation_is_tried_again_with_less(late):
 def test_a_large_batch_keeps_the_faster_kernel(slow, shares):
     found = plan(40, 1100, **NAMED, **stand_in(GPU=1, SLOW=slow))
     assert ("work-group kernel" in found) == shares
+
+
+def test_a_process_races_the_kernels_once_and_keeps_the_answers():
+    script = """
+        for _ in range(2):
+            ask(KDTree(points))
+            print("index done", file=sys.stderr)
+    """
+    trace = python(script, **NAMED, **stand_in(GPU=1, TRACE=1)).stderr
+    first, second, _ = (
+        [int(items) for items in re.findall(r"launch find_homes (\d{4,})", part)]
+        for part in trace.split("index done")
+    )
+    # Launches are rounded up to work-groups of 128.
+    assert first == [2048, 2048, 3072]
+    assert second == [5120]
+
+
+def test_a_slow_kernel_does_not_lower_the_estimate_of_the_other():
+    script = "print(KDTree(points).explain(points, 10).candidates[0].compute)"
+    variables = NAMED | stand_in(GPU=1, SLOW="traverse_shared")
+    with_both = float(python(script, **variables).stdout)
+    slow_alone = float(python(script, BUFFERKDTREE_KERNEL="work-group", **variables).stdout)
+    assert 20 * with_both < slow_alone
+
+
+def test_a_batch_that_cannot_fill_the_gpu_is_priced_as_one_that_does():
+    script = """
+        settings = CostSettings(device_compute_rate=1e9, compute_rate=1e15)
+        for queries in (512, 132 * 1024, 4 * 132 * 1024):
+            many = np.broadcast_to(points[0], (queries, 3))
+            print(KDTree(points).explain(many, 10, settings).candidates[0].compute)
+    """
+    variables = NAMED | {"BUFFERKDTREE_SCHEDULE": "scan"} | stand_in(GPU=132)
+    few, filling, more = map(float, python(script, **variables).stdout.split())
+    assert few == pytest.approx(filling, rel=0.05)
+    assert more == pytest.approx(4 * filling, rel=0.05)
+
+
+def test_a_context_that_a_kernel_kills_is_released_and_not_tried_again():
+    script = """
+        tree, other = KDTree(points), KDTree(points)
+        other.query(points[:9], 10)
+        try:
+            ask(tree)
+        except DeviceError as error:
+            print(error)
+        print("failed", file=sys.stderr)
+        ask(other)
+        ask(tree)
+    """
+    result = python(script, **NAMED, **stand_in(FAULT="traverse", TRACE=1))
+    assert re.search("CL_OUT_OF_RESOURCES.*no longer responds", result.stdout)
+    assert "memory" not in result.stdout
+    steps = re.findall(r"start device|release context|failed|launch find_homes 5120", result.stderr)
+    search = "launch find_homes 5120"
+    assert steps[:3] == ["start device", search, "failed"]
+    # The other index held the context until its next call.
+    assert sorted(steps[3:]) == [search, search, "release context", "start device"]
+
+
+def test_a_dead_context_with_no_other_user_is_released_at_once():
+    trace = search(600, 5000, 3, status=1, **NAMED, **stand_in(FAULT="traverse", TRACE=1)).stderr
+    assert re.search("release context\n.*no longer responds", trace)
+
+
+def test_a_driver_that_mishandles_a_null_pointer_fails_the_self_test():
+    assert "self-test" in search(600, 50, 3, status=1, **NAMED, **stand_in(NO_NULL=1)).stderr
+
+
+def test_results_are_written_while_the_next_are_read():
+    program = compile_with_support(HERE / "clients" / "watched_search.c")
+    assert "\nread zero\nwait written\n" in run(program, **NAMED, **stand_in()).stderr
+
+
+@pytest.mark.parametrize(("queries", "streams"), [(1000, 1), (270_000, 2)])
+def test_a_search_in_chunks_has_several_streams_if_its_results_are_large(queries, streams):
+    variables = NAMED | {"BUFFERKDTREE_SCHEDULE": "buffered"} | stand_in(TRACE=1)
+    result = search(520, queries, 1, k=1, chunks=2, **variables)
+    assert "2 chunks" in reported(result, "plan")
+    # The self-test and the probe pin less.
+    assert result.stderr.count(f"pin {2 * 8 * queries // streams}\n") == streams
 
 
 def test_a_kernel_is_created_once_for_all_batches():

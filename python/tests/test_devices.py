@@ -78,6 +78,15 @@ def test_a_named_device_leaves_other_powers_to_the_cpu_and_says_so():
     assert tree.count_neighbors(tree, 0.3) == on_cpu.count_neighbors(on_cpu, 0.3)
 
 
+@pytest.mark.parametrize("workers", [1, 3])
+def test_large_results_arrive_in_parts(workers):
+    on_device, on_cpu = (KDTree(cloud(99), device=name) for name in ("opencl:0:0", "cpu"))
+    queries = cloud(200_001, seed=1)
+    assert_same(on_device.query(queries, K, workers=workers), on_cpu.query(queries, K))
+    found = on_device.query_radius(queries, 0.2, workers=workers)
+    assert_same(found, on_cpu.query_radius(queries, 0.2))
+
+
 @pytest.mark.parametrize("dtype", ["f4", ">f4", "f8", "i2"])
 def test_the_outer_product_matches_numpy(dtype, device):
     a, b = (cloud(301)[:, 0] * 99).astype(dtype)[::-2], (cloud(70)[:, 1] * 99).astype(dtype)

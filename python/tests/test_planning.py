@@ -32,6 +32,13 @@ def test_a_gpu_gets_the_large_job_and_the_cpu_the_small_one():
     assert estimate(**LARGE | {"queries": 1000}, settings=settings).choice.startswith("cpu")
 
 
+def test_a_gpu_does_not_get_a_scan_that_fills_four_of_its_multiprocessors():
+    settings = CostSettings(**GPU | {"device_setup": 0})
+    few = {"points": 1_000_000, "queries": 512, "columns": 32, "k": 10}
+    assert estimate(**few, settings=settings).choice.startswith("cpu")
+    assert estimate(**few | {"queries": 100_000}, settings=settings).choice.startswith("gpu, scan")
+
+
 def test_points_go_in_chunks_when_device_memory_is_short():
     assert estimate(**LARGE, settings=CostSettings(**GPU)).choice.endswith(" 1 chunk")
     short = estimate(**LARGE, settings=CostSettings(**GPU, device_memory=1e8))

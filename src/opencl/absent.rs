@@ -12,11 +12,12 @@ use crate::support::float::Real;
 
 pub(crate) struct Engine {
     pub fractions: MemoryFractions,
+    pub kernel: KernelChoice,
 }
 
 impl Engine {
-    pub fn new(fractions: MemoryFractions, _: KernelChoice) -> Self {
-        Self { fractions }
+    pub fn new(fractions: MemoryFractions, kernel: KernelChoice) -> Self {
+        Self { fractions, kernel }
     }
 
     pub fn run<T: Real>(
@@ -60,6 +61,10 @@ pub(crate) fn is_loaded() -> bool {
 
 pub(crate) fn list() -> Result<Vec<DeviceInfo>> {
     Err(MissingDevice::Feature.into())
+}
+
+pub(crate) fn is_out_of_memory(_: &Error) -> bool {
+    false
 }
 
 pub(crate) fn list_unasked() -> Vec<DeviceInfo> {

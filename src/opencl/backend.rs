@@ -62,6 +62,8 @@ impl<'a, H> DeviceBackend<'a, H> {
                 kind: devices[0].0.kind,
                 count: devices.len(),
                 rates: rates.fold(devices[0].1, DeviceRates::slower),
+                items_that_fill: devices.iter().map(|(info, _)| info.items_that_fill()).sum(),
+                lanes: engine.kernel.lanes(&devices[0].0, shape.k),
                 is_resident: devices.iter().all(|(info, _)| engine.is_resident(info.id)),
                 rounds,
             },

@@ -31,21 +31,34 @@ impl Batching {
         };
         let devices = layouts.len();
         let per_device = queries.div_ceil(devices);
-        // With several chunks every batch uploads the points again, so batches are as large as fits.
-        let (batch, streams) = if layouts.iter().any(|layout| layout.chunks > 1) {
-            (per_device, 1)
-        } else {
-            let batch = (per_device / (2 * MAX_STREAMS)).clamp(BATCH_SIZES.start, BATCH_SIZES.end);
-            let batches = per_device.div_ceil(batch);
-            let streams = (threads / devices).clamp(1, MAX_STREAMS).min(batches);
-            (per_device.div_ceil(batches), streams)
+        let least = layouts.iter().map(least_batch).fold(1, usize::max);
+        let usual = (per_device / (2 * MAX_STREAMS)).clamp(BATCH_SIZES.start, BATCH_SIZES.end);
+        let batches = per_device.div_ceil(usual.max(least));
+        let streams = (threads / devices).clamp(1, MAX_STREAMS).min(batches);
+        let streams = (2..=streams).rfind(|&streams| capacity(streams) >= least);
+        let (batch, streams) = match streams {
+            // With nothing to overlap, smaller batches would only send the chunks more often.
+            None if layouts.iter().any(|layout| layout.chunks > 1) => (per_device, 1),
+            streams => (per_device.div_ceil(batches), streams.unwrap_or(1)),
         };
-        let streams = if capacity(streams) == 0 { 1 } else { streams };
         Self {
             batch_size: batch.min(capacity(streams)),
             streams,
             threads: threads.div_ceil(devices * streams),
         }
+    }
+}
+
+/// The fewest queries that are worth a batch of their own. With several chunks each batch sends the
+/// points again, up to twice, and its results should be several times as large as that.
+fn least_batch(layout: &Layout) -> usize {
+    const RESULTS_PER_POINT_BYTE: usize = 8;
+    let shape = layout.shape;
+    let [_, _, keys, rows, ..] = shape.query_bytes();
+    let point_bytes = shape.nodes() * shape.node_bytes().iter().sum::<usize>();
+    match layout.chunks {
+        1 => 1,
+        _ => RESULTS_PER_POINT_BYTE * point_bytes / (keys + rows),
     }
 }
 
@@ -59,7 +72,7 @@ pub(super) struct BatchQueue {
 struct QueueState {
     /// The first query that no device has taken.
     next: usize,
-    /// The unanswered queries of each batch that has been taken.
+    /// The queries that have been taken and not answered.
     pending: Vec<Range<usize>>,
     /// The start and the error of the failed batch that comes first in the input. Keeping that one
     /// makes the reported error independent of timing.
@@ -90,13 +103,15 @@ impl BatchQueue {
         })
     }
 
-    /// Records that the next `count` unanswered queries of a batch now have their results.
-    pub fn mark_answered(&self, batch: &Range<usize>, count: usize) {
-        self.state().pending.retain_mut(|pending| {
-            pending.start += if pending.end == batch.end { count } else { 0 };
-            debug_assert!(pending.start <= pending.end);
-            pending.start < pending.end
-        });
+    /// Records that some queries of one batch now have their results.
+    pub fn mark_answered(&self, answered: Range<usize>) {
+        let pending = &mut self.state().pending;
+        let holder = pending
+            .iter()
+            .position(|range| range.contains(&answered.start));
+        let holder = pending.swap_remove(holder.expect("only a taken query is answered"));
+        let rest = [holder.start..answered.start, answered.end..holder.end];
+        pending.extend(rest.into_iter().filter(|range| !range.is_empty()));
     }
 
     pub fn fail(&self, batch: &Range<usize>, error: Error) {

@@ -57,6 +57,10 @@ pub(super) struct DeviceGroup {
     pub kind: DeviceKind,
     pub count: usize,
     pub rates: DeviceRates,
+    /// The work-items that keep all of them busy.
+    pub items_that_fill: usize,
+    /// The work-items that share one query's traversal in a small batch.
+    pub lanes: usize,
     /// Whether an earlier call has left the tree on them.
     pub is_resident: bool,
     /// The caller's figure for the buffer rounds.
@@ -87,6 +91,12 @@ impl DeviceGroup {
             // A scan shares through local memory, and a processor through its cache.
             _ => FULL_SHARING,
         };
+        // The rates are those of busy devices. A smaller batch leaves the rest of them idle.
+        let lanes = match layout.schedule {
+            Schedule::Scan => 1,
+            _ => self.lanes,
+        };
+        let occupying = batch.max(self.items_that_fill as f64 / lanes as f64);
         // A buffered batch passes over several chunks twice: at home, and then away from it.
         let uploads = match layout.chunks {
             1 => f64::from(!self.is_resident),
@@ -108,11 +118,11 @@ impl DeviceGroup {
         let searching = flops_per_query(job, layout.schedule);
         let search = [
             Step::new("stage", Host, batch * staging, batch * job.row_bytes()),
-            Step::new("order", Device, batch * regrouping, batch * read),
+            Step::new("order", Device, batch * regrouping, occupying * read),
             Step::new(
                 "search",
                 DeviceToHost,
-                batch * searching,
+                occupying * searching,
                 batch * job.result_bytes(),
             ),
         ];

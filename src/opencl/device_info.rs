@@ -137,6 +137,14 @@ impl DeviceInfo {
         (gpu.is_none(), gpu, self.id)
     }
 
+    /// The work-items that keep it busy.
+    pub(crate) fn items_that_fill(&self) -> usize {
+        match self.kind {
+            DeviceKind::Gpu => 1024 * self.compute_units,
+            _ => 128 * self.compute_units,
+        }
+    }
+
     /// Within one platform, devices at one address are partitions of a GPU, and so are distinct.
     fn is_another_view_of(&self, other: &Self) -> bool {
         let (a, b) = (self.hardware, other.hardware);

@@ -9,7 +9,6 @@ use super::cache::Cache;
 use super::device_info::DeviceInfo;
 use super::driver::{forked, is_out_of_memory, is_refusal_by, remember_this_process};
 use super::kernel_choice::KernelChoice;
-use super::launch_sizer::items_that_fill;
 use super::layout::{Config, Layout, MemoryFractions, Shape};
 use super::outcome::{Host, Outcome};
 use super::programs::ProgramKey;
@@ -81,7 +80,12 @@ impl Engine {
         }
     }
 
+    fn forget_lost_devices(&self) {
+        self.residents.forget(|resident| resident.runtime.is_lost());
+    }
+
     pub(super) fn resident(&self, id: DeviceId) -> Result<Arc<ResidentIndex>> {
+        self.forget_lost_devices();
         (self.residents).get(id, || Ok(Arc::new(ResidentIndex::new(Runtime::start(id)?))))
     }
 
@@ -121,6 +125,7 @@ impl Engine {
             let smaller = |layout: &Layout| layout.smaller(batching.streams, batching.batch_size);
             let can_shrink = layouts.iter().any(|layout| smaller(layout).is_some());
             if config.is_optional || !can_shrink || !is_out_of_memory(&error) {
+                self.forget_lost_devices();
                 self.give_up(config, &error);
                 left.reverse();
                 return Err(Unfinished {
@@ -241,11 +246,10 @@ impl<T: Real> Attempt<'_, '_, T> {
 
     /// Takes the first program that passes, or all that do if a batch is large enough to time them.
     fn start(&self, id: DeviceId, layout: Layout, context: &Context<T>) -> Result<Started> {
-        let resident = self.engine.resident(id)?;
-        let info = resident.runtime.info();
-        let is_large = self.batching.batch_size >= items_that_fill(info);
+        let info = self.engine.resident(id)?.runtime.info().clone();
+        let is_large = self.batching.batch_size >= info.items_that_fill();
         let (mut programs, mut flushes, mut failure) = (vec![], false, None);
-        for key in ProgramKey::candidates(self.engine.kernel, &layout, context.metric, info)? {
+        for key in ProgramKey::candidates(self.engine.kernel, &layout, context.metric, &info)? {
             if is_large || programs.is_empty() {
                 match test_once::<T>(id, key, &layout, context.token)? {
                     Verdict::Failed(cause) => _ = failure.get_or_insert(cause),
@@ -259,7 +263,8 @@ impl<T: Real> Attempt<'_, '_, T> {
         match failure {
             Some(cause) if programs.is_empty() => Err(Error::Device(cause)),
             _ => Ok(Started {
-                resident,
+                // Only now, since a program that failed may have taken the context with it.
+                resident: self.engine.resident(id)?,
                 layout,
                 programs,
                 flushes,
@@ -278,7 +283,6 @@ impl<T: Real> Attempt<'_, '_, T> {
             id: device.resident.runtime.info().id,
             flushes: device.flushes,
             passes,
-            threads: self.batching.threads,
             host: self.host,
             on_host,
         };

@@ -3,11 +3,16 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::device_info::{DeviceInfo, DeviceKind};
 use crate::support::environment::variable;
 use crate::support::error::{Error, Result};
 
+/// The work-items that share a query in `shared_traverse.cl`, and the most neighbours that they find.
+pub(super) const LANES: usize = 32;
+pub(super) const MAX_SHARED_K: usize = 256;
+
 /// What handles one query.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum KernelChoice {
     #[default]
     Auto,
@@ -21,6 +26,29 @@ pub(crate) enum KernelChoice {
 impl KernelChoice {
     pub fn from_environment() -> Result<Self> {
         Ok(variable("BUFFERKDTREE_KERNEL")?.unwrap_or_default())
+    }
+
+    /// The kernels that this choice allows on a device. The first is the best for a batch that is
+    /// too small to time them.
+    pub fn kernels(self, info: &DeviceInfo) -> Vec<Self> {
+        match self {
+            // A processor's one work-item already fills its vector lanes.
+            Self::Auto if info.kind == DeviceKind::Cpu => vec![Self::WorkItem],
+            // A small batch fills far more of a GPU if each query takes 32 lanes.
+            Self::Auto if info.hardware.sub_groups.is_some() => {
+                vec![Self::SubGroup, Self::WorkItem]
+            }
+            Self::Auto => vec![Self::WorkItem, Self::WorkGroup],
+            forced => vec![forced],
+        }
+    }
+
+    /// The work-items that traverse the tree for one query of a small batch.
+    pub(super) fn lanes(self, info: &DeviceInfo, k: usize) -> usize {
+        match self.kernels(info)[0] {
+            Self::SubGroup | Self::WorkGroup if k <= MAX_SHARED_K => LANES,
+            _ => 1,
+        }
     }
 }
 

@@ -22,8 +22,6 @@ const FIRST_ALLOWANCE: f64 = 0.125;
 /// Rough figures for a kind of device. The unit of work is one coordinate of one point, compared
 /// with one query.
 struct Throughput {
-    /// Work-items that keep one compute unit busy.
-    items_per_unit: usize,
     /// Coordinates that one compute unit compares in a few tenths of a second.
     coordinates_per_unit: usize,
     /// Coordinates that one work-item compares in about a tenth of a second.
@@ -33,13 +31,11 @@ struct Throughput {
 }
 
 const GPU: Throughput = Throughput {
-    items_per_unit: 1024,
     coordinates_per_unit: 1 << 33,
     coordinates_per_item: 1 << 23,
     f64_cost: 64,
 };
 const OTHER: Throughput = Throughput {
-    items_per_unit: 128,
     coordinates_per_unit: 1 << 30,
     coordinates_per_item: 1 << 23,
     f64_cost: 2,
@@ -50,11 +46,6 @@ fn throughput(info: &DeviceInfo) -> Throughput {
         DeviceKind::Gpu => GPU,
         _ => OTHER,
     }
-}
-
-/// The work-items that keep a device busy.
-pub(super) fn items_that_fill(info: &DeviceInfo) -> usize {
-    info.compute_units * throughput(info).items_per_unit
 }
 
 #[derive(Clone, Copy)]
@@ -83,7 +74,7 @@ impl LaunchSizer {
             _ => rates.f64_cost,
         };
         let leaf_cost = LEAF * (shape.columns * float_cost + write_cost);
-        let min_items = items_that_fill(info);
+        let min_items = info.items_that_fill();
         Self {
             size: min_items,
             min_items,

@@ -48,8 +48,8 @@ mod tests;
 
 #[cfg(not(feature = "opencl"))]
 pub(crate) use absent::{
-    Engine, device_warning, forked, is_loaded, is_ready, list, list_unasked, locate, outer_product,
-    release_if_idle,
+    Engine, device_warning, forked, is_loaded, is_out_of_memory, is_ready, list, list_unasked,
+    locate, outer_product, release_if_idle,
 };
 pub(crate) use backend::{DeviceBackend, lacks};
 pub(crate) use cache::Cache;
@@ -60,7 +60,7 @@ pub(crate) use kernel_choice::KernelChoice;
 pub(crate) use layout::{Config, MemoryFractions, Shape};
 #[cfg(feature = "opencl")]
 pub(crate) use {
-    driver::{device_warning, forked, is_loaded, list, list_unasked, locate},
+    driver::{device_warning, forked, is_loaded, is_out_of_memory, list, list_unasked, locate},
     engine::Engine,
     outer_product::outer_product,
     runtime::{is_ready, release_if_idle},

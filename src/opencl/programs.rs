@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 
 use super::device_info::{DeviceInfo, DeviceKind, SubGroups};
-use super::kernel_choice::KernelChoice;
+use super::kernel_choice::{KernelChoice, LANES, MAX_SHARED_K};
 use super::layout::{COUNTER_STRIPES, Layout, Shape};
 use crate::metric::{Formula, Metric};
 use crate::query::Schedule;
@@ -13,9 +13,8 @@ use crate::support::error::{Error, Result};
 const REGISTER_COLUMNS: usize = 16;
 /// The sizes of a work-item's top-k in registers. A larger one is a heap in global memory.
 const K_REGISTERS: [usize; 4] = [1, 12, 20, 32];
-/// The work-items that share a query in `shared_traverse.cl`, and the sizes of their top-k.
-const LANES: usize = 32;
-const SHARED_K: [usize; 4] = [32, 64, 128, 256];
+/// The sizes of the top-k of lanes that share a query.
+const SHARED_K: [usize; 4] = [32, 64, 128, MAX_SHARED_K];
 /// The work-group size, unless a kernel allows less. It is fixed because PoCL recompiles a kernel
 /// for each size.
 const GROUP_SIZE: usize = 128;
@@ -113,27 +112,25 @@ impl ProgramKey {
             let id = info.id;
             Error::Device(format!("{id}: the {choice} kernel {cause}"))
         };
-        let kinds: &[_] = match choice {
-            _ if layout.schedule == Schedule::Scan => &[Scan],
-            _ if shape.is_radius => &[Traverse],
-            KernelChoice::WorkItem => &[Traverse],
-            KernelChoice::WorkGroup => &[Shared(None)],
+        let kind = |kernel| match kernel {
+            KernelChoice::SubGroup => Shared(sub_groups),
+            KernelChoice::WorkGroup => Shared(None),
+            _ => Traverse,
+        };
+        let kinds = match choice {
+            _ if layout.schedule == Schedule::Scan => vec![Scan],
+            _ if shape.is_radius => vec![Traverse],
             KernelChoice::SubGroup if sub_groups.is_none() => {
                 return Err(refusal("needs sub-groups, and the device has none"));
             }
-            KernelChoice::SubGroup => &[Shared(sub_groups)],
-            // A processor's one work-item already fills its vector lanes.
-            KernelChoice::Auto if info.kind == DeviceKind::Cpu => &[Traverse],
-            // A small batch fills far more of a GPU if each query takes 32 lanes.
-            KernelChoice::Auto if sub_groups.is_some() => &[Shared(sub_groups), Traverse],
-            KernelChoice::Auto => &[Traverse, Shared(None)],
+            _ => choice.kernels(info).into_iter().map(kind).collect(),
         };
-        let key = |&kind| Self::new(kind, shape, metric, info.kind);
-        let keys: Vec<_> = kinds.iter().filter_map(key).collect();
+        let key = |kind| Self::new(kind, shape, metric, info.kind);
+        let keys: Vec<_> = kinds.into_iter().filter_map(key).collect();
         if keys.is_empty() {
-            let (most, k) = (SHARED_K[SHARED_K.len() - 1], shape.k);
+            let k = shape.k;
             return Err(refusal(&format!(
-                "finds at most {most} neighbours, not {k}"
+                "finds at most {MAX_SHARED_K} neighbours, not {k}"
             )));
         }
         Ok(keys)

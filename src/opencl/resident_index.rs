@@ -4,9 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 use std::time::Duration;
 
 use super::batch_queue::Batching;
-use super::cache::Cache;
 use super::layout::Shape;
-use super::programs::ProgramKey;
 use super::resident_tree::ResidentTree;
 use super::runtime::Runtime;
 use super::stream::Stream;
@@ -16,8 +14,6 @@ use crate::support::stats::{Counter, LapTimer, Stats};
 
 pub(super) struct ResidentIndex {
     pub runtime: Runtime,
-    /// The fastest program, by the first of those that were timed, the schedule and the chunks.
-    pub fastest: Cache<(ProgramKey, u8, usize), ProgramKey>,
     /// A call holds this lock throughout, so concurrent calls cannot exceed the allowed memory.
     allocations: Mutex<Allocations>,
 }
@@ -33,7 +29,6 @@ impl ResidentIndex {
         let allocations = Mutex::default();
         Self {
             runtime,
-            fastest: Cache::new(),
             allocations,
         }
     }

@@ -8,16 +8,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::outcome::Host;
 use super::search::List;
-use super::stream::MIN_TILE;
 use crate::query::{Batch, DeviceId, NearestWriter, RadiusOutputs};
 use crate::support::error::{Error, Result};
 use crate::support::float::{FloatExt, Real};
 use crate::support::matrix::Matrix;
-use crate::support::parallel;
 use crate::support::stats::{Counter, LapTimer};
-
-/// Whether a query's results were written, or it must be left to the host.
-type Written = Result<bool>;
 
 pub(super) struct Results<'a, T: Real> {
     pub id: DeviceId,
@@ -25,7 +20,6 @@ pub(super) struct Results<'a, T: Real> {
     pub flushes: bool,
     /// How often the call passes over its queries.
     pub passes: usize,
-    pub threads: usize,
     pub host: Host<'a, T>,
     /// Counts the queries that are left to the host.
     pub on_host: &'a AtomicUsize,
@@ -40,7 +34,7 @@ impl<T: Real> Results<'_, T> {
         (keys, rows): (&[T], &[u32]),
     ) -> Result<()> {
         let k = writer.k;
-        self.for_each_query(batch, k, |query, ()| {
+        self.for_each_query(batch, |query| {
             let slots = query * k..(query + 1) * k;
             writer.write(batch, query, &keys[slots.clone()], &rows[slots]);
             Ok(true)
@@ -55,8 +49,9 @@ impl<T: Real> Results<'_, T> {
         lists: &[List],
         (keys, rows): (&[T], &[u32]),
     ) -> Result<()> {
-        type Scratch<T> = (Vec<<T as Real>::Candidate>, Vec<T>, Vec<u32>);
-        let write = |query: usize, (sorted, own_keys, own_rows): &mut Scratch<T>| {
+        let mut sorted = vec![];
+        let (mut own_keys, mut own_rows) = (vec![], vec![]);
+        self.for_each_query(batch, |query| {
             let (List { count, slots }, row) = (&lists[query], batch.caller_row(query));
             if self.needs_host_within(batch, query) || slots.len() != outputs.length(row) {
                 return Ok(false);
@@ -85,12 +80,11 @@ impl<T: Real> Results<'_, T> {
                     own_rows.clear();
                     own_rows.extend(sorted.iter().map(|&candidate| T::row(candidate)));
                     let ruler = batch.context.metric.ruler();
-                    outputs.write(offsets[row] as usize, ruler, own_keys, own_rows);
+                    outputs.write(offsets[row] as usize, ruler, &own_keys, &own_rows);
                 }
             }
             Ok(true)
-        };
-        self.for_each_query(batch, 1 + keys.len() / lists.len(), write)
+        })
     }
 
     /// Whether the limit is negative, which a device takes as zero, or the keys may be out of range.
@@ -101,28 +95,21 @@ impl<T: Real> Results<'_, T> {
             || (is_listed && batch.fault_within(query, T::ZERO).is_some())
     }
 
-    /// Calls `write` for each query, on several threads, each with scratch space of its own.
-    fn for_each_query<S: Default>(
+    /// Calls `write` for each query. If that gives false, the query is left to the host.
+    fn for_each_query(
         &self,
         batch: &Batch<T>,
-        slots_per_query: usize,
-        write: impl Fn(usize, &mut S) -> Written + Sync,
+        mut write: impl FnMut(usize) -> Result<bool>,
     ) -> Result<()> {
-        let tile_rows = parallel::job_size(batch.len(), self.threads, MIN_TILE / slots_per_query);
-        let tiles = (0..batch.len()).step_by(tile_rows);
-        let skipped = parallel::map(self.threads, tiles, |first| {
-            let (mut timer, mut scratch, mut skipped) = (LapTimer::start(), S::default(), vec![]);
-            for query in first..batch.len().min(first + tile_rows) {
-                let is_unsafe =
-                    self.flushes && batch.queries.row(query).iter().any(|x| x.is_tiny());
-                if is_unsafe || !write(query, &mut scratch)? {
-                    skipped.push(query);
-                }
+        let mut timer = LapTimer::start();
+        let mut skipped = vec![];
+        for query in 0..batch.len() {
+            let is_unsafe = self.flushes && batch.queries.row(query).iter().any(|x| x.is_tiny());
+            if is_unsafe || !write(query)? {
+                skipped.push(query);
             }
-            timer.lap(batch.context.stats, Counter::Aggregation);
-            Ok(skipped)
-        });
-        let skipped = skipped.into_iter().collect::<Result<Vec<_>>>()?.concat();
+        }
+        timer.lap(batch.context.stats, Counter::Aggregation);
         (batch.context).advance(batch.len() - skipped.len(), self.passes);
         self.on_host.fetch_add(skipped.len(), Relaxed);
         answer_some(self.host, batch, &skipped)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::cache::Cache;
 use super::device_info::DeviceInfo;
-use super::driver::{ClContext, ClProgram, Connection, DriverCall};
+use super::driver::{ClContext, ClProgram, Connection, DriverCall, forked};
 use super::layout::Shape;
 use super::programs::ProgramKey;
 use crate::metric::Metric;
@@ -34,6 +34,10 @@ pub(crate) fn release_if_idle(id: DeviceId) {
     DEVICES.forget(|shared| shared.info.id == id && Arc::strong_count(shared) == 1);
 }
 
+fn forget_lost_devices() {
+    DEVICES.forget(|shared| shared.context.is_lost());
+}
+
 /// A started device: the state that the whole process shares, and one user's connection to it.
 pub(super) struct Runtime {
     pub connection: Connection,
@@ -42,6 +46,7 @@ pub(super) struct Runtime {
 
 impl Runtime {
     pub fn start(id: DeviceId) -> Result<Self> {
+        forget_lost_devices();
         let shared = DEVICES.get(id, || {
             let info = DeviceInfo::of(id)?;
             Ok(Arc::new(SharedDevice {
@@ -58,6 +63,11 @@ impl Runtime {
         &self.shared.info
     }
 
+    /// Whether an error has left the context unusable. It is released with its last user.
+    pub fn is_lost(&self) -> bool {
+        self.shared.context.is_lost()
+    }
+
     /// Compiles a program, unless this process already has.
     pub fn program(&self, key: ProgramKey) -> Result<Arc<ClProgram>> {
         let (context, options) = (&self.shared.context, key.build_options());
@@ -68,5 +78,13 @@ impl Runtime {
             return build("#error an injected fault");
         }
         self.shared.programs.get(key, || build(&key.source()))
+    }
+}
+
+impl Drop for Runtime {
+    fn drop(&mut self) {
+        if self.is_lost() && !forked() {
+            forget_lost_devices();
+        }
     }
 }

@@ -52,9 +52,15 @@ pub(super) fn test_once<T: Real>(
         let resident = ResidentIndex::new(Runtime::start(id)?);
         ensure_exact_products::<T>(&resident.runtime)?;
         let run = |example: Example<T>| example.first_difference(&resident, layout, token);
-        if let Some(difference) = run(Example::ordinary(key))? {
-            let cause = format!("{id} failed its self-test: {difference}");
-            return Ok(Verdict::Failed(cause));
+        // Without a mask the kernel gets a null pointer, which a driver may get wrong too.
+        for has_mask in [false, true] {
+            if let Some(difference) = run(Example {
+                has_mask,
+                ..Example::ordinary(key)
+            })? {
+                let cause = format!("{id} failed its self-test: {difference}");
+                return Ok(Verdict::Failed(cause));
+            }
         }
         let says_so = T::NAME == f32::NAME && resident.runtime.info().hardware.flushes_f32;
         Ok(match says_so || run(Example::tiny(key))?.is_some() {
@@ -77,6 +83,7 @@ struct Example<T> {
     queries: Vec<T>,
     /// The coordinates lie from 0 to this.
     scale: f64,
+    has_mask: bool,
 }
 
 impl<T: Real> Example<T> {
@@ -116,11 +123,12 @@ impl<T: Real> Example<T> {
             points: points.collect(),
             queries: queries.collect(),
             scale,
+            has_mask: false,
         }
     }
 
-    fn is_masked(row: usize) -> bool {
-        row % 7 == 3
+    fn is_masked(&self, row: usize) -> bool {
+        self.has_mask && row % 7 == 3
     }
 
     /// Every third column of a periodic box is open.
@@ -137,7 +145,7 @@ impl<T: Real> Example<T> {
         let (columns, k) = self.key.example_sizes();
         let in_order = |query: &[T]| {
             let points = self.points.chunks(columns).enumerate();
-            let mut all: Vec<_> = (points.filter(|&(row, _)| !Self::is_masked(row)))
+            let mut all: Vec<_> = (points.filter(|&(row, _)| !self.is_masked(row)))
                 .map(|(row, point)| {
                     metric
                         .key(point.iter().copied(), query)
@@ -159,7 +167,7 @@ impl<T: Real> Example<T> {
         (lists, limit)
     }
 
-    /// Searches as `like` says, with a mask, and describes the first wrong neighbour.
+    /// Searches as `like` says, and describes the first wrong neighbour.
     fn first_difference(
         &self,
         resident: &ResidentIndex,
@@ -181,13 +189,13 @@ impl<T: Real> Example<T> {
         let metric = tree.metric.with_p(self.key.p())?;
         let tree = tree.view();
         let (expected, limit) = self.expected(&metric);
-        let mask = Vec::from_iter((0..points.rows).map(|row| u8::from(Self::is_masked(row))));
+        let mask = Vec::from_iter((0..points.rows).map(|row| u8::from(self.is_masked(row))));
         let mut context = Context {
             // Only the host reads the radius, and it answers none of these queries.
             limits: Limits::Shared(limit, f64::INFINITY),
             ..Context::trial(&tree, &metric, token, &progress, &stats)
         };
-        context.points.filter.mask = Some(&mask);
+        context.points.filter.mask = self.has_mask.then_some(&mask[..]);
 
         let difference = OnceLock::new();
         let compare = |row: usize, found: &[T::Candidate]| {

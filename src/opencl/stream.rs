@@ -1,9 +1,11 @@
 //! A stream: the command queue and the memory that take one batch of queries at a time to a device,
 //! and its results back.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use zerocopy::IntoBytes;
 
-use super::driver::{Buffer, Pinned, Queue};
+use super::driver::{Buffer, Pinned, Queue, Read};
 use super::layout::{COUNTER_STRIPES, Shape};
 use super::runtime::Runtime;
 use crate::query::Batch;
@@ -15,8 +17,13 @@ use crate::support::parallel;
 use crate::support::stats::{Counter, LapTimer, Stats};
 use crate::tree::LEAF;
 
-/// The size of the pinned memory that transfers pass through, unless one query needs more.
+/// The size of the pinned memory that transfers pass through, unless two queries need more.
 const STAGING_BYTES: usize = 16 << 20;
+/// The most results in one download: few enough to be in a cache when they are written, and enough
+/// to repay a transfer's latency.
+const PART_BYTES: usize = 4 << 20;
+/// The most threads that write one stream's results. More would wait for the bus.
+pub(super) const MAX_WRITERS: usize = 16;
 /// The fewest coordinates to copy, or results to write, that are worth a thread.
 pub(super) const MIN_TILE: usize = 1 << 16;
 
@@ -49,6 +56,12 @@ pub(super) struct QueryBuffers {
     pub starts: Buffer,
     /// The numbers of boxes tested and of leaves scanned.
     pub counters: Buffer,
+}
+
+/// Staging memory for the top-k of some queries.
+struct Area<'a, T> {
+    keys: &'a mut [T],
+    rows: &'a mut [u32],
 }
 
 pub(super) struct Stream {
@@ -105,7 +118,10 @@ impl Stream {
             capacity,
             queue,
             buffers,
-            staging: Pinned::new(connection, staged * (max_bytes / staged).clamp(1, capacity))?,
+            staging: Pinned::new(
+                connection,
+                staged * (max_bytes / staged).clamp(2, 2 * capacity),
+            )?,
         })
     }
 
@@ -168,32 +184,60 @@ impl Stream {
         Ok(())
     }
 
-    /// Downloads each query's top-k and passes it to `write`. That is done in parts that fit the
-    /// staging memory, and `on_written` gets the number of queries in each.
+    /// Downloads each query's top-k, and passes it to `write` in parts. Each thread has two areas of
+    /// the staging memory, and writes the part in one while its next part arrives in the other.
     pub fn download_top_k<T: Real>(
         &mut self,
         batch: &Batch<T>,
+        threads: usize,
         write: WriteTopK<T>,
-        on_written: impl Fn(usize),
     ) -> Result<()> {
         debug_assert!(batch.len() <= self.capacity);
         let (stats, k) = (batch.context.stats, self.shape.k);
         let staging = self.staging.bytes();
-        let part_rows = staging.len() / (k * (size_of::<T>() + size_of::<u32>()));
-        for first in (0..batch.len()).step_by(part_rows) {
-            batch.context.progress.check()?;
-            let part = batch.slice(first, part_rows);
-            let slots = part.queries.rows * k;
-            let (keys, rest) = staging.split_at_mut(slots * size_of::<T>());
-            let keys: &mut [T] = cast_mut(keys);
-            let rows: &mut [u32] = cast_mut(&mut rest[..slots * size_of::<u32>()]);
-            (self.queue).read(&self.buffers.keys, first * k, keys, stats)?;
-            (self.queue).read(&self.buffers.rows, first * k, rows, stats)?;
+        let query_bytes = k * (size_of::<T>() + size_of::<u32>());
+        let room = staging.len() / query_bytes;
+        let worth_starting = (batch.len() * k).div_ceil(MIN_TILE);
+        let threads = threads.min(MAX_WRITERS).min(worth_starting).min(room / 2);
+        let part_rows = (room / (2 * threads))
+            .min(batch.len().div_ceil(threads))
+            .min(PART_BYTES.div_ceil(query_bytes));
 
-            write(&part, keys, rows)?;
-            on_written(part.queries.rows);
-        }
-        Ok(())
+        let (keys, rows) = staging[..room * query_bytes].split_at_mut(room * k * size_of::<T>());
+        let keys = cast_mut::<_, T>(keys).chunks_exact_mut(part_rows * k);
+        let rows = cast_mut::<_, u32>(rows).chunks_exact_mut(part_rows * k);
+        let mut areas = keys.zip(rows).map(|(keys, rows)| Area { keys, rows });
+        let pairs = std::iter::from_fn(|| areas.next().zip(areas.next()));
+        let pairs: Vec<_> = pairs.take(threads).collect();
+
+        let (queue, buffers) = (&self.queue, &self.buffers);
+        let next = AtomicUsize::new(0);
+        let outcomes = parallel::map(threads, pairs.into_iter(), |(mut front, mut back)| {
+            let mut arrived: Option<Batch<T>> = None;
+            loop {
+                batch.context.progress.check()?;
+                let write_arrived = || match &arrived {
+                    Some(part) => {
+                        let slots = part.len() * k;
+                        write(part, &front.keys[..slots], &front.rows[..slots])
+                    }
+                    None => Ok(()),
+                };
+                let first = next.fetch_add(part_rows, Relaxed);
+                if first >= batch.len() {
+                    return write_arrived();
+                }
+                let part = batch.slice(first, part_rows);
+                let reads = &mut [
+                    Read::new(&buffers.keys, first * k, &mut back.keys[..part.len() * k]),
+                    Read::new(&buffers.rows, first * k, &mut back.rows[..part.len() * k]),
+                ];
+                queue.read_during(reads, stats, write_arrived)??;
+                std::mem::swap(&mut front, &mut back);
+                arrived = Some(part);
+            }
+        });
+        outcomes.into_iter().collect()
     }
 
     /// Adds the kernels' counters to `stats`, and clears them.

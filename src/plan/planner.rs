@@ -278,7 +278,7 @@ impl Planner {
         let is_open =
             self.named().is_empty() && self.obstacle(context, SearchKind::Nearest).is_none();
         let imagines = is_open && settings.describes_a_device();
-        let probe = Probe::new(context, k);
+        let probe = Probe::new(context, k, self.opencl.kernel);
         let automatic = (is_open && self.is_automatic && !imagines)
             .then(|| AutomaticDevices::find(&self.opencl, context, &probe, is_large))
             .filter(|devices| !devices.is_empty());

@@ -8,7 +8,7 @@ use super::pricing::price;
 use super::settings::{CostSettings, typical_host_rate};
 use crate::cpu::CpuBackend;
 use crate::metric::{Limits, Metric};
-use crate::opencl::{self, Cache, DeviceInfo};
+use crate::opencl::{self, Cache, DeviceInfo, KernelChoice};
 use crate::query::{
     Backend, Batch, Context, DeviceId, DeviceRates, Job, NearestWriter, Pruning, Schedule, Task,
     Unfinished,
@@ -23,6 +23,7 @@ use crate::tree::{BuildParameters, KdTree, Splitting};
 
 /// A device's probe grows until it lasts this long. That fills a GPU, and is brief on a slow device.
 const LONG_ENOUGH: f64 = 0.02;
+const MAX_QUERIES: usize = 1 << 18;
 const BUFFERED: CpuBackend = CpuBackend(Schedule::Buffered);
 
 /// Counts the work of up to `count` of the batch's queries, evenly spread. It gives `None` if they
@@ -129,59 +130,85 @@ pub(super) fn host_rate(token: Token) -> f64 {
 }
 
 /// The rates of each device in each float type. `None` records a device that failed its probe.
-static DEVICES: Cache<(DeviceId, &str), Option<DeviceRates>> = Cache::new();
+static DEVICES: Cache<(DeviceId, &str, KernelChoice), Option<DeviceRates>> = Cache::new();
 
 /// Measures devices, each once in a process. It searches like the job that first asks, so that the
 /// job finds its program compiled.
 pub(super) struct Probe<'a, T: Real> {
     context: &'a Context<'a, T>,
     pub k: usize,
+    kernel: KernelChoice,
 }
 
 impl<'a, T: Real> Probe<'a, T> {
-    pub fn new(context: &'a Context<'a, T>, k: usize) -> Self {
-        Self { context, k }
+    pub fn new(context: &'a Context<'a, T>, k: usize, kernel: KernelChoice) -> Self {
+        Self { context, k, kernel }
     }
 
     /// What an earlier probe gave, if there was one.
     pub fn known(&self, id: DeviceId) -> Option<Option<DeviceRates>> {
-        DEVICES.peek(&(id, T::NAME))
+        DEVICES.peek(&(id, T::NAME, self.kernel))
     }
 
     /// `None` if the device fails.
     pub fn rates(&self, info: &DeviceInfo) -> Option<DeviceRates> {
+        let measure = || Ok(self.measure(info).ok());
+        DEVICES.get((info.id, T::NAME, self.kernel), measure).ok()?
+    }
+
+    /// All times are by the wall clock, because a driver's own may be wrong.
+    fn measure(&self, info: &DeviceInfo) -> Result<DeviceRates> {
+        let multiply = |side: usize| {
+            // Not zeros, whose pages the download would be the first to touch.
+            let (vector, mut product) = (vec![T::narrow(1.5); side], vec![T::INF; side * side]);
+            let times = opencl::outer_product(info.id, (&vector, &vector), &mut product)?;
+            Ok((seconds(times.kernel + times.download), times))
+        };
+        // The first launch of a kernel may finish its compilation, so each is made once unmeasured.
+        multiply(1)?;
+        let smallest = multiply(1)?.1;
+        let latency = seconds(smallest.kernel + smallest.download) / 2.0;
+        let (side, product) = grow(64..=2_048, multiply)?;
+        let bytes = (side * side * size_of::<T>()) as f64;
+        Ok(DeviceRates {
+            compute: self.best_compute_rate(info)?,
+            read: bytes / seconds(product.kernel),
+            bus: bytes / seconds(product.download),
+            latency,
+            setup: 0.0,
+        })
+    }
+
+    /// A large job gets the faster kernel, so each is measured alone. One that works is enough.
+    fn best_compute_rate(&self, info: &DeviceInfo) -> Result<f64> {
         // The kernels treat all sizes from these on alike.
         let columns = self.context.tree.columns.min(17);
         let k = self.k.min(33);
-        let measure = || Ok(probe_device::<T>(info.id, columns, k, self.context.token).ok());
-        DEVICES.get((info.id, T::NAME), measure).ok()?
+        let workload = Workload::<T>::new(4_096, MAX_QUERIES, columns, self.context.token)?;
+        let mut rates = vec![];
+        for kernel in self.kernel.kernels(info) {
+            match compute_rate(info.id, kernel, &workload, k) {
+                Err(error) if opencl::is_out_of_memory(&error) => return Err(error),
+                rate => rates.push(rate),
+            }
+        }
+        let best = rates.iter().flatten().copied().reduce(f64::max);
+        best.map_or_else(|| rates.swap_remove(0), Ok)
     }
 }
 
-/// All times are by the wall clock, because a driver's own may be wrong.
-fn probe_device<T: Real>(
-    id: DeviceId,
-    columns: usize,
-    k: usize,
-    token: Token,
-) -> Result<DeviceRates> {
-    let seconds = |time: Duration| time.as_secs_f64().max(1e-9);
-    let multiply = |side: usize| {
-        // Not zeros, whose pages the download would be the first to touch.
-        let (vector, mut product) = (vec![T::narrow(1.5); side], vec![T::INF; side * side]);
-        let times = opencl::outer_product(id, (&vector, &vector), &mut product)?;
-        Ok((seconds(times.kernel + times.download), times))
-    };
-    // The first launch of a kernel may finish its compilation, so each is made once unmeasured.
-    multiply(1)?;
-    let smallest = multiply(1)?.1;
-    let latency = seconds(smallest.kernel + smallest.download) / 2.0;
-    let (side, product) = grow(64..=2_048, multiply)?;
-    let bytes = (side * side * size_of::<T>()) as f64;
+fn seconds(time: Duration) -> f64 {
+    time.as_secs_f64().max(1e-9)
+}
 
-    let most = 1 << 18;
-    let workload = Workload::<T>::new(4_096, most, columns, token)?;
-    let engine = opencl::Engine::new(Default::default(), Default::default());
+/// The flops a second of one kernel, as the model of a device counts them.
+fn compute_rate<T: Real>(
+    id: DeviceId,
+    kernel: KernelChoice,
+    workload: &Workload<T>,
+    k: usize,
+) -> Result<f64> {
+    let engine = opencl::Engine::new(Default::default(), kernel);
     let config = opencl::Config {
         devices: vec![id],
         schedule: Schedule::Direct,
@@ -195,20 +222,12 @@ fn probe_device<T: Real>(
             // No coordinate is tiny, so the host gets no query.
             engine.run(batch, Task::Nearest(writer), &config, &|_| Ok(()))
         })?;
-        let kernel = seconds(outcome.searched);
-        Ok((
-            kernel,
-            job.queries * opencl::flops_per_query(&job, Schedule::Direct) / kernel,
-        ))
+        let time = seconds(outcome.searched);
+        let flops = job.queries * opencl::flops_per_query(&job, Schedule::Direct);
+        Ok((time, flops / time))
     };
     search(1)?;
-    Ok(DeviceRates {
-        compute: grow(16..=most, search)?.1,
-        read: bytes / seconds(product.kernel),
-        bus: bytes / seconds(product.download),
-        latency,
-        setup: 0.0,
-    })
+    Ok(grow(16..=MAX_QUERIES, search)?.1)
 }
 
 /// Runs `probe`, which gives its seconds and a result, on growing sizes until it is long enough.

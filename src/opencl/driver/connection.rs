@@ -11,7 +11,7 @@ use super::context::ClContext;
 #[cfg(test)]
 use super::faults::{Faults, TrackedBytes};
 use super::handle::{Handle, Release};
-use super::status::{DriverCall, Status, failure};
+use super::status::{DriverCall, Status};
 use crate::support::error::Result;
 
 /// The whole process shares a device's context, but each index has its own connection to it. So a
@@ -58,7 +58,7 @@ impl Connection {
             // SAFETY: the caller's promise, and the lock is this device's.
             false => unsafe { Handle::create(self.context.lock, release, create) },
         };
-        outcome.map_err(|code| failure(self.context.id, &action(), code))
+        outcome.map_err(|code| self.context.failure(&action(), code))
     }
 
     pub(super) fn allocate(&self, flags: u64, bytes: usize) -> Result<Handle> {

@@ -1,13 +1,14 @@
 //! A thin wrapper over opencl3. Every call to OpenCL is made here.
 //!
 //! It uses opencl3's plain functions, because that crate's own types panic when a release fails.
-//! Every transfer blocks, so the driver never keeps a pointer to host memory.
+//! A transfer ends within the call that starts it, so the driver never keeps a pointer to host memory.
 #![allow(unsafe_code)]
 
 mod arguments;
 mod connection;
 mod context;
 mod devices;
+mod event;
 #[cfg(test)]
 mod faults;
 mod handle;
@@ -38,6 +39,7 @@ pub(crate) use devices::{device_warning, forked, is_loaded, list, list_unasked, 
 #[cfg(test)]
 pub(super) use faults::Faults;
 pub(super) use program::ClProgram;
-pub(super) use queue::{Pinned, Queue};
-pub(super) use status::{DriverCall, is_out_of_memory, is_refusal_by};
+pub(super) use queue::{Pinned, Queue, Read};
+pub(crate) use status::is_out_of_memory;
+pub(super) use status::{DriverCall, is_refusal_by};
 pub(super) use system::remember_this_process;

@@ -17,7 +17,7 @@ use super::arguments::{Argument, KernelArguments};
 use super::context::ClContext;
 use super::handle::Handle;
 use super::signals::keeping_handlers;
-use super::status::{Status, failure};
+use super::status::Status;
 use crate::opencl::cache::Cache;
 use crate::support::error::{Error, Result};
 
@@ -36,7 +36,7 @@ impl ClProgram {
         options: &CStr,
         group_size: usize,
     ) -> Result<Self> {
-        let failed = |code| failure(context.id, "compile the kernels", code);
+        let failed = |code| context.failure("compile the kernels", code);
         let create = || create_program_with_source(context.handle.raw(), &[source]);
         // SAFETY: `create` returns a new program.
         let handle =
@@ -70,7 +70,7 @@ impl ClProgram {
     }
 
     fn create_kernel(&self, name: &CStr) -> Result<Kernel> {
-        let failed = |code| failure(self.context.id, &format!("load kernel {name:?}"), code);
+        let failed = |code| self.context.failure(&format!("load kernel {name:?}"), code);
         let create = || create_kernel(self.handle.raw(), name);
         // SAFETY: `create` returns a new kernel.
         let handle =

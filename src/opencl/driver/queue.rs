@@ -8,22 +8,21 @@ use std::time::{Duration, Instant};
 
 use opencl3::command_queue::{
     CL_QUEUE_PROFILING_ENABLE, create_command_queue, enqueue_map_buffer, enqueue_nd_range_kernel,
-    enqueue_read_buffer, enqueue_unmap_mem_object, enqueue_write_buffer, finish,
+    enqueue_read_buffer, enqueue_unmap_mem_object, enqueue_write_buffer, finish, flush,
     release_command_queue,
 };
-use opencl3::event::{
-    CL_PROFILING_COMMAND_END, CL_PROFILING_COMMAND_START, get_event_profiling_info, release_event,
-    wait_for_events,
-};
+use opencl3::event::release_event;
 use opencl3::memory::{CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, CL_MEM_READ_WRITE};
-use opencl3::types::CL_BLOCKING;
+use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING};
+use zerocopy::IntoBytes;
 
 use super::arguments::KernelArguments;
 use super::connection::{Buffer, Connection};
 use super::devices::forked;
+use super::event::Event;
 use super::handle::Handle;
 use super::program::ClProgram;
-use super::status::{DriverCall, Status, failure};
+use super::status::{DriverCall, Status};
 use crate::support::error::Result;
 use crate::support::memory::Plain;
 use crate::support::stats::{Counter, Stats};
@@ -31,7 +30,7 @@ use crate::support::stats::{Counter, Stats};
 pub(in crate::opencl) struct Queue {
     connection: Connection,
     /// The events of commands not yet waited for, each with the counter that gets its time.
-    pending: Vec<(Handle, Counter)>,
+    pending: Vec<(Event, Counter)>,
     handle: Handle,
 }
 
@@ -99,7 +98,7 @@ impl Queue {
         };
         let lock = self.connection.context.lock;
         let (start, event) = lock.launch(|| (Instant::now(), enqueue()), || self.finish());
-        self.pending.push((event?, counter));
+        self.pending.push((Event(event?), counter));
         Ok(start)
     }
 
@@ -164,6 +163,50 @@ impl Queue {
         Ok(())
     }
 
+    /// Fills each of `reads` while this thread does `work`. Several threads may do so at once.
+    pub fn read_during<R>(
+        &self,
+        reads: &mut [Read],
+        stats: &Stats,
+        work: impl FnOnce() -> R,
+    ) -> Result<R> {
+        debug_assert!(self.pending.is_empty());
+        let (queue, context) = (self.handle.raw(), &self.connection.context);
+        let unless_all_end = FinishOnDrop(self);
+        let mut events = vec![];
+        for read in reads.iter_mut().filter(|read| !read.into.is_empty()) {
+            let (memory, offset) = (read.buffer.handle.raw(), read.offset);
+            let (host, bytes) = (read.into.as_mut_ptr().cast(), read.into.len());
+            let action = || format!("download {bytes} bytes");
+            // SAFETY: `host` has `bytes` bytes. They stay borrowed until this function has waited for
+            // the read or, after an error or a panic, for the whole queue. The result is a new event.
+            let event = unsafe {
+                (self.connection).create(DriverCall::Transfer, action, release_event, || {
+                    enqueue_read_buffer(
+                        queue,
+                        memory,
+                        CL_NON_BLOCKING,
+                        offset,
+                        bytes,
+                        host,
+                        0,
+                        null(),
+                    )
+                })
+            }?;
+            events.push(Event(event));
+            stats.add(Counter::BytesFromDevice, bytes as u64);
+        }
+        let flushed = context.lock.call(|| flush(queue));
+        flushed.map_err(|code| context.failure("start a download", code))?;
+        let result = work();
+        for event in events {
+            self.wait_for(&event, stats, Counter::TransferFromDevice)?;
+        }
+        std::mem::forget(unless_all_end);
+        Ok(result)
+    }
+
     /// # Safety
     ///
     /// On success `call`, which is given the queue, must return a new event.
@@ -182,26 +225,56 @@ impl Queue {
             let event = unsafe {
                 self.connection
                     .create(DriverCall::Transfer, action, release_event, enqueue)
-            }?;
-            self.pending.push((event, counter));
+            };
+            match event {
+                Ok(event) => self.pending.push((Event(event), counter)),
+                // It may only have inherited the failure of an earlier command, which knows the cause.
+                Err(error) => return self.wait(stats).and(Err(error)),
+            }
         }
         self.wait(stats)
     }
 
     /// Waits for every command so far and adds its time to `stats`.
     pub fn wait(&mut self, stats: &Stats) -> Result<()> {
-        let context = &self.connection.context;
-        let failed = |code| failure(context.id, "finish a command", code);
-        for (event, counter) in self.pending.drain(..) {
-            let wait = || wait_for_events(&[event.raw()]);
-            context.lock.call(wait).map_err(failed)?;
-            let clock = |moment| get_event_profiling_info(event.raw(), moment).map(u64::from);
-            let moments = [CL_PROFILING_COMMAND_START, CL_PROFILING_COMMAND_END];
-            if let [Ok(start), Ok(end)] = moments.map(clock) {
-                stats.add(counter, end.saturating_sub(start));
-            }
+        for (event, counter) in std::mem::take(&mut self.pending) {
+            self.wait_for(&event, stats, counter)?;
         }
         Ok(())
+    }
+
+    fn wait_for(&self, event: &Event, stats: &Stats, counter: Counter) -> Result<()> {
+        let context = &self.connection.context;
+        let outcome = event.wait(context.lock);
+        outcome.map_err(|code| context.failure("finish a command", code))?;
+        stats.add(counter, event.nanoseconds());
+        Ok(())
+    }
+}
+
+/// A part of a buffer, and the host memory that it goes to.
+pub(in crate::opencl) struct Read<'a> {
+    buffer: &'a Buffer,
+    offset: usize,
+    into: &'a mut [u8],
+}
+
+impl<'a> Read<'a> {
+    /// Fills `values` from `buffer`, from its element `first` on.
+    pub fn new<V: Plain>(buffer: &'a Buffer, first: usize, values: &'a mut [V]) -> Self {
+        Self {
+            buffer,
+            offset: first * size_of::<V>(),
+            into: values.as_mut_bytes(),
+        }
+    }
+}
+
+struct FinishOnDrop<'a>(&'a Queue);
+
+impl Drop for FinishOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.finish();
     }
 }
 
@@ -224,6 +297,8 @@ pub(in crate::opencl) struct Pinned {
 
 // SAFETY: the mapping belongs to this value alone, and only `&mut self` reaches it.
 unsafe impl Send for Pinned {}
+// SAFETY: as above.
+unsafe impl Sync for Pinned {}
 
 impl Pinned {
     pub fn new(connection: &Connection, bytes: usize) -> Result<Self> {

@@ -23,14 +23,26 @@ pub(super) fn failure(id: DeviceId, action: &str, code: i32) -> Error {
             | CL_OUT_OF_HOST_MEMORY
             | CL_INVALID_BUFFER_SIZE
     );
-    let (name, cause) = (
-        error_text(code),
+    described(
+        id,
+        action,
+        code,
         if is_refusal { OUT_OF_MEMORY } else { "" },
-    );
+    )
+}
+
+/// The error after which a context has stopped working.
+pub(super) fn loss(id: DeviceId, action: &str, code: i32) -> Error {
+    let cause = "; the device no longer responds, so the next call starts it afresh";
+    described(id, action, code, cause)
+}
+
+fn described(id: DeviceId, action: &str, code: i32, cause: &str) -> Error {
+    let name = error_text(code);
     Error::Device(format!("{id}: could not {action}: {name} ({code}){cause}"))
 }
 
-pub(in crate::opencl) fn is_out_of_memory(error: &Error) -> bool {
+pub(crate) fn is_out_of_memory(error: &Error) -> bool {
     matches!(error, Error::Device(text) if text.ends_with(OUT_OF_MEMORY))
 }
 

@@ -8,21 +8,24 @@ use super::radius::Slots;
 use super::scan::scan;
 use super::searcher::Searcher;
 use super::setup::SearchSetup;
-use super::sink::Sink;
+use super::sink::{RadiusSink, Sink};
 use super::traverse::traverse;
 use crate::metric::Limits;
 use crate::opencl::batch_queue::BatchQueue;
-use crate::opencl::launch_sizer::items_that_fill;
+use crate::opencl::cache::Cache;
 use crate::opencl::layout::Layout;
 use crate::opencl::programs::ProgramKey;
 use crate::opencl::resident_index::{Allocations, ResidentIndex};
 use crate::opencl::resident_tree::ResidentTree;
-use crate::opencl::stream::Stream;
-use crate::query::{Batch, Schedule};
+use crate::opencl::stream::{Stream, WriteTopK};
+use crate::query::{Batch, DeviceId, Schedule};
 use crate::support::error::Result;
 use crate::support::float::{FloatExt, Real};
 use crate::support::parallel;
 use crate::support::stats::{Counter, LapTimer};
+
+/// The program that has won a race on a device, by the first of those that took part.
+static WINNERS: Cache<(DeviceId, ProgramKey), ProgramKey> = Cache::new();
 
 /// One device's part of a call.
 pub(in crate::opencl) struct Search<'a, T: Real> {
@@ -49,6 +52,17 @@ impl<T: Real> Search<'_, T> {
     pub fn run(&self, first: Range<usize>) -> Option<Searched> {
         let outcome = self.start(first.clone());
         (outcome.map_err(|error| self.batches.fail(&first, error))).ok()?
+    }
+
+    fn race_key(&self) -> (DeviceId, ProgramKey) {
+        (self.resident.runtime.info().id, self.programs[0])
+    }
+
+    /// The queries to time the programs on, if the process has yet to do that.
+    fn race_size(&self) -> Option<usize> {
+        let is_open = self.programs.len() > 1 && WINNERS.peek(&self.race_key()).is_none();
+        // With fewer, work-items of their own would be far apart, and the last of them would run alone.
+        is_open.then(|| 2 * self.resident.runtime.info().items_that_fill())
     }
 
     fn start(&self, first: Range<usize>) -> Result<Option<Searched>> {
@@ -123,80 +137,98 @@ impl<T: Real> Pipeline<'_, '_, T> {
     }
 
     fn answer(&self, stream: &mut Stream, range: &Range<usize>) -> Result<()> {
-        let (batches, threads) = (self.search.batches, self.search.batches.batching.threads);
-        let mut batch = self.search.batch.slice(range.start, range.len());
-        let on_written = |count| batches.mark_answered(range, count);
-        match self.search.sink {
-            Sink::TopK(write) => {
-                stream.upload_queries(&batch, threads)?;
-                let limits = match batch.context.limits {
-                    Limits::Shared(..) => 1,
-                    Limits::Each(..) => batch.len(),
-                };
-                // The device compares keys by their bits, which is wrong for a negative number. Such
-                // a limit is sent as zero, and the true one is applied when the results are written.
-                let limit = |query| T::ZERO.max(batch.limit(query));
-                stream.upload_limits(limits, batch.context.stats, limit)?;
-                self.search_in_turn(&batch, stream)?;
-                stream.download_top_k(&batch, write, on_written)
-            }
-            Sink::Radius(sink) => {
-                let slots = Slots::new(sink, stream);
-                while batch.len() > 0 {
-                    let part = slots.fitting(&batch);
-                    stream.upload_queries(&part, threads)?;
-                    slots.upload(&part, stream)?;
-                    self.search_in_turn(&part, stream)?;
-                    slots.download(&part, stream, on_written)?;
-                    batch = batch.slice(part.len(), batch.len());
-                }
-                Ok(())
-            }
+        let mut left = self.search.batch.slice(range.start, range.len());
+        while left.len() > 0 {
+            let answered = match self.search.sink {
+                Sink::TopK(write) => self.answer_nearest(&left, stream, write)?,
+                Sink::Radius(sink) => self.answer_within(&left, stream, sink)?,
+            };
+            left = left.slice(answered, left.len());
         }
+        Ok(())
+    }
+
+    /// Answers all queries, or only those of a race, and returns their number.
+    fn answer_nearest(
+        &self,
+        left: &Batch<T>,
+        stream: &mut Stream,
+        write: WriteTopK<T>,
+    ) -> Result<usize> {
+        let threads = self.search.batches.batching.threads;
+        let batch = left.slice(0, self.search.race_size().unwrap_or(left.len()));
+        stream.upload_queries(&batch, threads)?;
+        let limits = match batch.context.limits {
+            Limits::Shared(..) => 1,
+            Limits::Each(..) => batch.len(),
+        };
+        // The device compares keys by their bits, which is wrong for a negative number. Such a limit
+        // is sent as zero, and the true one is applied when the results are written.
+        let limit = |query| T::ZERO.max(batch.limit(query));
+        stream.upload_limits(limits, batch.context.stats, limit)?;
+        self.search_in_turn(&batch, stream)?;
+        stream.download_top_k(&batch, threads, &|part, keys, rows| {
+            write(part, keys, rows)?;
+            self.mark_answered(part);
+            Ok(())
+        })?;
+        Ok(batch.len())
+    }
+
+    /// Answers the first queries, whose lists fit the stream together, and returns their number.
+    fn answer_within(
+        &self,
+        left: &Batch<T>,
+        stream: &mut Stream,
+        sink: RadiusSink<T>,
+    ) -> Result<usize> {
+        let threads = self.search.batches.batching.threads;
+        let slots = Slots::new(sink, stream);
+        let batch = slots.fitting(left);
+        stream.upload_queries(&batch, threads)?;
+        slots.upload(&batch, stream)?;
+        self.search_in_turn(&batch, stream)?;
+        slots.download(&batch, stream, threads, |part| self.mark_answered(part))?;
+        Ok(batch.len())
+    }
+
+    fn mark_answered(&self, part: &Batch<T>) {
+        let first = part.first - self.search.batch.first;
+        self.search.batches.mark_answered(first..first + part.len());
     }
 
     /// Waits until no other stream is searching, and searches for the queries that `stream` holds.
     fn search_in_turn(&self, batch: &Batch<T>, stream: &mut Stream) -> Result<()> {
         let mut guard = self.device.lock().unwrap_or_else(PoisonError::into_inner);
         let (device, start) = (&mut *guard, Instant::now());
+        let mut is_answered = false;
         if device.searchers.len() > 1 {
-            let (resident, layout) = (self.search.resident, &self.search.layout);
-            let setting = (
-                device.searchers[0].key,
-                layout.schedule as u8,
-                layout.chunks,
-            );
-            let fastest =
-                (resident.fastest).get(setting, || self.fastest(batch, stream, device))?;
-            device.searchers.retain(|searcher| searcher.key == fastest);
+            let winner = WINNERS.get(self.search.race_key(), || {
+                is_answered = true;
+                self.race(batch, stream, device)
+            })?;
+            device.searchers.retain(|searcher| searcher.key == winner);
         }
-        self.search(batch, stream, device.tree, &mut device.searchers[0])?;
+        if !is_answered {
+            self.search(batch, stream, device.tree, &mut device.searchers[0])?;
+        }
+        stream.queue.wait(batch.context.stats)?;
         device.time += start.elapsed();
         Ok(())
     }
 
-    /// Times each program on the first queries of a k-nearest batch, and discards their results.
-    fn fastest(
+    /// Has each program answer the same queries, and returns the fastest. All give the same bits, so
+    /// the stream keeps the results of the last.
+    fn race(
         &self,
         batch: &Batch<T>,
         stream: &mut Stream,
         device: &mut DeviceState,
     ) -> Result<ProgramKey> {
-        // With fewer, work-items of their own would be far apart, and the last of them would run alone.
-        let enough = 2 * items_that_fill(self.search.resident.runtime.info());
-        let sample = batch.slice(0, enough.max(batch.len() / 8));
-        // One query first, so that no program's time includes the upload of the points.
-        self.search(
-            &batch.slice(0, 1),
-            stream,
-            device.tree,
-            &mut device.searchers[0],
-        )?;
         let mut fastest = (Duration::MAX, device.searchers[0].key);
         for searcher in &mut device.searchers {
-            let start = Instant::now();
-            self.search(&sample, stream, device.tree, searcher)?;
-            fastest = fastest.min((start.elapsed(), searcher.key));
+            self.search(batch, stream, device.tree, searcher)?;
+            fastest = fastest.min((searcher.traversing, searcher.key));
         }
         Ok(fastest.1)
     }

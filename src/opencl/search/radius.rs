@@ -2,18 +2,19 @@
 //!
 //! The lists of a batch lie one after the other in the stream's keys and rows.
 
+use std::ops::Range;
+
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use super::sink::{List, RadiusSink};
+use crate::opencl::driver::Read;
 use crate::opencl::layout::RADIUS_STATE_BYTES;
-use crate::opencl::stream::Stream;
+use crate::opencl::stream::{MAX_WRITERS, MIN_TILE, Stream};
 use crate::query::{Batch, SelfJoin};
 use crate::support::error::Result;
 use crate::support::float::{FloatExt, Real};
 use crate::support::memory::Array;
-
-/// The most queries, and slots unless one list has more, that the host holds at once.
-const MAX_HELD: usize = 1 << 20;
+use crate::support::parallel;
 
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
@@ -82,37 +83,63 @@ impl<'a, T: Real> Slots<'a, T> {
         })
     }
 
-    /// Passes the hits to the sink in parts. `on_written` gets the number of queries in each.
+    /// Passes the hits to the sink in parts, and then each part to `on_written`. A thread downloads a
+    /// part while the others sort and write theirs.
     pub fn download(
         &self,
         batch: &Batch<T>,
-        stream: &mut Stream,
-        on_written: impl Fn(usize),
+        stream: &Stream,
+        threads: usize,
+        on_written: impl Fn(&Batch<T>) + Sync,
     ) -> Result<()> {
-        let (Stream { queue, buffers, .. }, stats) = (stream, batch.context.stats);
+        let mut parts = vec![];
         let (mut first, mut first_slot) = (0, 0);
         while first < batch.len() {
-            batch.context.progress.check()?;
-            let part = self.up_to(&batch.slice(first, MAX_HELD), MAX_HELD);
-            let mut states = Array::<RadiusState>::zeroed(part.len())?;
-            queue.read(&buffers.limits, first, &mut states, stats)?;
-            let mut end = 0;
-            let list = |(query, state): (usize, &RadiusState)| {
-                let start = end;
-                end += self.of(&part, query);
-                List {
-                    count: state.next.wrapping_sub((first_slot + start) as u32) as usize,
-                    slots: start..end,
-                }
-            };
-            let lists: Vec<_> = states.iter().enumerate().map(list).collect();
-            let (mut keys, mut rows) = (Array::zeroed(end)?, Array::zeroed(end)?);
-            queue.read(&buffers.keys, first_slot, &mut keys, stats)?;
-            queue.read(&buffers.rows, first_slot, &mut rows, stats)?;
-            (self.sink.write)(&part, &lists, &keys, &rows)?;
-            on_written(part.len());
-            (first, first_slot) = (first + part.len(), first_slot + end);
+            let part = self.up_to(&batch.slice(first, MIN_TILE), MIN_TILE);
+            parts.push((part, first, first_slot));
+            first += part.len();
+            first_slot += (0..part.len())
+                .map(|query| self.of(&part, query))
+                .sum::<usize>();
         }
-        Ok(())
+        let threads = threads.min(MAX_WRITERS);
+        let outcomes = parallel::map(threads, parts.into_iter(), |(part, first, first_slot)| {
+            self.download_part(&part, first, first_slot, stream)?;
+            on_written(&part);
+            Ok(())
+        });
+        outcomes.into_iter().collect()
+    }
+
+    /// The part starts at the stream's query `first`, and its lists at `first_slot`.
+    fn download_part(
+        &self,
+        part: &Batch<T>,
+        first: usize,
+        first_slot: usize,
+        stream: &Stream,
+    ) -> Result<()> {
+        part.context.progress.check()?;
+        let mut end = 0;
+        let slots_of = |query| {
+            let start = end;
+            end += self.of(part, query);
+            start..end
+        };
+        let slots: Vec<_> = (0..part.len()).map(slots_of).collect();
+        let mut states = Array::<RadiusState>::zeroed(part.len())?;
+        let (mut keys, mut rows) = (Array::zeroed(end)?, Array::zeroed(end)?);
+        let reads = &mut [
+            Read::new(&stream.buffers.limits, first, &mut states),
+            Read::new(&stream.buffers.keys, first_slot, &mut keys),
+            Read::new(&stream.buffers.rows, first_slot, &mut rows),
+        ];
+        stream.queue.read_during(reads, part.context.stats, || ())?;
+        let list = |(slots, state): (Range<usize>, &RadiusState)| List {
+            count: state.next.wrapping_sub((first_slot + slots.start) as u32) as usize,
+            slots,
+        };
+        let lists: Vec<_> = slots.into_iter().zip(states.iter()).map(list).collect();
+        (self.sink.write)(part, &lists, &keys, &rows)
     }
 }

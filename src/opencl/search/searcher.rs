@@ -1,6 +1,7 @@
 //! A search program, with what one call has learnt of the length of its launches.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::opencl::driver::ClProgram;
 use crate::opencl::kernels::{SortTopKArgs, TraverseSharedArgs};
@@ -22,6 +23,8 @@ pub(super) struct Searcher {
     /// For direct launches or a scan's, and for buffered ones.
     pub sizers: [LaunchSizer; 2],
     sort_sizer: LaunchSizer,
+    /// How long its traversal kernel has run, by the wall clock.
+    pub traversing: Duration,
 }
 
 impl Searcher {
@@ -44,6 +47,7 @@ impl Searcher {
             },
             sizers: [sizer; 2],
             sort_sizer: sizer,
+            traversing: Duration::ZERO,
         })
     }
 

@@ -327,6 +327,7 @@ impl<'a, T: Real> Rounds<'a, T> {
                 }
             }?;
             self.searcher.sizers[sizer].record(items, time);
+            self.searcher.traversing += time;
             first += items;
         }
         stats.add(Counter::BufferRounds, buffered.into());
