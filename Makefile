@@ -10,6 +10,7 @@
 #   make pictures              draw the guide's pictures again
 #   make bench [ARGS=...]      measure the library beside its peers
 #   make bench-gpu [ARGS=...]  check and measure a GPU
+#   make bench-host [ARGS=...] measure the host's side of a search on a device, without kernels
 #   make gpu-bundle            pack that benchmark for a machine with only NumPy
 #   make test-devices          run the slow OpenCL checks, also on Intel's runtime
 #   make kernel-report         compile the kernels for NVIDIA and AMD, and print their registers
@@ -37,10 +38,11 @@ CARGO_CHECKED = cargo test --features ndarray --config 'profile.test.package.buf
 CTYPES = python/bufferkdtree/_native/abi.py
 GENERATE_CTYPES = $(PYTHON) scripts/generate_ctypes.py $(HEADER)
 GENERATED_HEADER = "$$($(CARGO_BUILD) --message-format=json | $(PYTHON) scripts/find_header.py)"
+STAND_IN = target/libstand_in.so
 KIDDO = --manifest-path benches/kiddo/Cargo.toml
 
 .PHONY: library demo test lint bench bench-gpu fuzz install header packages tools
-.PHONY: test-core test-cluster gpu-bundle test-devices kernel-report
+.PHONY: test-core test-cluster bench-host gpu-bundle test-devices kernel-report
 .PHONY: wheels check-ports docs pictures
 .NOTPARALLEL:
 
@@ -105,11 +107,17 @@ bench: library $(VENV)/benches/ready
 bench-gpu: library $(VENV)/numpy/ready
 	$(VENV)/numpy/bin/python benches/gpu.py --report target/gpu-report.txt $(ARGS)
 
+bench-host: packages library $(VENV)/numpy/ready $(STAND_IN)
+	OPENCL_DYLIB_PATH=$(abspath $(STAND_IN)) $(VENV)/numpy/bin/python benches/gpu_host.py $(ARGS)
+
+$(STAND_IN): c_tests/drivers/stand_in.c
+	$(CC) -D_GNU_SOURCE -shared -fPIC $< -Wl,--no-as-needed -l:libOpenCL.so.1 -ldl -o $@
+
 gpu-bundle: library
 	@scripts/make_bundle.sh
 
-test-devices: packages gpu-bundle $(VENV)/numpy/ready
-	scripts/test_devices.sh $(VENV)/numpy/bin/python
+test-devices: packages gpu-bundle $(VENV)/numpy/ready $(STAND_IN)
+	scripts/test_devices.sh $(VENV)/numpy/bin/python $(abspath $(STAND_IN))
 
 kernel-report: tools
 	@scripts/fetch_compilers.sh $(PYTHON) target/compilers

@@ -77,9 +77,9 @@ class Index:
         library.call(f"build_bufferkdtree{suffix}", *matrix_arguments(points), *handles)
         weakref.finalize(self, library.symbols.extern_free_resources, *handles)
 
-    def __call__(self, queries: Array, verbosity: int = 0) -> Answer:
-        distances = np.empty((len(queries), self.k), queries.dtype)
-        rows = np.empty((len(queries), self.k), np.intc)
+    def __call__(self, queries: Array, verbosity: int = 0, into: Answer | None = None) -> Answer:
+        shape = len(queries), self.k
+        distances, rows = into or (np.empty(shape, queries.dtype), np.empty(shape, np.intc))
         self.library.call(
             f"neighbors_extern{SYMBOL_SUFFIX[queries.dtype.name]}",
             *matrix_arguments(queries),

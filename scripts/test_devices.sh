@@ -1,13 +1,11 @@
 #!/bin/sh
-# Usage: test_devices.sh PYTHON
+# Usage: test_devices.sh PYTHON STAND_IN_LOADER
 # The slow checks of the OpenCL engine. Intel's runtime for processors has sub-groups, and PoCL none.
 set -eu
 . "$(dirname "$0")/conda.sh"
 intel=$PWD/target/intel-opencl
 [ -d "$intel" ] || from_conda_forge "$intel" intel-opencl-rt
-stand_in=$PWD/target/libstand_in.so
-cc -D_GNU_SOURCE -shared -fPIC c_tests/drivers/stand_in.c -Wl,--no-as-needed -l:libOpenCL.so.1 -ldl \
-    -o "$stand_in"
+stand_in=$2
 
 rust_tests() {
     cargo test --lib -- --include-ignored opencl::tests::shared opencl::tests::metrics
