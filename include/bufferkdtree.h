@@ -137,6 +137,16 @@
 #define BKD_METRIC_CORRELATION 8
 
 /**
+ * A flag of `bkd_neighbor_list`: each pair is listed once, with i at most j.
+ */
+#define BKD_PAIRS_HALF 1
+
+/**
+ * A flag of `bkd_neighbor_list`: each pair's vector is stored.
+ */
+#define BKD_PAIRS_VECTORS 2
+
+/**
  * A number type: `int32_t`.
  */
 #define BKD_I32 3
@@ -337,6 +347,11 @@ typedef struct bkd_matches bkd_matches;
  * The result of a radius query. Its arrays last until it is freed or reused.
  */
 typedef struct bkd_neighbors bkd_neighbors;
+
+/**
+ * The result of `bkd_neighbor_list`. Its arrays last until it is freed.
+ */
+typedef struct bkd_pairs bkd_pairs;
 
 /**
  * The candidates for a job, and the choice among them.
@@ -799,6 +814,24 @@ typedef struct bkd_sharding {
    */
   uint64_t padding;
 } bkd_sharding;
+
+/**
+ * A periodic cell, for points of up to 3 columns. Points may lie outside it.
+ */
+typedef struct bkd_cell {
+  /**
+   * The sides of a box, a packed matrix with a lattice vector in each row, or such a matrix for
+   * each set, by ascending label. Null is open space.
+   */
+  const double *values;
+  size_t values_length;
+  /**
+   * Null if every axis is periodic. Or else a byte for each axis, for all sets or for each: 0
+   * leaves the axis open, and its vector may then be zero.
+   */
+  const uint8_t *periodic;
+  size_t periodic_length;
+} bkd_cell;
 
 /**
  * The ascending edges of bins, each of which is [low, high). Zero the fields that you do not use.
@@ -1557,6 +1590,54 @@ int32_t bkd_index_query_self(const struct bkd_index *index,
                              void *distances,
                              void *indices,
                              size_t capacity);
+
+/**
+ * Lists every pair of points in one set whose distance is at most `cutoff`, in order of i. With a
+ * `cell` that is every image within the cutoff, a point's own images too; null is open space.
+ * `flags` is a sum of `BKD_PAIRS_` values.
+ */
+int32_t bkd_neighbor_list(const struct bkd_matrix *points,
+                          double cutoff,
+                          const struct bkd_cell *cell,
+                          uint64_t flags,
+                          const struct bkd_set_options *options,
+                          struct bkd_pairs **pairs);
+
+/**
+ * The number of pairs.
+ */
+size_t bkd_pairs_count(const struct bkd_pairs *pairs);
+
+/**
+ * The row from which each pair's vector starts, in ascending order.
+ */
+const int64_t *bkd_pairs_i(const struct bkd_pairs *pairs);
+
+/**
+ * The row at whose image it ends.
+ */
+const int64_t *bkd_pairs_j(const struct bkd_pairs *pairs);
+
+/**
+ * For each pair, how many of each lattice vector lead from j to its image; null without a cell.
+ */
+const int32_t *bkd_pairs_shifts(const struct bkd_pairs *pairs);
+
+/**
+ * The lengths of the vectors, in the float type of the search.
+ */
+const void *bkd_pairs_distances(const struct bkd_pairs *pairs);
+
+/**
+ * Packed rows of `points[j] - points[i] + shifts @ cell`, in the same type; null without
+ * `BKD_PAIRS_VECTORS`.
+ */
+const void *bkd_pairs_vectors(const struct bkd_pairs *pairs);
+
+/**
+ * Frees the result and its arrays.
+ */
+void bkd_pairs_free(struct bkd_pairs *pairs);
 
 /**
  * The neighbours of query i are slots `offsets[i]` up to `offsets[i + 1]` of the other two arrays.

@@ -78,6 +78,7 @@ struct Free {
     void operator()(bkd_index *index) const { bkd_index_free(index); }
     void operator()(bkd_matches *matches) const { bkd_matches_free(matches); }
     void operator()(bkd_neighbors *neighbors) const { bkd_neighbors_free(neighbors); }
+    void operator()(bkd_pairs *pairs) const { bkd_pairs_free(pairs); }
     void operator()(bkd_plan *plan) const { bkd_plan_free(plan); }
     void operator()(bkd_progress *progress) const { bkd_progress_free(progress); }
     void operator()(bkd_stats *stats) const { bkd_stats_free(stats); }
@@ -1105,6 +1106,44 @@ Neighbors<T> knn_graph(const Points &points, size_t k, Matrix<detail::ScalarOf<P
                        Span<const int64_t> query_sets, const SetOptions &options = {}) {
     if (query_sets.given()) detail::expect_size("labels of the queries", queries.rows, query_sets.size());
     return detail::knn_graph<T>(points, k, &queries, detail::address(query_sets), options);
+}
+
+/// As `bkd_cell` describes it. `{}` is open space.
+struct Cell {
+    Span<const double> values = {};
+    Span<const uint8_t> periodic = {};
+};
+
+/// Pairs in order of i. Its spans last as long as it does.
+template <class T> class NeighborList {
+  public:
+    NeighborList(detail::Owned<bkd_pairs> handle, size_t columns) : handle_(std::move(handle)), columns_(columns) {}
+
+    size_t size() const { return bkd_pairs_count(handle_.get()); }
+    Span<const int64_t> i() const { return {bkd_pairs_i(handle_.get()), size()}; }
+    Span<const int64_t> j() const { return {bkd_pairs_j(handle_.get()), size()}; }
+    Span<const T> distances() const { return {static_cast<const T *>(bkd_pairs_distances(handle_.get())), size()}; }
+    /// Packed rows. Empty without a cell.
+    Span<const int32_t> shifts() const { return rows(bkd_pairs_shifts(handle_.get())); }
+    /// Packed rows. Empty without `BKD_PAIRS_VECTORS`.
+    Span<const T> vectors() const { return rows(static_cast<const T *>(bkd_pairs_vectors(handle_.get()))); }
+
+  private:
+    template <class V> Span<const V> rows(const V *all) const { return {all, all ? size() * columns_ : 0}; }
+
+    detail::Owned<bkd_pairs> handle_;
+    size_t columns_;
+};
+
+/// Every pair in one set within the cutoff, with all images. `flags` is a sum of `BKD_PAIRS_` values.
+template <class Points, class T = detail::ScalarOf<Points>>
+NeighborList<T> neighbor_list(const Points &points, double cutoff, Cell cell = {}, uint64_t flags = 0,
+                              SetOptions options = {}) {
+    const Matrix<T> matrix = points;
+    const bkd_cell described{detail::address(cell.values), cell.values.size(), detail::address(cell.periodic),
+                             cell.periodic.size()};
+    options.float_type = detail::float_type<T>();
+    return {detail::make<bkd_pairs>(bkd_neighbor_list, &matrix, cutoff, &described, flags, &options), matrix.columns};
 }
 
 // ---- The machine

@@ -34,7 +34,7 @@ mod tests;
 mod tree;
 
 pub use analysis::{ClusterSelection, Find, Hdbscan, Kernel, LineOfSight, Matches, PairBin};
-pub use graph::{KnnGraph, SetQuery, knn_graph};
+pub use graph::{Cutoff, KnnGraph, NeighborList, SetQuery, knn_graph, neighbor_list};
 pub use index::{
     BinnedPairs, Dbscan, DynamicIndex, Groups, Index, IndexBuilder, KernelSum, Match, Nearest,
     NearestNeighbors, Options, Pairs, Queries, Query, Report, Spanning, SpanningTree, Sums, Within,

@@ -18,6 +18,7 @@ from suites import (
     pairs,
     prediction,
     scripts,
+    sets,
     shapes,
     threads,
 )
@@ -48,6 +49,8 @@ SUITES: dict[str, Callable[[Bench], None]] = {
     "command": matching.command,
     "growth": matching.growth,
     "predict": prediction.run,
+    "graphs": sets.graphs,
+    "crystals": sets.crystals,
     "dynamic": dynamic.run,
     "planner": partial(scripts.run, "planner"),
     "cluster": partial(scripts.run, "cluster"),

@@ -283,6 +283,18 @@ static void sets() {
     SAME(bkd::knn_graph(line, 2, spots, {5, 2}, options).indices, 0, 2, 1, -1);
     REFUSED("labels of the queries", bkd::knn_graph(line, 1, spots, {5}, options));
     REFUSED("labels of the points", bkd::knn_graph(spots, 1, options));
+
+    const auto open = bkd::neighbor_list(line, 2);
+    SAME(open.j(), 1, 0, 2, 1);
+    CHECK(open.shifts().empty() && open.vectors().empty());
+    const auto ring = bkd::neighbor_list(line, 2, {{9, 0}, {1, 0}}, BKD_PAIRS_HALF | BKD_PAIRS_VECTORS, options);
+    SAME(ring.i(), 0);
+    SAME(ring.j(), 3);
+    SAME(ring.shifts(), -1, 0);
+    SAME(ring.vectors(), -2, 0);
+    SAME(ring.distances(), 2);
+    REFUSED("singular", bkd::neighbor_list(line, 2, {{9, 0}}));
+    REFUSED("flags", bkd::neighbor_list(line, 2, {}, 4));
 }
 
 static void machine(bool has_device) {

@@ -14,6 +14,8 @@ from ._matching import match as match
 from ._matching import match_sky as match_sky
 from ._native.abi import library as _library
 from ._native.imports import import_module as _import_module
+from ._neighbor_list import NeighborList as NeighborList
+from ._neighbor_list import neighbor_list as neighbor_list
 from ._planning import CostSettings, Plan, estimate
 
 if _typing.TYPE_CHECKING:

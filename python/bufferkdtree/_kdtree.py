@@ -47,6 +47,7 @@ class KDTree(AnalysisMethods):
         Accepted for SciPy's callers, like every method's `eps`. The library tunes itself.
     boxsize
         The side of a periodic box, or one for each column; 0 or less leaves a column open.
+        Searches find a point's nearest image only. `neighbor_list` finds all, in any cell.
     device
         "auto", "cpu", "gpu", "opencl:P:D", or a list of OpenCL devices that share each batch.
     dtype

@@ -90,9 +90,13 @@ def test_refusals(change, words):
 
 @pytest.mark.parametrize(
     ("function", "call"),
-    [("bkd_knn_graph", "knn_graph(data, 8, sets=np.arange(len(data)) // 500)")],
+    [
+        ("bkd_knn_graph", "knn_graph(data, 8, sets=np.arange(len(data)) // 500)"),
+        ("bkd_neighbor_list", "neighbor_list(data, 0.01, cell=1)"),
+        ("bkd_neighbor_list", "neighbor_list(data[:2], 130, cell=1)"),
+    ],
 )
-def test_ctrl_c(function, call):
+def test_ctrl_c_ends_a_search_of_sets(function, call):
     script = f"""
         import signal
         signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -14,8 +14,8 @@ use crate::support::progress::Progress;
 use crate::support::rows::Rows;
 use crate::support::simd::{InstructionSet, Token};
 
-/// A search of one or many sets of points that has not run yet. `K` is its kind, such as
-/// [`KnnGraph`](crate::KnnGraph).
+/// A search of one or many sets of points that has not run yet. `K` is its kind:
+/// [`KnnGraph`](crate::KnnGraph) or [`Cutoff`](crate::Cutoff).
 ///
 /// Setting an option never fails. A bad value is reported when the search runs.
 #[derive(Clone, Copy, Debug)]

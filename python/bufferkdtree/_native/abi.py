@@ -39,6 +39,8 @@ METRIC_SQEUCLIDEAN = 5
 METRIC_SEUCLIDEAN = 6
 METRIC_MAHALANOBIS = 7
 METRIC_CORRELATION = 8
+PAIRS_HALF = 1
+PAIRS_VECTORS = 2
 I32 = 3
 I64 = 4
 F16 = 5
@@ -79,6 +81,7 @@ Ids = _handle("bkd_ids")
 Index = _handle("bkd_index")
 Matches = _handle("bkd_matches")
 Neighbors = _handle("bkd_neighbors")
+Pairs = _handle("bkd_pairs")
 Plan = _handle("bkd_plan")
 Progress = _handle("bkd_progress")
 Stats = _handle("bkd_stats")
@@ -237,6 +240,15 @@ class Sharding(c.Structure):
     )
 
 
+class Cell(c.Structure):
+    _fields_ = (
+        ("values", c.c_void_p),
+        ("values_length", c.c_size_t),
+        ("periodic", c.c_void_p),
+        ("periodic_length", c.c_size_t),
+    )
+
+
 class PairBins(c.Structure):
     _fields_ = (
         ("edges", c.c_void_p),
@@ -364,6 +376,14 @@ _declare("bkd_sharding_finish", c.c_int32, c.POINTER(Sharding), c.POINTER(KeyedN
 _declare("bkd_query_options_init", c.c_int32, c.POINTER(QueryOptions), c.c_size_t)
 _declare("bkd_index_query", c.c_int32, Index, c.POINTER(Matrix), c.c_size_t, c.POINTER(QueryOptions), c.c_void_p, c.c_void_p, c.c_size_t)
 _declare("bkd_index_query_self", c.c_int32, Index, c.c_size_t, c.POINTER(QueryOptions), c.c_void_p, c.c_void_p, c.c_size_t)
+_declare("bkd_neighbor_list", c.c_int32, c.POINTER(Matrix), c.c_double, c.POINTER(Cell), c.c_uint64, c.POINTER(SetOptions), c.POINTER(Pairs))
+_declare("bkd_pairs_count", c.c_size_t, Pairs)
+_declare("bkd_pairs_i", c.c_void_p, Pairs)
+_declare("bkd_pairs_j", c.c_void_p, Pairs)
+_declare("bkd_pairs_shifts", c.c_void_p, Pairs)
+_declare("bkd_pairs_distances", c.c_void_p, Pairs)
+_declare("bkd_pairs_vectors", c.c_void_p, Pairs)
+_declare("bkd_pairs_free", None, Pairs)
 _declare("bkd_neighbors_offsets", c.c_void_p, Neighbors)
 _declare("bkd_neighbors_indices", c.c_void_p, Neighbors)
 _declare("bkd_neighbors_distances", c.c_void_p, Neighbors)

@@ -55,6 +55,11 @@ class NeighborsHandle(Handle, abi.Neighbors):
     free = library.bkd_neighbors_free
 
 
+class PairsHandle(Handle, abi.Pairs):
+    _type_ = abi.Pairs._type_
+    free = library.bkd_pairs_free
+
+
 class PlanHandle(Handle, abi.Plan):
     _type_ = abi.Plan._type_
     free = library.bkd_plan_free

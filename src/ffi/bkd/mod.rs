@@ -16,6 +16,7 @@ mod matrix;
 mod merge;
 mod metric;
 mod nearest;
+mod neighbor_list;
 mod neighbors;
 mod numbers;
 mod options;

@@ -1,3 +1,4 @@
 //! Searches of many sets.
 
 mod knn;
+mod list;
