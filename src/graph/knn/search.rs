@@ -20,8 +20,8 @@ const MIN_SHARED: usize = 8 * GRAIN;
 const A_KEY: usize = 4;
 const STARTING_A_TREE: usize = 4096;
 const BUILDING_A_POINT: usize = 64;
-const A_QUERY_IN_A_TREE: usize = 256;
-const A_NEIGHBOR_IN_A_TREE: usize = 32;
+const A_QUERY_IN_A_TREE: usize = 64;
+const A_NEIGHBOR_IN_A_TREE: usize = 16;
 const QUERIES_IN_A_VECTOR: usize = 8;
 
 pub(super) struct GraphQueries<'a> {

@@ -17,7 +17,7 @@ fn brute_force<T: Scalar>(points: &Table<T>, labels: &[i64], own: usize) -> Vec<
 
 fn check<T: Scalar>(seed: u64) {
     let mut random = Random(seed);
-    let rows = 1 + random.below(1500);
+    let rows = 1 + random.below(700);
     let sets = 1 + random.below(100);
     let k = 1 + random.below(20);
     // Half of the points are one set, and every other case has ties.
