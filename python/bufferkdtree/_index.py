@@ -32,6 +32,7 @@ _Kind = TypeVar("_Kind", bound="Index")
 BUILD_STEPS_PER_COORDINATE = 256
 # For each byte, on a slow disk.
 _SAVE_STEPS = 64
+_INFO_BYTES = sizeof(abi.IndexInfo)
 _DEFAULTS = defaults(abi.IndexOptions, library.bkd_index_options_init)
 
 
@@ -74,14 +75,11 @@ class Index:
         self.placement = placement
         self.threads = threads
         info = self.read_info()
-        self.skipped: int = info.skipped
         self.columns: int = info.columns
         self.dtype = FLOAT32 if info.float_type == abi.F32 else FLOAT64
         self.metric: str = codes.METRICS[info.metric]
         # The p that the metric fixes, or 0.
         self.norm: float = info.p
-        # Equal for equal weights, variances or covariance, and 0 without any.
-        self.metric_digest: int = info.metric_digest
         # These two say how input is read. A pickle keeps them, and a file does not.
         self.units = PLAIN if self.metric == "minkowski" else Units.of_points(None, self.metric)
         # Whether the caller named the float type, and so wants queries rounded like the points.
@@ -89,12 +87,22 @@ class Index:
 
     def read_info(self) -> abi.IndexInfo:
         info = abi.IndexInfo()
-        check(self.get_info(self.handle, info, sizeof(info)))
+        if status := self.get_info(self.handle, info, _INFO_BYTES):
+            check(status)
         return info
 
     @cached
     def points(self) -> int:
         return int(self.read_info().points)
+
+    @cached
+    def skipped(self) -> int:
+        return int(self.read_info().skipped)
+
+    @cached
+    def metric_digest(self) -> int:
+        """Equal for equal weights, variances or covariance, and 0 without any."""
+        return int(self.read_info().metric_digest)
 
     @cached
     def saved_bytes(self) -> int:
@@ -176,7 +184,7 @@ class Index:
     @classmethod
     def build_small(cls, data: Any) -> "Index | None":
         """With the default options, if the points are too few for a second thread, and valid."""
-        if type(data) is not np.ndarray or data.ndim != 2 or data.dtype not in (FLOAT64, FLOAT32):
+        if type(data) is not np.ndarray or data.ndim != 2 or data.dtype.char not in "df":
             return None
         if (small := small_matrix(data, data.shape[1])) is None:
             return None

@@ -242,6 +242,7 @@ class KDTree(AnalysisMethods):
         """
         index = self._index
         found, ranks, last_axis = _shapes.neighbor_ranks(k, index.points)
+        # It may copy the queries, and so hide that they overlap `out`.
         small = small_matrix(x, index.columns) if out is None else None
         queries, shape = small or _shapes.query_table(index, x)
         params = self._parameters(p, workers, mask, progress, invalid)

@@ -1,13 +1,14 @@
 """The k-nearest search, from queries of any type to outputs of any layout."""
 
 import math
+from ctypes import addressof
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ._index import Index
-from ._input.arrays import FLOAT64, INT32, INT64, Array, address, float_code, packed
+from ._input.arrays import FLOAT64, INT32, INT64, Array, address, buffer_of, float_code, packed
 from ._input.table import Shape, Table
 from ._native import abi
 from ._native.abi import library
@@ -63,7 +64,7 @@ class NearestSearch:
         bounds = None if self.key_bounds is None else packed(self.key_bounds, FLOAT64)
         checks = min(self.validate, count)
 
-        def call(index: Index, matrix: abi.Matrix, options: abi.QueryOptions, *parts: Any) -> None:
+        def call(index: Index, matrix: abi.Matrix, options: abi.QueryOptions, parts: Any) -> None:
             distances, indices, key_bounds, key_exponents, radii = parts
             if checks:
                 start = options.first_row - queries.first_row
@@ -144,17 +145,15 @@ def find_nearest(
 
 
 def _query(
-    index: Index,
-    matrix: abi.Matrix,
-    options: abi.QueryOptions,
-    k: int,
-    distances: Array,
-    indices: Array,
+    index: Index, matrix: abi.Matrix, options: abi.QueryOptions, parts: tuple[int, Array, Array]
 ) -> None:
-    slots = indices.size
-    if status := index.query(
-        index.handle, matrix, k, options, address(distances), address(indices), slots
-    ):
+    k, distances, indices = parts
+    first_distance = addressof(buffer_of(distances))
+    first_index = addressof(buffer_of(indices))
+    status = index.query(
+        index.handle, matrix, k, options, first_distance, first_index, indices.size
+    )
+    if status:
         check(status)
 
 

@@ -97,18 +97,15 @@ def pair_counts(
 def sum_within(params: SearchParameters, queries: Queries, radii: Array, weights: Array) -> Array:
     """`radii` is packed, with one row that all queries share or a row for each."""
     sums = np.empty((len(as_table(queries)), radii.shape[1]))
+    is_shared = len(radii) == 1
 
-    def call(
-        index: Index,
-        matrix: abi.Matrix,
-        options: abi.RadiusOptions,
-        part: Array,
-        own: Array = radii,
-    ) -> None:
+    def call(index: Index, matrix: abi.Matrix, options: abi.RadiusOptions, parts: Any) -> None:
+        part = parts[0]
+        own = radii if is_shared else parts[1]
         inputs = index.handle, matrix, address(own), own.size, own.shape[1], address(weights)
         check(library.bkd_index_sum_within(*inputs, options, address(part), part.size))
 
-    for_each_query = (sums,) if len(radii) == 1 else (sums, radii)
+    for_each_query = (sums,) if is_shared else (sums, radii)
     params.run_on(queries, call, params.radius_options(), None, for_each_query)
     return sums
 
@@ -124,7 +121,8 @@ def kernel_sum(
     """The logarithm of each query's sum, for a kernel that is 1 at 0. `tolerance` is rtol, atol."""
     logs = np.empty(len(queries))
 
-    def call(index: Index, matrix: abi.Matrix, options: abi.RadiusOptions, part: Array) -> None:
+    def call(index: Index, matrix: abi.Matrix, options: abi.RadiusOptions, parts: Any) -> None:
+        (part,) = parts
         inputs = index.handle, matrix, kernel, bandwidth, *tolerance, address(weights)
         check(library.bkd_index_kernel_sum(*inputs, options, address(part), part.size))
 

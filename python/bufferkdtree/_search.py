@@ -133,14 +133,14 @@ class SearchParameters:
     def run_on(
         self,
         queries: Queries,
-        call: Callable[..., Result],
+        call: Callable[[Index, abi.Matrix, Options, Any], Result],
         options: Options,
         results: int | None,
         arguments: tuple[Any, ...],
         join: Callable[[Iterator[Result]], Result] = _finish,
         scratch_per_row: int = 0,
     ) -> Result:
-        """Runs `call(index, matrix, options, *arguments)` on the queries, in batches if need be.
+        """Runs `call(index, matrix, options, arguments)` on the queries, in batches if need be.
 
         Each query has at most `results` results, or with None any number. An argument that is an
         array with axes has an equal part for each query, and is cut like them. `join` makes one
@@ -157,7 +157,7 @@ class SearchParameters:
                 is_brief = is_alone or self._work(rows, results or 0) <= SHORT_WORK
             if is_brief and rows <= self._brief_rows:
                 try:
-                    return call(index, queries, options, *arguments)
+                    return call(index, queries, options, arguments)
                 except ValueError as error:
                     advise(error, index.dtype, self.float64_hint)
                     raise
@@ -170,7 +170,7 @@ class SearchParameters:
     def _in_batches(
         self,
         table: Table,
-        call: Callable[..., Result],
+        call: Callable[[Index, abi.Matrix, Options, Any], Result],
         arguments: tuple[Any, ...],
         join: Callable[[Iterator[Result]], Result],
         scratch_per_row: int,
@@ -182,7 +182,7 @@ class SearchParameters:
                 if len(part) < len(table):
                     own = tuple(_part_of(argument, len(table), rows) for argument in arguments)
                 options.first_row = part.first_row
-                yield call(self.index, part.matrix(self.pad), options, *own)
+                yield call(self.index, part.matrix(self.pad), options, own)
 
         return join(batches())
 

@@ -45,9 +45,9 @@ def list_within(
 
 
 def _list(
-    index: Index, matrix: abi.Matrix, options: abi.RadiusOptions, radii: Radii
+    index: Index, matrix: abi.Matrix, options: abi.RadiusOptions, parts: tuple[Radii]
 ) -> RadiusNeighbors:
-    start, count = _described(radii)
+    start, count = _described(parts[0])
     found = NeighborsHandle(index.query_radius, index.handle, matrix, start, count, options)
     return _view(found, matrix.rows, index.dtype)
 
@@ -73,13 +73,13 @@ def rows_within(params: SearchParameters, queries: Queries, radii: Radii) -> lis
 
 
 def _list_rows(
-    index: Index, matrix: abi.Matrix, options: abi.RadiusOptions, radii: Radii
+    index: Index, matrix: abi.Matrix, options: abi.RadiusOptions, parts: tuple[Radii]
 ) -> list[list[int]]:
     try:
         found = _spare_results.pop()
     except IndexError:
         found = NeighborsHandle.null()
-    start, count = _described(radii)
+    start, count = _described(parts[0])
     if status := index.query_radius(index.handle, matrix, start, count, options, found):
         check(status)
     queries = matrix.rows
@@ -138,8 +138,9 @@ def count_within(
 
 
 def _count(
-    index: Index, matrix: abi.Matrix, options: abi.RadiusOptions, radii: Radii, counts: Array
+    index: Index, matrix: abi.Matrix, options: abi.RadiusOptions, parts: tuple[Radii, Array]
 ) -> None:
+    radii, counts = parts
     start, count = _described(radii)
     check(
         index.count_radius(

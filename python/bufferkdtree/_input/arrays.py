@@ -34,7 +34,8 @@ NUMBER_CODES: dict[np.dtype[Any], int] = {
         "bool": abi.U8,
     }.items()
 }
-first_byte: Any = c_char.from_buffer
+# For a packed, writable array. Its address is several times as fast to get as that of `.ctypes`.
+buffer_of: Any = (c_char * 0).from_buffer
 
 
 def packed(array: Array, dtype: np.dtype[Any]) -> Array:
@@ -76,8 +77,7 @@ def address(array: Array | None) -> int | None:
     if array is None:
         return None
     try:
-        # Several times as fast as `.ctypes`, but only for packed, writable, non-empty arrays.
-        return addressof(first_byte(array))
+        return addressof(buffer_of(array))
     except (TypeError, ValueError):
         return array.ctypes.data
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._native import abi
-from .arrays import ALWAYS_EXACT, FLOAT64, NUMBER_CODES, Array, first_byte
+from .arrays import ALWAYS_EXACT, FLOAT64, NUMBER_CODES, Array, buffer_of
 from .table import Shape
 
 _MAX_VALUES = 4096
@@ -39,7 +39,7 @@ def small_matrix(values: Any, columns: int) -> tuple[SmallMatrix, Shape] | None:
     if not values.flags.carray:
         values = values.copy()
     matrix = _copy_matrix(layout[0])
-    matrix.data = addressof(first_byte(values))
+    matrix.data = addressof(buffer_of(values))
     matrix.array = values
     return matrix, layout[1]
 
