@@ -1,5 +1,7 @@
 """Sphinx's settings for `make docs`."""
 
+from typing import Any
+
 project = "bufferkdtree"
 extensions = ["sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 default_role = "code"
@@ -18,10 +20,10 @@ autodoc_default_options = {
 }
 
 
-def setup(app):
+def setup(app: Any) -> None:
     app.connect("autodoc-skip-member", skip_scikit_learns)
 
 
-def skip_scikit_learns(app, what, name, member, skip, options):
+def skip_scikit_learns(app: Any, what: str, name: str, member: Any, *rest: Any) -> bool | None:
     """The estimators inherit methods whose docstrings link into scikit-learn's own manual."""
     return True if (getattr(member, "__module__", None) or "").startswith("sklearn") else None
