@@ -1,5 +1,7 @@
 //! The bins of a pair count.
 
+use fearless_simd::{f64x2, prelude::*};
+
 use super::weights::{Sum, Weights};
 use crate::cpu::{Join, Visitor};
 use crate::support::error::Result;
@@ -9,6 +11,9 @@ use crate::tree::Node;
 
 /// The most bins that the parts of a traversal hold together.
 const MAX_HELD: usize = 1 << 21;
+
+/// A plain sum of this many terms is within half of the contract's 1e-12.
+const MAX_PENDING: usize = 4096;
 
 /// The pairs in one bin.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -27,6 +32,9 @@ pub(crate) struct Bins {
     pub(super) pairs: Vec<u64>,
     /// Empty without weights.
     pub(super) sums: Vec<Sum>,
+    /// For each bin, the weight and the number of some pairs that are not yet in the others.
+    pending: Vec<[f64; 2]>,
+    pending_pairs: usize,
 }
 
 impl Bins {
@@ -34,6 +42,8 @@ impl Bins {
         Ok(Self {
             pairs: zeroed_vec(count)?,
             sums: zeroed_vec(count * usize::from(is_weighted))?,
+            pending: vec![],
+            pending_pairs: 0,
         })
     }
 
@@ -44,6 +54,42 @@ impl Bins {
         if let Some(weight) = weight {
             self.sums[bin].add(weight);
         }
+    }
+
+    /// Adds a pair with each of the `weights`, at most those of two leaves, to each of the `bins`.
+    #[inline(always)]
+    pub(super) fn add_each<S: Simd>(
+        &mut self,
+        simd: S,
+        bins: impl Iterator<Item = usize>,
+        weights: &[f64],
+    ) {
+        // A plain sum costs a third of a compensated one, but settling reads every bin.
+        if self.pairs.len() > MAX_PENDING / 2 {
+            return (bins.zip(weights)).for_each(|(bin, &weight)| self.add(bin, 1, Some(weight)));
+        }
+        if self.pending_pairs + weights.len() > MAX_PENDING {
+            self.settle();
+        }
+        self.pending.resize(self.pairs.len(), [0.0; 2]);
+        self.pending_pairs += weights.len();
+        let pending = &mut self.pending[..];
+        for (bin, &weight) in bins.zip(weights) {
+            let sums =
+                f64x2::load_array(simd, pending[bin]) + f64x2::load_array(simd, [weight, 1.0]);
+            pending[bin] = sums.to_array();
+        }
+    }
+
+    /// Moves the pending pairs into their bins.
+    fn settle(&mut self) {
+        let bins = self.pairs.iter_mut().zip(&mut self.sums);
+        for ((pairs, sum), pending) in bins.zip(&mut self.pending) {
+            let [weight, count] = std::mem::take(pending);
+            *pairs += u64::from(count as u32);
+            sum.add(weight);
+        }
+        self.pending_pairs = 0;
     }
 
     /// Adds all pairs of a query leaf and a node.
@@ -73,7 +119,8 @@ impl Bins {
         let (count, is_weighted) = (self.pairs.len(), !self.sums.is_empty());
         let max_parts = join.max_parts.min(MAX_HELD / count).max(1);
         let new = || Self::new(count, is_weighted).map(&new);
-        for part in (Join { max_parts, ..join }).run_and_keep(new, bins_of)? {
+        for mut part in (Join { max_parts, ..join }).run_and_keep(new, bins_of)? {
+            part.settle();
             self.merge(&part);
         }
         Ok(())

@@ -19,7 +19,7 @@ use crate::cpu::{Bounds, Join, LeafPair, Visitor};
 use crate::metric::{Ruler, WideKey};
 use crate::support::error::Result;
 use crate::support::float::{FloatExt, Real};
-use crate::support::simd::{at_most, dispatch, pack, vectorized};
+use crate::support::simd::{at_most, dispatch, pack};
 use crate::tree::{Converted, LEAF, LeafColumn, Node};
 
 /// Bins are numbered in floats. From this on, an f32 has no room for a fraction.
@@ -137,7 +137,7 @@ impl<T: Real> Shared<'_, T> {
         side: T,
     ) -> [[T; LEAF]; 2] {
         if self.sight == LineOfSight::Midpoint {
-            return vectorized!(simd, self.values_about_midpoints(own, lane, others, keys));
+            return self.values_about_midpoints(simd, (own, lane), others, keys);
         }
         let (last, lanes) = (own.len() - 1, T::Vector::<S>::LEN);
         let (z, mut along) = (own[last][lane], others[last]);
@@ -154,43 +154,51 @@ impl<T: Real> Shared<'_, T> {
         [*keys, along]
     }
 
+    /// Two vectors go through the columns together, in f64, with no branch on a value.
     #[inline(always)]
-    fn values_about_midpoints(
+    fn values_about_midpoints<S: Simd>(
         &self,
-        own: &[LeafColumn<T>],
-        lane: usize,
+        simd: S,
+        (own, lane): (&[LeafColumn<T>], usize),
         others: &[LeafColumn<T>],
         keys: &[T; LEAF],
     ) -> [[T; LEAF]; 2] {
-        let mut sums = [[0.0; LEAF]; 3];
-        for (own, others) in own.iter().zip(others) {
-            for (other, value) in others.iter().enumerate() {
-                let (a, b) = (own[lane].widen(), value.widen());
-                sums[0][other] += (a - b) * (a - b);
-                sums[1][other] += (a - b) * (a + b);
-                sums[2][other] += (a + b) * (a + b);
+        let lanes = S::f64s::LEN;
+        let zero = S::f64s::splat(simd, 0.0);
+        let widened = |values: &[T]| S::f64s::from_fn(simd, |lane| values[lane].widen());
+        let narrow = |values: S::f64s, into: &mut [T]| {
+            for (slot, &value) in into.iter_mut().zip(values.as_slice()) {
+                *slot = T::narrow(value);
             }
-        }
-        let mut values = [*keys; 2];
-        for (other, &key) in keys.iter().enumerate() {
-            let (squared, dot, sight) = (sums[0][other], sums[1][other], sums[2][other]);
-            let pi = if sight > 0.0 {
-                dot.abs() / sight.sqrt()
-            } else {
-                0.0
-            };
-            if self.axis == SecondAxis::Mu {
-                values[1][other] = T::narrow(if squared > 0.0 {
-                    (pi / squared.sqrt()).min(1.0)
+        };
+        let [mut firsts, mut seconds] = [*keys; 2];
+        for first in (0..LEAF).step_by(2 * lanes) {
+            let mut sums = [[zero; 3]; 2];
+            for (own, others) in own.iter().zip(others) {
+                let a = S::f64s::splat(simd, own[lane].widen());
+                for (half, [squared, dot, sight]) in sums.iter_mut().enumerate() {
+                    let b = widened(&others[first + half * lanes..][..lanes]);
+                    *squared += (a - b) * (a - b);
+                    *dot += (a - b) * (a + b);
+                    *sight += (a + b) * (a + b);
+                }
+            }
+            for (half, [squared, dot, sight]) in sums.into_iter().enumerate() {
+                let slots = first + half * lanes..first + (half + 1) * lanes;
+                let pi = sight.simd_gt(zero).select(dot.abs() / sight.sqrt(), zero);
+                if self.axis == SecondAxis::Mu {
+                    let mu = (pi / squared.sqrt()).min_precise(1.0);
+                    narrow(squared.simd_gt(zero).select(mu, zero), &mut seconds[slots]);
                 } else {
-                    0.0
-                });
-            } else if key < T::INF {
-                (values[0][other], values[1][other]) =
-                    (T::narrow((squared - pi * pi).max(0.0)), T::narrow(pi));
+                    let keys = widened(&keys[slots.clone()]);
+                    let across = (squared - pi * pi).max_precise(zero);
+                    let across = keys.simd_lt(f64::INFINITY).select(across, keys);
+                    narrow(across, &mut firsts[slots.clone()]);
+                    narrow(pi, &mut seconds[slots]);
+                }
             }
         }
-        values
+        [firsts, seconds]
     }
 
     /// rp or s, and pi or mu, of a pair at a distance whose square is out of range.
@@ -276,18 +284,18 @@ impl<T: Real> Counter<'_, T> {
             values[count..][..LEAF].fill(filler);
             axis.add_bins(simd, &values[..padded], stride, bins);
         }
-        let (bins, pairs) = (&bins[..count], &mut self.bins.pairs[..]);
+        let bins = &bins[..count];
         let number = |bin: T| bin.to_bits() as usize % MAX_BINS;
+        if shared.weights.is_some() {
+            let numbers = bins.iter().map(|&bin| number(bin));
+            return self.bins.add_each(simd, numbers, &weights[..count]);
+        }
+        let pairs = &mut self.bins.pairs[..];
         let (runs, rest) = bins.as_chunks::<8>();
         for run in runs {
             run.iter().for_each(|&bin| pairs[number(bin)] += 1);
         }
         rest.iter().for_each(|&bin| pairs[number(bin)] += 1);
-        if shared.weights.is_some() {
-            for (&bin, &weight) in bins.iter().zip(&*weights) {
-                self.bins.sums[number(bin)].add(weight);
-            }
-        }
     }
 }
 

@@ -84,6 +84,11 @@ pub(crate) fn pack<S: Simd, V: SimdBase<S, Element: Plain>>(
     if let Some(avx2) = avx2::for_words::<S, V::Element>(simd) {
         avx2::pack(avx2, cast(values), bits, cast_mut(into));
         return bits.count_ones() as usize;
+    } else if let Some(avx2) = avx2::for_words::<S, u32>(simd)
+        && size_of::<V::Element>() == 8
+    {
+        avx2::pack_doubles(avx2, cast(values), bits, cast_mut(into));
+        return bits.count_ones() as usize;
     }
     let mut filled = 0;
     for (part, vector) in values.chunks_exact(V::LEN).enumerate() {
@@ -229,6 +234,31 @@ mod avx2 {
             );
             store_lanes(avx2, run, set, &mut into[filled..]);
             filled += byte.count_ones() as usize;
+        }
+    }
+
+    /// [`pack`] for values of two words each.
+    #[inline(always)]
+    pub fn pack_doubles(avx2: Avx2, values: &[u32], bits: u32, into: &mut [u32]) {
+        /// For each four bits, the positions of the words of the set ones.
+        static WORDS: [[u8; 8]; 16] = {
+            let (mut table, mut bits) = ([[0; 8]; 16], 0);
+            while bits < 16 {
+                let doubled = (bits & 1) + (bits & 2) * 2 + (bits & 4) * 4 + (bits & 8) * 8;
+                table[bits] = POSITIONS[0][3 * doubled];
+                bits += 1;
+            }
+            table
+        };
+        for (part, run) in values.chunks_exact(8).enumerate() {
+            let filled = (bits & ((1 << (4 * part)) - 1)).count_ones() as usize;
+            let words = &WORDS[(bits >> (4 * part)) as usize % 16];
+            store_lanes(
+                avx2,
+                u32x8::from_slice(avx2, run),
+                words,
+                &mut into[2 * filled..],
+            );
         }
     }
 
