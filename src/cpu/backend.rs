@@ -4,19 +4,23 @@ use std::borrow::Cow;
 
 use super::collect::TopK;
 use super::cost;
-use super::tiles::{in_tiles, is_small};
+use super::packets::{Goal, Packets};
+use super::tiles::{Tiles, affordable_tile, in_tiles, is_small, largest_tile};
 use super::traverse::{MAX_FEW_QUERIES, collect_few, single};
 use super::worker::Worker;
 use crate::query::{
     Backend, Batch, Collect, Job, NearestWriter, QueryRef, Schedule, Task, Unfinished, Work,
 };
 use crate::support::error::Result;
-use crate::support::float::{FloatExt, Real};
+use crate::support::float::Real;
 use crate::support::matrix::check_finite;
 use crate::support::stats::{Counter, LapTimer};
 
 /// Up to this many single queries are not worth ordering.
 const MAX_UNORDERED: usize = 64;
+
+/// A tile's ends cut through nodes and thin their queries, so packets take large tiles.
+const PACKET_TILE: usize = 8192;
 
 /// The CPU engine under a schedule. It takes `Auto` as `Buffered`.
 #[derive(Clone, Copy)]
@@ -40,9 +44,16 @@ impl<T: Real> Backend<T> for CpuBackend {
             Task::Nearest(writer) if self.0 == Schedule::Direct && writer.k <= single::MAX_K => {
                 one_by_one(batch, writer)
             }
-            Task::Nearest(writer) => collect(batch, &TopK(writer), self.0),
+            Task::Nearest(writer) => {
+                collect(batch, &TopK(writer), self.0, Some(Goal::Nearest(writer)))
+            }
             Task::Collect(search) if self.answers_few(batch, search)? => Ok(()),
-            Task::Collect(search) => collect(batch, search, self.0),
+            Task::Collect(search) => collect(
+                batch,
+                search,
+                self.0,
+                search.radius_outputs().map(Goal::Radius),
+            ),
         }?)
     }
 }
@@ -69,42 +80,81 @@ pub(crate) fn unplanned_schedule<T: Real>(batch: &Batch<T>) -> Schedule {
     }
 }
 
-/// Runs a search through the tiles of a batch.
+/// Runs a search through the tiles of a batch. Packets answer what they can of its `goal`.
 pub(super) fn collect<T: Real>(
     batch: &Batch<T>,
     search: &dyn Collect<T>,
     schedule: Schedule,
+    goal: Option<Goal<T>>,
 ) -> Result<()> {
     let (context, needs) = (batch.context, search.requirements());
+    let is_buffered = matches!(schedule, Schedule::Auto | Schedule::Buffered);
+    let goal = goal.filter(|goal| is_buffered && goal.suits(batch));
     let bytes = Worker::bytes_per_query(context) + needs.bytes_per_query;
+    let affordable = |threads| affordable_tile(context.tree.columns, threads, bytes);
+    let largest = |threads| match goal {
+        Some(_) => PACKET_TILE,
+        None => affordable(threads),
+    };
     in_tiles(
         batch,
         schedule,
         needs.expected_hits,
-        bytes,
-        |batch, size, mut tiles| {
-            let mut timer = LapTimer::start();
-            let mut worker = Worker::new(batch, schedule, needs, size)?;
-            let (mut collector, mut in_range) = (search.collector(batch, size)?, vec![]);
-            while let Some(tile) = tiles.next() {
-                let mut rest = match needs.k {
-                    Some(_) => tile,
-                    None => answer_wide_queries(batch, search, tile, &mut in_range),
-                };
-                while !rest.is_empty() {
-                    let tile;
-                    (tile, rest) = rest.split_at(collector.begin(rest)?);
-                    debug_assert!(!tile.is_empty(), "a collector must take a query");
-                    let thresholds = worker.search(tile, &mut *collector)?;
-                    timer.lap(context.stats, Counter::Search);
-                    collector.finish(tile, thresholds);
-                    context.advance(tile.len(), needs.passes);
-                    timer.lap(context.stats, Counter::Aggregation);
-                }
-            }
-            Ok(())
+        largest,
+        |batch, size, tiles| {
+            let size = size.min(affordable(tiles.threads));
+            collect_tiles(batch, search, schedule, goal, size, tiles)
         },
     )
+}
+
+/// One thread's share of [`collect`]. The collector takes up to `size` queries at once.
+fn collect_tiles<T: Real>(
+    batch: &Batch<T>,
+    search: &dyn Collect<T>,
+    schedule: Schedule,
+    goal: Option<Goal<T>>,
+    size: usize,
+    mut tiles: Tiles<T>,
+) -> Result<()> {
+    let (context, needs) = (batch.context, search.requirements());
+    let mut timer = LapTimer::start();
+    // Each is set up when a tile first needs it.
+    let mut packets = None;
+    let mut traversal = None;
+    let mut in_range = vec![];
+    while let Some(mut rest) = tiles.next() {
+        if packets.is_none() {
+            packets = goal.and_then(|goal| Packets::for_tile(batch, goal, rest));
+        }
+        if let Some(packets) = &mut packets {
+            let offered = rest.len();
+            rest = packets.answer(rest)?;
+            context.advance(offered - rest.len(), needs.passes);
+            timer.lap(context.stats, Counter::Search);
+        }
+        if needs.k.is_none() {
+            rest = answer_wide_queries(batch, search, rest, &mut in_range);
+        }
+        while !rest.is_empty() {
+            let (worker, collector) = match &mut traversal {
+                Some(traversal) => traversal,
+                None => traversal.insert((
+                    Worker::new(batch, schedule, needs, size)?,
+                    search.collector(batch, size)?,
+                )),
+            };
+            let tile;
+            (tile, rest) = rest.split_at(collector.begin(&rest[..rest.len().min(size)])?);
+            debug_assert!(!tile.is_empty(), "a collector must take a query");
+            let thresholds = worker.search(tile, &mut **collector)?;
+            timer.lap(context.stats, Counter::Search);
+            collector.finish(tile, thresholds);
+            context.advance(tile.len(), needs.passes);
+            timer.lap(context.stats, Counter::Aggregation);
+        }
+    }
+    Ok(())
 }
 
 /// Answers the queries of a tile whose keys leave the float type's range, and returns the others.
@@ -116,9 +166,7 @@ fn answer_wide_queries<'a, T: Real>(
 ) -> &'a [QueryRef] {
     let needs = search.requirements();
     let is_wide = |query: &QueryRef| {
-        let (query, limit) = (query.query(), batch.limit(query.query()));
-        batch.fault_within(query, limit).is_some()
-            || (needs.reads_keys && batch.fault_within(query, limit.min(T::ZERO)).is_some())
+        batch.needs_wide_keys(query.query(), batch.limit(query.query()), needs.reads_keys)
     };
     if !tile.iter().any(is_wide) {
         return tile;
@@ -150,7 +198,7 @@ fn one_by_one<T: Real>(batch: &Batch<T>, writer: &NearestWriter<T>) -> Result<()
         batch,
         Schedule::Direct,
         writer.k,
-        1,
+        |_| largest_tile(context.tree.columns),
         |batch, _, mut tiles| {
             let mut timer = LapTimer::start();
             while let Some(tile) = tiles.next() {

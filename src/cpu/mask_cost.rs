@@ -69,8 +69,14 @@ pub(crate) fn subset_pays<T: Real>(batch: &Batch<T>, task: Task<T>, total: usize
         unmasked: AtomicU64::new(0),
     };
     // If the sample fails, so will the search, which then names the right row.
-    let _ = Matrix::new(&values, count, context.tree.columns)
-        .and_then(|queries| collect(&Batch::new(&trial, queries, 0), &probe, Schedule::Direct));
+    let _ = Matrix::new(&values, count, context.tree.columns).and_then(|queries| {
+        collect(
+            &Batch::new(&trial, queries, 0),
+            &probe,
+            Schedule::Direct,
+            None,
+        )
+    });
 
     let masked = probe.masked.into_inner() as f64;
     let share = masked / (masked + probe.unmasked.into_inner() as f64 + 1.0);

@@ -8,6 +8,7 @@ mod flat;
 mod initial_bound;
 mod mask_cost;
 mod order_statistics;
+mod packets;
 mod prefilter;
 mod tile_search;
 mod tiles;
@@ -20,6 +21,7 @@ pub(crate) use collect::{RadiusCount, RadiusList};
 pub(crate) use cost::TileCost;
 pub(crate) use mask_cost::subset_pays;
 pub(crate) use order_statistics::ranks_among;
+pub(crate) use packets::has_packets;
 pub(crate) use tiles::{MAX_BATCH, is_small};
 pub(crate) use traverse::{
     Bounds, Join, LeafPair, MAX_FEW_QUERIES, MAX_SINGLE_K, OneQuery, Pairing, Visitor, list_few,

@@ -18,6 +18,8 @@ const TILE_MEMORY: usize = 96 << 20;
 
 /// One thread's share of the tiles.
 pub(super) struct Tiles<'a, T: Real> {
+    /// How many share the tiles.
+    pub threads: usize,
     order: &'a QueryOrder<'a, T>,
     positions: &'a mut dyn Iterator<Item = Range<usize>>,
     current: Vec<QueryRef>,
@@ -47,6 +49,11 @@ pub(super) fn largest_tile(columns: usize) -> usize {
     if columns < 7 { 1024 } else { 8192 }
 }
 
+/// The [`largest_tile`] for which each of some threads has memory.
+pub(super) fn affordable_tile(columns: usize, threads: usize, bytes_per_query: usize) -> usize {
+    (TILE_MEMORY / threads / bytes_per_query).clamp(1, largest_tile(columns))
+}
+
 /// Tiles of up to `largest` queries. The last ones shrink, so that the threads end together.
 fn cut(queries: usize, largest: usize, threads: usize) -> Vec<Range<usize>> {
     let balanced = |left: usize| match threads {
@@ -73,12 +80,13 @@ fn cut_evenly(queries: usize, largest: usize, threads: usize) -> Vec<Range<usize
 }
 
 /// Calls `worker(part, size of the largest tile, tiles)` on each thread, for each part of the batch
-/// that is ordered at once. `hits` is the number that a query is expected to have.
+/// that is ordered at once. `hits` is the number that a query is expected to have. `largest(threads)`
+/// bounds the size of a tile.
 pub(super) fn in_tiles<T: Real>(
     batch: &Batch<T>,
     schedule: Schedule,
     hits: usize,
-    bytes_per_query: usize,
+    largest: impl Fn(usize) -> usize,
     worker: impl Fn(&Batch<T>, usize, Tiles<T>) -> Result<()> + Sync,
 ) -> Result<()> {
     let (context, mut scratch) = (batch.context, Array::default());
@@ -93,8 +101,7 @@ pub(super) fn in_tiles<T: Real>(
             Once::new(),
         );
         let order = QueryOrder::new(&part, threads, &mut scratch)?;
-        let affordable = TILE_MEMORY / threads / bytes_per_query;
-        let largest = largest_tile(context.tree.columns).min(affordable).max(1);
+        let largest = largest(threads);
         let tiles = match QuantizedScan::is_used(context, schedule, part.len()) {
             true => cut_evenly(part.len(), largest, threads),
             false => cut(part.len(), largest, threads),
@@ -104,6 +111,7 @@ pub(super) fn in_tiles<T: Real>(
             order.sort()?;
             timed.call_once(|| { timer }.lap(context.stats, Counter::BatchIndexing));
             let tiles = Tiles {
+                threads,
                 order: &order,
                 positions: &mut tiles.take_while(|_| !context.progress.is_cancelled()),
                 current: Vec::with_capacity(size),

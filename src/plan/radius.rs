@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use super::router::{Router, joinable};
 use crate::analysis::{BoxCounter, list_by_row};
-use crate::cpu::{Join, MAX_FEW_QUERIES, Pairing, RadiusCount, RadiusList, list_few};
+use crate::cpu::{Join, MAX_FEW_QUERIES, Pairing, RadiusCount, RadiusList, has_packets, list_few};
 use crate::metric::Limits;
 use crate::query::{
     Batch, Context, Pass, QuerySet, RadiusNeighbors, Reach, SearchKind, Source, Task,
@@ -22,6 +22,8 @@ use crate::support::stats::Counter;
 
 /// The most coordinates of an index that lists its own pairs in one pass.
 const MAX_OWN_VALUES: usize = 1200;
+/// Longer lists, on average, have more candidates than a packet holds.
+const MAX_IN_PACKETS: usize = 512;
 
 /// What a list holds. Its radii are the context's limits.
 #[derive(Clone, Copy, Debug)]
@@ -149,6 +151,12 @@ impl Router<'_> {
             _ => return Ok(false),
         };
         if !list.by_row || !context.points.is_whole_tree() || !self.is_on_host(context) {
+            return Ok(false);
+        }
+        // Packets take queries that are about as dense as the points, unless their lists are long.
+        let listed = list.offsets[self.total] as usize;
+        let is_dense = 4 * tree.points >= context.tree.points;
+        if has_packets(context) && is_dense && listed / MAX_IN_PACKETS < self.total {
             return Ok(false);
         }
         let frame = context.frame_for_join(Reach::Radius(radius), &tree);

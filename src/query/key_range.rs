@@ -17,6 +17,13 @@ impl<T: Real> Batch<'_, T> {
         (keys[keys.len() - 1] >= plain.end).then_some(KeyFault::Overflow)
     }
 
+    /// Whether plain keys could mislead a search within `limit`, which may also read them.
+    #[inline(always)]
+    pub fn needs_wide_keys(&self, query: usize, limit: T, reads_keys: bool) -> bool {
+        self.fault_within(query, limit).is_some()
+            || (reads_keys && self.fault_within(query, limit.min(T::ZERO)).is_some())
+    }
+
     /// Checks that counting the keys up to `limit` counts the right points.
     #[inline(always)]
     pub fn fault_within(&self, query: usize, limit: T) -> Option<KeyFault> {

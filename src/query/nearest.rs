@@ -93,17 +93,19 @@ impl<'a, T: Real> NearestWriter<'a, T> {
     pub fn write(&self, batch: &Batch<T>, query: usize, keys: &[T], rows: &[u32]) {
         let (keys, rows) = (&keys[..self.k], &rows[..self.k]);
         let last = self.k - 1;
+        let row = batch.caller_row(query);
         let plain = &batch.context.plain_keys;
-        let is_ordinary = self.k == self.wanted
+        let first = usize::from(self.drops_own_row);
+        let is_ordinary = self.k == self.wanted + first
             && self.ranks.is_none()
-            && !self.drops_own_row
+            && (!self.drops_own_row || rows[0] as usize == row)
             && matches!(batch.context.limits, Limits::Shared(limit, _) if keys[last] <= limit)
-            && keys[0] >= plain.start
             && keys[last] < plain.end
-            && rows[last] < NO_ROW;
+            && rows[last] < NO_ROW
+            && (keys[first] >= plain.start || batch.fault_among(query, keys, rows).is_none());
         if is_ordinary {
-            let start = batch.caller_row(query) * self.k;
-            (self.outputs).write(start, self.ruler(batch.context), keys, rows);
+            let ruler = self.ruler(batch.context);
+            (self.outputs).write(row * self.wanted, ruler, &keys[first..], &rows[first..]);
         } else {
             self.write_any(batch, query, keys, rows);
         }

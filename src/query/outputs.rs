@@ -184,18 +184,26 @@ impl<'a, T: Real> Outputs<'a, T> {
         }
         match self.indices {
             _ if !matches!(self.ids, Ids::Rows) => self.write_ids(start, rows),
-            Indices::I32(slots) if rows.len() >= RUN => {
-                in_runs(&slots[start..start + rows.len()], rows, |slots, rows| {
-                    (slots.iter().zip(rows))
-                        .for_each(|(slot, &row)| slot.store(row as i32, Relaxed));
-                })
-            }
-            Indices::I64(slots) if rows.len() >= RUN => {
-                in_runs(&slots[start..start + rows.len()], rows, |slots, rows| {
-                    (slots.iter().zip(rows))
-                        .for_each(|(slot, &row)| slot.store(row.into(), Relaxed));
-                })
-            }
+            Indices::I32(slots) if rows.len() >= RUN => in_runs(
+                &slots[start..start + rows.len()],
+                rows,
+                #[inline(always)]
+                |slots, rows| {
+                    for at in 0..RUN {
+                        slots[at].store(rows[at] as i32, Relaxed);
+                    }
+                },
+            ),
+            Indices::I64(slots) if rows.len() >= RUN => in_runs(
+                &slots[start..start + rows.len()],
+                rows,
+                #[inline(always)]
+                |slots, rows| {
+                    for at in 0..RUN {
+                        slots[at].store(rows[at].into(), Relaxed);
+                    }
+                },
+            ),
             _ => self.write_indices(
                 start,
                 rows[..rows.len().min(RUN - 1)]
@@ -338,8 +346,14 @@ fn store_distances<T: Real, V: Real>(slots: &[V::Slot], ruler: Ruler, keys: &[T]
             |slots, keys| {
                 // LLVM does not vectorize a sqrt that feeds atomic stores, so the roots go through a
                 // plain array.
-                let roots = std::hint::black_box(keys.map(|key| rounded(key.sqrt())));
-                (slots.iter().zip(roots)).for_each(|(slot, root)| root.store(slot));
+                let mut roots = [V::ZERO; RUN];
+                for at in 0..RUN {
+                    roots[at] = rounded(keys[at].sqrt());
+                }
+                let roots = std::hint::black_box(&roots);
+                for at in 0..RUN {
+                    roots[at].store(&slots[at]);
+                }
             },
         );
     } else {
@@ -348,10 +362,15 @@ fn store_distances<T: Real, V: Real>(slots: &[V::Slot], ruler: Ruler, keys: &[T]
 }
 
 /// Calls `store` on runs of the slots and their values. The last run may overlap the one before.
+///
+/// It and its callers loop by index, since a large caller does not inline a `zip`.
 #[inline(always)]
 fn in_runs<A, B>(slots: &[A], values: &[B], store: impl Fn(&[A; RUN], &[B; RUN])) {
     let before_last = slots[..slots.len() - 1].as_chunks().0;
-    (before_last.iter().zip(values.as_chunks().0)).for_each(|(slots, values)| store(slots, values));
+    let runs = &values.as_chunks().0[..before_last.len()];
+    for run in 0..runs.len() {
+        store(&before_last[run], &runs[run]);
+    }
     if let (Some(slots), Some(values)) = (slots.last_chunk(), values.last_chunk()) {
         store(slots, values);
     }

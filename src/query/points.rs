@@ -1,6 +1,6 @@
 //! What a call searches: its trees, the rows that count, and the ids by which results name them.
 
-use fearless_simd::Simd;
+use fearless_simd::prelude::*;
 
 use super::outputs::Outputs;
 use crate::metric::Metric;
@@ -81,6 +81,18 @@ pub(crate) enum SelfJoin {
     Others,
     /// Those above its own, so that each pair is found once.
     HigherRows,
+}
+
+impl SelfJoin {
+    /// Whether a row counts for each lane's query, given their own rows.
+    #[inline(always)]
+    pub fn allows_each<S: Simd>(self, simd: S, own_rows: S::u32s, row: u32) -> S::mask32s {
+        match self {
+            Self::All => S::mask32s::splat(simd, true),
+            Self::Others => own_rows.simd_ne(row),
+            Self::HigherRows => own_rows.simd_lt(row),
+        }
+    }
 }
 
 impl RowFilter<'_> {

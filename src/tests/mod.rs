@@ -20,6 +20,7 @@ mod masks;
 mod matching;
 mod metrics;
 mod nearest;
+mod packets;
 mod padding;
 mod radius;
 mod several_trees;

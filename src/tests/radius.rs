@@ -26,7 +26,17 @@ fn boundary_radii(all: &[Vec<Neighbor>], random: &mut Random) -> Vec<f64> {
 
 fn check_lists<T: Scalar>(question: Question<T>, seed: u64) {
     let mut random = Random(seed);
-    let mut each = boundary_radii(&oracle::within(&question, |_| f64::INFINITY), &mut random);
+    let each = boundary_radii(&oracle::within(&question, |_| f64::INFINITY), &mut random);
+    check_lists_within(&question, each, &mut random, &Engine::Cpu.variants());
+}
+
+/// Lists and counts within `each` query's radius, or else within the first for all.
+pub fn check_lists_within<T: Scalar>(
+    question: &Question<T>,
+    mut each: Vec<f64>,
+    random: &mut Random,
+    settings: &[Options],
+) {
     let shared = (random.below(2) == 0).then_some(each[0]);
     shared.inspect(|&radius| each.fill(radius));
     let radii = shared.map_or(Radii::Each(&each), Radii::Shared);
@@ -34,7 +44,7 @@ fn check_lists<T: Scalar>(question: Question<T>, seed: u64) {
         by_row: random.below(2) == 0,
         pairs_once: question.queries.is_none() && random.below(2) == 0,
     };
-    let mut expected = oracle::within(&question, |query| each[query]);
+    let mut expected = oracle::within(question, |query| each[query]);
     let counts: Vec<_> = expected.iter().map(Vec::len).collect();
     for (query, neighbors) in (0..).zip(&mut expected) {
         neighbors.retain(|neighbor| !listing.pairs_once || neighbor.row > query);
@@ -42,12 +52,12 @@ fn check_lists<T: Scalar>(question: Question<T>, seed: u64) {
             neighbors.sort_by_key(|neighbor| neighbor.row);
         }
     }
-    for options in Engine::Cpu.variants() {
-        let (index, request) = (question.index(&options), question.request());
+    for options in settings {
+        let (index, request) = (question.index(options), question.request());
         assert_same(
             &index.ask_within(&request, radii, listing).unwrap(),
             &expected,
-            &options,
+            options,
         );
         assert!(
             index.ask_counts(&request, radii).unwrap() == counts,

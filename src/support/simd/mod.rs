@@ -1,5 +1,6 @@
 //! The instruction set, chosen at run time.
 
+mod lanewise;
 mod network;
 mod runs;
 mod transpose;
@@ -12,6 +13,7 @@ use fearless_simd::{Level, prelude::*};
 use super::environment::or_variable;
 use super::error::{Error, Result};
 
+pub(crate) use lanewise::{BLOCK, select_lanes, selected, sort_lanes};
 pub(crate) use network::{MAX_SORTED_VECTORS, sort};
 pub(crate) use runs::{
     above, at_most, count_at_most, differing, each_at_most, extent, pack, pack_both, set_bits,
