@@ -98,6 +98,35 @@ def corrfunc_pair_counts(
     return job
 
 
+def our_survey_counts(points: Array, bins: Array, weights: Array, axis: str, count: int) -> Job:
+    """By (rp, pi) in `count` bins of width 1, or by (s, mu) in `count` bins up to 1."""
+    edges = np.linspace(0, count if axis == "pi" else 1, count + 1)
+    second: dict[str, Any] = {f"{axis}_bins": edges}
+    return lambda: bufferkdtree.KDTree(points).pair_counts(
+        bins, weights=weights, line_of_sight="midpoint", **second
+    )
+
+
+def corrfunc_survey_counts(
+    points: Array, bins: Array, weights: Array, axis: str, count: int, isa: str
+) -> Job:
+    from Corrfunc.mocks import DDrppi_mocks, DDsmu_mocks
+
+    x, y, z = points.T
+    distances = np.linalg.norm(points, axis=1)
+    sky = np.degrees(np.arctan2(y, x)), np.degrees(np.arcsin(z / distances)), distances
+    terms = {"weights1": weights, "weight_type": "pair_product", "is_comoving_dist": True}
+
+    def job() -> Any:
+        if axis == "pi":
+            found = DDrppi_mocks(1, 1, 1, count, bins, *sky, isa=isa, **terms)
+        else:
+            found = DDsmu_mocks(1, 1, 1, 1.0, count, bins, *sky, isa=isa, **terms)
+        return (found["npairs"] / 2 * found["weightavg"]).reshape(-1, count)
+
+    return job
+
+
 def our_density(points: Array, queries: Array, bandwidth: float, rtol: float) -> Job:
     model = bufferkdtree.KernelDensity(bandwidth=bandwidth, rtol=rtol)
     return lambda: np.exp(model.fit(points).score_samples(queries))

@@ -66,6 +66,15 @@ def halos(rows: int, seed: int) -> Array:
     return rng.permutation(points.astype(np.float32) % np.float32(1))
 
 
+def survey(rows: int, seed: int) -> Array:
+    """Clustered galaxies in a wedge that reaches 200 from an observer at the origin."""
+    box = halos(6 * rows, seed).astype(np.float64) * 200
+    distances = np.linalg.norm(box, axis=1)
+    is_seen = (distances > 20) & (distances < 200) & (box[:, 2] < 0.7 * distances)
+    galaxies: Array = box[is_seen][:rows]
+    return galaxies
+
+
 def dense_blobs(rows_in_each: int, seed: int) -> Array:
     """12 blobs in the plane, by blob. Most of a blob lies within 40 of each of its points."""
     rng = np.random.default_rng(seed)

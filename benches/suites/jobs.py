@@ -25,6 +25,7 @@ from results import Footprint, JobRace, duration
 from timing import timed
 
 HALO_POINTS = 500_000
+SURVEY_POINTS = 100_000
 SDSS, LIDAR = "sdss_dr17_ugriz.npy", "lidar_isprs_city2.npy"
 GROUP_BYTES_PER_POINT = 24
 # Corrfunc's pi bins have a width of 1, so the unit box is enlarged.
@@ -212,6 +213,22 @@ def correlation(bench: Bench) -> None:
                 settings = {isa: partial(theirs, isa) for isa in ("fastest", "avx")}
                 ours = partial(contenders.our_pair_counts, *terms)
                 race(bench, case, ours, Rival("Corrfunc", settings, agree))
+    survey(bench)
+
+
+def survey(bench: Bench) -> None:
+    rows = workloads.shrunk(SURVEY_POINTS, bench.options.scale)
+    points = workloads.survey(rows, bench.options.seed)
+    weights = np.random.default_rng(bench.options.seed).uniform(0.5, 1.5, len(points))
+    # Corrfunc takes angles, so a pair on an edge may fall on either side of it.
+    agree = partial(np.allclose, rtol=1e-9, atol=5)
+    for form, axis in (("(rp, pi)", "pi"), ("(s, mu)", "mu")):
+        with bench.case(case := f"pair counts of `survey`, weighted {form}"):
+            terms = points, np.geomspace(0.2, 20, 21), weights, axis, 20
+            theirs = partial(contenders.corrfunc_survey_counts, *terms)
+            settings = {isa: partial(theirs, isa) for isa in ("fastest", "avx")}
+            ours = partial(contenders.our_survey_counts, *terms)
+            race(bench, case, ours, Rival("Corrfunc", settings, agree))
 
 
 def density(bench: Bench) -> None:

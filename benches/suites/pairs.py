@@ -18,7 +18,9 @@ from results import Race, duration
 from suites.methods import DISTANCE_TOLERANCE, ROWS, load_uniform, radius_for_hits
 from timing import final_times, timed
 
+TABLE = "Pairs of trees, one thread"
 RADII = 20
+SMALL_BOXES = 1000, 5000
 # Sets and dictionaries of millions of pairs take long to make, for everyone.
 ROWS_FOR_CONTAINERS = ROWS // 10
 
@@ -47,7 +49,26 @@ def run(bench: Bench) -> None:
             with bench.case(case):
                 theirs = {setting: call.on(trees[setting], others[setting]) for setting in trees}
                 job = call.on(*ours, workers=1)
-                bench.add("Pairs of trees, one thread", race(bench, case, job, theirs, call))
+                bench.add(TABLE, race(bench, case, job, theirs, call))
+    for rows in SMALL_BOXES:
+        small_box(bench, rows)
+
+
+def small_box(bench: Bench, rows: int) -> None:
+    """A step of a particle simulation, in which many points lie near a wall."""
+    case = f"`query_pairs`, periodic, {rows:,} points"
+    with bench.case(case):
+        problem = load_uniform(bench, 3, rows)
+        periodic = KDTree(problem.points, boxsize=1)
+        arguments = {"r": radius_for_hits(periodic, problem.queries), "output_type": "ndarray"}
+        call = Call("query_pairs", "array", arguments, same_pairs)
+        trees = scipy_trees(problem.points, boxsize=1)
+        theirs = {setting: call.on(tree, None) for setting, tree in trees.items()}
+        job = call.on(periodic, None, workers=1)
+        bench.add(TABLE, race(bench, case, job, theirs, call))
+        in_open_space = call.on(KDTree(problem.points), None, workers=1)
+        seconds, open_seconds = final_times([job, in_open_space], bench.options.repeats)
+        bench.add(TABLE, Race(case, seconds, "our open search", open_seconds))
 
 
 def array_calls(problem: Problem, r: float) -> Iterator[Call]:
