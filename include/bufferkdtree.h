@@ -137,6 +137,11 @@
 #define BKD_METRIC_CORRELATION 8
 
 /**
+ * A metric: the negated inner product. It serves only the k nearest.
+ */
+#define BKD_METRIC_INNER_PRODUCT 9
+
+/**
  * A flag of `bkd_neighbor_list`: each pair is listed once, with i at most j.
  */
 #define BKD_PAIRS_HALF 1

@@ -239,6 +239,29 @@ static void updates() {
     REFUSED("k = 1", world.query(spots, 1));
 }
 
+static void metrics() {
+    const double weights[] = {4, 0}, inverse[] = {4, 2, 2, 1};
+    bkd::IndexOptions options;
+    options.weights = weights;
+    options.p = 1;
+    const bkd::Index weighted(line, options);
+    SAME(weighted.query(spots, 1).distances, 1, 0);
+    options.metric = BKD_METRIC_MAHALANOBIS;
+    REFUSED("for minkowski", bkd::Index(line, options));
+
+    bkd::IndexOptions whitened, products;
+    whitened.metric = BKD_METRIC_MAHALANOBIS;
+    whitened.inverse_covariance = inverse;
+    SAME(bkd::Index(line, whitened).query(spots, 1).indices, 1, 3);
+    products.metric = BKD_METRIC_INNER_PRODUCT;
+    SAME(bkd::Index(line, products).query(spots[1], 2).distances, -49, -21);
+
+    const double radii[] = {0.25, 1};
+    bkd::QueryOptions near;
+    near.radii = radii;
+    SAME(bkd::Index(line).query(spots, 1, near).indices, 1, -1);
+}
+
 static void reports() {
     const double sides[] = {8, 0};
     bkd::IndexOptions periodic;
@@ -319,6 +342,7 @@ int main(int argument_count, char **) {
     files(index);
     updates();
     sets();
+    metrics();
     reports();
     machine(argument_count > 1);
 }

@@ -58,7 +58,8 @@ class KDTree(AnalysisMethods):
         As in SciPy's `cdist`: "minkowski" with `p` and `w`, "euclidean", "manhattan" or
         "cityblock", "chebyshev", "sqeuclidean", "seuclidean" with `V`, "mahalanobis" with `VI` or
         the covariance `V`, "cosine" or "correlation". `V` defaults to that of the points. Also
-        "haversine" for (latitude, longitude) in radians.
+        "haversine" for (latitude, longitude) in radians, and "inner_product", whose distance is the
+        negated product and which serves only `query` and `query_self`.
     invalid
         "raise" refuses a row that is missing a value or lies outside the metric's domain. "skip"
         leaves it out, and the others keep their numbers. `n` and masks still count it, `data` holds

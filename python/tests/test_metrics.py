@@ -152,3 +152,15 @@ def test_each_query_has_its_own_strict_bound():
         np.testing.assert_array_equal(search(distance_upper_bound=bounds)[0], expected)
     with pytest.raises(ValueError, match="for each query"):
         tree.query(QUERIES, distance_upper_bound=[1, 2])
+
+
+@pytest.mark.parametrize("columns", [1, 16, 37])
+@pytest.mark.parametrize("metric", ["seuclidean", "mahalanobis"])
+def test_any_number_of_columns(metric, columns):
+    points = np.random.default_rng(columns).normal(size=(300, columns)).cumsum(axis=1)
+    inverse = np.linalg.inv(np.atleast_2d(np.cov(points.T)))
+    theirs = {"V": points.var(axis=0, ddof=1)} if metric == "seuclidean" else {"VI": inverse}
+    expected = np.sort(cdist(points, points, metric, **theirs))[:, 1:3]
+    for dtype, tolerance in ((None, 1e-9), (np.float32, 1e-5)):
+        found = KDTree(points, metric=metric, dtype=dtype).query_self(2)[0]
+        np.testing.assert_allclose(found, expected, rtol=0, atol=tolerance)

@@ -146,7 +146,11 @@ impl<'a, T: Float> IndexBuilder<'a, T> {
     /// The metric, with all that it takes from these points.
     pub(super) fn metric_for(&self, points: &Rows<T>) -> Result<Metric> {
         let metric = self.metric.clone().unwrap_or_default();
-        metric.learn(points, self.progress.unwrap_or(&Progress::default()))
+        if !metric.is_linear() {
+            return Ok(metric);
+        }
+        let token = Token::detect(self.options.instruction_set)?;
+        metric.learn(points, token, self.progress.unwrap_or(&Progress::default()))
     }
 
     /// Checks a saved index and opens it. It keeps its own metric, so none may be set here.

@@ -167,7 +167,7 @@ impl<T: Float> DynamicIndex<T> {
             return self.forest.add(tree, points, parameters);
         }
         // An index that began empty takes its metric's centre from the first points.
-        let centred = tree.metric.learn(&points, progress)?;
+        let centred = tree.metric.learn(&points, parameters.token, progress)?;
         let before = std::mem::replace(&mut tree.metric, centred);
         let added = self.forest.add(tree, points, parameters);
         if tree.points == 0 {

@@ -14,6 +14,7 @@ mod options;
 mod outer_product;
 mod pair_count;
 mod pairs;
+mod products;
 mod query;
 mod results;
 mod sharding;

@@ -1,10 +1,11 @@
 //! The k-nearest search.
 
 use super::handle::{Index, check_k};
+use super::products::greatest_products;
 use super::query::{Queries, Query, Source};
 use super::results::{NearestNeighbors, Report};
 use crate::cpu::OneQuery;
-use crate::metric::{Limits, Metric, Radii, Ruler};
+use crate::metric::{Limits, Metric, MetricKind, Radii, Ruler};
 use crate::query::{NearestWriter, Outputs};
 use crate::support::error::{Error, Result};
 use crate::support::float::Float;
@@ -213,7 +214,7 @@ impl<'a, T: Float> Query<'a, T, Nearest<'a>> {
     fn run_batches(&self, outputs: Outputs<T>, slots: u128) -> Result<Report> {
         let Self { common, kind } = self;
         let k = self.neighbors_to_find()?;
-        let metric = common.check()?;
+        let metric = common.check_under_any_metric()?;
         outputs.check(slots, kind.missing_index)?;
         if outputs.has_exponents() && !kind.returns_keys {
             let expected = "absent without return_keys";
@@ -230,7 +231,13 @@ impl<'a, T: Float> Query<'a, T, Nearest<'a>> {
         };
         let mut report = Report::default();
         report.backend = common.run(&metric, self.limits(&metric)?, &report.stats, |context| {
-            (common.router()).nearest(context, &common.query_set(), writer, kind.validated)
+            let queries = &common.query_set();
+            if metric.kind() == MetricKind::InnerProduct {
+                let planner = &common.index.planner;
+                greatest_products(context, planner, queries, writer, kind.validated)?;
+                return Ok("cpu, inner product".into());
+            }
+            (common.router()).nearest(context, queries, writer, kind.validated)
         })?;
         Ok(report)
     }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use zerocopy::IntoBytes;
 
 use super::handle::Index;
-use crate::metric::Metric;
+use crate::metric::{Metric, MetricKind};
 use crate::query::SelfJoin;
 use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::Float;
@@ -196,6 +196,15 @@ impl<'a, T: Float> Common<'a, T> {
     /// Checks the settings against the index, and returns the metric of this search.
     #[inline(always)]
     pub fn check(&self) -> Result<Cow<'a, Metric>> {
+        if self.index.metric().kind() == MetricKind::InnerProduct {
+            let expected = "a distance, since the inner product serves only the k nearest";
+            return Err(Error::argument("the metric", expected, "inner_product"));
+        }
+        self.check_under_any_metric()
+    }
+
+    #[inline(always)]
+    pub fn check_under_any_metric(&self) -> Result<Cow<'a, Metric>> {
         let index = self.index;
         if self.first_row > 1 << 61 {
             return Err(Error::argument("first_row", "at most 2^61", self.first_row));

@@ -23,4 +23,6 @@ pub enum MetricKind {
     Mahalanobis = 7,
     /// [`Metric::correlation`](super::Metric::correlation).
     Correlation = 8,
+    /// [`Metric::inner_product`](super::Metric::inner_product).
+    InnerProduct = 9,
 }

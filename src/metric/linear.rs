@@ -4,6 +4,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use zerocopy::IntoBytes;
 
+/// The sums that stay in registers while a row is mixed.
+const BLOCK: usize = 16;
+
 /// Takes a row x to `mixing * (scales * (x - centre))`.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct LinearMap {
@@ -53,14 +56,25 @@ impl LinearMap {
         if self.mixing.is_empty() {
             return;
         }
-        // From the last column down it works in place, and each sum keeps its order in any vectors.
-        let columns = row.len();
-        for column in (0..columns).rev() {
-            let factors = &self.mixing[column * columns..][column..columns];
-            let value = std::mem::take(&mut row[column]);
-            for (sum, factor) in row[column..].iter_mut().zip(factors) {
-                *sum += factor * value;
+        // From the last values down it works in place. Each sum takes the columns in descending order,
+        // so it has the same bits in any vectors.
+        let (columns, rest) = (row.len(), row.len() % BLOCK);
+        for first in (rest..columns).step_by(BLOCK).rev() {
+            let mut sums = [0.0; BLOCK];
+            for column in (0..first + BLOCK).rev() {
+                let factors = &self.mixing[column * columns + first..][..BLOCK];
+                for (sum, factor) in sums.iter_mut().zip(factors) {
+                    *sum += factor * row[column];
+                }
             }
+            row[first..first + BLOCK].copy_from_slice(&sums);
+        }
+        for last in (0..rest).rev() {
+            let mut sum = 0.0;
+            for column in (0..=last).rev() {
+                sum += self.mixing[column * columns + last] * row[column];
+            }
+            row[last] = sum;
         }
     }
 

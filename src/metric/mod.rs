@@ -29,6 +29,7 @@ use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::{FloatExt, Real};
 use crate::support::progress::Progress;
 use crate::support::rows::Rows;
+use crate::support::simd::Token;
 
 /// How an index measures distances. The default is [`minkowski`](Self::minkowski).
 ///
@@ -169,6 +170,21 @@ impl Metric {
         Self::open(MetricKind::Haversine, Formula::Haversine)
     }
 
+    /// The negated inner product, so that the greatest product comes first. It serves only
+    /// [`nearest`](crate::Index::nearest) and [`nearest_self`](crate::Index::nearest_self).
+    ///
+    /// ```
+    /// use bufferkdtree::{Index, Metric};
+    ///
+    /// let index = Index::builder().metric(Metric::inner_product()).build(&[[1.0], [5.0]])?;
+    /// assert_eq!(index.nearest(&[[2.0]], 2).run()?.distances(), [-10.0, -2.0]);
+    /// # Ok::<(), bufferkdtree::Error>(())
+    /// ```
+    pub const fn inner_product() -> Self {
+        // Its search has keys of its own. This formula fixes p, and makes a key its distance.
+        Self::open(MetricKind::InnerProduct, Formula::Squared)
+    }
+
     fn linear(kind: MetricKind, recipe: Recipe) -> Self {
         Self {
             recipe: Some(Arc::new(recipe)),
@@ -229,7 +245,12 @@ impl Metric {
     }
 
     /// This metric with all that it still has to take from the points.
-    pub(crate) fn learn<T: Real>(&self, points: &Rows<T>, progress: &Progress) -> Result<Self> {
+    pub(crate) fn learn<T: Real>(
+        &self,
+        points: &Rows<T>,
+        token: Token,
+        progress: &Progress,
+    ) -> Result<Self> {
         let centre = || match points.rows() {
             0 => Ok(vec![]),
             _ => moments::centre(points),
@@ -238,7 +259,7 @@ impl Metric {
             (Some(recipe), _) => {
                 Formula::from_p(self.p().unwrap_or(2.0))?;
                 let centre = centre()?;
-                let map = recipe.map(points, &centre, progress)?;
+                let map = recipe.map(points, &centre, token, progress)?;
                 LinearMap { centre, ..map }
             }
             (None, Some(map)) if map.centre.is_empty() => LinearMap {
@@ -339,7 +360,8 @@ impl Metric {
             expect_size("columns of the metric", map.scales.len() as u128, columns)?;
             return Err(Error::argument("the metric's factors", "finite", "others"));
         }
-        if self.sides.is_some() && self.computes_coordinates() {
+        let has_no_box = self.computes_coordinates() || self.kind == MetricKind::InnerProduct;
+        if self.sides.is_some() && has_no_box {
             let expected = "minkowski without weights, manhattan, chebyshev or sqeuclidean";
             return Err(Error::argument(
                 "the metric of a periodic box",

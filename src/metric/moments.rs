@@ -2,13 +2,16 @@
 
 use crate::support::error::{Error, Result};
 use crate::support::float::Real;
-use crate::support::memory::zeroed_vec;
+use crate::support::memory::{collect_vec, zeroed_vec};
 use crate::support::progress::Progress;
 use crate::support::rows::Rows;
+use crate::support::simd::{Token, dispatch};
 
 const SAMPLED_ROWS: usize = 255;
 /// Sums are taken over so many rows first, which keeps their rounding small.
-const BLOCK_ROWS: usize = 512;
+const BLOCK_ROWS: usize = 64;
+/// The sums that stay in registers while a block's rows are added.
+const RUN: usize = 16;
 
 /// Each column's median in evenly spread rows. A mean would follow one huge value, and the other
 /// points would then lose their digits.
@@ -22,8 +25,10 @@ pub(super) fn centre<T: Real>(points: &Rows<T>) -> Result<Vec<f64>> {
     let median = |column: usize| {
         let values = sample.iter().skip(column).step_by(columns);
         let mut values = Vec::from_iter(values.map(|x| x.widen()).filter(|x| x.is_finite()));
-        values.sort_by(f64::total_cmp);
-        values.get(values.len() / 2).copied().unwrap_or(0.0)
+        match values.len() {
+            0 => 0.0,
+            count => *values.select_nth_unstable_by(count / 2, f64::total_cmp).1,
+        }
     };
     Ok((0..columns).map(median).collect())
 }
@@ -42,32 +47,37 @@ pub(super) fn spread<T: Real>(
     kind: Spread,
     points: &Rows<T>,
     centre: &[f64],
+    token: Token,
     progress: &Progress,
 ) -> Result<Vec<f64>> {
     let columns = points.columns();
-    let pairs = match kind {
-        Spread::Variances => Vec::from_iter((0..columns).map(|column| column..column + 1)),
-        Spread::Covariance => vec![0..columns; columns],
-    };
-    let width = pairs[0].len();
+    let width = columns.next_multiple_of(RUN);
     let mut block = vec![T::ZERO; BLOCK_ROWS * columns];
-    let mut offsets = vec![0.0; BLOCK_ROWS * columns];
-    let mut sums = vec![0.0; columns];
-    let mut products: Vec<f64> = zeroed_vec(columns * width)?;
+    let mut offsets = vec![0.0; BLOCK_ROWS * width];
+    let mut sums = vec![0.0; width];
+    let mut products: Vec<f64> = match kind {
+        Spread::Variances => zeroed_vec(width)?,
+        Spread::Covariance => zeroed_vec(columns * width)?,
+    };
     let mut count = 0;
     for first in (0..points.rows()).step_by(BLOCK_ROWS) {
+        progress.check()?;
         let block = &mut block[..BLOCK_ROWS.min(points.rows() - first) * columns];
         points.read(first, block)?;
-        let kept = offsets_by_column(block, centre, &mut offsets);
-        count += kept;
-        let of = |column: usize| &offsets[column * BLOCK_ROWS..][..kept];
-        for (column, others) in pairs.iter().enumerate() {
-            progress.check()?;
-            sums[column] += dot(of(column), &[1.0; BLOCK_ROWS][..kept]);
-            for (slot, other) in (column * width..).zip(others.start..=column) {
-                products[slot] += dot(of(column), of(other));
+        dispatch!(token, _simd => {
+            let kept = write_offsets(block, centre, &mut offsets, width);
+            let rows = &offsets[..kept * width];
+            count += kept;
+            add_terms(&mut sums, rows, width, |x, _| x);
+            if kind == Spread::Variances {
+                add_terms(&mut products, rows, width, |x, _| x * x);
+            } else {
+                for (column, totals) in products.chunks_exact_mut(width).enumerate() {
+                    let up_to_diagonal = &mut totals[..(column + 1).next_multiple_of(RUN)];
+                    add_terms(up_to_diagonal, rows, width, |x, row| x * row[column]);
+                }
             }
-        }
+        });
     }
     if count < 2 {
         let name = "the valid points, from which the metric takes its variances";
@@ -78,24 +88,25 @@ pub(super) fn spread<T: Real>(
         ));
     }
     let count = count as f64;
-    for (column, others) in pairs.iter().enumerate() {
-        for (slot, other) in (column * width..).zip(others.start..=column) {
-            products[slot] = (products[slot] - sums[column] / count * sums[other]) / (count - 1.0);
-            if kind == Spread::Covariance {
-                products[other * width + column] = products[slot];
-            }
-        }
+    let about_means =
+        |a: usize, b: usize, sum: f64| (sum - sums[a] / count * sums[b]) / (count - 1.0);
+    match kind {
+        Spread::Variances => collect_vec((0..columns).map(|a| about_means(a, a, products[a]))),
+        Spread::Covariance => collect_vec((0..columns * columns).map(|slot| {
+            let (a, b) = (slot / columns, slot % columns);
+            about_means(a.max(b), a.min(b), products[a.max(b) * width + a.min(b)])
+        })),
     }
-    Ok(products)
 }
 
-/// Writes the finite rows less the centre, `BLOCK_ROWS` to a column, and counts them.
-fn offsets_by_column<T: Real>(block: &[T], centre: &[f64], into: &mut [f64]) -> usize {
+/// Writes the finite rows less the centre, each to the front of `width` values, and counts them.
+#[inline(always)]
+fn write_offsets<T: Real>(block: &[T], centre: &[f64], into: &mut [f64], width: usize) -> usize {
     let mut kept = 0;
     for row in block.chunks_exact(centre.len()) {
         let mut is_finite = true;
-        for (column, (x, centre)) in row.iter().zip(centre).enumerate() {
-            into[column * BLOCK_ROWS + kept] = x.widen() - centre;
+        for ((offset, x), centre) in into[kept * width..].iter_mut().zip(row).zip(centre) {
+            *offset = x.widen() - centre;
             is_finite &= x.widen().is_finite();
         }
         kept += usize::from(is_finite);
@@ -103,14 +114,18 @@ fn offsets_by_column<T: Real>(block: &[T], centre: &[f64], into: &mut [f64]) -> 
     kept
 }
 
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let mut sums = [0.0; 8];
-    for (a, b) in a.iter().zip(b) {
-        for lane in 0..8 {
-            sums[lane] += a[lane] * b[lane];
+/// Adds to each total the `term` of its column's value in each row.
+#[inline(always)]
+fn add_terms(totals: &mut [f64], rows: &[f64], width: usize, term: impl Fn(f64, &[f64]) -> f64) {
+    for (number, totals) in totals.as_chunks_mut::<RUN>().0.iter_mut().enumerate() {
+        let mut sums = [0.0; RUN];
+        for row in rows.chunks_exact(width) {
+            for (sum, &x) in sums.iter_mut().zip(&row.as_chunks::<RUN>().0[number]) {
+                *sum += term(x, row);
+            }
+        }
+        for (total, sum) in totals.iter_mut().zip(sums) {
+            *total += sum;
         }
     }
-    let rest = a_rest.iter().zip(b_rest).map(|(a, b)| a * b);
-    rest.chain(sums).sum()
 }

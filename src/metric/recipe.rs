@@ -8,6 +8,7 @@ use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::Real;
 use crate::support::progress::Progress;
 use crate::support::rows::Rows;
+use crate::support::simd::Token;
 
 /// A semi-definite matrix has no Cholesky factor, and rounding can leave it slightly indefinite. So its
 /// unit diagonal is raised by the first of these that helps, times the number of columns.
@@ -31,10 +32,11 @@ impl Recipe {
         &self,
         points: &Rows<T>,
         centre: &[f64],
+        token: Token,
         progress: &Progress,
     ) -> Result<LinearMap> {
         let columns = points.columns();
-        let spread = |kind| moments::spread(kind, points, centre, progress);
+        let spread = |kind| moments::spread(kind, points, centre, token, progress);
         match self {
             Self::Weights { weights, p } => of_weights(weights, *p, columns),
             Self::Variances(Some(given)) => of_variances("V", given, columns),

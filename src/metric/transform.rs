@@ -6,6 +6,7 @@ use super::{Formula, Metric, MetricKind};
 use crate::support::error::{Error, Result};
 use crate::support::float::{FloatExt, Real};
 use crate::support::matrix::Matrix;
+use crate::support::memory::cast_mut;
 use crate::support::rows::Rows;
 
 /// How far a value may lie beyond the edge of its domain, as a share of the domain's size. It covers
@@ -143,6 +144,10 @@ fn in_f64<T: Real>(
     row: &mut [T],
     change: impl FnOnce(&mut [f64]) -> Result<(), &'static str>,
 ) -> Result<(), &'static str> {
+    if size_of::<T>() == size_of::<f64>() {
+        change(cast_mut(row))?;
+        return are_finite(row).then_some(()).ok_or(TOO_LARGE);
+    }
     let (mut short, mut long);
     let wide = if row.len() <= SHORT_ROW {
         short = [0.0; SHORT_ROW];

@@ -60,7 +60,7 @@ impl<'a, T: Real> NearestWriter<'a, T> {
     }
 
     /// Each slot of a row of the outputs, and the rank of its neighbour.
-    fn slots(&self, row: usize) -> impl Iterator<Item = (usize, usize)> {
+    pub fn slots(&self, row: usize) -> impl Iterator<Item = (usize, usize)> {
         let rank = |column| self.ranks.map_or(column, |ranks| ranks[column]);
         (0..self.width()).map(move |column| (row * self.width() + column, rank(column)))
     }

@@ -15,7 +15,7 @@ MetricParams = Mapping[str, Any] | None
 PARAMETERS = {"minkowski": ("p", "w"), "seuclidean": ("V",), "mahalanobis": ("V", "VI")}
 _SYNONYMS = {"euclidean": "minkowski", "cityblock": "manhattan"}
 _FIELDS = {"w": "weights", "V": "variances", "VI": "inverse_covariance"}
-_OF_PLAIN_ROWS = ("minkowski", "manhattan", "chebyshev", "sqeuclidean")
+_OF_PLAIN_ROWS = ("minkowski", "manhattan", "chebyshev", "sqeuclidean", "inner_product")
 
 
 def metric_name(metric: str) -> str:

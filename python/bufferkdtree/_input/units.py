@@ -36,7 +36,7 @@ class Units:
             return cls(columns)
         # The difference of two magnitudes has no zero point.
         length: Unit = getattr(columns[0], "function_unit", columns[0])
-        is_squared = metric == "sqeuclidean" and length is not NO_UNIT
+        is_squared = metric in ("sqeuclidean", "inner_product") and length is not NO_UNIT
         return cls(columns, length**2 if is_squared else length)
 
     @property

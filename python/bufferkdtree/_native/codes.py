@@ -12,6 +12,7 @@ METRICS = (
     "seuclidean",
     "mahalanobis",
     "correlation",
+    "inner_product",
 )
 SPLITTINGS = ("cyclic", "longest")
 KERNELS = ("gaussian", "tophat", "epanechnikov", "exponential", "linear", "cosine")

@@ -102,6 +102,8 @@ class DistributedKDTree:
                 raise ValueError('shards cannot be given with mode="replicate" or partition=False')
             mode = "shard"
         skips = bool(one_of("invalid", invalid, ("raise", "skip")))
+        if metric == "inner_product":
+            raise ValueError("metric must be a distance on Dask, got inner_product: use KDTree")
         placement = Placement(device_text(device))
         self._client = get_client() if client is None else client
         numbers, given = unwrap_table("data", data)

@@ -13,7 +13,7 @@ from .._input.arguments import Device, real_number, whole_number
 from .._input.arrays import Array
 from .._native.warnings import warn
 from ._estimator import KNeighborsEstimator
-from ._parameters import MetricLike
+from ._parameters import MetricLike, require_distance
 
 # These are scikit-learn's: the first keeps the density of duplicates finite, and a factor above the
 # second shows that it mattered.
@@ -61,6 +61,7 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsEstimator):  # type: ignore[mis
     def fit(self, X: ArrayLike, y: object = None) -> "LocalOutlierFactor":
         """Sets `negative_outlier_factor_`, which is near -1 for an inlier, and `offset_`."""
         k = whole_number("n_neighbors", self.n_neighbors, 1)
+        require_distance(self.metric, "an outlier factor")
         given = self.contamination
         share = None if given == "auto" else real_number("contamination", given)
         if share is not None and not 0 < share <= 0.5:

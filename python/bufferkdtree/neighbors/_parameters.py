@@ -31,7 +31,15 @@ _NORMS = {
     "chebyshev": math.inf,
     "infinity": math.inf,
 }
-_OTHERS = ("cosine", "haversine", "sqeuclidean", "seuclidean", "mahalanobis", "correlation")
+_OTHERS = (
+    "cosine",
+    "haversine",
+    "sqeuclidean",
+    "seuclidean",
+    "mahalanobis",
+    "correlation",
+    "inner_product",
+)
 METRICS = ("minkowski", "p", *_NORMS, *_OTHERS)
 _NORM_NAMES = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
 
@@ -64,6 +72,11 @@ def library_metric(metric: Any, p: float | None, extra: Mapping[str, Any] | None
     if not norm > 0:
         raise ValueError(f"p must be above 0, got {norm}")
     return Metric("minkowski", given and {"p": norm, **given}, norm) if norm >= 1 else None
+
+
+def require_distance(metric: Any, use: str) -> None:
+    if metric == "inner_product":
+        raise ValueError(f"metric must be a distance for {use}, got inner_product")
 
 
 def index_type(float_type: str | None, metric: Any) -> FloatType | None:

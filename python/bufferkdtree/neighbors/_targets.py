@@ -16,6 +16,7 @@ from .._input.arrays import Array
 from .._input.containers import refuse_masked, unwrap
 from .._input.table import Table
 from ._estimator import IndexEstimator
+from ._parameters import require_distance
 
 Weighting = str | Callable[[Array], ArrayLike] | None
 Fitted = TypeVar("Fitted", bound="Predictor")
@@ -29,7 +30,8 @@ class Predictor(MultiOutputMixin, IndexEstimator):  # type: ignore[misc]
 
     def _check_parameters(self, points: Table) -> None:
         super()._check_parameters(points)
-        self._is_uniform()
+        if not self._is_uniform() and not callable(self.weights):
+            require_distance(self.metric, 'weights="distance"')
 
     def _is_uniform(self) -> bool:
         if callable(self.weights):

@@ -22,6 +22,8 @@ pub const BKD_METRIC_SEUCLIDEAN: i32 = 6;
 pub const BKD_METRIC_MAHALANOBIS: i32 = 7;
 /// A metric: 1 minus the correlation of two rows.
 pub const BKD_METRIC_CORRELATION: i32 = 8;
+/// A metric: the negated inner product. It serves only the k nearest.
+pub const BKD_METRIC_INNER_PRODUCT: i32 = 9;
 
 /// The fields of `bkd_index_options` that describe a metric.
 pub(super) struct MetricOptions {
@@ -106,6 +108,7 @@ fn without_parameters(code: i32) -> Outcome<Metric> {
         BKD_METRIC_SEUCLIDEAN => Metric::standardized(),
         BKD_METRIC_MAHALANOBIS => Metric::mahalanobis(),
         BKD_METRIC_CORRELATION => Metric::correlation(),
+        BKD_METRIC_INNER_PRODUCT => Metric::inner_product(),
         other => Err(invalid("the metric", "a BKD_METRIC_ value", other))?,
     })
 }

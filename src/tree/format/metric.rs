@@ -63,6 +63,7 @@ pub(super) fn read_metric(
         Metric::standardized(),
         Metric::mahalanobis(),
         Metric::correlation(),
+        Metric::inner_product(),
     ];
     let is_saved = |metric: &Metric| {
         f64::from(metric.kind() as u8) == number && metric.is_linear() == map.is_some()
