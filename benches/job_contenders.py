@@ -11,6 +11,7 @@ import bufferkdtree
 import numpy as np
 
 from contender import Array
+from faiss_peer import name_openblas_kernel
 
 Job = Callable[[], Any]
 
@@ -28,6 +29,25 @@ def kdcount_groups(points: Array, r: float, thresh: int) -> Job:
     from kdcount import KDTree
 
     return lambda: KDTree(points, boxsize=1.0, thresh=thresh).root.fof(r)
+
+
+def our_products(points: Array, queries: Array, k: int) -> Job:
+    return lambda: -bufferkdtree.KDTree(points, metric="inner_product").query(queries, k)[0]
+
+
+def faiss_products(points: Array, queries: Array, k: int, blocks: tuple[int, int]) -> Job:
+    name_openblas_kernel()
+    import faiss
+
+    faiss.cvar.distance_compute_blas_query_bs = blocks[0]
+    faiss.cvar.distance_compute_blas_database_bs = blocks[1]
+
+    def job() -> Any:
+        index = faiss.IndexFlatIP(points.shape[1])
+        index.add(points)
+        return index.search(queries, k)[0]
+
+    return job
 
 
 def our_dbscan(points: Array, eps: float, min_samples: int) -> Job:

@@ -92,6 +92,13 @@ def embeddings(rows: int, columns: int, seed: int) -> Array:
     return vectors
 
 
+def with_lengths(spread: float, rows: int, columns: int, seed: int) -> Array:
+    """`embeddings` with log-normal lengths, whose logarithms have this standard deviation."""
+    lengths = np.random.default_rng([seed, 1]).lognormal(0, spread, (rows, 1))
+    vectors: Array = embeddings(rows, columns, seed) * lengths.astype(np.float32)
+    return vectors
+
+
 def shrunk(rows: int, scale: float) -> int:
     return min(rows, max(round(rows * scale), FEWEST_ROWS))
 

@@ -34,7 +34,7 @@ DENSITY_QUERIES = 10_000
 # A job is repeated until it has taken this long.
 SECONDS_AT_MOST = 2.0
 THREAD_VARIABLES = ("OMP", "OPENBLAS", "PARLAY", "RAYON")
-MODULES = {"scikit-learn": "sklearn", "hdbscan-rs": "hdbscan_rs"}
+MODULES = {"faiss-cpu": "faiss", "scikit-learn": "sklearn", "hdbscan-rs": "hdbscan_rs"}
 
 Contender = Callable[[], Job]
 
