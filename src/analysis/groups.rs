@@ -86,7 +86,7 @@ pub(super) fn label_groups<T: Real>(
     })?;
 
     labels.fill(-1);
-    let rows = &tree.rows[..];
+    let rows = tree.rows;
     for (leaf, &lanes) in members.iter().enumerate() {
         for position in set_bits(lanes).map(|lane| leaf * LEAF + lane) {
             labels[rows[position] as usize] = groups.sets.find(position) as i64;
