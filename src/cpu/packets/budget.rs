@@ -21,7 +21,7 @@ const A_ROUND: f64 = 1100.0;
 const A_TIE_STEP: f64 = 8.0;
 const A_COPIED_LEAF: f64 = 100.0;
 /// What the buffered search spends on a query without neighbours, in f32 and three columns.
-const A_BUFFERED_QUERY: f64 = 750.0;
+const A_BUFFERED_QUERY: f64 = 690.0;
 
 /// What packets have done.
 #[derive(Clone, Copy, Default)]
@@ -59,10 +59,10 @@ impl Budget {
             Goal::Nearest(writer) => {
                 let k = writer.k as f64;
                 // Beyond a sorted list's length, a query also sorts a reservoir.
-                let collecting = if writer.k <= 24 { 520.0 } else { 3300.0 };
+                let collecting = if writer.k <= 24 { 580.0 } else { 3300.0 };
                 (4.0 + 0.75 * k, 65.0 + collecting / k)
             }
-            Goal::Radius(RadiusOutputs::Counts(_)) => (4.0, 25.0),
+            Goal::Radius(RadiusOutputs::Counts(_)) => (4.0, 32.0),
             Goal::Radius(RadiusOutputs::Lists { .. }) => (16.0, 100.0),
         };
         let scale = 1.5f64.powi(columns as i32 - 3) * (0.5 + 0.5 * vectors);
