@@ -11,6 +11,7 @@
 //!    a tight one because the near points are spread evenly over the lanes.
 //! 3. Exact keys are kept. Those within the bound are the query's first hits, and the traversal then
 //!    skips their leaves.
+//! 4. More leaves would cost as much as the insertions that they save.
 
 use std::ops::Range;
 

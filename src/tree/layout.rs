@@ -6,7 +6,7 @@ use crate::metric::Metric;
 use crate::support::float::Real;
 use crate::support::memory::Array;
 
-/// Points in a leaf.
+/// Points in a leaf. With 16, queries are no faster from 2 to 54 columns, and often slower.
 pub(crate) const LEAF: usize = 32;
 /// Binary splits that one node spans.
 pub(crate) const NODE_SPLITS: usize = 4;

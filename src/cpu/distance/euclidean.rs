@@ -2,6 +2,8 @@
 //!
 //! A lane is a point or a box, and every lane goes through the columns in order with a subtraction
 //! and a fused multiply-add. That is the definition of a key, so all widths give the same bits.
+//! A leaf is never left after some of its columns: the best cut-off differs from table to table,
+//! and a poor one loses more than a good one saves.
 
 use fearless_simd::prelude::*;
 
