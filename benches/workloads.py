@@ -99,6 +99,24 @@ def with_lengths(spread: float, rows: int, columns: int, seed: int) -> Array:
     return vectors
 
 
+def cells(rows: int, columns: int, seed: int) -> Array:
+    """The leading principal components of simulated single-cell counts of 400 genes in 20 types."""
+    rng, genes = np.random.default_rng(seed), 400
+
+    def sparse(count: int, scale: float, share: float) -> Array:
+        return rng.normal(0, scale, (count, genes)) * (rng.random((count, genes)) < share)
+
+    means = rng.normal(-0.5, 1, genes) + sparse(20, 0.7, 0.3)
+    programs = sparse(25, 0.35, 0.2) * np.arange(1, 26)[:, None] ** -0.3
+    types = rng.choice(20, rows, p=rng.dirichlet(np.full(20, 0.8)))
+    rates = means[types] + rng.normal(size=(rows, 25)) @ programs + rng.normal(0, 0.3, (rows, 1))
+    counts = rng.poisson(np.exp(np.minimum(rates, 6))).astype(np.float32)
+    levels = np.log1p(500 * counts / counts.sum(1, keepdims=True))
+    levels = (levels - levels.mean(0)) / levels.std(0)
+    axes = np.linalg.eigh(levels.T @ levels)[1][:, : -columns - 1 : -1]
+    return np.ascontiguousarray(levels @ axes, np.float32)
+
+
 def shrunk(rows: int, scale: float) -> int:
     return min(rows, max(round(rows * scale), FEWEST_ROWS))
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from support import assert_same, run_script
 
-from bufferkdtree import KDTree
+from bufferkdtree import KDTree, KNeighborsTransformer
 
 VECTORS = np.random.default_rng(0).normal(0, 20, (700, 50))
 
@@ -58,3 +58,17 @@ def test_a_build_takes_little_more_than_the_vectors(kind):
         print((memory("VmHWM:") - before) / (4 * vectors.size))
     """
     assert 1 < float(run_script(script)) < 1.5
+
+
+@pytest.mark.parametrize("mode", ["distance", "connectivity"])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_fit_transform_gives_the_graph_of_transform(mode, metric):
+    points = np.random.default_rng(0).random((2000, 20), dtype=np.float32)
+    # Some points have more copies than neighbours, and so are not among their own.
+    points[::100], points[1:4] = points[0], points[4]
+    model = KNeighborsTransformer(
+        n_neighbors=5, mode=mode, metric=metric, algorithm="brute", n_jobs=1
+    )
+    found, expected = model.fit_transform(points), model.transform(points)
+    for part in ("data", "indices", "indptr"):
+        np.testing.assert_array_equal(getattr(found, part), getattr(expected, part), strict=True)

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::collect::TopK;
 use super::cost;
+use super::flat::{is_graph, write_graph};
 use super::packets::{Goal, Packets};
 use super::tiles::{Tiles, affordable_tile, in_tiles, is_small, largest_tile};
 use super::traverse::{MAX_FEW_QUERIES, collect_few, single};
@@ -43,6 +44,9 @@ impl<T: Real> Backend<T> for CpuBackend {
         Ok(match task {
             Task::Nearest(writer) if self.0 == Schedule::Direct && writer.k <= single::MAX_K => {
                 one_by_one(batch, writer)
+            }
+            Task::Nearest(writer) if self.0 == Schedule::Scan && is_graph(batch, writer.k) => {
+                write_graph(batch.context, writer)
             }
             Task::Nearest(writer) => {
                 collect(batch, &TopK(writer), self.0, Some(Goal::Nearest(writer)))
@@ -90,7 +94,7 @@ pub(super) fn collect<T: Real>(
     let (context, needs) = (batch.context, search.requirements());
     let is_buffered = matches!(schedule, Schedule::Auto | Schedule::Buffered);
     let goal = goal.filter(|goal| is_buffered && goal.suits(batch));
-    let bytes = Worker::bytes_per_query(context) + needs.bytes_per_query;
+    let bytes = Worker::bytes_per_query(context, schedule) + needs.bytes_per_query;
     let affordable = |threads| affordable_tile(context.tree.columns, threads, bytes);
     let largest = |threads| match goal {
         Some(_) => PACKET_TILE,

@@ -66,7 +66,11 @@ impl TileCost {
             false => work.in_points(),
         };
         let is_quantized = schedule == Schedule::Scan && job.columns >= flat::MIN_COLUMNS as f64;
-        let filtered = if is_quantized { QUANTIZED } else { PREFILTERED };
+        let filtered = match is_quantized {
+            true if job.is_graph => QUANTIZED / 2.0,
+            true => QUANTIZED,
+            false => PREFILTERED,
+        };
         let points = measured * exact + (work.in_points() - measured) * filtered;
         // A scan meets the points in no useful order, so more of them enter the top k for a while.
         let insertions = match schedule {

@@ -107,3 +107,10 @@ pub(super) fn bisect<S: Simd, T: Real>(simd: S, keys: &[T], len: usize, k: usize
     }
     T::from_bits(high)
 }
+
+/// The middle one of some values.
+pub(super) fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values = Vec::from_iter(values);
+    let middle = values.len() / 2;
+    *values.select_nth_unstable_by(middle, f64::total_cmp).1
+}

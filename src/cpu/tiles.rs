@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Once;
 
-use super::flat::QuantizedScan;
+use super::flat::scans_by_codes;
 use crate::query::{Batch, QueryOrder, QueryRef, Schedule};
 use crate::support::error::Result;
 use crate::support::float::Real;
@@ -15,6 +15,8 @@ use crate::support::stats::{Counter, LapTimer};
 pub(crate) const MAX_BATCH: usize = 1 << 22;
 /// The most bytes that the tiles of all threads take together.
 const TILE_MEMORY: usize = 96 << 20;
+/// A larger tile of a scan would share little more, and its codes would leave the cache.
+const LARGEST_CODED_TILE: usize = 2048;
 
 /// One thread's share of the tiles.
 pub(super) struct Tiles<'a, T: Real> {
@@ -68,7 +70,7 @@ fn cut(queries: usize, largest: usize, threads: usize) -> Vec<Range<usize>> {
     std::iter::successors(tile_from(0), |tile| tile_from(tile.end)).collect()
 }
 
-/// Tiles of equal size, and as few as the threads can share, for a scan that quantizes all points for each.
+/// Tiles of equal size, and as few as the threads can share, for a scan that encodes all points for each.
 fn cut_evenly(queries: usize, largest: usize, threads: usize) -> Vec<Range<usize>> {
     let tiles = queries.div_ceil(largest).next_multiple_of(threads);
     let size = queries.div_ceil(tiles).max(8).min(largest);
@@ -102,8 +104,8 @@ pub(super) fn in_tiles<T: Real>(
         );
         let order = QueryOrder::new(&part, threads, &mut scratch)?;
         let largest = largest(threads);
-        let tiles = match QuantizedScan::is_used(context, schedule, part.len()) {
-            true => cut_evenly(part.len(), largest, threads),
+        let tiles = match scans_by_codes(context, schedule, part.len()) {
+            true => cut_evenly(part.len(), largest.min(LARGEST_CODED_TILE), threads),
             false => cut(part.len(), largest, threads),
         };
         let size = tiles[0].len();

@@ -3,7 +3,7 @@
 use fearless_simd::Simd;
 
 use super::distance::{Distance, Minkowski, with_distance};
-use super::flat::QuantizedScan;
+use super::flat::{WideFilter, scans_by_codes};
 use super::initial_bound::InitialBound;
 use super::prefilter::{self, Prefilter, PrefilterScratch};
 use super::tile_search::{Sink, TileSearch};
@@ -31,7 +31,7 @@ pub(super) struct Worker<'a, T: Real> {
     thresholds: Vec<T::Candidate>,
     buffers: Buffers<T>,
     prefilter: Option<PrefilterScratch>,
-    quantized: Option<QuantizedScan<T>>,
+    wide_filter: Option<WideFilter<T>>,
     hits: HitQueue<T>,
     initial: InitialBound,
     initial_keys: Array<[T; LEAF]>,
@@ -44,10 +44,14 @@ fn greatest_height<T: Real>(context: &Context<T>) -> usize {
 }
 
 impl<'a, T: Real> Worker<'a, T> {
-    pub fn bytes_per_query(context: &Context<T>) -> usize {
+    pub fn bytes_per_query(context: &Context<T>, schedule: Schedule) -> usize {
         let columns = context.tree.columns;
+        let filter = match scans_by_codes(context, schedule, usize::MAX) {
+            true => WideFilter::<T>::bytes_per_query(columns),
+            false => PrefilterScratch::bytes_per_query(columns),
+        };
         (columns + 4) * size_of::<T>()
-            + PrefilterScratch::bytes_per_query(columns)
+            + filter
             + Buffers::<T>::bytes_per_query(greatest_height(context))
     }
 
@@ -59,9 +63,9 @@ impl<'a, T: Real> Worker<'a, T> {
         size: usize,
     ) -> Result<Self> {
         let (context, columns) = (batch.context, batch.queries.columns);
-        let quantizes = QuantizedScan::is_used(context, schedule, size);
+        let takes_codes = scans_by_codes(context, schedule, size);
         let prefilters = context.metric.formula().sums_squares()
-            && !quantizes
+            && !takes_codes
             && schedule != Schedule::Direct
             && prefilter::saves_time(context.token, columns, size);
         let initial = InitialBound::new(
@@ -81,7 +85,7 @@ impl<'a, T: Real> Worker<'a, T> {
             thresholds: Vec::with_capacity(size),
             buffers: Buffers::new(size, greatest_height(context))?,
             prefilter: (prefilters.then(|| PrefilterScratch::new(size, columns))).transpose()?,
-            quantized: (quantizes.then(|| QuantizedScan::new(size, columns))).transpose()?,
+            wide_filter: (takes_codes.then(|| WideFilter::new(size, columns))).transpose()?,
             hits: HitQueue::new(),
             initial,
             initial_keys: Array::zeroed(initial.span)?,
@@ -247,10 +251,10 @@ impl<'a, T: Real> Worker<'a, T> {
             };
             let levels = &mut self.buffers.levels()[..tree.height()];
             let all = ActiveQueries::new(&self.identity, tile.len());
-            match (self.schedule, only, &mut self.quantized) {
+            match (self.schedule, only, &mut self.wide_filter) {
                 (_, Some(some), _) => search.descend_from_root(some, levels),
-                (_, _, Some(scan)) if TileSearch::<S, T, D>::PREFILTERS => {
-                    search.scan_quantized(scan)
+                (_, _, Some(filter)) if TileSearch::<S, T, D>::PREFILTERS => {
+                    search.scan_by_codes(filter)
                 }
                 (Schedule::Scan, ..) => search.scan_all_leaves(&mut levels[0]),
                 _ if !has_homes => search.descend_from_root(all, levels),

@@ -83,6 +83,7 @@ impl<'a, T: Float> Common<'a, T> {
             reports_progress: self.progress.is_some(),
             stats,
             first_fault: Default::default(),
+            is_answered: Default::default(),
         })
     }
 

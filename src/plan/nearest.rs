@@ -1,6 +1,7 @@
 //! Routes a k-nearest search.
 
 use std::borrow::Cow;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::router::Router;
 use crate::query::{Batch, Context, NearestWriter, Pass, QuerySet, Reach, Task, validate};
@@ -50,7 +51,9 @@ impl<T: Real> Pass for NearestPass<'_, '_, T> {
             let name = "the keys of a query that f32 cannot hold";
             return Err(Error::argument(name, "f64", "f32"));
         }
-        self.backend = self.router.run(batch, Task::Nearest(&writer))?;
+        if !batch.context.is_answered.load(Relaxed) {
+            self.backend = self.router.run(batch, Task::Nearest(&writer))?;
+        }
         validate(batch, &writer, self.validated, self.router.total)
     }
 

@@ -258,6 +258,7 @@ impl Planner {
     ) -> Result<Candidates<'_, T>> {
         let (context, settings) = (batch.context, explaining.copied().unwrap_or_default());
         let mut job = Job::of(context, k, total);
+        job.is_graph = cpu::is_graph(batch, k);
         let sample = match (batch.len() / SAMPLE_STEP).min(MAX_SAMPLE) {
             _ if explaining.is_some() => MAX_SAMPLE,
             ..MIN_SAMPLE => 0,

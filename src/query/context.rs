@@ -34,6 +34,8 @@ pub(crate) struct Context<'a, T: Real> {
     /// This call's counters.
     pub stats: &'a Stats,
     pub first_fault: FirstFault,
+    /// Set by a backend that has answered the whole call along with its first batch.
+    pub is_answered: AtomicBool,
 }
 
 impl<'a, T: Real> Context<'a, T> {
@@ -58,6 +60,7 @@ impl<'a, T: Real> Context<'a, T> {
             reports_progress: false,
             stats,
             first_fault: FirstFault::default(),
+            is_answered: Default::default(),
         }
     }
 
@@ -85,6 +88,7 @@ impl<'a, T: Real> Context<'a, T> {
             plain_keys: self.plain_keys.clone(),
             threads: self.threads.clone(),
             first_fault: FirstFault::default(),
+            is_answered: Default::default(),
             ..*self
         }
     }
@@ -127,6 +131,7 @@ impl<'a, T: Real> Context<'a, T> {
             reports_progress: self.reports_progress,
             stats: self.stats,
             first_fault: FirstFault::default(),
+            is_answered: Default::default(),
         })
     }
 

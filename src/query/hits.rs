@@ -73,6 +73,18 @@ impl<T: Real> HitQueue<T> {
         (self.visits, self.hits) = (visits, hits);
     }
 
+    /// Queues a visit to the single point at a position, if it is a hit.
+    #[inline(always)]
+    pub fn push_one(&mut self, query: usize, position: usize, key: T, is_hit: bool) {
+        debug_assert!(self.visits < CAPACITY);
+        let (visit, lane) = (self.visits % CAPACITY, position % LEAF);
+        self.keys[visit][lane] = key;
+        (self.queries[visit], self.leaves[visit]) = (query as u32, (position / LEAF) as u32);
+        self.pending[visit] = (visit as u64) << 32 | 1 << lane;
+        self.visits += usize::from(is_hit);
+        self.hits += usize::from(is_hit);
+    }
+
     /// Keeps the lanes that `allowed(query, leaf, lanes)` returns.
     #[inline(always)]
     pub fn retain(&mut self, allowed: impl Fn(usize, usize, u32) -> u32) {

@@ -22,6 +22,8 @@ pub(crate) struct Job {
     pub float_bytes: f64,
     pub formula: Formula,
     pub is_euclidean: bool,
+    /// Whether the queries are the points, and the CPU's scan would test each pair once.
+    pub is_graph: bool,
     /// The host threads that it may use.
     pub threads: usize,
     pub pruning: Pruning,
@@ -54,6 +56,7 @@ impl Job {
             float_bytes,
             formula: Formula::Euclidean,
             is_euclidean: true,
+            is_graph: false,
             threads: 1,
             pruning,
         }

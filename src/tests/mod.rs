@@ -28,8 +28,9 @@ mod sharding;
 mod single_queries;
 mod skipping;
 mod statistics;
-mod support;
+pub(crate) mod support;
 mod validation;
+mod wide_graphs;
 
 pub(crate) use support::{
     Dataset, Distortion, Engine, Listing, NearestOptions, Pattern, Question, Random, Request,

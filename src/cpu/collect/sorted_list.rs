@@ -82,16 +82,19 @@ pub(in crate::cpu) fn insert<S: Simd, T: Real>(
     lanes: u32,
 ) {
     for lane in set_bits(lanes) {
-        let (key, row) = (keys[lane % LEAF], u64::from(rows[lane % LEAF]));
-        if words::<T>() == 2 {
-            insert_pair(simd, list, key.widen(), encode(row));
-            continue;
-        }
-        let new = encode((key.to_bits() as u64) << 32 | row);
-        match S::f64s::LEN {
-            8 => insert_word(simd, cast_mut(list), S::u64s::splat(simd, new.to_bits())),
-            _ => insert_word(simd, list, S::f64s::splat(simd, new)),
-        }
+        insert_one(simd, list, keys[lane % LEAF], rows[lane % LEAF]);
+    }
+}
+
+#[inline(always)]
+pub(in crate::cpu) fn insert_one<S: Simd, T: Real>(simd: S, list: &mut [f64], key: T, row: u32) {
+    if words::<T>() == 2 {
+        return insert_pair(simd, list, key.widen(), encode(row.into()));
+    }
+    let new = encode((key.to_bits() as u64) << 32 | u64::from(row));
+    match S::f64s::LEN {
+        8 => insert_word(simd, cast_mut(list), S::u64s::splat(simd, new.to_bits())),
+        _ => insert_word(simd, list, S::f64s::splat(simd, new)),
     }
 }
 

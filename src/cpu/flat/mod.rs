@@ -8,15 +8,20 @@
 //! 1. Leaves are the outer loop, so each is read from memory once for the whole tile.
 //! 2. The prefilter is fitted again each time the number of scanned leaves has doubled, as the
 //!    thresholds fall ever more slowly.
-//! 3. Wide data has a filter of its own, in `quantized.rs`.
+//! 3. Wide data has a filter of its own, which serves `wide_scan.rs` and `graph.rs`.
 
-mod codes;
+mod fitting;
+mod graph;
 mod pairs;
-mod quantized;
+mod wide_filter;
+mod wide_scan;
 
 use fearless_simd::Simd;
 
-pub(super) use self::quantized::{MIN_COLUMNS, QuantizedScan};
+pub(crate) use self::graph::is_graph;
+pub(super) use self::graph::write_graph;
+pub(super) use self::wide_filter::WideFilter;
+pub(super) use self::wide_scan::{MIN_COLUMNS, scans_by_codes};
 use super::distance::Distance;
 use super::tile_search::TileSearch;
 use super::traverse::Level;

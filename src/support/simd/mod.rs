@@ -19,7 +19,7 @@ pub(crate) use runs::{
     above, at_most, count_at_most, differing, each_at_most, extent, pack, pack_both, set_bits,
     survey,
 };
-pub(crate) use transpose::{MAX_LANES, transpose, transpose_rows};
+pub(crate) use transpose::{MAX_LANES, transpose, transpose_floats, transpose_rows};
 
 /// A cap on the vector instructions of the CPU engine. Every choice gives the same bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,0 +1,153 @@
+//! The flat scan of wide data, which filters every pair by its codes.
+//!
+//! ```text
+//! for each node of the lowest level, nearest to the tile first:
+//!     for each of its leaves:
+//!         sift it for all queries of the tile
+//!         queue the hits, and lower their queries' thresholds
+//! ```
+//!
+//! In the tree's order, each leaf could be nearer than all before. Nearest first, few are.
+
+use std::ops::Range;
+
+use fearless_simd::Simd;
+
+use super::wide_filter::{Visit, WideFilter};
+use crate::cpu::distance::Distance;
+use crate::cpu::tile_search::TileSearch;
+use crate::query::{Context, Schedule};
+use crate::support::float::Real;
+use crate::support::simd::{InstructionSet, vectorized};
+use crate::tree::{LEAF, TreeView, WIDTH};
+
+/// With fewer columns, the 16-bit prefilter is as fast.
+pub(in crate::cpu) const MIN_COLUMNS: usize = 16;
+/// The fewest queries for which it pays to encode every leaf.
+const MIN_QUERIES: usize = 32;
+
+/// Whether a scan takes codes, on tiles of this many `queries`.
+pub(in crate::cpu) fn scans_by_codes<T: Real>(
+    context: &Context<T>,
+    schedule: Schedule,
+    queries: usize,
+) -> bool {
+    schedule == Schedule::Scan
+        && context.token.set() != InstructionSet::Fallback
+        && context.metric.is_euclidean()
+        && context.tree.columns >= MIN_COLUMNS
+        && queries >= MIN_QUERIES
+}
+
+/// Runs of leaves, each with a point near its middle.
+pub(super) struct Blocks {
+    leaves: usize,
+    leaves_in_each: usize,
+    columns: usize,
+    centers: Vec<f32>,
+}
+
+impl Blocks {
+    /// Each has so many `nodes` of the lowest level.
+    pub fn new<T: Real>(tree: &TreeView<T>, nodes: usize) -> Self {
+        /// The leaves whose boxes stand for a block.
+        const SAMPLE: usize = 8;
+        let mut blocks = Self {
+            leaves: tree.leaves(),
+            leaves_in_each: nodes * WIDTH,
+            columns: tree.columns,
+            centers: vec![0.0; tree.leaves().div_ceil(nodes * WIDTH) * tree.columns],
+        };
+        for block in 0..blocks.len() {
+            let leaves = blocks.leaves(block);
+            let center = &mut blocks.centers[block * tree.columns..];
+            for leaf in (0..SAMPLE).map(|number| leaves.start + number * leaves.len() / SAMPLE) {
+                for (sum, (low, high)) in center
+                    .iter_mut()
+                    .zip(tree.sides((0, leaf / WIDTH), leaf % WIDTH))
+                {
+                    *sum += (low + high).widen() as f32 / (2 * SAMPLE) as f32;
+                }
+            }
+        }
+        blocks
+    }
+
+    pub fn len(&self) -> usize {
+        self.leaves.div_ceil(self.leaves_in_each)
+    }
+
+    pub fn leaves(&self, block: usize) -> Range<usize> {
+        block * self.leaves_in_each..self.leaves.min((block + 1) * self.leaves_in_each)
+    }
+
+    /// Sorts some `blocks` by their distance from a point.
+    pub fn nearest_first<T: Real>(&self, blocks: &mut [usize], point: &[T]) {
+        blocks.sort_by_cached_key(|&block| {
+            let center = self.centers[block * self.columns..][..self.columns]
+                .iter()
+                .zip(point);
+            center
+                .map(|(a, b)| (a - b.widen() as f32).powi(2))
+                .sum::<f32>()
+                .to_bits()
+        });
+    }
+
+    /// The leaves of some `blocks`, each with the one that follows it.
+    pub fn visits(&self, blocks: &[usize]) -> impl Iterator<Item = (usize, usize)> {
+        let leaves = blocks.iter().flat_map(|&block| self.leaves(block));
+        leaves.clone().zip(leaves.skip(1).chain([0]))
+    }
+}
+
+impl<S: Simd, T: Real, D: Distance<T>> TileSearch<'_, S, T, D> {
+    /// Scans all leaves for the whole tile. The distance must be Euclidean.
+    #[inline(never)]
+    pub fn scan_by_codes(&mut self, filter: &mut WideFilter<T>) {
+        let (simd, tree, queries) = (self.simd, self.tree, self.coordinates);
+        let blocks = Blocks::new(tree, 1);
+        let mut order = Vec::from_iter(0..blocks.len());
+        blocks.nearest_first(&mut order, filter.begin(queries, tree));
+        vectorized!(simd, {
+            let visits = blocks
+                .visits(&order)
+                .take_while(|_| !self.progress.is_cancelled());
+            for (number, (leaf, next)) in (0usize..).zip(visits) {
+                // Thresholds fall ever more slowly.
+                if number == 0 || number >= WIDTH / 2 && number.is_power_of_two() {
+                    filter.update(
+                        simd,
+                        queries,
+                        self.sink
+                            .thresholds
+                            .iter()
+                            .map(|&threshold| T::key(threshold)),
+                    );
+                }
+                filter.sift(
+                    simd,
+                    queries,
+                    Visit {
+                        tree,
+                        leaf,
+                        next,
+                        point_keys: None,
+                    },
+                );
+                for pair in filter.found() {
+                    let (query, position) = (pair.query as usize, leaf * LEAF + pair.lane as usize);
+                    let is_hit =
+                        pair.key.candidate(tree.rows[position]) < self.sink.thresholds[query];
+                    self.sink.hits.push_one(query, position, pair.key, is_hit);
+                    if self.sink.hits.needs_flush() {
+                        self.sink.flush(simd);
+                    }
+                }
+                self.sink.flush(simd);
+                filter.lower_found(|query| T::key(self.sink.thresholds[query]));
+                self.distances_computed += (self.tile.len() * LEAF) as u64;
+            }
+        });
+    }
+}
