@@ -13,6 +13,8 @@ const SAMPLE: usize = 31;
 const PARTNERS: usize = 2;
 /// With fewer steps for each column in a typical radius, the codes' errors let too many pairs pass.
 const MIN_STEPS: f64 = 10.5;
+/// Tails are heavy if a sampled query lies this many times as far out as a typical one.
+const HEAVY_TAILS: f64 = 1.8;
 /// The distance of two codes from which their 16-bit sum wraps, with room for the pairs not sampled.
 const MAX_STEPS_OF_PAIRS: f64 = 362.0 / 1.25;
 
@@ -23,6 +25,8 @@ pub(super) struct Survey<T> {
     columns: usize,
     /// How far a typical query's farthest coordinate is from the centre.
     extent: f64,
+    /// The greatest of those.
+    far_extent: f64,
     /// Sampled queries, each followed by a point, relative to the centre.
     pairs: Vec<f64>,
 }
@@ -47,10 +51,14 @@ impl<T: Real> Survey<T> {
         let of_column = |column: usize| median(sample.clone().map(|row| row[column].widen()));
         let mut center = Vec::from_iter((0..columns).map(|column| T::narrow(of_column(column))));
         let relative = |(x, center): (T, &T)| x.widen() - center.widen();
-        let extent = median(sample.clone().map(|row| {
+        let extents = Vec::from_iter(sample.clone().map(|row| {
             let offsets = row.iter().copied().zip(&center).map(relative);
             offsets.fold(0.0, |most: f64, offset| most.max(offset.abs()))
         }));
+        let extent = median(extents.iter().copied());
+        // No grid could reach a fill value, so those do not count.
+        let in_reach = extents.into_iter().filter(|&own| own < 30.0 * extent);
+        let far_extent = in_reach.fold(extent, f64::max);
         let mut pairs = vec![];
         let positions = (0..SAMPLE * PARTNERS).map(|at| at * tree.points / (SAMPLE * PARTNERS));
         // A stride keeps sorted queries from meeting only their own part of the tree.
@@ -65,6 +73,7 @@ impl<T: Real> Survey<T> {
             center,
             columns,
             extent,
+            far_extent,
             pairs,
         }
     }
@@ -78,6 +87,10 @@ impl<T: Real> Survey<T> {
         if per_column.is_finite() {
             let coarsest = per_column * greatest / MIN_STEPS;
             span = span.min(coarsest).max(span / 8.0).max(1.5 * per_column);
+            // A clamped row with a large radius lets all pairs pass, which is worse than a coarse grid.
+            if self.far_extent > HEAVY_TAILS * self.extent {
+                span = span.max((1.2 * self.far_extent).min(2.0 * coarsest));
+            }
         }
         let finest = greatest / span;
         if is_narrow::<S>() {
