@@ -116,7 +116,7 @@ def test_a_bad_array_gets_one_line(array, cause, saved):
 
 def test_a_bad_file_gets_one_line(saved, tmp_path):
     expect_one_line("No such file", tmp_path / "absent.npy")
-    expect_one_line("directory", tmp_path)
+    expect_one_line("folder without Parquet", tmp_path)
     path = saved(POINTS)
     for content in (path.read_bytes()[:-1], b"1,2,3\n4,5,6\n", b""):
         path.write_bytes(content)

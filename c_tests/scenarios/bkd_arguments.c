@@ -185,7 +185,7 @@ SCENARIO(bkd_values_that_mean_nothing_are_refused_by_name) {
     bkd_progress_cancel(cancelled);
     EXPECT_BUILD_FAILS(points.float_type = 99, BKD_ERROR_ARGUMENT, "float type");
     EXPECT_BUILD_FAILS(points.columns = 4097, BKD_ERROR_ARGUMENT, NUMBER(4096), NUMBER(4097));
-    EXPECT_BUILD_FAILS(options.metric = 3, BKD_ERROR_ARGUMENT, "metric");
+    EXPECT_BUILD_FAILS(options.metric = 99, BKD_ERROR_ARGUMENT, "metric");
     EXPECT_BUILD_FAILS(options.splitting = -1, BKD_ERROR_ARGUMENT, "splitting");
     EXPECT_BUILD_FAILS(options.device = "tpu", BKD_ERROR_ARGUMENT, "device", "tpu");
     EXPECT_BUILD_FAILS(options.schedule = "\xff\n", BKD_ERROR_ARGUMENT, "schedule");
