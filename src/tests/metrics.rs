@@ -281,7 +281,7 @@ fn metrics_that_do_not_fit_are_refused() {
     }
     let plain = 2.0;
     assert!(refusal::<f32>(Metric::haversine(), 2, plain).contains("must be f64"));
-    assert!(refusal::<f64>(Metric::cosine(), 2, 1.0).contains("p must be 2"));
+    assert!(refusal::<f64>(Metric::cosine(), 2, 1.0).contains("metric fixes it"));
     assert!(refusal::<f64>(Metric::haversine(), 3, plain).contains("expected 2, received 3"));
     assert!(
         refusal::<f64>(Metric::periodic(vec![1.0]), 2, plain).contains("expected 2, received 1")
