@@ -1,10 +1,10 @@
-"""Benchmarks that are programs of their own, with fixed data and threads."""
+"""Benchmarks that are programs of their own, with their own seed and threads."""
 
 import subprocess
 import sys
 
 from bench import Bench, UnavailableError
-from machine import REPOSITORY
+from machine import REPOSITORY, environment
 from report import say
 
 
@@ -13,7 +13,8 @@ def run(name: str, bench: Bench) -> None:
         if bench.options.scale < 1:
             raise UnavailableError("it runs only at full scale")
         command = [sys.executable, str(REPOSITORY / "benches" / f"{name}.py")]
-        finished = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+        with environment("BUFFERKDTREE_DATA", str(bench.options.data)):
+            finished = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
         say(finished.stdout)
         if finished.returncode:
             bench.fail(f"{name}.py ended with status {finished.returncode}")
