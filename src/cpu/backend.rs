@@ -46,7 +46,9 @@ impl<T: Real> Backend<T> for CpuBackend {
                 one_by_one(batch, writer)
             }
             Task::Nearest(writer) if self.0 == Schedule::Scan && is_graph(batch, writer.k) => {
-                write_graph(batch.context, writer)
+                write_graph(batch.context, writer, |outliers| {
+                    collect(outliers, &TopK(writer), self.0, None)
+                })
             }
             Task::Nearest(writer) => {
                 collect(batch, &TopK(writer), self.0, Some(Goal::Nearest(writer)))

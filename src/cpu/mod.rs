@@ -20,7 +20,7 @@ mod worker;
 pub(crate) use backend::{CpuBackend, unplanned_schedule};
 pub(crate) use collect::{RadiusCount, RadiusList};
 pub(crate) use cost::TileCost;
-pub(crate) use flat::is_graph;
+pub(crate) use flat::{is_graph, may_be_graph};
 pub(crate) use mask_cost::subset_pays;
 pub(crate) use order_statistics::ranks_among;
 pub(crate) use packets::has_packets;

@@ -3,7 +3,7 @@
 use super::handle::Index;
 use super::query::{Query, Source};
 use crate::analysis::spanning_tree;
-use crate::query::Reach;
+use crate::query::{Reach, Task};
 use crate::support::error::{Error, Result};
 use crate::support::float::{Float, FloatExt};
 use crate::support::memory::collect_vec;
@@ -67,7 +67,10 @@ impl<T: Float> Query<'_, T, Spanning> {
                 );
                 return Err(Error::argument("min_samples", expected, received));
             }
-            spanning_tree(context, min_samples)
+            let planner = self.common.index.planner.on_cpu::<T>()?;
+            spanning_tree(context, min_samples, &|batch, writer| {
+                planner.run(batch, Task::Nearest(writer), points).map(drop)
+            })
         })?;
         Ok(SpanningTree {
             edges: collect_vec(

@@ -81,3 +81,49 @@ fn a_pair_is_tested_once_and_other_queries_find_the_same() {
         assert!(others.eq(graph.indices()));
     }
 }
+
+#[test]
+fn outliers_get_their_neighbours_from_scans_of_their_own() {
+    fn check<T: Scalar>(points: usize, columns: usize, threads: usize) {
+        let data = Dataset {
+            pattern: Pattern::HeavyTails,
+            distortion: Distortion::Plain,
+            points,
+            queries: 300,
+            columns,
+            seed: 6,
+        };
+        let (question, search) = (data.question::<T>(), NearestOptions::new(6));
+        question.assert_exact_with(&search, &scans(threads));
+        let question = Question::own(question.points);
+        question.assert_exact_with(&search, &scans(threads));
+        for options in scans(threads) {
+            let index = question.index(&options);
+            index.nearest_self(6).run().unwrap();
+            // The graph alone tests under 0.67 of the ordered pairs.
+            let share = index.stats.get(Counter::DistancesComputed) as f64 / points.pow(2) as f64;
+            assert!((0.75..1.3).contains(&share), "{share}");
+        }
+    }
+    check::<f32>(3072, 20, 2);
+    check::<f64>(1536, 150, 1);
+}
+
+#[test]
+fn a_spanning_tree_lists_its_neighbours_by_the_graph() {
+    let points = 4096;
+    let question = Question::own(Random(7).table::<f32>(points, 40));
+    for options in scans(1) {
+        let [by_tree, planned] = [Some(Schedule::Buffered), None].map(|schedule| {
+            let index = question.index(&Options {
+                schedule,
+                ..options.clone()
+            });
+            let tree = index.spanning_tree(5).run().unwrap();
+            let tested = index.stats.get(Counter::DistancesComputed) as usize;
+            (tree.edges().to_vec(), tree.lengths().to_vec(), tested)
+        });
+        assert_eq!((by_tree.0, by_tree.1), (planned.0, planned.1));
+        assert!(planned.2 + points * points * 4 / 10 < by_tree.2);
+    }
+}

@@ -3,8 +3,8 @@
 use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicI64, AtomicU32, Ordering::Relaxed};
 
-use crate::cpu::CpuBackend;
-use crate::query::{Backend, Batch, Context, KeyFault, NearestWriter, Outputs, Schedule, Task};
+use crate::cpu::may_be_graph;
+use crate::query::{Batch, Context, KeyFault, NearestWriter, Outputs};
 use crate::support::error::Result;
 use crate::support::float::{FloatExt, NO_ROW, Real};
 use crate::support::matrix::Matrix;
@@ -21,6 +21,9 @@ pub(super) const NONE: u32 = u32::MAX;
 
 /// The length's bits, the lower row and the higher row.
 pub(super) type Edge = (i64, u32, u32);
+
+/// Finds the nearest points of a batch, in whichever way is fastest.
+pub(crate) type Search<'a, T> = &'a dyn Fn(&Batch<T>, &NearestWriter<T>) -> Result<()>;
 
 /// What is known of each point's edges, by position.
 pub(super) struct Graph<'a, T: Real> {
@@ -64,6 +67,7 @@ impl<'a, T: Real> Graph<'a, T> {
         context: &'a Context<'a, T>,
         min_samples: usize,
         points: &'a [Point],
+        search: Search<T>,
     ) -> Result<Self> {
         let (tree, count) = (context.tree, context.tree.points);
         let listed = (min_samples + SPARE)
@@ -83,8 +87,11 @@ impl<'a, T: Real> Graph<'a, T> {
 
         let at_once = SLOTS_AT_ONCE.saturating_mul(context.threads.count());
         let step = (at_once / k.max(tree.columns)).clamp(1, count.max(1));
-        let (mut found, mut lengths) = (zeroed_vec::<i32>(step * k)?, zeroed_vec(step * k)?);
-        let slots = collect_vec(0..step as u32)?;
+        // A graph answers all points along with the first, each in its own row.
+        let is_by_row = may_be_graph(context, k);
+        let held = if is_by_row { positions.len() } else { step };
+        let (mut found, mut lengths) = (zeroed_vec::<i32>(held * k)?, zeroed_vec(held * k)?);
+        let consecutive = collect_vec(0..step as u32)?;
         let silent = Context {
             reports_progress: false,
             ..context.over(context.points)
@@ -92,6 +99,10 @@ impl<'a, T: Real> Graph<'a, T> {
         let mut values = zeroed_vec(step * tree.columns)?;
         for first in (0..count).step_by(step) {
             let size = step.min(count - first);
+            let slots = match is_by_row {
+                true => &rows[first..][..size],
+                false => &consecutive[..size],
+            };
             let values = &mut values[..size * tree.columns];
             for (position, query) in (first..).zip(values.chunks_exact_mut(tree.columns)) {
                 tree.copy_point(position, query);
@@ -105,29 +116,30 @@ impl<'a, T: Real> Graph<'a, T> {
                 returns_keys: false,
                 ..NearestWriter::discarding(k)
             };
-            let searched = CpuBackend(Schedule::Buffered)
-                .run(&batch.in_rows(0, &slots[..size]), Task::Nearest(&writer));
-            searched.map_err(|unfinished| match unfinished.error.row() {
-                Some(slot) => context.range_error(
-                    rows[first + slot - context.row_offset] as usize,
-                    KeyFault::Overflow,
-                ),
-                None => unfinished.error,
-            })?;
+            if !silent.is_answered.load(Relaxed) {
+                search(&batch.in_rows(0, slots), &writer).map_err(|error| match error.row() {
+                    Some(slot) if !is_by_row => context.range_error(
+                        rows[first + slot - context.row_offset] as usize,
+                        KeyFault::Overflow,
+                    ),
+                    _ => error,
+                })?;
+            }
             let lists = (neighbors[first * listed..].chunks_exact_mut(listed))
                 .zip(distances[first * listed..].chunks_exact_mut(listed));
-            for (slot, (neighbors, distances)) in lists.take(size).enumerate() {
-                let (found, lengths) = (&found[slot * k..][..k], &lengths[slot * k..][..k]);
+            for ((position, &slot), (neighbors, distances)) in (first..).zip(slots).zip(lists) {
+                let start = slot as usize * k;
+                let (found, lengths) = (&found[start..][..k], &lengths[start..][..k]);
                 for ((neighbor, distance), (&row, &length)) in
                     (neighbors.iter_mut().zip(distances)).zip(found.iter().zip(lengths))
                 {
                     (*neighbor, *distance) = (positions[row as usize], length);
                 }
                 cores.push(lengths[min_samples - 1]);
-                let point = &points[first + slot];
+                let point = &points[position];
                 point.unlisted.store(lengths[k - 1].to_bits(), Relaxed);
                 // An edge to itself is in its own component, so the first round replaces it.
-                point.other.store((first + slot) as u32, Relaxed);
+                point.other.store(position as u32, Relaxed);
             }
             context.advance(size, 2);
         }

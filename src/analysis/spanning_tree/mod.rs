@@ -22,7 +22,7 @@ mod search;
 
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
-use self::graph::{Edge, Graph, NONE, Point};
+use self::graph::{Edge, Graph, NONE, Point, Search};
 use self::round::Round;
 use self::search::search_unlisted_edges;
 use super::union_find::UnionFind;
@@ -36,10 +36,11 @@ use crate::tree::NodeData;
 pub(crate) fn spanning_tree<T: Real>(
     context: &Context<T>,
     min_samples: usize,
+    search: Search<T>,
 ) -> Result<Vec<Edge>> {
     let (tree, count) = (context.tree, context.tree.points);
     let mut points = Array::<i64>::zeroed(count * size_of::<Point>() / size_of::<i64>())?;
-    let graph = Graph::new(context, min_samples, cast_mut(&mut points))?;
+    let graph = Graph::new(context, min_samples, cast_mut(&mut points), search)?;
     let (sets, mut edges) = (UnionFind::new(count)?, reserved_vec(count)?);
     let (mut components, mut roots) = (
         collect_vec(0..tree.rows.len() as u32)?,

@@ -15,7 +15,7 @@
 //! 3. In the form [`QUADS`] a word has four columns and a sum 32 bits.
 //! 4. AVX2 compares only signed numbers, so all sums and limits are 2^15 lower than they stand for.
 
-use fearless_simd::{i16x32, i32x16, prelude::*};
+use fearless_simd::{i16x32, i32x16, prelude::*, u16x32};
 
 use crate::support::simd::is_narrow;
 
@@ -105,6 +105,15 @@ impl<S: Simd, const FORM: usize> Sums<S, FORM> {
                 _ => *own + other,
             };
         }
+        self
+    }
+
+    /// Adds `other`, divided by 2^`shift` and rounded down. Both are lowered, and of the form [`PAIRS`].
+    #[inline(always)]
+    pub fn plus_shifted(mut self, other: Self, shift: u32) -> Self {
+        debug_assert_eq!(FORM, PAIRS);
+        let raised = other.0[0].bitcast::<u16x32<S>>() ^ LOWERED as u16;
+        self.0[0] = (self.0[0].bitcast::<u16x32<S>>() + (raised >> shift)).bitcast();
         self
     }
 

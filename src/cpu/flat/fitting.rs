@@ -2,6 +2,7 @@
 
 use fearless_simd::Simd;
 
+use super::coded_leaf::PART;
 use crate::cpu::codes::{Grid, PAIRS, QUADS, RUN, max_code};
 use crate::cpu::order_statistics::median;
 use crate::support::float::{NO_ROW, Real};
@@ -13,20 +14,22 @@ const SAMPLE: usize = 31;
 const PARTNERS: usize = 2;
 /// With fewer steps for each column in a typical radius, the codes' errors let too many pairs pass.
 const MIN_STEPS: f64 = 10.5;
-/// Tails are heavy if a sampled query lies this many times as far out as a typical one.
-const HEAVY_TAILS: f64 = 1.8;
+/// The same for the spread of the distances, which is small if many columns are independent.
+const MIN_STEPS_IN_SPREAD: f64 = 0.7;
+/// An outlier lies this many times as far out as the lower quartile of the queries.
+const OUTLYING: f32 = 3.0;
 /// The distance of two codes from which their 16-bit sum wraps, with room for the pairs not sampled.
-const MAX_STEPS_OF_PAIRS: f64 = 362.0 / 1.25;
+const MAX_STEPS_OF_PAIRS: f64 = 362.0 / 1.2;
 
 /// What some of a tile's queries say about the grid that suits it.
-pub(super) struct Survey<T> {
+pub(in crate::cpu) struct Survey<T> {
     /// Padded with zeros to whole runs.
     pub center: Vec<T>,
     columns: usize,
-    /// How far a typical query's farthest coordinate is from the centre.
+    /// The greatest [`extent`] of a query that is no outlier.
+    bound: f32,
+    /// The greatest that was sampled among those.
     extent: f64,
-    /// The greatest of those.
-    far_extent: f64,
     /// Sampled queries, each followed by a point, relative to the centre.
     pairs: Vec<f64>,
 }
@@ -43,22 +46,28 @@ pub(super) fn sampled(count: usize) -> impl Iterator<Item = usize> + Clone {
     (0..count).step_by(count.div_ceil(SAMPLE))
 }
 
+/// How far a row's farthest coordinate is from the centre.
+#[inline(always)]
+fn extent<T: Real>(row: &[T], center: &[T]) -> f32 {
+    // The compiler vectorizes a maximum of integers, but not one of floats.
+    let bits = |(&x, &center): (&T, &T)| ((x - center).widen() as f32).abs().to_bits();
+    f32::from_bits(row.iter().zip(center).map(bits).fold(0, u32::max))
+}
+
 impl<T: Real> Survey<T> {
-    pub fn new(queries: &[T], tree: &TreeView<T>) -> Self {
+    /// Of `count` queries, each of which is `row(number)`.
+    pub fn new<'q>(count: usize, row: impl Fn(usize) -> &'q [T], tree: &TreeView<T>) -> Self {
         let columns = tree.columns;
-        let sample =
-            sampled(queries.len() / columns).map(|row| &queries[row * columns..][..columns]);
+        let rows = Vec::from_iter(sampled(count).map(row));
+        let sample = rows.iter();
         let of_column = |column: usize| median(sample.clone().map(|row| row[column].widen()));
         let mut center = Vec::from_iter((0..columns).map(|column| T::narrow(of_column(column))));
         let relative = |(x, center): (T, &T)| x.widen() - center.widen();
-        let extents = Vec::from_iter(sample.clone().map(|row| {
-            let offsets = row.iter().copied().zip(&center).map(relative);
-            offsets.fold(0.0, |most: f64, offset| most.max(offset.abs()))
-        }));
-        let extent = median(extents.iter().copied());
-        // No grid could reach a fill value, so those do not count.
-        let in_reach = extents.into_iter().filter(|&own| own < 30.0 * extent);
-        let far_extent = in_reach.fold(extent, f64::max);
+        let mut extents = Vec::from_iter(sample.clone().map(|row| extent(row, &center)));
+        extents.sort_unstable_by(f32::total_cmp);
+        let bound = OUTLYING * extents[extents.len() / 4];
+        extents.retain(|&extent| extent <= bound);
+        let sample = sample.filter(|row| extent(row, &center) <= bound);
         let mut pairs = vec![];
         let positions = (0..SAMPLE * PARTNERS).map(|at| at * tree.points / (SAMPLE * PARTNERS));
         // A stride keeps sorted queries from meeting only their own part of the tree.
@@ -72,30 +81,34 @@ impl<T: Real> Survey<T> {
         Self {
             center,
             columns,
-            extent,
-            far_extent,
+            bound,
+            extent: extents[extents.len() - 1].into(),
             pairs,
         }
     }
 
+    /// Whether a query lies so far out that it needs another grid. On this one it would be clamped
+    /// to within its radius of most points. At least one of the surveyed queries is no outlier.
+    #[inline(always)]
+    pub fn is_outlier(&self, query: &[T]) -> bool {
+        extent(query, &self.center) > self.bound
+    }
+
     /// The grid for queries with this typical `radius`.
-    pub fn fit<S: Simd>(&self, radius: f64) -> Fit<T> {
-        let greatest = f64::from(max_code::<S, QUADS>());
-        let per_column = radius / (self.columns as f64).sqrt();
+    pub(super) fn fit<S: Simd>(&self, radius: f64) -> Fit<T> {
+        let root = (self.columns as f64).sqrt();
         // It should span the queries, and the way to their neighbours.
         let mut span = self.extent;
-        if per_column.is_finite() {
-            let coarsest = per_column * greatest / MIN_STEPS;
-            span = span.min(coarsest).max(span / 8.0).max(1.5 * per_column);
-            // A clamped row with a large radius lets all pairs pass, which is worse than a coarse grid.
-            if self.far_extent > HEAVY_TAILS * self.extent {
-                span = span.max((1.2 * self.far_extent).min(2.0 * coarsest));
-            }
+        if radius.is_finite() {
+            span = span.max(1.5 * radius / root);
         }
-        let finest = greatest / span;
+        let finest = f64::from(max_code::<S, QUADS>()) / span;
         if is_narrow::<S>() {
-            let scale = finest.min(MAX_STEPS_OF_PAIRS / self.far_distance(span));
-            if scale * per_column >= MIN_STEPS {
+            let (spread, far) = self.distances(span);
+            let scale = finest.min(MAX_STEPS_OF_PAIRS / far);
+            let enough = root * f64::max(MIN_STEPS / radius, MIN_STEPS_IN_SPREAD / spread);
+            // Otherwise the slower form pays, by its finer grid.
+            if scale >= enough.min(finest) {
                 return Fit {
                     scale: Grid::usable_scale(scale),
                     form: PAIRS,
@@ -108,24 +121,27 @@ impl<T: Real> Survey<T> {
         }
     }
 
-    /// A distance that few pairs exceed, once they are clamped to a `span` around the centre.
-    fn far_distance(&self, span: f64) -> f64 {
-        let squared_distance = |pair: &[f64]| {
+    /// Of the pairs, once they are clamped to a `span` around the centre: how far the near ones are
+    /// below the median distance, and a distance that few exceed in any part.
+    fn distances(&self, span: f64) -> (f64, f64) {
+        let clamped = |x: &f64| x.min(span).max(-span);
+        let square = |(a, b)| (clamped(a) - clamped(b)).powi(2);
+        let (mut wholes, mut parts) = (vec![], vec![]);
+        for pair in self.pairs.chunks_exact(2 * self.columns) {
             let (query, point) = pair.split_at(self.columns);
-            let clamped = |x: &f64| x.min(span).max(-span);
-            (query.iter().zip(point))
-                .map(|(a, b)| (clamped(a) - clamped(b)).powi(2))
-                .sum::<f64>()
+            let squares = (query.chunks(PART).zip(point.chunks(PART)))
+                .map(|(query, point)| query.iter().zip(point).map(square).sum::<f64>());
+            let (sum, most) =
+                squares.fold((0.0, 0.0), |(sum, most), part| (sum + part, part.max(most)));
+            wholes.push(f64::sqrt(sum));
+            parts.push(most.sqrt());
+        }
+        let quantile = |values: &mut Vec<f64>, share: f64| {
+            values.sort_unstable_by(f64::total_cmp);
+            let place = (share * values.len() as f64) as usize;
+            values.get(place).copied().unwrap_or(f64::INFINITY)
         };
-        let mut squares = Vec::from_iter(
-            self.pairs
-                .chunks_exact(2 * self.columns)
-                .map(squared_distance),
-        );
-        squares.sort_unstable_by(f64::total_cmp);
-        squares
-            .iter()
-            .nth_back(2)
-            .map_or(f64::INFINITY, |square| square.sqrt())
+        let spread = quantile(&mut wholes, 0.5) - quantile(&mut wholes, 0.16);
+        (spread, quantile(&mut parts, 0.96))
     }
 }

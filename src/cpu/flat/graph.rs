@@ -2,61 +2,72 @@
 //!
 //! ```text
 //! cut the tree's order into blocks
-//! for each block: scan it for its own points, which gives them thresholds
+//! for each block: set its outliers aside, and scan it for its own points, which gives them thresholds
 //! sort the blocks by their typical threshold, widest first
 //! for each block, as a tile of queries:
 //!     for each later block, nearest first:
 //!         find the pairs within the threshold of either point, and offer them to both
-//! sort each point's list, and write it
+//! write each point's list
+//! search for the outliers' neighbours as for any queries
 //! ```
 //!
 //! 1. Threads need no schedule. A threshold is read without a lock, since an old one only lets more
 //!    pairs pass, and a block's lists are locked just for one leaf's offers.
 //! 2. A list ends as the k least (key, row) of all offers, in whatever order those came.
 //! 3. Of two blocks the wider lends its grid, on which the other's radii then fit too.
+//! 4. On that grid an outlier's radius would let every pair pass. So it is only offered to others.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 use fearless_simd::Simd;
 
-use super::fitting::sampled;
+use super::fitting::{Survey, sampled};
 use super::wide_filter::{Visit, WideFilter};
 use super::wide_scan::{Blocks, scans_by_codes};
 use crate::cpu::codes::has_codes;
 use crate::cpu::collect::sorted_list;
+use crate::cpu::distance::Euclidean;
+use crate::cpu::initial_bound::InitialBound;
 use crate::cpu::order_statistics::median;
 use crate::metric::Frame;
 use crate::query::{Batch, Context, NearestWriter, Schedule};
 use crate::support::error::Result;
 use crate::support::float::{FloatExt, NO_ROW, Real};
 use crate::support::matrix::Matrix;
-use crate::support::memory::{Array, cast_mut};
+use crate::support::memory::{Array, cast_mut, collect_vec};
 use crate::support::parallel;
-use crate::support::simd::{dispatch, prefetch};
+use crate::support::simd::{dispatch, prefetch, transpose_rows};
 use crate::support::stats::{Counter, LapTimer};
-use crate::tree::{LEAF, WIDTH};
+use crate::tree::{Converted, LEAF, WIDTH};
 
 /// The most bytes of all lists.
 const MAX_LIST_BYTES: usize = 144 << 20;
 /// The most bytes that the tiles of all threads take together.
 const MAX_TILE_BYTES: usize = 64 << 20;
+/// The most bytes of the outliers that are searched for at once.
+const MAX_OUTLIER_BYTES: usize = 16 << 20;
 /// The points under a node of the lowest level.
 const NODE: usize = WIDTH * LEAF;
 /// The fewest blocks for each thread. With fewer, the first block's share is too large.
 const MIN_BLOCKS: usize = 3;
 /// With more neighbours, keeping sorted lists takes longer than testing each pair twice.
 const MAX_K: usize = 128;
+/// With more columns, an initial bound takes longer than the insertions that it saves.
+const MAX_BOUNDED_COLUMNS: usize = 100;
 /// The words of a list that is short.
 const SHORT_LIST: usize = 32;
 
 /// Whether a scan of this batch for the `k` nearest builds the graph, and so answers the whole call.
 pub(crate) fn is_graph<T: Real>(batch: &Batch<T>, k: usize) -> bool {
-    let (context, points) = (batch.context, batch.context.tree.points);
-    batch.is_own
-        && batch.first == 0
-        && scans_by_codes(context, Schedule::Scan, points)
+    batch.is_own && batch.first == 0 && may_be_graph(batch.context, k)
+}
+
+/// Whether it does so for the first batch of the tree's own points.
+pub(crate) fn may_be_graph<T: Real>(context: &Context<T>, k: usize) -> bool {
+    let points = context.tree.points;
+    scans_by_codes(context, Schedule::Scan, points)
         && context.points.is_whole_tree()
         && context.points.filter.is_open()
         && context.metric.ruler().frame == Frame::Stored
@@ -84,6 +95,8 @@ struct Graph<'a, T: Real> {
     lists_address: usize,
     /// For each position, its limit or the key of its k-th nearest so far.
     thresholds: &'a [T::Slot],
+    /// For each position, whether it is an outlier in its block. Its threshold is then 0.
+    outliers: Vec<AtomicBool>,
     block_points: usize,
 }
 
@@ -93,11 +106,31 @@ struct Tile<T> {
     filter: WideFilter<T>,
 }
 
-/// Writes the neighbours of all the tree's points.
+/// Writes the neighbours of all the tree's points. It leaves its outliers to `search`.
 pub(in crate::cpu) fn write_graph<T: Real>(
     context: &Context<T>,
     writer: &NearestWriter<T>,
+    search: impl Fn(&Batch<T>) -> Result<()>,
 ) -> Result<()> {
+    let (tree, outliers) = (context.tree, write_all_but_outliers(context, writer)?);
+    for positions in outliers.chunks(MAX_OUTLIER_BYTES / (tree.columns * size_of::<T>())) {
+        let mut values = Array::zeroed(positions.len() * tree.columns)?;
+        for (&position, row) in positions.iter().zip(values.chunks_exact_mut(tree.columns)) {
+            tree.copy_point(position, row);
+        }
+        let rows = Vec::from_iter(positions.iter().map(|&position| tree.rows[position]));
+        let queries = Matrix::new(&values, rows.len(), tree.columns)?;
+        search(&Batch::new(context, queries, 0).in_rows(0, &rows))?;
+    }
+    context.is_answered.store(true, Relaxed);
+    Ok(())
+}
+
+/// Returns the positions of the outliers.
+fn write_all_but_outliers<T: Real>(
+    context: &Context<T>,
+    writer: &NearestWriter<T>,
+) -> Result<Vec<usize>> {
     let (tree, k, threads) = (context.tree, writer.k, context.threads.count());
     let mut timer = LapTimer::start();
     // A larger tile shares the encoding of each leaf among more queries.
@@ -120,15 +153,17 @@ pub(in crate::cpu) fn write_graph<T: Real>(
         blocks: Blocks::new(tree, nodes),
         lists: Vec::from_iter(lists.chunks_mut(nodes * NODE * words).map(Mutex::new)),
         thresholds: cast_mut(&mut thresholds),
+        outliers: collect_vec((0..tree.points).map(|_| AtomicBool::new(false)))?,
         block_points: nodes * NODE,
     };
     let count = graph.blocks.len();
     graph.for_each(count, |block, tile| graph.scan(block, &mut [block], tile))?;
+    let outliers = Vec::from_iter((0..tree.points).filter(|&position| graph.is_outlier(position)));
     let mut order = Vec::from_iter(0..count);
     order.sort_by_cached_key(|&block| std::cmp::Reverse(graph.typical_key(block).to_bits()));
     // Progress counts points, so each block reports its share of all pairs.
-    let done_before =
-        |place: usize| tree.points - tree.points * (count - place).pow(2) / count.pow(2);
+    let answered = tree.points - outliers.len();
+    let done_before = |place: usize| answered - answered * (count - place).pow(2) / count.pow(2);
     graph.for_each(count, |place, tile| {
         graph.scan(order[place], &mut order[place + 1..].to_vec(), tile)?;
         context.advance(done_before(place + 1) - done_before(place), 1);
@@ -138,8 +173,7 @@ pub(in crate::cpu) fn write_graph<T: Real>(
     graph.for_each(count, |block, tile| graph.write(block, writer, tile))?;
     timer.lap(context.stats, Counter::Aggregation);
     context.stats.add(Counter::Workers, threads as u64);
-    context.is_answered.store(true, Relaxed);
-    Ok(())
+    Ok(outliers)
 }
 
 impl<T: Real> Graph<'_, T> {
@@ -177,6 +211,10 @@ impl<T: Real> Graph<'_, T> {
         T::load(&self.thresholds[position])
     }
 
+    fn is_outlier(&self, position: usize) -> bool {
+        self.outliers[position].load(Relaxed)
+    }
+
     fn typical_key(&self, block: usize) -> f64 {
         let positions = self.positions(block);
         median(
@@ -186,18 +224,55 @@ impl<T: Real> Graph<'_, T> {
 
     /// A block's points, row by row.
     fn copy<'q>(&self, block: usize, into: &'q mut [T]) -> &'q [T] {
-        let (tree, positions) = (self.context.tree, self.positions(block));
-        let into = &mut into[..positions.len() * tree.columns];
-        for (position, row) in positions.zip(into.chunks_exact_mut(tree.columns)) {
-            tree.copy_point(position, row);
-        }
-        into
+        let (tree, mut converted) = (self.context.tree, Converted::new());
+        let leaves = self
+            .blocks
+            .leaves(block)
+            .zip(into.chunks_exact_mut(LEAF * tree.columns));
+        dispatch!(self.context.token, simd => for (leaf, rows) in leaves {
+            let points = tree.leaf(simd, leaf, tree.columns, &mut converted);
+            transpose_rows(simd, |column| &points[column][..], [tree.columns, LEAF], rows);
+        });
+        &into[..self.positions(block).len() * tree.columns]
+    }
+
+    /// Marks a block's outliers, and gives its other points their first thresholds.
+    fn start(&self, block: usize, queries: &[T], survey: &Survey<T>) {
+        let (tree, distance) = (self.context.tree, Euclidean::<0>(self.context.tree.columns));
+        let initial = InitialBound::new(
+            tree,
+            (tree.columns <= MAX_BOUNDED_COLUMNS).then_some(self.k),
+        );
+        let mut keys = vec![[T::ZERO; LEAF]; initial.span];
+        let mut converted = Converted::new();
+        let points = self
+            .positions(block)
+            .zip(queries.chunks_exact(tree.columns));
+        dispatch!(self.context.token, simd => for (position, query) in points {
+            let mut threshold = T::ZERO;
+            if survey.is_outlier(query) {
+                self.outliers[position].store(true, Relaxed);
+            } else {
+                let terms = (query, position / LEAF, self.threshold(position));
+                let bound = initial.threshold(simd, distance, tree, terms, &mut keys, &mut converted);
+                threshold = T::key(bound);
+            }
+            threshold.store(&self.thresholds[position]);
+        });
     }
 
     /// Tests the points of one block against those of the `others`.
     fn scan(&self, block: usize, others: &mut [usize], tile: &mut Tile<T>) -> Result<()> {
+        let (tree, positions) = (self.context.tree, self.positions(block));
         let queries = self.copy(block, &mut tile.queries);
-        (self.blocks).nearest_first(others, tile.filter.begin(queries, self.context.tree));
+        let row = |query: usize| &queries[query * tree.columns..][..tree.columns];
+        let survey = Survey::new(positions.len(), row, tree);
+        if *others == [block] {
+            self.start(block, queries, &survey);
+        }
+        self.blocks.nearest_first(others, &survey.center);
+        tile.filter.begin(survey);
+        // `scans_by_codes` has asked already, so this only keeps unused code from being compiled.
         dispatch!(self.context.token, simd => if has_codes(simd) {
             self.sweep(simd, block, others, queries, &mut tile.filter);
         });
@@ -277,29 +352,23 @@ impl<T: Real> Graph<'_, T> {
         &self,
         simd: S,
         block: usize,
-        pairs: impl Iterator<Item = (usize, usize, T)> + Clone,
+        pairs: impl Iterator<Item = (usize, usize, T)>,
     ) {
         let mut lists = self.lists[block]
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
-        let (words, start) = (self.words, block * self.block_points);
-        let place = |position: usize| (position - start) * words..(position - start + 1) * words;
-        for (position, neighbor, key) in pairs.clone() {
+        let (lists, words, start) = (&mut **lists, self.words, block * self.block_points);
+        let (rows, thresholds, k) = (self.context.tree.rows, self.thresholds, self.k);
+        for (position, neighbor, key) in pairs {
+            let threshold = &thresholds[position];
             // Inserting into a short list is faster than telling whether the pair is a hit.
-            if words > SHORT_LIST && key > self.threshold(position) {
+            if words > SHORT_LIST && key > T::load(threshold) {
                 continue;
             }
-            sorted_list::insert_one(
-                simd,
-                &mut lists[place(position)],
-                key,
-                self.context.tree.rows[neighbor],
-            );
-        }
-        for (position, ..) in pairs {
-            let last = sorted_list::candidate::<T>(&lists[place(position)], self.k - 1);
-            T::key(last.min(self.threshold(position).candidate(NO_ROW)))
-                .store(&self.thresholds[position]);
+            let list = &mut lists[(position - start) * words..][..words];
+            sorted_list::insert_one(simd, list, key, rows[neighbor]);
+            let last = sorted_list::candidate::<T>(list, k - 1);
+            T::key(last.min(T::load(threshold).candidate(NO_ROW))).store(threshold);
         }
     }
 
@@ -310,16 +379,18 @@ impl<T: Real> Graph<'_, T> {
             positions.len(),
             tree.columns,
         )?;
-        let batch =
-            Batch::new(self.context, queries, positions.start).in_rows(0, &tree.rows[positions]);
+        let batch = Batch::new(self.context, queries, positions.start)
+            .in_rows(0, &tree.rows[positions.clone()]);
         let lists = self.lists[block]
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
         let slots = self.words / sorted_list::words::<T>();
         let (mut keys, mut rows) = (vec![T::ZERO; slots], vec![0; slots]);
         for (query, list) in lists.chunks(self.words).enumerate() {
-            sorted_list::unpack(list, &mut keys, &mut rows);
-            writer.write(&batch, query, &keys, &rows);
+            if !self.is_outlier(positions.start + query) {
+                sorted_list::unpack(list, &mut keys, &mut rows);
+                writer.write(&batch, query, &keys, &rows);
+            }
         }
         Ok(())
     }

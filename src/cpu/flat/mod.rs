@@ -10,16 +10,20 @@
 //!    thresholds fall ever more slowly.
 //! 3. Wide data has a filter of its own, which serves `wide_scan.rs` and `graph.rs`.
 
+mod coded_leaf;
 mod fitting;
 mod graph;
 mod pairs;
+mod prefix;
+#[cfg(test)]
+mod tests;
 mod wide_filter;
 mod wide_scan;
 
 use fearless_simd::Simd;
 
-pub(crate) use self::graph::is_graph;
 pub(super) use self::graph::write_graph;
+pub(crate) use self::graph::{is_graph, may_be_graph};
 pub(super) use self::wide_filter::WideFilter;
 pub(super) use self::wide_scan::{MIN_COLUMNS, scans_by_codes};
 use super::distance::Distance;

@@ -1,4 +1,6 @@
 //! Exact keys of the pairs of wide queries and a leaf's points that have passed the codes.
+//!
+//! A query for which many points have passed measures the whole leaf, which is then faster.
 
 use fearless_simd::prelude::*;
 
@@ -6,15 +8,15 @@ use crate::cpu::distance::{Distance, Euclidean};
 use crate::cpu::tile_search::GROUP;
 use crate::support::error::Result;
 use crate::support::float::{FloatExt, Real};
-use crate::support::memory::{Array, reserved_vec};
+use crate::support::memory::Array;
 use crate::support::simd::{
-    MAX_LANES, at_most, differing, each_at_most, is_narrow, set_bits, transpose_floats,
-    transpose_rows, vectorized,
+    MAX_LANES, at_most, each_at_most, is_narrow, set_bits, transpose_floats, transpose_rows,
+    vectorized,
 };
 use crate::tree::{LEAF, LeafColumn};
 
-/// The most points of a leaf that are ever measured singly for one query.
-const MAX_SINGLES: usize = 6;
+/// The most points of a leaf that are measured singly for one query.
+const MAX_SINGLES: usize = 4;
 /// Fewer single pairs gather their points, since turning the whole leaf into rows would take longer.
 const MIN_TRANSPOSED: usize = 5;
 
@@ -25,51 +27,83 @@ pub(in crate::cpu) struct Pair<T> {
     pub key: T,
 }
 
+/// A query, with a bit for each of a leaf's points that has passed.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Passed {
+    pub query: u32,
+    pub lanes: u32,
+}
+
+/// A list that grows without a branch, since what it takes cannot be predicted.
+pub(super) struct Selection<'a, I> {
+    room: &'a mut [I],
+    len: usize,
+}
+
+impl<'a, I> Selection<'a, I> {
+    #[inline(always)]
+    pub fn of(room: &'a mut [I]) -> Self {
+        Self { room, len: 0 }
+    }
+
+    /// There must be room for the item even if it is not wanted.
+    #[inline(always)]
+    pub fn push_if(&mut self, item: I, is_wanted: bool) {
+        self.room[self.len] = item;
+        self.len += usize::from(is_wanted);
+    }
+
+    #[inline(always)]
+    pub fn items(&self) -> &[I] {
+        &self.room[..self.len]
+    }
+}
+
 pub(super) struct PairMeter<T> {
     pub columns: usize,
-    /// Queries, each with a bit for every point that has passed.
-    passed: Vec<(u32, u32)>,
-    /// Queries, each with one point.
-    singles: Vec<(u32, u32)>,
+    /// The queries that measure the whole leaf.
+    wholes: Vec<Passed>,
+    /// Queries that measure the point of their lowest bit.
+    singles: Vec<Passed>,
     /// The leaf's points, row by row.
     rows: Array<T>,
-    pub found: Vec<Pair<T>>,
+    found: Vec<Pair<T>>,
+    found_len: usize,
 }
 
 impl<T: Real> PairMeter<T> {
-    pub const BYTES_PER_QUERY: usize = LEAF * size_of::<Pair<T>>() + 8 * (1 + MAX_SINGLES);
+    pub const BYTES_PER_QUERY: usize =
+        LEAF * size_of::<Pair<T>>() + size_of::<Passed>() * (2 + MAX_SINGLES);
 
     pub fn new(queries: usize, columns: usize) -> Result<Self> {
         Ok(Self {
             columns,
-            passed: Vec::with_capacity(queries),
-            singles: vec![],
+            wholes: vec![Passed::default(); queries],
+            singles: vec![Passed::default(); queries * MAX_SINGLES + 1],
             rows: Array::zeroed(LEAF * columns)?,
-            found: reserved_vec(queries * LEAF)?,
+            found: vec![
+                Pair {
+                    query: 0,
+                    lane: 0,
+                    key: T::ZERO
+                };
+                queries * LEAF
+            ],
+            found_len: 0,
         })
     }
 
-    /// Takes the `real` points that have `passed` for `count` queries, and returns the number of pairs.
     #[inline(always)]
-    pub fn list<S: Simd>(&mut self, simd: S, passed: &[u32], count: usize, real: u32) -> usize {
-        self.passed.clear();
-        let mut pairs = 0;
-        for (first, run) in (0..count).step_by(LEAF).zip(passed.as_chunks().0) {
-            let any = differing(simd, run, 0) & u32::MAX >> LEAF.saturating_sub(count - first);
-            for offset in set_bits(any) {
-                let lanes = run[offset % LEAF] & real;
-                self.passed.push(((first + offset) as u32, lanes));
-                pairs += lanes.count_ones() as usize;
-            }
-        }
-        pairs
+    pub fn found(&self) -> &[Pair<T>] {
+        &self.found[..self.found_len]
     }
 
-    /// Fills `found` with the listed pairs whose keys are at most the query's or the point's.
+    /// Finds the pairs that have `passed` and whose keys are at most the query's or the point's.
     #[inline(never)]
     pub fn measure<S: Simd>(
         &mut self,
         simd: S,
+        passed: &[Passed],
         (queries, query_keys): (&[T], &[T]),
         (points, point_keys): (&[LeafColumn<T>], Option<&[T; LEAF]>),
     ) {
@@ -77,58 +111,66 @@ impl<T: Real> PairMeter<T> {
             let (columns, lanes) = (self.columns, T::Vector::<S>::LEN);
             let row_of = |query: u32| &queries[query as usize * columns..][..columns];
             let point_keys = point_keys.copied().unwrap_or([-T::INF; LEAF]);
-            self.found.clear();
-            self.singles.clear();
-            // The cycles of a whole leaf, over those of a single pair.
-            let max_singles =
-                ((16 * columns / lanes + 16) / (columns / 4 + 25)).clamp(1, MAX_SINGLES);
-            self.passed.retain(|&(query, passed)| {
-                let is_few = passed.count_ones() as usize <= max_singles;
-                if is_few {
-                    (self.singles).extend(set_bits(passed).map(|lane| (query, lane as u32)));
-                }
-                !is_few
-            });
-            for group in self.passed.chunks(GROUP) {
+            let mut wholes = Selection::of(&mut self.wholes);
+            let mut singles = Selection::of(&mut self.singles);
+            for &passed in passed {
+                let is_few = passed.lanes.count_ones() as usize <= MAX_SINGLES;
+                wholes.push_if(passed, !is_few);
+                singles.push_if(passed, is_few);
+            }
+            let mut split = 0;
+            while let Some(&Passed { query, lanes }) = singles.items().get(split) {
+                let lanes = lanes & lanes.wrapping_sub(1);
+                singles.push_if(Passed { query, lanes }, lanes != 0);
+                split += 1;
+            }
+            let lane_of = |single: &Passed| single.lanes.trailing_zeros() % LEAF as u32;
+
+            let mut found = Selection::of(&mut self.found);
+            for group in wholes.items().chunks(GROUP) {
                 // The last group repeats its last query.
                 let rows =
-                    std::array::from_fn(|member| row_of(group[member.min(group.len() - 1)].0));
+                    std::array::from_fn(|member| row_of(group[member.min(group.len() - 1)].query));
                 let all_keys = group_keys(simd, points, rows);
-                for (&(query, passed), keys) in group.iter().zip(&all_keys) {
+                for (&Passed { query, lanes }, keys) in group.iter().zip(&all_keys) {
                     let near = at_most(simd, keys, query_keys[query as usize])
                         | each_at_most(simd, keys, &point_keys);
-                    self.found.extend(set_bits(near & passed).map(|lane| Pair {
-                        query,
-                        lane: lane as u32,
-                        key: keys[lane % LEAF],
-                    }));
+                    for lane in set_bits(near & lanes) {
+                        let (lane, key) = (lane as u32, keys[lane % LEAF]);
+                        found.push_if(Pair { query, lane, key }, true);
+                    }
                 }
             }
             let rows = &mut self.rows[..];
-            if self.singles.len() >= MIN_TRANSPOSED {
+            if singles.items().len() >= MIN_TRANSPOSED {
                 transpose_rows(simd, |column| &points[column][..], [columns, LEAF], rows);
             } else {
-                for lane in self.singles.iter().map(|&(_, lane)| lane as usize % LEAF) {
+                for lane in singles
+                    .items()
+                    .iter()
+                    .map(|single| lane_of(single) as usize)
+                {
                     for (x, column) in rows[lane * columns..].iter_mut().zip(points) {
                         *x = column[lane];
                     }
                 }
             }
-            for singles in self.singles.chunks(lanes) {
+            for singles in singles.items().chunks(lanes) {
                 let mut starts = [[0; 2]; MAX_LANES];
-                for (starts, &(query, lane)) in starts.iter_mut().zip(singles) {
-                    *starts = [lane * columns as u32, query * columns as u32];
+                for (starts, single) in starts.iter_mut().zip(singles) {
+                    *starts = [
+                        lane_of(single) * columns as u32,
+                        single.query * columns as u32,
+                    ];
                 }
                 let keys = pair_keys(simd, [rows, queries], &starts, columns);
-                for (&(query, lane), &key) in singles.iter().zip(keys.as_slice()) {
-                    // Whether it stays cannot be predicted, so no branch asks.
-                    let is_near =
-                        key <= query_keys[query as usize].max(point_keys[lane as usize % LEAF]);
-                    self.found.push(Pair { query, lane, key });
-                    self.found
-                        .truncate(self.found.len() - usize::from(!is_near));
+                for (single, &key) in singles.iter().zip(keys.as_slice()) {
+                    let (query, lane) = (single.query, lane_of(single));
+                    let is_near = key <= query_keys[query as usize].max(point_keys[lane as usize]);
+                    found.push_if(Pair { query, lane, key }, is_near);
                 }
             }
+            self.found_len = found.len;
         });
     }
 }

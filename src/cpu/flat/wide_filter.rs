@@ -9,26 +9,25 @@
 //! ```
 //!
 //! 1. The index stores no codes for it. One leaf's encoding serves a thousand queries.
-//! 2. A sum over some columns is a lower bound too. So it tests only as many as rule out nearly all pairs.
+//! 2. It tests only as many words as rule out nearly all pairs.
 //! 3. In a graph the points have thresholds as well, and a pair passes if it is within either.
-//! 4. A query for which many of a leaf's points pass measures the whole leaf, which is then faster.
 
 use fearless_simd::{f32x16, i32x16, prelude::*};
 
+use super::coded_leaf::{CodedLeaf, GROUP, Group, PART, part_words};
 use super::fitting::{Fit, Survey, sampled};
-use super::pairs::{Pair, PairMeter};
+use super::pairs::{Pair, PairMeter, Passed, Selection};
+use super::prefix::Prefix;
 use crate::cpu::codes::{
-    Grid, Line, PAIRS, QUADS, RUN, Sums, code_error, limit, max_code, query_bias, query_word, reach,
+    Grid, Line, PAIRS, QUADS, RUN, Sums, code_error, max_code, query_bias, query_word, reach,
 };
 use crate::cpu::order_statistics::median;
 use crate::support::error::Result;
 use crate::support::float::{NO_ROW, Real};
 use crate::support::memory::Array;
-use crate::support::simd::{differing, is_narrow, prefetch, vectorized};
+use crate::support::simd::{differing, is_narrow, prefetch, transpose_rows, vectorized};
 use crate::tree::{Converted, LEAF, LeafColumn, TreeView};
 
-/// The queries whose words lie side by side.
-const GROUP: usize = 8;
 /// The grid is fitted again when the typical radius has fallen to this share.
 const REFIT: f64 = 0.8;
 
@@ -41,16 +40,17 @@ pub(in crate::cpu) struct WideFilter<T> {
     keys: Vec<T>,
     /// For each group of queries and each word: that word of each query.
     words: Array<[i32; GROUP]>,
-    /// For each word and each query: its bias if the test ends with that word.
+    /// For each word and each query: its bias in that word's part, if the test ends with that word.
     biases: Array<i32>,
+    /// For each group of queries: their biases in each whole part.
+    part_biases: Vec<[i32; GROUP]>,
     /// Each query's radius and the error of its codes, in steps.
     radii: Vec<f32>,
     errors: Vec<f32>,
     limits: Vec<i32>,
     leaf_words: Array<Line>,
     prefix: Prefix,
-    /// For each query, a bit for each point that has passed.
-    passed: Vec<u32>,
+    passed: Vec<Passed>,
     converted: Converted<T>,
     meter: PairMeter<T>,
 }
@@ -68,7 +68,10 @@ pub(in crate::cpu) struct Visit<'a, T> {
 
 impl<T: Real> WideFilter<T> {
     pub fn bytes_per_query(columns: usize) -> usize {
-        (columns.next_multiple_of(4) + 4) * size_of::<i32>() + PairMeter::<T>::BYTES_PER_QUERY
+        // The last term is for a copy of the queries that share a grid.
+        (columns + columns / PART + 8) * size_of::<i32>()
+            + PairMeter::<T>::BYTES_PER_QUERY
+            + columns * size_of::<T>()
     }
 
     pub fn new(queries: usize, columns: usize) -> Result<Self> {
@@ -83,22 +86,23 @@ impl<T: Real> WideFilter<T> {
             keys: Vec::with_capacity(queries),
             words: Array::zeroed(padded / GROUP * words)?,
             biases: Array::zeroed(padded * words)?,
+            part_biases: vec![[0; GROUP]; padded / GROUP * (columns / PART)],
             radii: vec![0.0; padded],
             errors: vec![0.0; padded],
             limits: vec![0; padded],
-            leaf_words: Array::zeroed(words + 1)?,
+            leaf_words: Array::zeroed(words + 3 + columns / PART)?,
             prefix: Prefix::new(0),
-            passed: vec![0; padded],
+            passed: vec![Passed::default(); padded],
             converted: Converted::new(),
             meter: PairMeter::new(queries, columns)?,
         })
     }
 
-    /// Starts a tile of packed `queries` in a tree, and returns their centre.
-    pub fn begin(&mut self, queries: &[T], tree: &TreeView<T>) -> &[T] {
+    /// Starts a tile of queries.
+    pub fn begin(&mut self, survey: Survey<T>) {
         self.radius = f64::NAN;
         self.converted = Converted::new();
-        &self.survey.insert(Survey::new(queries, tree)).center
+        self.survey = Some(survey);
     }
 
     /// Takes the keys of all thresholds, and fits the grid to them if it no longer suits.
@@ -109,15 +113,8 @@ impl<T: Real> WideFilter<T> {
         let radius = median(sampled(self.keys.len()).map(|query| self.keys[query].widen())).sqrt();
         if self.radius.is_nan() || radius < REFIT * self.radius {
             self.radius = radius;
-            self.fit = self
-                .survey
-                .as_ref()
-                .expect("a tile has begun")
-                .fit::<S>(radius);
-            match self.fit.form {
-                PAIRS if is_narrow::<S>() => self.encode_queries::<S, PAIRS>(simd, queries),
-                _ => self.encode_queries::<S, QUADS>(simd, queries),
-            }
+            let survey = self.survey.as_ref().expect("a tile has begun");
+            self.use_grid(simd, queries, survey.fit::<S>(radius));
         }
         let (columns, scale) = (self.meter.columns, self.fit.scale);
         for (radius, &key) in self.radii.iter_mut().zip(&self.keys) {
@@ -125,25 +122,30 @@ impl<T: Real> WideFilter<T> {
         }
     }
 
-    /// Lowers one query's threshold.
-    #[inline(always)]
-    fn lower(&mut self, query: usize, key: T) {
-        self.keys[query] = key;
-        self.radii[query] = steps_within(key, self.meter.columns, self.fit.scale);
+    /// The radii must be updated afterwards.
+    pub(super) fn use_grid<S: Simd>(&mut self, simd: S, queries: &[T], fit: Fit<T>) {
+        self.fit = fit;
+        match fit.form {
+            PAIRS if is_narrow::<S>() => self.encode_queries::<S, PAIRS>(simd, queries),
+            _ => self.encode_queries::<S, QUADS>(simd, queries),
+        }
     }
 
     /// The pairs that the last [`Self::sift`] found.
     #[inline(always)]
     pub fn found(&self) -> &[Pair<T>] {
-        &self.meter.found
+        self.meter.found()
     }
 
     /// Lowers the threshold of each query that has found a pair, to `key(query)`.
     #[inline(always)]
     pub fn lower_found(&mut self, key: impl Fn(usize) -> T) {
-        for pair in 0..self.meter.found.len() {
-            let query = self.meter.found[pair].query as usize;
-            self.lower(query, key(query));
+        let (columns, scale) = (self.meter.columns, self.fit.scale);
+        let (keys, radii) = (&mut self.keys[..], &mut self.radii[..]);
+        for query in self.meter.found().iter().map(|pair| pair.query as usize) {
+            let key = key(query);
+            keys[query] = key;
+            radii[query] = steps_within(key, columns, scale);
         }
     }
 
@@ -156,19 +158,20 @@ impl<T: Real> WideFilter<T> {
                 .tree
                 .leaf(simd, visit.leaf, self.meter.columns, &mut converted);
             let real = differing(simd, &visit.tree.leaf_rows()[visit.leaf], NO_ROW);
-            loop {
-                match self.fit.form {
-                    PAIRS if is_narrow::<S>() => self.test::<S, PAIRS>(simd, points, visit),
-                    _ => self.test::<S, QUADS>(simd, points, visit),
+            let count = self.keys.len();
+            let passed = loop {
+                let len = match self.fit.form {
+                    PAIRS if is_narrow::<S>() => self.test::<S, PAIRS>(simd, points, real, visit),
+                    _ => self.test::<S, QUADS>(simd, points, real, visit),
+                };
+                let passed = &self.passed[..len];
+                let pairs: u32 = passed.iter().map(|passed| passed.lanes.count_ones()).sum();
+                if self.prefix.accepts(pairs as usize, count * LEAF) {
+                    break passed;
                 }
-                let count = self.keys.len();
-                let passes = self.meter.list(simd, &self.passed, count, real);
-                if self.prefix.accepts(passes, count * LEAF) {
-                    break;
-                }
-            }
-            self.meter
-                .measure(simd, (queries, &self.keys), (points, visit.point_keys));
+            };
+            let (queries, points) = ((queries, &self.keys[..]), (points, visit.point_keys));
+            self.meter.measure(simd, passed, queries, points);
             self.converted = converted;
         });
     }
@@ -189,103 +192,126 @@ impl<T: Real> WideFilter<T> {
             let words = columns.div_ceil(2 * FORM);
             let grid = Self::grid::<S, FORM>(&self.survey, self.fit);
             let (all_words, biases) = (&mut self.words[..], &mut self.biases[..]);
-            // The padding is at the centre, so its codes are 0.
-            let mut row = vec![T::ZERO; grid.center.len()];
-            for (query, values) in queries.chunks_exact(columns).enumerate() {
-                row[..columns].copy_from_slice(values);
-                let (mut word, mut doubled_bias) = (0, 0);
+            let count = queries.len() / columns;
+            let mut by_column = vec![[T::ZERO; RUN]; columns];
+            for first in (0..count).step_by(RUN) {
+                // Each query has a lane, and the last one fills the rest.
+                let row =
+                    |lane: usize| &queries[(first + lane).min(count - 1) * columns..][..columns];
+                transpose_rows(simd, row, [RUN, columns], by_column.as_flattened_mut());
+                let mut doubled_biases = i32x16::splat(simd, 0);
                 let mut squares = f32x16::splat(simd, 0.0);
-                for (number, run) in row.as_chunks().0.iter().enumerate() {
-                    let codes = grid.encode_query(simd, number * RUN, run);
-                    squares = codes.residuals.mul_add(codes.residuals, squares);
-                    let negated = codes.negated.as_slice().chunks_exact(2 * FORM);
-                    let parts = codes.doubled_bias.as_slice().chunks_exact(2 * FORM);
-                    for (negated, parts) in negated.zip(parts).take(words - word) {
-                        all_words[query / GROUP * words + word][query % GROUP] =
-                            query_word(negated);
-                        doubled_bias += parts.iter().sum::<i32>();
-                        biases[word * padded + query] =
-                            Sums::<S, FORM>::word_of(query_bias(doubled_bias));
-                        word += 1;
+                for word in 0..words {
+                    // A column that a word lacks has the code 0.
+                    let mut negated = [[0; RUN]; 4];
+                    for (byte, negated) in negated[..2 * FORM].iter_mut().enumerate() {
+                        let column = 2 * FORM * word + byte;
+                        let Some(values) = by_column.get(column) else {
+                            break;
+                        };
+                        let center = &[grid.center[column]; RUN];
+                        let codes = Grid { center, ..grid }.encode_query(simd, 0, values);
+                        squares = codes.residuals.mul_add(codes.residuals, squares);
+                        doubled_biases += codes.doubled_bias;
+                        codes.negated.store_slice(negated);
+                    }
+                    let (mut coded, mut bias) = ([0; RUN], doubled_biases.to_array());
+                    for lane in 0..RUN {
+                        let codes = [
+                            negated[0][lane],
+                            negated[1][lane],
+                            negated[2][lane],
+                            negated[3][lane],
+                        ];
+                        coded[lane] = query_word(&codes[..2 * FORM]);
+                        bias[lane] = Sums::<S, FORM>::word_of(query_bias(bias[lane]));
+                    }
+                    for (group, coded) in (first / GROUP..).zip(coded.as_chunks().0) {
+                        all_words[group * words + word] = *coded;
+                    }
+                    biases[word * padded + first..][..RUN].copy_from_slice(&bias);
+                    if (word + 1) % part_words::<FORM>() == 0 && word + 1 < words {
+                        for (group, bias) in (first / GROUP..).zip(bias.as_chunks().0) {
+                            self.part_biases[group * (columns / PART) + 2 * word / PART] = *bias;
+                        }
+                        doubled_biases = i32x16::splat(simd, 0);
                     }
                 }
-                self.errors[query] = code_error(squares.reduce_sum());
+                self.errors[first..][..RUN].copy_from_slice(&squares.to_array().map(code_error));
             }
             self.prefix = Prefix::new(words);
         });
     }
 
-    /// Fills `passed`.
+    /// Lists in `passed` the queries for which some `real` points pass, and returns their number.
     #[inline(never)]
     fn test<S: Simd, const FORM: usize>(
         &mut self,
         simd: S,
         points: &[LeafColumn<T>],
+        real: u32,
         visit: Visit<T>,
-    ) {
+    ) -> usize {
         vectorized!(simd, {
             let (count, padded, tested) = (self.keys.len(), self.radii.len(), self.prefix.words());
             let grid = Self::grid::<S, FORM>(&self.survey, self.fit);
-            let words = &mut self.leaf_words.as_chunks_mut::<FORM>().0[..tested];
-            let mut biases = [[0; RUN]; FORM];
-            let error = grid.encode_leaf(simd, points, words, &mut biases);
+            let mut leaf =
+                CodedLeaf::<S, FORM>::new(simd, grid, (points, real), tested, &mut self.leaf_words);
 
             let mut greatest_error = f32x16::splat(simd, 0.0);
-            for first in (0..count).step_by(RUN) {
-                let errors = f32x16::from_slice(simd, &self.errors[first..][..RUN]);
-                let steps = f32x16::from_slice(simd, &self.radii[first..][..RUN]) + errors + error;
-                Sums::<S, FORM>::words_of(limit::<S, FORM>(steps))
-                    .store_slice(&mut self.limits[first..][..RUN]);
+            let radii = self
+                .radii
+                .as_chunks::<RUN>()
+                .0
+                .iter()
+                .take(count.div_ceil(RUN));
+            let terms = radii.zip(self.errors.as_chunks::<RUN>().0);
+            for ((radii, errors), limits) in terms.zip(self.limits.as_chunks_mut::<RUN>().0) {
+                let errors = f32x16::from_slice(simd, errors);
+                leaf.limits(f32x16::from_slice(simd, radii) + errors)
+                    .store_slice(limits);
                 greatest_error = greatest_error.max(errors);
             }
-            let mut halves = [Sums::<S, FORM>::words_of(i32x16::splat(simd, 0)); 2];
-            for (half, keys) in halves.iter_mut().zip(
-                visit
-                    .point_keys
-                    .map_or(&[][..], |keys| keys.as_chunks::<RUN>().0),
-            ) {
-                let mut radii = [0.0; RUN];
+            if let Some(keys) = visit.point_keys {
+                let mut radii = [greatest_error.reduce_max(); LEAF];
                 for (radius, &key) in radii.iter_mut().zip(keys) {
-                    *radius = steps_within(key, points.len(), grid.scale);
+                    *radius += steps_within(key, points.len(), grid.scale);
                 }
-                let steps =
-                    f32x16::from_slice(simd, &radii) + (greatest_error.reduce_max() + error);
-                *half = Sums::<S, FORM>::words_of(limit::<S, FORM>(steps));
+                let (low, high) = radii.split_at(RUN);
+                leaf.set_radii([
+                    f32x16::from_slice(simd, low),
+                    f32x16::from_slice(simd, high),
+                ]);
             }
-            let leaf = CodedLeaf {
-                words,
-                biases: Sums::load(simd, &biases),
-                limits: Sums::from_halves(halves),
-            };
 
             let groups = count.div_ceil(GROUP);
             let mut lines = visit.tree.leaf_bytes(visit.next).chunks_exact(64);
             let lines_a_group = lines.len().div_ceil(groups).min(tested);
-            let all_words = self.words.chunks_exact(self.prefix.all);
-            let all_biases = self.biases[(tested - 1) * padded..].as_chunks().0;
-            let terms = all_words.zip(all_biases).zip(self.limits.as_chunks().0);
-            for (((words, biases), limits), passed) in
-                terms.zip(&mut self.passed.as_chunks_mut().0[..groups])
-            {
+            let last_biases = &self.biases[(tested - 1) * padded..].as_chunks().0[..groups];
+            let (words, limits) = (&self.words[..], &self.limits.as_chunks().0[..groups]);
+            let (all, parts) = (self.prefix.all, points.len() / PART);
+            let early = (tested - 1) / part_words::<FORM>();
+            let part_biases = &self.part_biases[..];
+            let mut passed = Selection::of(&mut self.passed);
+            for number in 0..groups {
                 (lines.by_ref().take(lines_a_group)).for_each(|line| prefetch(&line[0]));
                 let group = Group {
-                    words,
-                    biases,
-                    limits,
+                    first: number * GROUP,
+                    words: &words[number * all..][..tested],
+                    early_biases: &part_biases[number * parts..][..early],
+                    last_biases: &last_biases[number],
+                    limits: &limits[number],
                 };
-                // Each part has as many sums as the registers hold.
-                if !is_narrow::<S>() {
-                    leaf.test::<GROUP>(simd, group, 0, passed);
-                } else if FORM == PAIRS {
-                    leaf.test::<4>(simd, group, 0, passed);
-                    leaf.test::<4>(simd, group, 4, passed);
-                } else {
-                    for first in (0..GROUP).step_by(2) {
-                        leaf.test::<2>(simd, group, first, passed);
-                    }
-                }
+                leaf.test(simd, group, &mut passed);
             }
-        });
+            // The last group may have padding.
+            let is_real = |passed: &Passed| (passed.query as usize) < count;
+            passed
+                .items()
+                .iter()
+                .rposition(is_real)
+                .map_or(0, |last| last + 1)
+        })
     }
 }
 
@@ -293,82 +319,4 @@ impl<T: Real> WideFilter<T> {
 #[inline(always)]
 fn steps_within<T: Real>(key: T, columns: usize, scale: T) -> f32 {
     (reach(key, columns) * scale).widen() as f32
-}
-
-struct CodedLeaf<'a, S: Simd, const FORM: usize> {
-    words: &'a [[Line; FORM]],
-    biases: Sums<S, FORM>,
-    limits: Sums<S, FORM>,
-}
-
-#[derive(Clone, Copy)]
-struct Group<'a> {
-    words: &'a [[i32; GROUP]],
-    biases: &'a [i32; GROUP],
-    limits: &'a [i32; GROUP],
-}
-
-impl<S: Simd, const FORM: usize> CodedLeaf<'_, S, FORM> {
-    /// Tests the `Q` queries of a group from `first` on.
-    #[inline(always)]
-    fn test<const Q: usize>(&self, simd: S, group: Group, first: usize, passed: &mut [u32; GROUP]) {
-        let mut sums = [self.biases; Q];
-        for (q, sums) in sums.iter_mut().enumerate() {
-            *sums = sums.plus(Sums::splat(simd, group.biases[first + q]));
-        }
-        for (points, queries) in self.words.iter().zip(group.words) {
-            let points = Sums::load(simd, points);
-            for q in 0..Q {
-                sums[q] = sums[q].add_products(points, queries[first + q]);
-            }
-        }
-        for q in 0..Q {
-            let limits = self.limits.max(Sums::splat(simd, group.limits[first + q]));
-            passed[first + q] = sums[q].at_most(limits);
-        }
-    }
-}
-
-/// How many words to test. It follows the share of pairs that pass, from leaf to leaf.
-struct Prefix {
-    all: usize,
-    length: f32,
-    /// A length just above one that failed. It sinks slowly.
-    floor: f32,
-}
-
-impl Prefix {
-    /// At this share, one more word costs about what it saves.
-    const SHARE: f32 = 0.0015;
-    const GAIN: f32 = 0.03;
-    const SINKING: f32 = 0.999;
-
-    fn new(all: usize) -> Self {
-        Self {
-            all,
-            length: all as f32,
-            floor: 1.0,
-        }
-    }
-
-    #[inline(always)]
-    fn words(&self) -> usize {
-        (self.length + 0.5) as usize
-    }
-
-    /// Learns from a test. Returns false if so many pairs passed that it should be made again.
-    #[inline(always)]
-    fn accepts(&mut self, passes: usize, pairs: usize) -> bool {
-        let excess = (passes as f32 + 1.0) / (Self::SHARE * pairs as f32 + 1.0);
-        let all = self.all as f32;
-        if excess > 10.0 && self.words() < self.all {
-            self.floor = all.min(self.length * 1.1 + 1.0);
-            self.length = all;
-            return false;
-        }
-        self.floor = (self.floor * Self::SINKING).max(1.0);
-        let change = Self::GAIN * (excess - 1.0).min(3.0);
-        self.length = (self.length * (1.0 + change)).clamp(self.floor, all);
-        true
-    }
 }

@@ -1,30 +1,38 @@
 //! The flat scan of wide data, which filters every pair by its codes.
 //!
 //! ```text
-//! for each node of the lowest level, nearest to the tile first:
-//!     for each of its leaves:
-//!         sift it for all queries of the tile
-//!         queue the hits, and lower their queries' thresholds
+//! while some queries of the tile are waiting:
+//!     fit a grid to them, and take those that are no outliers on it
+//!     for each node of the lowest level, nearest first:
+//!         for each of its leaves:
+//!             sift it for those queries
+//!             queue the hits, and lower their queries' thresholds
 //! ```
 //!
-//! In the tree's order, each leaf could be nearer than all before. Nearest first, few are.
+//! 1. In the tree's order, each leaf could be nearer than all before. Nearest first, few are.
+//! 2. One grid cannot suit heavy tails or fill values too, so such queries wait for a coarser one.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use fearless_simd::Simd;
 
+use super::fitting::Survey;
 use super::wide_filter::{Visit, WideFilter};
+use crate::cpu::codes::has_codes;
 use crate::cpu::distance::Distance;
 use crate::cpu::tile_search::TileSearch;
 use crate::query::{Context, Schedule};
 use crate::support::float::Real;
-use crate::support::simd::{InstructionSet, vectorized};
+use crate::support::simd::{dispatch, vectorized};
 use crate::tree::{LEAF, TreeView, WIDTH};
 
 /// With fewer columns, the 16-bit prefilter is as fast.
 pub(in crate::cpu) const MIN_COLUMNS: usize = 16;
 /// The fewest queries for which it pays to encode every leaf.
 const MIN_QUERIES: usize = 32;
+/// Fewer outliers measure all points in less time than another grid would take.
+const MIN_OUTLIERS: usize = 12;
 
 /// Whether a scan takes codes, on tiles of this many `queries`.
 pub(in crate::cpu) fn scans_by_codes<T: Real>(
@@ -33,10 +41,10 @@ pub(in crate::cpu) fn scans_by_codes<T: Real>(
     queries: usize,
 ) -> bool {
     schedule == Schedule::Scan
-        && context.token.set() != InstructionSet::Fallback
         && context.metric.is_euclidean()
         && context.tree.columns >= MIN_COLUMNS
         && queries >= MIN_QUERIES
+        && dispatch!(context.token, simd => has_codes(simd))
 }
 
 /// Runs of leaves, each with a point near its middle.
@@ -105,38 +113,61 @@ impl<S: Simd, T: Real, D: Distance<T>> TileSearch<'_, S, T, D> {
     /// Scans all leaves for the whole tile. The distance must be Euclidean.
     #[inline(never)]
     pub fn scan_by_codes(&mut self, filter: &mut WideFilter<T>) {
-        let (simd, tree, queries) = (self.simd, self.tree, self.coordinates);
-        let blocks = Blocks::new(tree, 1);
+        let (blocks, columns) = (Blocks::new(self.tree, 1), self.tree.columns);
         let mut order = Vec::from_iter(0..blocks.len());
-        blocks.nearest_first(&mut order, filter.begin(queries, tree));
+        let tile = self.coordinates;
+        let row = |query: usize| &tile[query * columns..][..columns];
+        let mut waiting = Vec::from_iter(0..self.tile.len());
+        while !waiting.is_empty() {
+            let survey = Survey::new(waiting.len(), |number| row(waiting[number]), self.tree);
+            let (mut outliers, mut members): (Vec<_>, Vec<_>) = waiting
+                .iter()
+                .partition(|&&query| survey.is_outlier(row(query)));
+            if outliers.len() < MIN_OUTLIERS {
+                outliers.clear();
+                members = waiting;
+            }
+            let queries = match members.len() == self.tile.len() {
+                true => Cow::Borrowed(tile),
+                false => Vec::from_iter(members.iter().map(|&query| row(query)))
+                    .concat()
+                    .into(),
+            };
+            blocks.nearest_first(&mut order, &survey.center);
+            filter.begin(survey);
+            self.sweep(blocks.visits(&order), &members, &queries, filter);
+            waiting = outliers;
+        }
+    }
+
+    /// Sifts leaves for some `members` of the tile, whose rows are packed in `queries`.
+    #[inline(never)]
+    fn sweep(
+        &mut self,
+        visits: impl Iterator<Item = (usize, usize)>,
+        members: &[usize],
+        queries: &[T],
+        filter: &mut WideFilter<T>,
+    ) {
+        let (simd, tree, progress) = (self.simd, self.tree, self.progress);
         vectorized!(simd, {
-            let visits = blocks
-                .visits(&order)
-                .take_while(|_| !self.progress.is_cancelled());
+            let visits = visits.take_while(|_| !progress.is_cancelled());
             for (number, (leaf, next)) in (0usize..).zip(visits) {
                 // Thresholds fall ever more slowly.
                 if number == 0 || number >= WIDTH / 2 && number.is_power_of_two() {
-                    filter.update(
-                        simd,
-                        queries,
-                        self.sink
-                            .thresholds
-                            .iter()
-                            .map(|&threshold| T::key(threshold)),
-                    );
+                    let keys = members.iter().map(|&query| self.threshold(query as u32));
+                    filter.update(simd, queries, keys);
                 }
-                filter.sift(
-                    simd,
-                    queries,
-                    Visit {
-                        tree,
-                        leaf,
-                        next,
-                        point_keys: None,
-                    },
-                );
+                let visit = Visit {
+                    tree,
+                    leaf,
+                    next,
+                    point_keys: None,
+                };
+                filter.sift(simd, queries, visit);
                 for pair in filter.found() {
-                    let (query, position) = (pair.query as usize, leaf * LEAF + pair.lane as usize);
+                    let query = members[pair.query as usize];
+                    let position = leaf * LEAF + pair.lane as usize;
                     let is_hit =
                         pair.key.candidate(tree.rows[position]) < self.sink.thresholds[query];
                     self.sink.hits.push_one(query, position, pair.key, is_hit);
@@ -145,8 +176,8 @@ impl<S: Simd, T: Real, D: Distance<T>> TileSearch<'_, S, T, D> {
                     }
                 }
                 self.sink.flush(simd);
-                filter.lower_found(|query| T::key(self.sink.thresholds[query]));
-                self.distances_computed += (self.tile.len() * LEAF) as u64;
+                filter.lower_found(|member| self.threshold(members[member] as u32));
+                self.distances_computed += (members.len() * LEAF) as u64;
             }
         });
     }
