@@ -8,7 +8,13 @@ import numpy as np
 import pytest
 from support import assert_same, run_script
 
-from bufferkdtree import KDTree, KNeighborsTransformer
+from bufferkdtree import (
+    HDBSCAN,
+    KDTree,
+    KNeighborsTransformer,
+    LocalOutlierFactor,
+    NearestNeighbors,
+)
 
 VECTORS = np.random.default_rng(0).normal(0, 20, (700, 50))
 
@@ -72,3 +78,21 @@ def test_fit_transform_gives_the_graph_of_transform(mode, metric):
     found, expected = model.fit_transform(points), model.transform(points)
     for part in ("data", "indices", "indptr"):
         np.testing.assert_array_equal(getattr(found, part), getattr(expected, part), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "use"),
+    [
+        (NearestNeighbors, lambda model, points: model.fit(points).kneighbors()),
+        (NearestNeighbors, lambda model, points: model.fit(points).kneighbors_graph()),
+        (KNeighborsTransformer, KNeighborsTransformer.fit_transform),
+        (LocalOutlierFactor, LocalOutlierFactor.fit),
+        (HDBSCAN, HDBSCAN.fit),
+    ],
+)
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_an_estimator_tests_each_pair_of_wide_points_once(kind, use, metric):
+    points = np.random.default_rng(0).normal(size=(5000, 40)).astype(np.float32)
+    model = kind(metric=metric, n_jobs=1)
+    use(model, points)
+    assert 0.5 < model._index.stats["distances_computed"] / len(points) ** 2 < 0.7

@@ -46,8 +46,8 @@ impl<T: Real> Backend<T> for CpuBackend {
                 one_by_one(batch, writer)
             }
             Task::Nearest(writer) if self.0 == Schedule::Scan && is_graph(batch, writer.k) => {
-                write_graph(batch.context, writer, |outliers| {
-                    collect(outliers, &TopK(writer), self.0, None)
+                write_graph(batch.context, writer, |aside| {
+                    collect(aside, &TopK(writer), self.0, None)
                 })
             }
             Task::Nearest(writer) => {

@@ -20,6 +20,8 @@ const A_BUFFER: f64 = 4_000.0;
 const PREFILTERED: f64 = 0.35;
 /// The same in the 8-bit filter of wide data.
 const QUANTIZED: f64 = 0.2;
+/// The same in a graph. It is half where the codes do well, but far clusters make them twice as slow.
+const IN_A_GRAPH: f64 = 0.17;
 /// If a single query's leaves fit this, they are still in the cache for the next.
 const CACHE_BYTES: f64 = 512e3;
 /// The fewest queries that a thread takes.
@@ -67,14 +69,15 @@ impl TileCost {
         };
         let is_quantized = schedule == Schedule::Scan && job.columns >= flat::MIN_COLUMNS as f64;
         let filtered = match is_quantized {
-            true if job.is_graph => QUANTIZED / 2.0,
+            true if job.is_graph => IN_A_GRAPH,
             true => QUANTIZED,
             false => PREFILTERED,
         };
         let points = measured * exact + (work.in_points() - measured) * filtered;
         // A scan meets the points in no useful order, so more of them enter the top k for a while.
+        // A graph makes up for that, since a pair serves both its points.
         let insertions = match schedule {
-            Schedule::Scan => 1.0 + (job.points / job.k).max(1.0).ln() / 2.0,
+            Schedule::Scan if !job.is_graph => 1.0 + (job.points / job.k).max(1.0).ln() / 2.0,
             _ => 1.0,
         };
         let collecting =

@@ -254,7 +254,7 @@ impl<'a, T: Real> Worker<'a, T> {
             match (self.schedule, only, &mut self.wide_filter) {
                 (_, Some(some), _) => search.descend_from_root(some, levels),
                 (_, _, Some(filter)) if TileSearch::<S, T, D>::PREFILTERS => {
-                    search.scan_by_codes(filter)
+                    search.scan_by_codes(filter, levels)
                 }
                 (Schedule::Scan, ..) => search.scan_all_leaves(&mut levels[0]),
                 _ if !has_homes => search.descend_from_root(all, levels),

@@ -109,6 +109,24 @@ fn outliers_get_their_neighbours_from_scans_of_their_own() {
     check::<f64>(1536, 150, 1);
 }
 
+/// The centre is among the nearest of most other points, which then tie with all its copies.
+#[test]
+fn copies_of_one_point_are_left_to_the_tree() {
+    let (points, columns, mut random) = (1600, 24, Random(8));
+    let cell = |row: usize, _| random.between(-1.0, 1.0) * f64::from(!row.is_multiple_of(6));
+    let table = Table::<f32>::from_fn(points, columns, cell);
+    let search = NearestOptions::new(5);
+    Question::own(table.clone()).assert_exact_with(&search, &scans(1));
+    Question::new(table.clone(), table.select(0..200)).assert_exact_with(&search, &scans(1));
+    for options in scans(1) {
+        let index = Question::own(table.clone()).index(&options);
+        let copies = table.select([0; 100]);
+        index.nearest(copies.matrix(), 5).run().unwrap();
+        let tested = index.stats.get(Counter::DistancesComputed) as usize;
+        assert!(tested < 100 * points * 3 / 4, "{tested}");
+    }
+}
+
 #[test]
 fn a_spanning_tree_lists_its_neighbours_by_the_graph() {
     let points = 4096;

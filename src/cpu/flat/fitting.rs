@@ -17,7 +17,7 @@ const MIN_STEPS: f64 = 10.5;
 /// The same for the spread of the distances, which is small if many columns are independent.
 const MIN_STEPS_IN_SPREAD: f64 = 0.7;
 /// An outlier lies this many times as far out as the lower quartile of the queries.
-const OUTLYING: f32 = 3.0;
+const OUTLYING: f32 = 2.75;
 /// The distance of two codes from which their 16-bit sum wraps, with room for the pairs not sampled.
 const MAX_STEPS_OF_PAIRS: f64 = 362.0 / 1.2;
 
@@ -42,8 +42,13 @@ pub(super) struct Fit<T> {
 }
 
 /// The rows that stand for `count` of them.
-pub(super) fn sampled(count: usize) -> impl Iterator<Item = usize> + Clone {
+fn sampled(count: usize) -> impl Iterator<Item = usize> + Clone {
     (0..count).step_by(count.div_ceil(SAMPLE))
+}
+
+/// The median of `count` thresholds, each of which is `key(number)`. Negative ones count as 0.
+pub(super) fn typical_key<T: Real>(count: usize, key: impl Fn(usize) -> T) -> f64 {
+    median(sampled(count).map(|number| key(number).widen().max(0.0)))
 }
 
 /// How far a row's farthest coordinate is from the centre.

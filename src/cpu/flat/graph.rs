@@ -2,41 +2,41 @@
 //!
 //! ```text
 //! cut the tree's order into blocks
-//! for each block: set its outliers aside, and scan it for its own points, which gives them thresholds
+//! for each block: scan it for its own points, which gives them thresholds, and set some aside
 //! sort the blocks by their typical threshold, widest first
 //! for each block, as a tile of queries:
 //!     for each later block, nearest first:
 //!         find the pairs within the threshold of either point, and offer them to both
 //! write each point's list
-//! search for the outliers' neighbours as for any queries
+//! search for the neighbours of those set aside, as for any queries
 //! ```
 //!
 //! 1. Threads need no schedule. A threshold is read without a lock, since an old one only lets more
 //!    pairs pass, and a block's lists are locked just for one leaf's offers.
 //! 2. A list ends as the k least (key, row) of all offers, in whatever order those came.
 //! 3. Of two blocks the wider lends its grid, on which the other's radii then fit too.
-//! 4. On that grid an outlier's radius would let every pair pass. So it is only offered to others.
+//! 4. On that grid an outlier's radius would let every pair pass, and a point with k copies would be
+//!    offered all its other copies. So both are set aside: they are only offered to other points.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
 use fearless_simd::Simd;
 
-use super::fitting::{Survey, sampled};
+use super::fitting::{Survey, typical_key};
 use super::wide_filter::{Visit, WideFilter};
 use super::wide_scan::{Blocks, scans_by_codes};
 use crate::cpu::codes::has_codes;
 use crate::cpu::collect::sorted_list;
 use crate::cpu::distance::Euclidean;
 use crate::cpu::initial_bound::InitialBound;
-use crate::cpu::order_statistics::median;
 use crate::metric::Frame;
 use crate::query::{Batch, Context, NearestWriter, Schedule};
 use crate::support::error::Result;
 use crate::support::float::{FloatExt, NO_ROW, Real};
 use crate::support::matrix::Matrix;
-use crate::support::memory::{Array, cast_mut, collect_vec};
+use crate::support::memory::{Array, cast_mut};
 use crate::support::parallel;
 use crate::support::simd::{dispatch, prefetch, transpose_rows};
 use crate::support::stats::{Counter, LapTimer};
@@ -46,8 +46,10 @@ use crate::tree::{Converted, LEAF, WIDTH};
 const MAX_LIST_BYTES: usize = 144 << 20;
 /// The most bytes that the tiles of all threads take together.
 const MAX_TILE_BYTES: usize = 64 << 20;
-/// The most bytes of the outliers that are searched for at once.
-const MAX_OUTLIER_BYTES: usize = 16 << 20;
+/// The most bytes of the points set aside that are searched for at once.
+const MAX_ASIDE_BYTES: usize = 16 << 20;
+/// The threshold of a point that is set aside. No key is within it.
+const ASIDE: f64 = -1.0;
 /// The points under a node of the lowest level.
 const NODE: usize = WIDTH * LEAF;
 /// The fewest blocks for each thread. With fewer, the first block's share is too large.
@@ -93,27 +95,26 @@ struct Graph<'a, T: Real> {
     /// The words in a list, and the address of the first list, for prefetching without a lock.
     words: usize,
     lists_address: usize,
-    /// For each position, its limit or the key of its k-th nearest so far.
+    /// For each position, its limit, the key of its k-th nearest so far, or [`ASIDE`].
     thresholds: &'a [T::Slot],
-    /// For each position, whether it is an outlier in its block. Its threshold is then 0.
-    outliers: Vec<AtomicBool>,
     block_points: usize,
 }
 
 /// One thread's block of queries.
-struct Tile<T> {
+struct Tile<T: Real> {
     queries: Array<T>,
     filter: WideFilter<T>,
 }
 
-/// Writes the neighbours of all the tree's points. It leaves its outliers to `search`.
+/// Writes the neighbours of all the tree's points. It leaves those that it sets aside to `search`.
 pub(in crate::cpu) fn write_graph<T: Real>(
     context: &Context<T>,
     writer: &NearestWriter<T>,
     search: impl Fn(&Batch<T>) -> Result<()>,
 ) -> Result<()> {
-    let (tree, outliers) = (context.tree, write_all_but_outliers(context, writer)?);
-    for positions in outliers.chunks(MAX_OUTLIER_BYTES / (tree.columns * size_of::<T>())) {
+    let tree = context.tree;
+    let aside = write_most(context, writer)?;
+    for positions in aside.chunks(MAX_ASIDE_BYTES / (tree.columns * size_of::<T>())) {
         let mut values = Array::zeroed(positions.len() * tree.columns)?;
         for (&position, row) in positions.iter().zip(values.chunks_exact_mut(tree.columns)) {
             tree.copy_point(position, row);
@@ -126,11 +127,8 @@ pub(in crate::cpu) fn write_graph<T: Real>(
     Ok(())
 }
 
-/// Returns the positions of the outliers.
-fn write_all_but_outliers<T: Real>(
-    context: &Context<T>,
-    writer: &NearestWriter<T>,
-) -> Result<Vec<usize>> {
+/// Returns the positions of the points that it has set aside.
+fn write_most<T: Real>(context: &Context<T>, writer: &NearestWriter<T>) -> Result<Vec<usize>> {
     let (tree, k, threads) = (context.tree, writer.k, context.threads.count());
     let mut timer = LapTimer::start();
     // A larger tile shares the encoding of each leaf among more queries.
@@ -153,16 +151,15 @@ fn write_all_but_outliers<T: Real>(
         blocks: Blocks::new(tree, nodes),
         lists: Vec::from_iter(lists.chunks_mut(nodes * NODE * words).map(Mutex::new)),
         thresholds: cast_mut(&mut thresholds),
-        outliers: collect_vec((0..tree.points).map(|_| AtomicBool::new(false)))?,
         block_points: nodes * NODE,
     };
     let count = graph.blocks.len();
     graph.for_each(count, |block, tile| graph.scan(block, &mut [block], tile))?;
-    let outliers = Vec::from_iter((0..tree.points).filter(|&position| graph.is_outlier(position)));
+    let aside = Vec::from_iter((0..tree.points).filter(|&position| graph.is_aside(position)));
     let mut order = Vec::from_iter(0..count);
     order.sort_by_cached_key(|&block| std::cmp::Reverse(graph.typical_key(block).to_bits()));
     // Progress counts points, so each block reports its share of all pairs.
-    let answered = tree.points - outliers.len();
+    let answered = tree.points - aside.len();
     let done_before = |place: usize| answered - answered * (count - place).pow(2) / count.pow(2);
     graph.for_each(count, |place, tile| {
         graph.scan(order[place], &mut order[place + 1..].to_vec(), tile)?;
@@ -173,7 +170,7 @@ fn write_all_but_outliers<T: Real>(
     graph.for_each(count, |block, tile| graph.write(block, writer, tile))?;
     timer.lap(context.stats, Counter::Aggregation);
     context.stats.add(Counter::Workers, threads as u64);
-    Ok(outliers)
+    Ok(aside)
 }
 
 impl<T: Real> Graph<'_, T> {
@@ -211,15 +208,15 @@ impl<T: Real> Graph<'_, T> {
         T::load(&self.thresholds[position])
     }
 
-    fn is_outlier(&self, position: usize) -> bool {
-        self.outliers[position].load(Relaxed)
+    fn is_aside(&self, position: usize) -> bool {
+        self.threshold(position) < T::ZERO
     }
 
     fn typical_key(&self, block: usize) -> f64 {
         let positions = self.positions(block);
-        median(
-            sampled(positions.len()).map(|offset| self.threshold(positions.start + offset).widen()),
-        )
+        typical_key(positions.len(), |offset| {
+            self.threshold(positions.start + offset)
+        })
     }
 
     /// A block's points, row by row.
@@ -236,7 +233,7 @@ impl<T: Real> Graph<'_, T> {
         &into[..self.positions(block).len() * tree.columns]
     }
 
-    /// Marks a block's outliers, and gives its other points their first thresholds.
+    /// Sets a block's outliers aside, and gives its other points their first thresholds.
     fn start(&self, block: usize, queries: &[T], survey: &Survey<T>) {
         let (tree, distance) = (self.context.tree, Euclidean::<0>(self.context.tree.columns));
         let initial = InitialBound::new(
@@ -249,10 +246,8 @@ impl<T: Real> Graph<'_, T> {
             .positions(block)
             .zip(queries.chunks_exact(tree.columns));
         dispatch!(self.context.token, simd => for (position, query) in points {
-            let mut threshold = T::ZERO;
-            if survey.is_outlier(query) {
-                self.outliers[position].store(true, Relaxed);
-            } else {
+            let mut threshold = T::narrow(ASIDE);
+            if !survey.is_outlier(query) {
                 let terms = (query, position / LEAF, self.threshold(position));
                 let bound = initial.threshold(simd, distance, tree, terms, &mut keys, &mut converted);
                 threshold = T::key(bound);
@@ -299,7 +294,8 @@ impl<T: Real> Graph<'_, T> {
                 filter.update(
                     simd,
                     queries,
-                    own.clone().map(|position| self.threshold(position)),
+                    own.clone()
+                        .map(|position| self.threshold(position).candidate(NO_ROW)),
                 );
             }
             let first = leaf * LEAF;
@@ -336,8 +332,12 @@ impl<T: Real> Graph<'_, T> {
                     first / self.block_points,
                     pairs.map(|(query, point, key)| (point, query, key)),
                 );
+            } else {
+                for (position, ..) in pairs.filter(|pair| self.threshold(pair.0) == T::ZERO) {
+                    T::narrow(ASIDE).store(&self.thresholds[position]);
+                }
             }
-            filter.lower_found(|query| self.threshold(own.start + query));
+            filter.lower_found(|query| self.threshold(own.start + query).candidate(NO_ROW));
             leaves += 1;
         }
         (self.context.stats).add(
@@ -360,15 +360,21 @@ impl<T: Real> Graph<'_, T> {
         let (lists, words, start) = (&mut **lists, self.words, block * self.block_points);
         let (rows, thresholds, k) = (self.context.tree.rows, self.thresholds, self.k);
         for (position, neighbor, key) in pairs {
-            let threshold = &thresholds[position];
-            // Inserting into a short list is faster than telling whether the pair is a hit.
-            if words > SHORT_LIST && key > T::load(threshold) {
+            let (threshold, row) = (T::load(&thresholds[position]), rows[neighbor]);
+            let list = &mut lists[(position - start) * words..][..words];
+            let last = |list: &[f64]| sorted_list::candidate::<T>(list, k - 1);
+            // Inserting into a short list is faster than telling whether the pair is a hit. Ties
+            // and points set aside can be predicted, since they are either rare or come in runs.
+            if (words > SHORT_LIST || threshold < T::ZERO) && key > threshold
+                || key == threshold && key.candidate(row) > last(list)
+            {
                 continue;
             }
-            let list = &mut lists[(position - start) * words..][..words];
-            sorted_list::insert_one(simd, list, key, rows[neighbor]);
-            let last = sorted_list::candidate::<T>(list, k - 1);
-            T::key(last.min(T::load(threshold).candidate(NO_ROW))).store(threshold);
+            sorted_list::insert_one(simd, list, key, row);
+            // The key of an empty slot may be NaN, which `min` ignores on its right.
+            threshold
+                .min(T::key(last(list)))
+                .store(&thresholds[position]);
         }
     }
 
@@ -387,7 +393,7 @@ impl<T: Real> Graph<'_, T> {
         let slots = self.words / sorted_list::words::<T>();
         let (mut keys, mut rows) = (vec![T::ZERO; slots], vec![0; slots]);
         for (query, list) in lists.chunks(self.words).enumerate() {
-            if !self.is_outlier(positions.start + query) {
+            if !self.is_aside(positions.start + query) {
                 sorted_list::unpack(list, &mut keys, &mut rows);
                 writer.write(&batch, query, &keys, &rows);
             }

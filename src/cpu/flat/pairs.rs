@@ -10,7 +10,7 @@ use crate::support::error::Result;
 use crate::support::float::{FloatExt, Real};
 use crate::support::memory::Array;
 use crate::support::simd::{
-    MAX_LANES, at_most, each_at_most, is_narrow, set_bits, transpose_floats, transpose_rows,
+    MAX_LANES, above, at_most, each_at_most, is_narrow, set_bits, transpose_floats, transpose_rows,
     vectorized,
 };
 use crate::tree::{LEAF, LeafColumn};
@@ -104,8 +104,8 @@ impl<T: Real> PairMeter<T> {
         &mut self,
         simd: S,
         passed: &[Passed],
-        (queries, query_keys): (&[T], &[T]),
-        (points, point_keys): (&[LeafColumn<T>], Option<&[T; LEAF]>),
+        (queries, thresholds): (&[T], &[T::Candidate]),
+        (points, rows, point_keys): (&[LeafColumn<T>], &[u32; LEAF], Option<&[T; LEAF]>),
     ) {
         vectorized!(simd, {
             let (columns, lanes) = (self.columns, T::Vector::<S>::LEN);
@@ -129,11 +129,11 @@ impl<T: Real> PairMeter<T> {
             let mut found = Selection::of(&mut self.found);
             for group in wholes.items().chunks(GROUP) {
                 // The last group repeats its last query.
-                let rows =
+                let members =
                     std::array::from_fn(|member| row_of(group[member.min(group.len() - 1)].query));
-                let all_keys = group_keys(simd, points, rows);
+                let all_keys = group_keys(simd, points, members);
                 for (&Passed { query, lanes }, keys) in group.iter().zip(&all_keys) {
-                    let near = at_most(simd, keys, query_keys[query as usize])
+                    let near = within(simd, keys, rows, thresholds[query as usize])
                         | each_at_most(simd, keys, &point_keys);
                     for lane in set_bits(near & lanes) {
                         let (lane, key) = (lane as u32, keys[lane % LEAF]);
@@ -166,13 +166,27 @@ impl<T: Real> PairMeter<T> {
                 let keys = pair_keys(simd, [rows, queries], &starts, columns);
                 for (single, &key) in singles.iter().zip(keys.as_slice()) {
                     let (query, lane) = (single.query, lane_of(single));
-                    let is_near = key <= query_keys[query as usize].max(point_keys[lane as usize]);
+                    let is_near =
+                        key <= T::key(thresholds[query as usize]).max(point_keys[lane as usize]);
                     found.push_if(Pair { query, lane, key }, is_near);
                 }
             }
             self.found_len = found.len;
         });
     }
+}
+
+/// A bit for each point that is at most a threshold. Rows count too, or every copy of a query's last
+/// neighbour would be found.
+#[inline(always)]
+fn within<S: Simd, T: Real>(
+    simd: S,
+    keys: &[T; LEAF],
+    rows: &[u32; LEAF],
+    threshold: T::Candidate,
+) -> u32 {
+    let ties = each_at_most(simd, &[T::key(threshold); LEAF], keys);
+    at_most(simd, keys, T::key(threshold)) & !(ties & above(simd, rows, T::row(threshold)))
 }
 
 /// The keys of a whole leaf. Measuring for several queries at once hides the latency of the multiply-add.

@@ -12,7 +12,7 @@ impl Prefix {
     /// At this share, one more word costs about what it saves.
     const SHARE: f32 = 0.0015;
     const GAIN: f32 = 0.03;
-    const SINKING: f32 = 0.999;
+    const SINKING: f32 = 0.99;
 
     pub fn new(all: usize) -> Self {
         Self {

@@ -15,15 +15,14 @@
 use fearless_simd::{f32x16, i32x16, prelude::*};
 
 use super::coded_leaf::{CodedLeaf, GROUP, Group, PART, part_words};
-use super::fitting::{Fit, Survey, sampled};
+use super::fitting::{Fit, Survey, typical_key};
 use super::pairs::{Pair, PairMeter, Passed, Selection};
 use super::prefix::Prefix;
 use crate::cpu::codes::{
     Grid, Line, PAIRS, QUADS, RUN, Sums, code_error, max_code, query_bias, query_word, reach,
 };
-use crate::cpu::order_statistics::median;
 use crate::support::error::Result;
-use crate::support::float::{NO_ROW, Real};
+use crate::support::float::{FloatExt, NO_ROW, Real};
 use crate::support::memory::Array;
 use crate::support::simd::{differing, is_narrow, prefetch, transpose_rows, vectorized};
 use crate::tree::{Converted, LEAF, LeafColumn, TreeView};
@@ -31,13 +30,12 @@ use crate::tree::{Converted, LEAF, LeafColumn, TreeView};
 /// The grid is fitted again when the typical radius has fallen to this share.
 const REFIT: f64 = 0.8;
 
-pub(in crate::cpu) struct WideFilter<T> {
+pub(in crate::cpu) struct WideFilter<T: Real> {
     survey: Option<Survey<T>>,
     fit: Fit<T>,
     /// The typical radius that the grid suits. It is NaN before the first fit.
     radius: f64,
-    /// The key of each query's threshold.
-    keys: Vec<T>,
+    thresholds: Vec<T::Candidate>,
     /// For each group of queries and each word: that word of each query.
     words: Array<[i32; GROUP]>,
     /// For each word and each query: its bias in that word's part, if the test ends with that word.
@@ -83,7 +81,7 @@ impl<T: Real> WideFilter<T> {
                 form: QUADS,
             },
             radius: f64::NAN,
-            keys: Vec::with_capacity(queries),
+            thresholds: Vec::with_capacity(queries),
             words: Array::zeroed(padded / GROUP * words)?,
             biases: Array::zeroed(padded * words)?,
             part_biases: vec![[0; GROUP]; padded / GROUP * (columns / PART)],
@@ -105,20 +103,28 @@ impl<T: Real> WideFilter<T> {
         self.survey = Some(survey);
     }
 
-    /// Takes the keys of all thresholds, and fits the grid to them if it no longer suits.
+    /// Takes all thresholds, and fits the grid to them if it no longer suits.
     #[inline(never)]
-    pub fn update<S: Simd>(&mut self, simd: S, queries: &[T], keys: impl Iterator<Item = T>) {
-        self.keys.clear();
-        self.keys.extend(keys);
-        let radius = median(sampled(self.keys.len()).map(|query| self.keys[query].widen())).sqrt();
+    pub fn update<S: Simd>(
+        &mut self,
+        simd: S,
+        queries: &[T],
+        thresholds: impl Iterator<Item = T::Candidate>,
+    ) {
+        self.thresholds.clear();
+        self.thresholds.extend(thresholds);
+        let radius = typical_key(self.thresholds.len(), |query| {
+            T::key(self.thresholds[query])
+        })
+        .sqrt();
         if self.radius.is_nan() || radius < REFIT * self.radius {
             self.radius = radius;
             let survey = self.survey.as_ref().expect("a tile has begun");
             self.use_grid(simd, queries, survey.fit::<S>(radius));
         }
         let (columns, scale) = (self.meter.columns, self.fit.scale);
-        for (radius, &key) in self.radii.iter_mut().zip(&self.keys) {
-            *radius = steps_within(key, columns, scale);
+        for (radius, &threshold) in self.radii.iter_mut().zip(&self.thresholds) {
+            *radius = steps_within(T::key(threshold), columns, scale);
         }
     }
 
@@ -137,19 +143,19 @@ impl<T: Real> WideFilter<T> {
         self.meter.found()
     }
 
-    /// Lowers the threshold of each query that has found a pair, to `key(query)`.
+    /// Lowers the threshold of each query that has found a pair, to `threshold(query)`.
     #[inline(always)]
-    pub fn lower_found(&mut self, key: impl Fn(usize) -> T) {
+    pub fn lower_found(&mut self, threshold: impl Fn(usize) -> T::Candidate) {
         let (columns, scale) = (self.meter.columns, self.fit.scale);
-        let (keys, radii) = (&mut self.keys[..], &mut self.radii[..]);
+        let (thresholds, radii) = (&mut self.thresholds[..], &mut self.radii[..]);
         for query in self.meter.found().iter().map(|pair| pair.query as usize) {
-            let key = key(query);
-            keys[query] = key;
-            radii[query] = steps_within(key, columns, scale);
+            let threshold = threshold(query);
+            thresholds[query] = threshold;
+            radii[query] = steps_within(T::key(threshold), columns, scale);
         }
     }
 
-    /// Finds all pairs whose keys are at most a threshold's, and no padding.
+    /// Finds all pairs within a threshold, some that only tie with one, and no padding.
     #[inline(never)]
     pub fn sift<S: Simd>(&mut self, simd: S, queries: &[T], visit: Visit<T>) {
         vectorized!(simd, {
@@ -157,8 +163,9 @@ impl<T: Real> WideFilter<T> {
             let points = visit
                 .tree
                 .leaf(simd, visit.leaf, self.meter.columns, &mut converted);
-            let real = differing(simd, &visit.tree.leaf_rows()[visit.leaf], NO_ROW);
-            let count = self.keys.len();
+            let rows = &visit.tree.leaf_rows()[visit.leaf];
+            let real = differing(simd, rows, NO_ROW);
+            let count = self.thresholds.len();
             let passed = loop {
                 let len = match self.fit.form {
                     PAIRS if is_narrow::<S>() => self.test::<S, PAIRS>(simd, points, real, visit),
@@ -170,7 +177,10 @@ impl<T: Real> WideFilter<T> {
                     break passed;
                 }
             };
-            let (queries, points) = ((queries, &self.keys[..]), (points, visit.point_keys));
+            let (queries, points) = (
+                (queries, &self.thresholds[..]),
+                (points, rows, visit.point_keys),
+            );
             self.meter.measure(simd, passed, queries, points);
             self.converted = converted;
         });
@@ -253,7 +263,8 @@ impl<T: Real> WideFilter<T> {
         visit: Visit<T>,
     ) -> usize {
         vectorized!(simd, {
-            let (count, padded, tested) = (self.keys.len(), self.radii.len(), self.prefix.words());
+            let (count, padded, tested) =
+                (self.thresholds.len(), self.radii.len(), self.prefix.words());
             let grid = Self::grid::<S, FORM>(&self.survey, self.fit);
             let mut leaf =
                 CodedLeaf::<S, FORM>::new(simd, grid, (points, real), tested, &mut self.leaf_words);
@@ -318,5 +329,5 @@ impl<T: Real> WideFilter<T> {
 /// The radius of a threshold's `key`, in steps.
 #[inline(always)]
 fn steps_within<T: Real>(key: T, columns: usize, scale: T) -> f32 {
-    (reach(key, columns) * scale).widen() as f32
+    (reach(key.max(T::ZERO), columns) * scale).widen() as f32
 }

@@ -1,6 +1,7 @@
 //! The flat scan of wide data, which filters every pair by its codes.
 //!
 //! ```text
+//! send the queries whose thresholds are 0 through the tree
 //! while some queries of the tile are waiting:
 //!     fit a grid to them, and take those that are no outliers on it
 //!     for each node of the lowest level, nearest first:
@@ -11,6 +12,7 @@
 //!
 //! 1. In the tree's order, each leaf could be nearer than all before. Nearest first, few are.
 //! 2. One grid cannot suit heavy tails or fill values too, so such queries wait for a coarser one.
+//! 3. A query with k copies would find all its other copies too. The tree rules them out by their rows.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -22,6 +24,7 @@ use super::wide_filter::{Visit, WideFilter};
 use crate::cpu::codes::has_codes;
 use crate::cpu::distance::Distance;
 use crate::cpu::tile_search::TileSearch;
+use crate::cpu::traverse::{ActiveQueries, Level};
 use crate::query::{Context, Schedule};
 use crate::support::float::Real;
 use crate::support::simd::{dispatch, vectorized};
@@ -31,8 +34,6 @@ use crate::tree::{LEAF, TreeView, WIDTH};
 pub(in crate::cpu) const MIN_COLUMNS: usize = 16;
 /// The fewest queries for which it pays to encode every leaf.
 const MIN_QUERIES: usize = 32;
-/// Fewer outliers measure all points in less time than another grid would take.
-const MIN_OUTLIERS: usize = 12;
 
 /// Whether a scan takes codes, on tiles of this many `queries`.
 pub(in crate::cpu) fn scans_by_codes<T: Real>(
@@ -112,18 +113,26 @@ impl Blocks {
 impl<S: Simd, T: Real, D: Distance<T>> TileSearch<'_, S, T, D> {
     /// Scans all leaves for the whole tile. The distance must be Euclidean.
     #[inline(never)]
-    pub fn scan_by_codes(&mut self, filter: &mut WideFilter<T>) {
+    pub fn scan_by_codes(&mut self, filter: &mut WideFilter<T>, levels: &mut [Level<T>]) {
         let (blocks, columns) = (Blocks::new(self.tree, 1), self.tree.columns);
         let mut order = Vec::from_iter(0..blocks.len());
         let tile = self.coordinates;
         let row = |query: usize| &tile[query * columns..][..columns];
-        let mut waiting = Vec::from_iter(0..self.tile.len());
+        let (mut at_zero, mut waiting) = (ActiveQueries::identity(self.tile.len()), vec![]);
+        for query in 0..self.tile.len() {
+            match self.threshold(query as u32) > T::ZERO {
+                true => waiting.push(query),
+                false => at_zero[query - waiting.len()] = query as u32,
+            }
+        }
+        let at_zero = ActiveQueries::new(&at_zero, self.tile.len() - waiting.len());
+        vectorized!(self.simd, self.descend_from_root(at_zero, levels));
         while !waiting.is_empty() {
             let survey = Survey::new(waiting.len(), |number| row(waiting[number]), self.tree);
             let (mut outliers, mut members): (Vec<_>, Vec<_>) = waiting
                 .iter()
                 .partition(|&&query| survey.is_outlier(row(query)));
-            if outliers.len() < MIN_OUTLIERS {
+            if outliers.len() < MIN_QUERIES {
                 outliers.clear();
                 members = waiting;
             }
@@ -155,8 +164,8 @@ impl<S: Simd, T: Real, D: Distance<T>> TileSearch<'_, S, T, D> {
             for (number, (leaf, next)) in (0usize..).zip(visits) {
                 // Thresholds fall ever more slowly.
                 if number == 0 || number >= WIDTH / 2 && number.is_power_of_two() {
-                    let keys = members.iter().map(|&query| self.threshold(query as u32));
-                    filter.update(simd, queries, keys);
+                    let thresholds = members.iter().map(|&query| self.sink.thresholds[query]);
+                    filter.update(simd, queries, thresholds);
                 }
                 let visit = Visit {
                     tree,
@@ -176,7 +185,7 @@ impl<S: Simd, T: Real, D: Distance<T>> TileSearch<'_, S, T, D> {
                     }
                 }
                 self.sink.flush(simd);
-                filter.lower_found(|member| self.threshold(members[member] as u32));
+                filter.lower_found(|member| self.sink.thresholds[members[member]]);
                 self.distances_computed += (members.len() * LEAF) as u64;
             }
         });

@@ -6,6 +6,7 @@ use super::fitting::{Fit, Survey};
 use super::wide_filter::{Visit, WideFilter};
 use crate::cpu::codes::PAIRS;
 use crate::metric::Metric;
+use crate::support::float::{NO_ROW, Real};
 use crate::support::matrix::Matrix;
 use crate::support::progress::Progress;
 use crate::support::simd::{Token, dispatch};
@@ -33,12 +34,13 @@ fn sift<S: Simd>(
     point_keys: Option<&[f32; LEAF]>,
 ) -> Vec<(u32, u32)> {
     let mut filter = WideFilter::new(LEAF, tree.columns).unwrap();
+    let thresholds = query_keys.map(|key| key.candidate(NO_ROW));
     let origin = vec![0.0; tree.columns];
     filter.begin(Survey::new(1, |_| &origin, tree));
-    filter.update(simd, queries, query_keys.into_iter());
+    filter.update(simd, queries, thresholds.into_iter());
     let (scale, form) = (1.0, PAIRS);
     filter.use_grid(simd, queries, Fit { scale, form });
-    filter.update(simd, queries, query_keys.into_iter());
+    filter.update(simd, queries, thresholds.into_iter());
     let visit = Visit {
         tree,
         leaf: 0,
