@@ -19,7 +19,7 @@ from ._within import RadiusNeighbors, count_pairs
 Weights = ArrayLike | tuple[ArrayLike | None, ArrayLike | None] | None
 
 MATRIX_TYPES = ("dok_matrix", "coo_matrix", "dok_array", "coo_array", "dict", "ndarray")
-_QUERIES_AT_ONCE = 2048
+_PAIRS_AT_ONCE = 8192
 # Neighbours a query.
 _SHARING_PAYS_FROM = 4
 
@@ -43,12 +43,13 @@ def pair_table(found: RadiusNeighbors) -> Array:
     """Each (query, neighbour) as a row. It is filled in parts, which stay in the cache."""
     offsets = found.offsets
     pairs = np.empty((len(found.indices), 2), INT64)
-    if len(offsets) <= _QUERIES_AT_ONCE:
+    if len(pairs) <= _PAIRS_AT_ONCE:
         pairs[:, 0] = query_rows(found)
         pairs[:, 1] = found.indices
         return pairs
-    for first in range(0, len(offsets) - 1, _QUERIES_AT_ONCE):
-        ends = offsets[first : first + _QUERIES_AT_ONCE + 1]
+    step = 1 + len(offsets) * _PAIRS_AT_ONCE // len(pairs)
+    for first in range(0, len(offsets) - 1, step):
+        ends = offsets[first : first + step + 1]
         part = slice(ends.item(0), ends.item(-1))
         pairs[part, 0] = np.arange(first, first + len(ends) - 1).repeat(ends[1:] - ends[:-1])
         pairs[part, 1] = found.indices[part]

@@ -17,6 +17,13 @@ impl<T: Real> Batch<'_, T> {
         (keys[keys.len() - 1] >= plain.end).then_some(KeyFault::Overflow)
     }
 
+    /// Whether only a copy of the query can have a key of zero.
+    #[inline(always)]
+    pub fn has_only_true_zeros(&self, query: usize) -> bool {
+        let query = self.queries.row(query);
+        !(self.context.points.trees.iter()).any(|tree| may_round_to_zero(tree, query))
+    }
+
     /// Whether plain keys could mislead a search within `limit`, which may also read them.
     #[inline(always)]
     pub fn needs_wide_keys(&self, query: usize, limit: T, reads_keys: bool) -> bool {
@@ -77,6 +84,13 @@ impl<T: Real> Context<'_, T> {
     }
 }
 
+/// A zero key nearly always means a copy of the query. It can mean a different point only if a
+/// coordinate of either is tiny, so most queries need no search.
+#[inline(always)]
+fn may_round_to_zero<T: Real>(tree: &TreeView<T>, query: &[T]) -> bool {
+    (query.iter()).any(|&x| x.abs() < T::TINY && (tree.has_tiny || x != T::ZERO))
+}
+
 /// Looks for points that differ from a query, but by so little that their key underflows.
 struct UnderflowCheck<'a, T: Real> {
     context: &'a Context<'a, T>,
@@ -102,11 +116,8 @@ impl<T: Real> UnderflowCheck<'_, T> {
 
     /// Whether a point up to `last_row` differs from the query, by squares of at most `floor`.
     fn exists(&self, floor: T, last_row: u32) -> bool {
-        // A zero key nearly always means a copy of the query. It can mean a different point only if
-        // a coordinate of either is tiny, so most queries need no search.
         self.context.points.trees.iter().any(|tree| {
-            let is_suspect = |&x: &T| x.abs() < T::TINY && (tree.has_tiny || x != T::ZERO);
-            (floor >= T::SMALLEST_NORMAL || self.query.iter().any(is_suspect))
+            (floor >= T::SMALLEST_NORMAL || may_round_to_zero(tree, self.query))
                 && self.under(tree, tree.levels.len() - 1, 0, floor, last_row)
         })
     }

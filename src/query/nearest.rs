@@ -2,11 +2,13 @@
 
 use super::batch::Batch;
 use super::context::{Context, KeyFault};
-use super::outputs::Outputs;
+use super::lanes::LaneQueries;
+use super::outputs::{LaneLists, Outputs};
 use super::wide::WideCandidate;
-use crate::metric::{Limits, Ruler, WideKey};
+use crate::metric::{Ruler, WideKey};
 use crate::support::error::Result;
 use crate::support::float::{NO_ROW, Real};
+use crate::support::simd::set_bits;
 
 /// Where the k nearest of each query go.
 pub(crate) struct NearestWriter<'a, T: Real> {
@@ -79,6 +81,18 @@ impl<'a, T: Real> NearestWriter<'a, T> {
         self.outputs.prefetch_run(start..start + self.width());
     }
 
+    /// [`Self::prefetch_all`] for each lane.
+    #[inline(always)]
+    pub fn prefetch_lanes(&self, queries: &LaneQueries<T>) {
+        const SLOTS_IN_A_LINE: usize = 8;
+        let (rows, width) = (&queries.rows[..queries.len], self.width());
+        let column = |slot| rows.iter().map(move |row| row * width + slot);
+        for line in 0..width.saturating_sub(2).div_ceil(SLOTS_IN_A_LINE) {
+            self.outputs.prefetch(column(line * SLOTS_IN_A_LINE));
+        }
+        self.outputs.prefetch(column(width - 1));
+    }
+
     #[inline(always)]
     fn ruler(&self, context: &Context<T>) -> Ruler {
         match self.returns_keys {
@@ -92,23 +106,100 @@ impl<'a, T: Real> NearestWriter<'a, T> {
     #[inline(always)]
     pub fn write(&self, batch: &Batch<T>, query: usize, keys: &[T], rows: &[u32]) {
         let (keys, rows) = (&keys[..self.k], &rows[..self.k]);
-        let last = self.k - 1;
-        let row = batch.caller_row(query);
-        let plain = &batch.context.plain_keys;
-        let first = usize::from(self.drops_own_row);
-        let is_ordinary = self.k == self.wanted + first
-            && self.ranks.is_none()
-            && (!self.drops_own_row || rows[0] as usize == row)
-            && matches!(batch.context.limits, Limits::Shared(limit, _) if keys[last] <= limit)
-            && keys[last] < plain.end
-            && rows[last] < NO_ROW
-            && (keys[first] >= plain.start || batch.fault_among(query, keys, rows).is_none());
-        if is_ordinary {
+        let neighbor = |place: usize| (keys[place], rows[place]);
+        if self.is_ordinary(batch, query, batch.limit(query), neighbor) {
+            let (start, first) = (
+                batch.caller_row(query) * self.wanted,
+                usize::from(self.drops_own_row),
+            );
             let ruler = self.ruler(batch.context);
-            (self.outputs).write(row * self.wanted, ruler, &keys[first..], &rows[first..]);
+            (self.outputs).write(start, ruler, &keys[first..], &rows[first..]);
         } else {
             self.write_any(batch, query, keys, rows);
         }
+    }
+
+    /// [`Self::write`] for the lists in some `lanes`. `scratch` may be empty.
+    #[inline(always)]
+    pub fn write_lanes(
+        &self,
+        batch: &Batch<T>,
+        queries: &LaneQueries<T>,
+        lists: LaneLists<T>,
+        mut lanes: u32,
+        (keys, rows): &mut (Vec<T>, Vec<u32>),
+    ) {
+        for lane in set_bits(lanes & !self.plain_lanes(batch, queries, &lists)) {
+            let neighbor = |place| lists.get(lane, place);
+            if !self.is_ordinary(batch, queries.numbers[lane], queries.limits[lane], neighbor) {
+                lanes ^= 1 << lane;
+                keys.resize(self.k, T::ZERO);
+                rows.resize(self.k, NO_ROW);
+                (0..self.k).for_each(|place| (keys[place], rows[place]) = neighbor(place));
+                self.write_any(batch, queries.numbers[lane], keys, rows);
+            }
+        }
+        let first = usize::from(self.drops_own_row) * lists.width;
+        let lists = LaneLists {
+            width: lists.width,
+            keys: &mut lists.keys[first..],
+            rows: &lists.rows[first..],
+        };
+        let wanted = self.wanted;
+        let slots = |lane: usize| queries.rows[lane] * wanted..(queries.rows[lane] + 1) * wanted;
+        (self.outputs).write_lanes(self.ruler(batch.context), lists, lanes, slots);
+    }
+
+    /// The lanes whose lists are [ordinary](Self::is_ordinary) and have no key of zero.
+    #[inline(always)]
+    fn plain_lanes(&self, batch: &Batch<T>, queries: &LaneQueries<T>, lists: &LaneLists<T>) -> u32 {
+        let (plain, width) = (&batch.context.plain_keys, lists.width);
+        let first = usize::from(self.drops_own_row);
+        if self.k != self.wanted + first || self.ranks.is_some() {
+            return 0;
+        }
+        let firsts = &lists.keys[first * width..][..width];
+        let lasts = &lists.keys[(self.k - 1) * width..][..width];
+        let last_rows = &lists.rows[(self.k - 1) * width..][..width];
+        let mut lanes = 0;
+        for lane in 0..width {
+            let is_plain = (firsts[lane] >= plain.start) & (lasts[lane] < plain.end);
+            let is_full = (lasts[lane] <= queries.limits[lane]) & (last_rows[lane] < NO_ROW);
+            lanes |= u32::from(is_plain & is_full) << lane;
+        }
+        if self.drops_own_row {
+            for lane in 0..width {
+                lanes &= !(u32::from(lists.rows[lane] as usize != queries.rows[lane]) << lane);
+            }
+        }
+        lanes
+    }
+
+    /// Whether a query's `k` nearest fill its row as they are, after any own row that leads them.
+    #[inline(always)]
+    fn is_ordinary(
+        &self,
+        batch: &Batch<T>,
+        query: usize,
+        limit: T,
+        neighbor: impl Fn(usize) -> (T, u32),
+    ) -> bool {
+        let plain = &batch.context.plain_keys;
+        let first = usize::from(self.drops_own_row);
+        let (last_key, last_row) = neighbor(self.k - 1);
+        let has_only_copies_below = || {
+            let mut keys = (first..self.k).map(|place| neighbor(place).0);
+            keys.find(|&key| key > T::ZERO)
+                .is_none_or(|key| key >= plain.start)
+                && batch.has_only_true_zeros(query)
+        };
+        self.k == self.wanted + first
+            && self.ranks.is_none()
+            && (!self.drops_own_row || neighbor(0).1 as usize == batch.caller_row(query))
+            && last_key <= limit
+            && last_key < plain.end
+            && last_row < NO_ROW
+            && (neighbor(first).0 >= plain.start || has_only_copies_below())
     }
 
     /// The general case: it drops the query's own row, checks the keys' range, and pads.

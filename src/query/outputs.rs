@@ -9,7 +9,7 @@ use crate::metric::{Formula, Ruler};
 use crate::support::error::{Error, Result, expect_size};
 use crate::support::float::{Float, FloatExt, Real};
 use crate::support::memory::cast_mut;
-use crate::support::simd::prefetch;
+use crate::support::simd::{prefetch, set_bits};
 
 /// The slots that are written at once.
 const RUN: usize = 4;
@@ -47,6 +47,21 @@ enum Ids<'a> {
     Rows,
     From(i64),
     Listed(&'a [i64]),
+}
+
+/// A list of neighbours for each lane. Each place has `width` keys and as many rows.
+pub(crate) struct LaneLists<'a, T> {
+    pub width: usize,
+    pub keys: &'a mut [T],
+    pub rows: &'a [u32],
+}
+
+impl<T: Copy> LaneLists<'_, T> {
+    #[inline(always)]
+    pub fn get(&self, lane: usize, place: usize) -> (T, u32) {
+        let at = place * self.width + lane;
+        (self.keys[at], self.rows[at])
+    }
 }
 
 /// The type of result indices: `i32` or `i64`.
@@ -213,6 +228,52 @@ impl<'a, T: Real> Outputs<'a, T> {
         }
     }
 
+    /// [`Self::write`] for the lists in some `lanes`, each as far as its `slots` go.
+    #[inline(always)]
+    pub(crate) fn write_lanes(
+        &self,
+        ruler: Ruler,
+        lists: LaneLists<T>,
+        lanes: u32,
+        slots: impl Fn(usize) -> Range<usize>,
+    ) {
+        let LaneLists { width, keys, rows } = lists;
+        if self.has_distances() && takes_roots(ruler) {
+            keys.iter_mut().for_each(|key| *key = key.sqrt());
+        } else if self.has_distances() {
+            for lane in set_bits(lanes) {
+                let keys = keys[lane..].iter_mut().step_by(width);
+                (keys.take(slots(lane).len())).for_each(|key| *key = ruler.distance(*key));
+            }
+        }
+        let runs = Runs {
+            width,
+            lanes,
+            slots,
+        };
+        match self.distances {
+            Distances::None => {}
+            Distances::F32(into) => runs.copy(keys, into, |distance, slot| {
+                (distance.widen() as f32).store(slot)
+            }),
+            Distances::F64(into) => {
+                runs.copy(keys, into, |distance, slot| distance.widen().store(slot))
+            }
+        }
+        match (self.indices, self.ids) {
+            (Indices::None, _) => {}
+            (Indices::I32(into), _) => {
+                runs.copy(rows, into, |row, slot| slot.store(row as i32, Relaxed))
+            }
+            (Indices::I64(into), Ids::Rows) => {
+                runs.copy(rows, into, |row, slot| slot.store(row.into(), Relaxed))
+            }
+            (Indices::I64(into), _) => runs.copy(rows, into, |row, slot| {
+                slot.store(self.index_of(row), Relaxed)
+            }),
+        }
+    }
+
     /// [`Self::write`] for the Euclidean keys of a call's only query. It has far less to decide.
     #[inline(always)]
     pub(crate) fn write_first(&self, keys: &[T], rows: &[u32]) {
@@ -305,11 +366,12 @@ impl<'a, T: Real> Outputs<'a, T> {
             }
     }
 
-    /// Prefetches the start of a run of slots.
+    /// Prefetches the start of a run of slots, and its end.
     #[inline(always)]
     pub(crate) fn prefetch_run(&self, slots: Range<usize>) {
         const SLOTS_IN_A_LINE: usize = 8;
         const LINES: usize = 32;
+        self.prefetch([slots.end.wrapping_sub(1)]);
         self.prefetch(slots.step_by(SLOTS_IN_A_LINE).take(LINES));
     }
 
@@ -334,11 +396,36 @@ impl<'a, T: Real> Outputs<'a, T> {
     }
 }
 
+/// Where the lists in some of `width` lanes go.
+struct Runs<F> {
+    width: usize,
+    lanes: u32,
+    slots: F,
+}
+
+impl<F: Fn(usize) -> Range<usize>> Runs<F> {
+    #[inline(always)]
+    fn copy<V: Copy, A>(&self, values: &[V], into: &[A], store: impl Fn(V, &A)) {
+        for lane in set_bits(self.lanes) {
+            let places = values.chunks_exact(self.width);
+            for (slot, place) in into[(self.slots)(lane)].iter().zip(places) {
+                store(place[lane % self.width], slot);
+            }
+        }
+    }
+}
+
+/// Whether a distance is just the root of its key.
+#[inline(always)]
+fn takes_roots(ruler: Ruler) -> bool {
+    ruler.formula == Formula::Euclidean && !ruler.frame.is_scaled()
+}
+
 /// Stores the distances of some keys, as floats of type `V`.
 #[inline(always)]
 fn store_distances<T: Real, V: Real>(slots: &[V::Slot], ruler: Ruler, keys: &[T]) {
     let rounded = |value: T| V::narrow(value.widen());
-    if ruler.formula == Formula::Euclidean && !ruler.frame.is_scaled() && keys.len() >= RUN {
+    if takes_roots(ruler) && keys.len() >= RUN {
         in_runs(
             slots,
             keys,

@@ -116,17 +116,22 @@ fn an_infinite_radius_with_an_empty_list_takes_no_padding() {
 /// Rows of 30 bits leave no room in a tag for the candidates' numbers.
 #[test]
 fn rows_that_do_not_fit_a_tag_are_listed_in_order() {
+    check_lists_by_row(0.1, |row| row / 2 * 1_000_000 + row % 2);
+    // Hundreds of rows share their leading bits.
+    check_lists_by_row(0.25, |row| row + (i64::from(row % 50 == 0) << 30));
+}
+
+fn check_lists_by_row(radius: f64, spread: fn(i64) -> i64) {
     let mut random = Random(6);
     let question = Question::<f32>::new(random.table(2000, 2), random.table(400, 2));
-    let spread = |row: i64| row / 2 * 1_000_000 + row % 2;
-    let expected = oracle::within(&question, |_| 0.1);
+    let expected = oracle::within(&question, |_| radius);
     for options in with_packets() {
         let mut index = question.index(&options);
         for row in index.tree.rows.iter_mut().filter(|row| **row < 2000) {
             *row = spread(i64::from(*row)) as u32;
         }
         let found = index
-            .within(question.asking().matrix(), 0.1)
+            .within(question.asking().matrix(), radius)
             .by_row(true)
             .run()
             .unwrap();
@@ -135,6 +140,24 @@ fn rows_that_do_not_fit_a_tag_are_listed_in_order() {
             rows.sort_unstable();
             assert_eq!(found.neighbors(query).0, rows);
         }
+    }
+}
+
+/// Runs of ties that insertion sorts, that go beyond the selected tags, and that are too long for it.
+#[test]
+fn copies_of_points_are_in_the_order_of_their_rows() {
+    fn check<T: Scalar>(rows: usize) {
+        let mut random = Random(11);
+        let mut sites = |rows| Table::from_fn(rows, 2, |_, _| random.below(10) as f64);
+        let question = Question::<T>::new(sites(rows), sites(500));
+        for k in [3, 10, 100] {
+            question.assert_exact_with(&NearestOptions::new(k), &with_packets());
+        }
+        check_lists_within(&question, vec![1.0; 500], &mut random, &with_packets());
+    }
+    for rows in [300, 3000] {
+        check::<f32>(rows);
+        check::<f64>(rows);
     }
 }
 

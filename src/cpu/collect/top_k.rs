@@ -4,11 +4,14 @@ use fearless_simd::prelude::*;
 
 use super::reservoir::{self, Reservoir};
 use super::sorted_list::{self, EMPTY};
-use crate::query::{Batch, Collect, Collector, HitQueue, NearestWriter, QueryRef, Requirements};
+use crate::query::{
+    Batch, Collect, Collector, HitQueue, LaneLists, LaneQueries, NearestWriter, QueryRef,
+    Requirements,
+};
 use crate::support::error::Result;
 use crate::support::float::Real;
 use crate::support::memory::Array;
-use crate::support::simd::{Token, dispatch, vectorized};
+use crate::support::simd::{MAX_LANES, Token, dispatch, vectorized};
 use crate::tree::LEAF;
 
 /// An insertion shifts the whole list, so beyond this k a reservoir is faster.
@@ -92,13 +95,12 @@ impl<T: Real> Collector<T> for TopKCollector<'_, T> {
     fn finish(&mut self, tile: &[QueryRef], thresholds: &[T::Candidate]) {
         let (writer, batch) = (self.writer, self.batch);
         dispatch!(self.token, simd => {
-            for (position, (query, &threshold)) in tile.iter().zip(thresholds).enumerate() {
+            for (position, query) in tile.iter().enumerate() {
                 if let Some(later) = tile.get(position + PREFETCH_AHEAD) {
                     writer.prefetch(batch, later.query());
                 }
-                let nearest = ([T::key(threshold)], [T::row(threshold)]);
                 let (keys, rows) = match &mut self.storage {
-                    Storage::Threshold => (&nearest.0[..], &nearest.1[..]),
+                    Storage::Threshold => return write_nearest(writer, batch, tile, thresholds),
                     Storage::Lists(lists) => lists.sorted(position),
                     Storage::Reservoirs(reservoirs) => {
                         // The row arrives during the sort.
@@ -109,6 +111,41 @@ impl<T: Real> Collector<T> for TopKCollector<'_, T> {
                 writer.write(batch, query.query(), keys, rows);
             }
         });
+    }
+}
+
+/// Writes the one neighbour of each query, many at a time, so that they share the writer's decisions.
+#[inline(always)]
+fn write_nearest<T: Real>(
+    writer: &NearestWriter<T>,
+    batch: &Batch<T>,
+    tile: &[QueryRef],
+    nearest: &[T::Candidate],
+) {
+    let (mut keys, mut rows) = ([T::ZERO; MAX_LANES], [0; MAX_LANES]);
+    let mut queries = LaneQueries::NONE;
+    let mut scratch = Default::default();
+    for (first, nearest) in (0..)
+        .step_by(MAX_LANES)
+        .zip(nearest[..tile.len()].chunks(MAX_LANES))
+    {
+        let later = tile.iter().skip(first + 2 * MAX_LANES).take(MAX_LANES);
+        (writer.outputs).prefetch(later.map(|query| batch.caller_row(query.query())));
+        queries.fill(
+            batch,
+            tile[first..][..nearest.len()]
+                .iter()
+                .map(|query| query.query()),
+        );
+        for (lane, &nearest) in nearest.iter().enumerate() {
+            (keys[lane], rows[lane]) = (T::key(nearest), T::row(nearest));
+        }
+        let lists = LaneLists {
+            width: MAX_LANES,
+            keys: &mut keys,
+            rows: &rows,
+        };
+        writer.write_lanes(batch, &queries, lists, queries.lanes(), &mut scratch);
     }
 }
 

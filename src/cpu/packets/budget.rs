@@ -9,7 +9,7 @@ use crate::query::RadiusOutputs;
 use crate::support::float::Real;
 use crate::tree::LEAF;
 
-const FIRST_CREDIT: f64 = 1e5;
+const FIRST_CREDIT: f64 = 3e4;
 /// The most that is saved up.
 const MAX_CREDIT: f64 = 2e6;
 /// The share of its cost that a query earns by going to the buffered search.
@@ -18,8 +18,8 @@ const PATIENCE: f64 = 0.015;
 const A_QUERY: f64 = 460.0;
 const A_ROUND: f64 = 1100.0;
 /// A step of sorting near ties again.
-const A_TIE_STEP: f64 = 8.0;
-const A_COPIED_LEAF: f64 = 100.0;
+const A_TIE_STEP: f64 = 40.0;
+const A_POOLED_LEAF: f64 = 60.0;
 /// What the buffered search spends on a query without neighbours, in f32 and three columns.
 const A_BUFFERED_QUERY: f64 = 690.0;
 
@@ -32,7 +32,7 @@ pub(super) struct Effort {
     pub neighbors: usize,
     pub rounds: usize,
     pub boxes_tested: usize,
-    pub leaves_copied: usize,
+    pub leaves_added: usize,
     pub leaves_scanned: usize,
     /// Each is measured against a whole packet.
     pub candidates: usize,
@@ -98,7 +98,7 @@ impl Budget {
         let lanes = effort.boxes_tested + effort.leaves_scanned * LEAF;
         let spent = effort.queries as f64 * A_QUERY
             + effort.rounds as f64 * A_ROUND
-            + effort.leaves_copied as f64 * A_COPIED_LEAF
+            + effort.leaves_added as f64 * A_POOLED_LEAF
             + effort.tie_steps as f64 * A_TIE_STEP
             + lanes as f64 * self.a_lane
             + effort.candidates as f64 * self.a_candidate;

@@ -11,22 +11,21 @@
 
 use std::ops::Range;
 
-use fearless_simd::Simd;
+use fearless_simd::prelude::*;
 
 use super::budget::Budget;
 use super::goal::Goal;
 use super::groups::Grouping;
-use super::lanes::{MAX_COLUMNS, Point, lanes_of, with_lanes};
+use super::lanes::{MAX_COLUMNS, lanes_of, with_lanes};
 use super::nearest::NearestSearch;
 use super::packet::Packet;
 use super::pool::Pool;
 use super::radius::RadiusSearch;
-use super::region::Region;
-use super::split::{MAX_GROUP, split};
+use super::split::{MAX_GROUP, encode, number_of, split};
 use crate::query::{Batch, QueryRef};
 use crate::support::error::Result;
 use crate::support::float::Real;
-use crate::support::simd::{MAX_LANES, prefetch, set_bits};
+use crate::support::simd::{extent, prefetch};
 use crate::support::stats::Counter;
 use crate::tree::LEAF;
 
@@ -45,9 +44,10 @@ pub(in crate::cpu) struct Packets<'a, T: Real> {
     ordered: Vec<QueryRef>,
     is_left: Vec<bool>,
     groups: Vec<Range<usize>>,
-    /// The queries of a group, and where they lie from its first.
-    points: Box<[Point<T>; MAX_GROUP]>,
-    offsets: Box<[Point<f32>; MAX_GROUP]>,
+    /// The queries of a group: their coordinates, their codes in order, and their packets.
+    columns: Box<[[T; MAX_GROUP]; MAX_COLUMNS]>,
+    codes: Box<[u32; MAX_GROUP]>,
+    packets: Vec<Packet<T>>,
 }
 
 impl<'a, T: Real> Packets<'a, T> {
@@ -70,8 +70,9 @@ impl<'a, T: Real> Packets<'a, T> {
             ordered: vec![],
             is_left: vec![],
             groups: vec![],
-            points: Box::new([[T::ZERO; MAX_COLUMNS]; MAX_GROUP]),
-            offsets: Box::new([[0.0; MAX_COLUMNS]; MAX_GROUP]),
+            columns: Box::new([[T::ZERO; MAX_GROUP]; MAX_COLUMNS]),
+            codes: Box::new([0; MAX_GROUP]),
+            packets: vec![],
         })
     }
 
@@ -111,52 +112,28 @@ impl<'a, T: Real> Packets<'a, T> {
 
     #[inline(always)]
     fn answer_group<S: Simd>(&mut self, simd: S, group: Range<usize>) {
-        let (batch, lanes) = (self.batch, self.grouping.lanes);
-        let empty = Region::empty(batch.context.metric, batch.queries.columns);
-        let region = match batch.queries.columns {
-            2 => self.gather::<2>(group.clone(), empty),
-            3 => self.gather::<3>(group.clone(), empty),
-            _ => self.gather::<MAX_COLUMNS>(group.clone(), empty),
-        };
-        self.pool.begin(region);
-        let mut order: [u8; MAX_GROUP] = std::array::from_fn(|number| number as u8);
-        // The tree's own points are already split down to leaves.
-        let part = match batch.is_own && group.len().is_multiple_of(LEAF) {
-            true => LEAF,
-            false => group.len(),
-        };
-        for numbers in order[..group.len()].chunks_mut(part) {
-            split(simd, &self.offsets, numbers);
+        let lanes = S::u32s::LEN;
+        match self.batch.queries.columns {
+            2 => self.arrange::<S, 2>(simd, group.clone()),
+            3 => self.arrange::<S, 3>(simd, group.clone()),
+            _ => self.arrange::<S, MAX_COLUMNS>(simd, group.clone()),
         }
-
-        let mut packet = Packet::new(empty);
-        // Where each lane's query is in the tile.
-        let mut members = [0; MAX_LANES];
-        let mut next = group.end;
-        for numbers in order[..group.len()].chunks(lanes) {
-            self.prefetch(next, lanes);
-            next += lanes;
-            let queries = &self.ordered[group.clone()];
-            packet.clear();
-            for number in numbers.iter().map(|&number| usize::from(number)) {
-                let query = queries[number].query();
-                let limit = batch.limit(query);
-                if !matches!(&self.search, Search::Radius(search) if !search.takes(query, limit)) {
-                    members[packet.len] = group.start + number;
-                    packet.push(query, &self.points[number], limit);
-                }
-            }
-            let home = queries[usize::from(numbers[0])].home();
+        for number in 0..group.len().div_ceil(lanes) {
+            self.prefetch(group.end + number * lanes, lanes);
+            let packet = &self.packets[number];
+            let codes = &self.codes[number * lanes..][..lanes];
+            let member = |lane: usize| group.start + number_of(codes[lane]);
+            let home = self.ordered[member(0)].home();
             let open = match &mut self.search {
-                Search::Nearest(search) => search.search(simd, &packet, home, &mut self.pool),
-                Search::Radius(search) => search.search(simd, &packet, &mut self.pool),
+                Search::Nearest(search) => search.search(simd, packet, home, &mut self.pool),
+                Search::Radius(search) => search.search(simd, packet, &mut self.pool),
             };
-            for lane in set_bits(packet.lanes() & !open) {
-                self.is_left[members[lane]] = false;
-                self.pool.effort.answered += 1;
+            for lane in 0..packet.queries.len {
+                self.is_left[member(lane)] = open >> lane & 1 != 0;
             }
             let effort = &mut self.pool.effort;
-            effort.queries += numbers.len();
+            effort.queries += packet.queries.len;
+            effort.answered += packet.queries.len - open.count_ones() as usize;
             // A pool that fails the first packet is likely to fail the others.
             if effort.answered == 0 || self.budget.credit_after(effort) < 0.0 {
                 break;
@@ -181,27 +158,48 @@ impl<'a, T: Real> Packets<'a, T> {
         }
     }
 
-    /// Copies the queries of a group, and returns their region.
+    /// Splits a group into packets, and gives the pool its region.
     #[inline(always)]
-    fn gather<const COLUMNS: usize>(
-        &mut self,
-        group: Range<usize>,
-        mut region: Region<T>,
-    ) -> Region<T> {
-        let all = self.batch.queries.values.as_chunks::<COLUMNS>().0;
-        let queries = &self.ordered[group];
-        for (query, point) in queries.iter().zip(&mut *self.points) {
-            point[..COLUMNS].copy_from_slice(&all[query.query()]);
-        }
-        // A loop of its own, since a vector that is loaded just after its parts were stored stalls.
-        let origin = self.points[0];
-        for (point, offset) in self.points[..queries.len()].iter().zip(&mut *self.offsets) {
-            region.include(point);
-            for column in 0..MAX_COLUMNS {
-                offset[column] = (point[column] - origin[column]).widen() as f32;
+    fn arrange<S: Simd, const COLUMNS: usize>(&mut self, simd: S, group: Range<usize>) {
+        let (batch, lanes) = (self.batch, S::u32s::LEN);
+        let (queries, columns) = (&self.ordered[group], &mut *self.columns);
+        let all = batch.queries.values.as_chunks::<COLUMNS>().0;
+        let padded = queries.len().next_multiple_of(lanes).min(MAX_GROUP);
+        for number in 0..padded {
+            let point = &all[queries[number.min(queries.len() - 1)].query()];
+            for (column, &x) in columns.iter_mut().zip(point) {
+                column[number] = x;
             }
         }
-        region
+        let mut region = self.pool.group;
+        for (column, values) in columns[..COLUMNS].iter().enumerate() {
+            (region.low[column], region.high[column]) = extent(simd, &values[..padded]);
+        }
+        self.pool.begin(region);
+
+        let codes = &mut self.codes[..padded];
+        encode::<T, COLUMNS>(columns, &region, queries.len(), codes);
+        // The tree's own points are already split down to leaves.
+        let part = match batch.is_own && queries.len().is_multiple_of(LEAF) {
+            true => LEAF,
+            false => padded,
+        };
+        if part > lanes {
+            (codes.chunks_mut(part)).for_each(|codes| split(simd, COLUMNS, codes));
+        }
+        if self.packets.len() < padded / lanes {
+            self.packets.resize(padded / lanes, Packet::EMPTY);
+        }
+        for (packet, codes) in (self.packets.iter_mut()).zip(codes[..queries.len()].chunks(lanes)) {
+            for (lane, &code) in codes.iter().enumerate() {
+                let number = number_of(code);
+                for (into, from) in packet.columns.iter_mut().zip(&columns[..COLUMNS]) {
+                    into[lane] = from[number];
+                }
+            }
+            let numbers = codes.iter().map(|&code| queries[number_of(code)].query());
+            packet.queries.fill(batch, numbers);
+        }
     }
 
     /// Books the work of a group.

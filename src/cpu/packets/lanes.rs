@@ -41,7 +41,7 @@ macro_rules! with_lanes {
 /// Calls a function whose last two generic arguments are a region's columns, and whether it wraps.
 macro_rules! with_shape {
     ($region:expr, $object:ident.$function:ident$(::<$simd:ty>)?($($argument:expr),*)) => {
-        match ($region.columns, $region.wraps()) {
+        match ($region.columns, $region.wraps) {
             (2, false) => $object.$function::<$($simd,)? 2, false>($($argument),*),
             (2, true) => $object.$function::<$($simd,)? 2, true>($($argument),*),
             (3, false) => $object.$function::<$($simd,)? 3, false>($($argument),*),

@@ -23,7 +23,7 @@ use super::ranking::Ranking;
 use super::region::Region;
 use crate::query::{Batch, NearestWriter};
 use crate::support::float::{FloatExt, Real};
-use crate::support::simd::{BLOCK, select_lanes, selected, set_bits, vectorized};
+use crate::support::simd::{BLOCK, at_most, select_lanes, selected, vectorized};
 use crate::tree::{LEAF, TreeView, WIDTH};
 
 const MAX_ROUNDS: usize = 5;
@@ -31,12 +31,16 @@ const MAX_ROUNDS: usize = 5;
 const POOL_SLACK: f64 = 1.4;
 /// The factors on the reach after a round with too few candidates, and with too many.
 const GROWTH: f64 = 3.0;
-const SHRINKAGE: f64 = 0.15;
+const SHRINKAGE: f64 = 0.3;
+/// Makes up for the bits that a tag lacks.
+const MARGIN: f64 = 1.002;
 
 pub(super) struct NearestSearch<'a, T: Real> {
     batch: &'a Batch<'a, T>,
     writer: &'a NearestWriter<'a, T>,
     ranking: Ranking<T>,
+    /// Room for one lane's keys and rows.
+    list: (Vec<T>, Vec<u32>),
     /// The running mean of the k-th keys, unless the last packet says nothing of the next.
     mean: Option<T>,
     /// The first reach, in means.
@@ -51,6 +55,7 @@ impl<'a, T: Real> NearestSearch<'a, T> {
             batch,
             writer,
             ranking: Ranking::new(),
+            list: Default::default(),
             mean: None,
             slack: T::narrow(volume.powf(2.0 / batch.queries.columns as f64)),
         }
@@ -72,56 +77,62 @@ impl<'a, T: Real> NearestSearch<'a, T> {
     ) -> u32 {
         vectorized!(simd, {
             let (batch, k) = (self.batch, self.writer.k);
-            for lane in 0..packet.len {
-                self.writer.prefetch(batch, packet.query(lane));
-                if k > 12 {
-                    self.writer.prefetch_all(batch, packet.query(lane));
-                }
-            }
+            let queries = &packet.queries;
+            self.writer.prefetch_lanes(queries);
             let mean = (self.mean).unwrap_or_else(|| typical_key(batch.context.tree, home, k));
             let most = MAX_CANDIDATES.min(512 + 24 * k);
-            let mut open = packet.lanes();
-            let mut reach = mean * self.slack;
+            let mut open = queries.lanes();
+            let mut reach = (mean * self.slack).max(T::SMALLEST_NORMAL);
             let mut sum = T::ZERO;
             for _ in 0..MAX_ROUNDS {
-                reach = reach.min(packet.greatest_limit(open));
+                reach = reach.min(packet.greatest_limit(simd, open));
                 let generous = reach * T::narrow(POOL_SLACK);
                 if generous >= T::LARGEST {
                     break;
                 }
-                let region = packet.region(open, reach);
-                if pool.list(simd, &region, reach, generous, most).is_none() {
+                let region = packet.region(simd, open, &pool.group, reach);
+                let Some(listed) = pool.list(simd, &region, reach, generous, most) else {
                     reach *= T::narrow(SHRINKAGE);
                     continue;
-                }
-                let candidates = pool.candidates(selected(k + 1), BLOCK);
-                let tie_steps = self.rank(simd, packet, open, &region, reach, candidates);
-                pool.effort.tie_steps += tie_steps;
+                };
+                let candidates = pool.candidates(BLOCK);
+                let places = selected(k + 1);
+                let scale = scale_for(reach);
+                (self.ranking).begin(simd, listed.max(places).next_multiple_of(BLOCK), places);
+                with_shape!(
+                    region,
+                    self.measure::<S>(simd, packet, &region, scale, candidates)
+                );
+                let ranking = &mut self.ranking;
+                ranking.pad(simd, listed, u32::MAX);
+                select_lanes(simd, &ranking.tags, &mut ranking.sorted);
 
-                let mut needed = T::ZERO;
-                let mut full = 0;
-                for lane in set_bits(open) {
-                    let (keys, rows) = self.ranking.list(lane, k);
-                    let last = keys[k - 1].min(packet.limits[lane]);
-                    if last <= reach {
-                        self.writer.write(batch, packet.query(lane), keys, rows);
-                        open ^= 1 << lane;
-                        sum += last;
-                        full += usize::from(keys[k - 1] <= reach);
-                    } else {
-                        needed = needed.max(last);
-                    }
+                // No lane's k-th key is above this.
+                let bounds = ranking.tags_at(simd, k - 1) | ranking.numbers;
+                let reached = ((reach * scale).widen() as f32).to_bits();
+                let full = bounds.simd_lt(reached).to_bitmask() as u32 & open;
+                let closing = full | at_most(simd, &queries.limits, reach) & open;
+                if closing != 0 {
+                    self.settle(simd, closing, reached);
+                    pool.effort.tie_steps += self.ranking.steps;
+                    let lasts =
+                        only_tags(simd, closing, bounds.min(reached) & !self.ranking.numbers);
+                    sum += T::narrow(S::f32s::from_bits(lasts).reduce_sum().into()) / scale;
+                    let lists = self.ranking.lists(simd, k);
+                    (self.writer).write_lanes(batch, queries, lists, closing, &mut self.list);
+                    pool.effort.neighbors += full.count_ones() as usize * k;
+                    open ^= closing;
                 }
-                pool.effort.neighbors += full * k;
                 if open == 0 {
-                    let own = sum / T::from_count(packet.len);
+                    let own = sum / T::from_count(queries.len);
                     let weight = T::narrow(if k < 4 { 0.25 } else { 0.5 });
                     self.mean = Some(mean + (own - mean) * weight).filter(|&mean| mean > T::ZERO);
                     return 0;
                 }
-                // Near ties beyond the reach were not settled, so a k-th key may be a little low.
+                let needed = f32::from_bits(only_tags(simd, open, bounds).reduce_max());
+                let needed = T::narrow(f64::from(needed) * MARGIN) / scale;
                 reach = match needed < T::INF {
-                    true => (needed * T::narrow(1.002)).min(reach * T::narrow(GROWTH * GROWTH)),
+                    true => needed.min(reach * T::narrow(GROWTH * GROWTH)),
                     false => reach * T::narrow(GROWTH),
                 };
             }
@@ -130,34 +141,17 @@ impl<'a, T: Real> NearestSearch<'a, T> {
         })
     }
 
-    /// Gives each open lane a list of k candidates, which is right up to `reach`. Returns the steps
-    /// that near ties took.
+    /// Gives some lanes their lists, which are right as far as the tag `reached`.
     #[inline(always)]
-    fn rank<S: Simd>(
-        &mut self,
-        simd: S,
-        packet: &Packet<T>,
-        open: u32,
-        region: &Region<T>,
-        reach: T,
-        candidates: Candidates<T>,
-    ) -> usize {
-        let (k, scale) = (self.writer.k, scale_for(reach));
-        (self.ranking).begin(candidates.positions.len(), selected(k + 1), S::u32s::LEN);
-        with_shape!(
-            region,
-            self.measure::<S>(simd, packet, region, scale, candidates)
-        );
-        let ranking = &mut self.ranking;
-        select_lanes(simd, &ranking.tags, &mut ranking.sorted);
-        ranking.unpack(simd, candidates, set_bits(open), |_| k);
-        let highest = ((reach * scale).widen() as f32).to_bits() | ranking.numbers;
-        let mut steps = 0;
-        for lane in set_bits(ranking.near_ties(simd, k + 1, highest) & open) {
-            ranking.settle(lane, k, false);
-            steps += 2 * k + ranking.admit_ties(candidates, lane, k);
+    fn settle<S: Simd>(&mut self, simd: S, lanes: u32, reached: u32) {
+        let (ranking, k) = (&mut self.ranking, self.writer.k);
+        let tied = ranking.near_ties(simd, k + 1, reached | ranking.numbers) & lanes;
+        let places = if tied == 0 { k } else { selected(k + 1) };
+        ranking.unpack(simd, places);
+        if tied != 0 {
+            ranking.settle(simd, tied, places, false);
+            ranking.admit_ties(simd, tied, k);
         }
-        steps
     }
 
     #[inline(never)]
@@ -177,7 +171,13 @@ impl<'a, T: Real> NearestSearch<'a, T> {
             let key_blocks = ranking.keys.chunks_exact_mut(BLOCK * lanes);
             let blocks = key_blocks.zip(ranking.tags.chunks_exact_mut(BLOCK * lanes));
             let positions = candidates.positions.as_chunks::<BLOCK>().0;
-            for (positions, (key_block, tag_block)) in positions.iter().zip(blocks) {
+            let positions = positions
+                .iter()
+                .zip(ranking.rows.as_chunks_mut::<BLOCK>().0);
+            for ((positions, rows), (key_block, tag_block)) in positions.zip(blocks) {
+                for place in 0..BLOCK {
+                    rows[place] = candidates.rows[positions[place] as usize];
+                }
                 for (place, &position) in positions.iter().enumerate() {
                     let keys = kernel.keys(position);
                     let tags = rounded::<S, T>(simd, keys, scale) & leading | number;
@@ -188,6 +188,12 @@ impl<'a, T: Real> NearestSearch<'a, T> {
             }
         })
     }
+}
+
+/// The tags of some lanes, and zero in the others.
+#[inline(always)]
+fn only_tags<S: Simd>(simd: S, lanes: u32, tags: S::u32s) -> S::u32s {
+    S::mask32s::from_bitmask(simd, lanes.into()).select(tags, S::u32s::splat(simd, 0))
 }
 
 /// About the k-th key of a query in a leaf, if the points around are as dense as the leaf's.

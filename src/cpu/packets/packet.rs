@@ -16,8 +16,10 @@ use fearless_simd::prelude::*;
 use super::lanes::{MAX_COLUMNS, Point};
 use super::pool::Candidates;
 use super::region::Region;
+use crate::query::LaneQueries;
 use crate::support::float::{FloatExt, Real};
-use crate::support::simd::{MAX_LANES, set_bits};
+use crate::support::simd::MAX_LANES;
+use crate::tree::LEAF;
 
 /// The keys of a packet's queries. In f32 only the first vector counts.
 pub(super) type Keys<S, T> = [<T as Real>::Vector<S>; 2];
@@ -27,71 +29,36 @@ pub(super) const fn parts<T>() -> usize {
     size_of::<T>() / size_of::<f32>()
 }
 
+#[derive(Clone)]
+#[repr(C, align(64))]
 pub(super) struct Packet<T> {
-    pub len: usize,
-    /// Each lane's query in the batch.
-    queries: [u32; MAX_LANES],
-    pub limits: [T; MAX_LANES],
-    points: [Point<T>; MAX_LANES],
-    columns: [[T; MAX_LANES]; MAX_COLUMNS],
-    empty: Region<T>,
+    pub columns: [[T; MAX_LANES]; MAX_COLUMNS],
+    pub queries: LaneQueries<T>,
 }
 
 impl<T: Real> Packet<T> {
-    pub fn new(empty: Region<T>) -> Self {
-        Self {
-            len: 0,
-            queries: [0; MAX_LANES],
-            limits: [T::ZERO; MAX_LANES],
-            points: [[T::ZERO; MAX_COLUMNS]; MAX_LANES],
-            columns: [[T::ZERO; MAX_LANES]; MAX_COLUMNS],
-            empty,
+    pub const EMPTY: Self = Self {
+        columns: [[T::ZERO; MAX_LANES]; MAX_COLUMNS],
+        queries: LaneQueries::NONE,
+    };
+
+    #[inline(always)]
+    pub fn greatest_limit<S: Simd>(&self, simd: S, lanes: u32) -> T {
+        let [first, last] = only(simd, lanes, &self.queries.limits, -T::INF);
+        first.max(last).reduce_max()
+    }
+
+    /// The region of some lanes within that of their `group`, for keys up to `reach`.
+    #[inline(always)]
+    pub fn region<S: Simd>(&self, simd: S, lanes: u32, group: &Region<T>, reach: T) -> Region<T> {
+        let mut region = *group;
+        for (column, values) in self.columns.iter().enumerate().take(group.columns) {
+            let [first, last] = only(simd, lanes, values, T::INF);
+            region.low[column] = first.min(last).reduce_min();
+            let [first, last] = only(simd, lanes, values, -T::INF);
+            region.high[column] = first.max(last).reduce_max();
         }
-    }
-
-    #[inline(always)]
-    pub fn clear(&mut self) {
-        self.len = 0;
-        // No key is within the limit of an unused lane.
-        self.limits = [T::narrow(-1.0); MAX_LANES];
-    }
-
-    #[inline(always)]
-    pub fn push(&mut self, query: usize, point: &Point<T>, limit: T) {
-        let lane = self.len;
-        self.len += 1;
-        self.queries[lane] = query as u32;
-        self.limits[lane] = limit;
-        self.points[lane] = *point;
-        for (column, &x) in self.columns.iter_mut().zip(point) {
-            column[lane] = x;
-        }
-    }
-
-    /// A bit for each lane that has a query.
-    #[inline(always)]
-    pub fn lanes(&self) -> u32 {
-        (1 << self.len) - 1
-    }
-
-    #[inline(always)]
-    pub fn query(&self, lane: usize) -> usize {
-        self.queries[lane] as usize
-    }
-
-    #[inline(always)]
-    pub fn greatest_limit(&self, lanes: u32) -> T {
-        set_bits(lanes).fold(-T::INF, |limit, lane| limit.max(self.limits[lane]))
-    }
-
-    /// The region of some lanes, for keys up to `reach`.
-    #[inline(always)]
-    pub fn region(&self, lanes: u32, reach: T) -> Region<T> {
-        let mut region = self.empty;
-        for lane in set_bits(lanes) {
-            region.include(&self.points[lane]);
-        }
-        if region.wraps() {
+        if region.wraps {
             region.open_beyond(reach);
         }
         region
@@ -108,10 +75,15 @@ impl<T: Real> Packet<T> {
         for (queries, column) in queries.iter_mut().zip(&self.columns) {
             *queries = in_lanes(simd, column);
         }
+        let mut points = [candidates.coordinates; COLUMNS];
+        let len = candidates.coordinates.len() - (COLUMNS - 1) * LEAF;
+        for (column, points) in points.iter_mut().enumerate() {
+            *points = &points[column * LEAF..][..len];
+        }
         Kernel {
             simd,
             queries,
-            points: candidates.columns(),
+            points,
             sides: region.sides,
         }
     }
@@ -129,8 +101,10 @@ impl<S: Simd, T: Real, const COLUMNS: usize, const WRAPS: bool> Kernel<'_, S, T,
     #[inline(always)]
     pub fn keys(&self, position: u32) -> Keys<S, T> {
         let mut keys = [T::Vector::<S>::splat(self.simd, T::ZERO); 2];
+        let position = position as usize;
+        let start = position + position / LEAF * LEAF * (COLUMNS - 1);
         for column in 0..COLUMNS {
-            let x = self.points[column][position as usize];
+            let x = self.points[column][start];
             for (key, &queries) in keys.iter_mut().zip(&self.queries[column]) {
                 let mut difference = queries - x;
                 if WRAPS && self.sides[column] > T::ZERO {
@@ -146,13 +120,30 @@ impl<S: Simd, T: Real, const COLUMNS: usize, const WRAPS: bool> Kernel<'_, S, T,
 
 /// A value for each query, laid out like its key.
 #[inline(always)]
-pub(super) fn in_lanes<S: Simd, T: Real>(simd: S, values: &[T; MAX_LANES]) -> Keys<S, T> {
+pub(super) fn in_lanes<S: Simd, T: Real>(simd: S, values: &[T]) -> Keys<S, T> {
     let lanes = T::Vector::<S>::LEN;
     let last = (parts::<T>() - 1) * lanes;
     [
         T::Vector::<S>::from_slice(simd, &values[..lanes]),
         T::Vector::<S>::from_slice(simd, &values[last..last + lanes]),
     ]
+}
+
+/// [`in_lanes`] for some `lanes`, with another value in the rest.
+#[inline(always)]
+pub(super) fn only<S: Simd, T: Real>(
+    simd: S,
+    lanes: u32,
+    values: &[T; MAX_LANES],
+    rest: T,
+) -> Keys<S, T> {
+    let mut vectors = in_lanes(simd, values);
+    for (part, vector) in vectors.iter_mut().enumerate() {
+        let bits = lanes >> (part % parts::<T>() * T::Vector::<S>::LEN);
+        let is_kept = <T::Vector<S> as SimdBase<S>>::Mask::from_bitmask(simd, bits.into());
+        *vector = is_kept.select(*vector, T::Vector::<S>::splat(simd, rest));
+    }
+    vectors
 }
 
 /// Stores the key of each query.

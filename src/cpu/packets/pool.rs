@@ -1,14 +1,15 @@
 //! The leaves near a group of queries, from which each of its packets lists its candidates.
 //!
 //! ```text
-//! widen(reach):  for each tree, a level at a time: keep the nodes within reach of the group's box
-//!                copy the leaves that are new, with their boxes
-//! list(packet):  for each copied leaf whose box is within reach of the packet's:
+//! cover(reach):  for each tree, a level at a time: keep the nodes within reach of the group's box
+//!                add the leaves that are new, with their boxes
+//! list(packet):  for each of those leaves whose box is within reach of the packet's:
 //!                    append the positions of its points that are
 //! ```
 //!
 //! 1. One traversal serves all packets of a group.
-//! 2. The copy is where several trees, masks and frames end: a packet sees only plain leaves.
+//! 2. A packet sees only the plain leaves of one array. With several trees, a mask or a frame, the
+//!    pool copies them there.
 //! 3. Boxes and points are in the lanes, and those that pass are packed without a branch.
 
 use fearless_simd::prelude::*;
@@ -18,9 +19,9 @@ use super::lanes::{with_lanes, with_shape};
 use super::region::Region;
 use super::scratch::Scratch;
 use crate::query::Context;
-use crate::support::float::{FloatExt, NO_ROW, Real};
-use crate::support::simd::{MAX_LANES, at_most, pack, set_bits, vectorized};
-use crate::tree::{Converted, LEAF, TreeView, WIDTH};
+use crate::support::float::{FloatExt, Real};
+use crate::support::simd::{MAX_LANES, at_most, pack, prefetch_start, set_bits, vectorized};
+use crate::tree::{Converted, LEAF, Part, TreeView, WIDTH};
 
 /// A group that needs more leaves is left to the buffered search.
 const MAX_LEAVES: usize = 512;
@@ -28,22 +29,20 @@ const MAX_LEAVES: usize = 512;
 pub(super) const MAX_CANDIDATES: usize = 4096 - MAX_LANES;
 /// The boxes that are tested at once.
 const RUN: usize = 32;
-/// The position of a point at infinity, which pads the candidates.
-const NOWHERE: u32 = 0;
 
 pub(super) struct Pool<'a, T: Real> {
     context: &'a Context<'a, T>,
-    group: Region<T>,
+    pub group: Region<T>,
     /// Every leaf within this key of the group is here.
     reach: T,
     /// The least reach for which there was no room.
     refused: T,
-    /// The leaves that it holds, and may hold. The first is padding.
+    /// The number of leaves that it holds, and where they are in `stored` or else in the copies.
     len: usize,
-    capacity: usize,
-    /// Each column has `capacity` leaves.
-    coordinates: Scratch<T>,
-    rows: Scratch<u32>,
+    leaves: Scratch<u32>,
+    stored: Option<&'a [T]>,
+    copied_coordinates: Scratch<T>,
+    copied_rows: Scratch<u32>,
     /// For each run of leaves and each column, the low and the high sides.
     boxes: Scratch<T>,
     converted_boxes: Converted<T>,
@@ -59,54 +58,36 @@ pub(super) struct Pool<'a, T: Real> {
 /// The points that a packet measures.
 #[derive(Clone, Copy)]
 pub(super) struct Candidates<'a, T> {
-    /// Positions in the other arrays.
+    /// Positions in the other arrays, which are laid out like a tree's.
     pub positions: &'a [u32],
     pub rows: &'a [u32],
-    /// The columns, each as long as `rows`.
-    coordinates: &'a [T],
-}
-
-impl<'a, T> Candidates<'a, T> {
-    #[inline(always)]
-    pub fn row(&self, number: usize) -> u32 {
-        self.rows[self.positions[number] as usize]
-    }
-
-    #[inline(always)]
-    pub fn columns<const COLUMNS: usize>(&self) -> [&'a [T]; COLUMNS] {
-        let mut columns = [self.coordinates; COLUMNS];
-        for (number, column) in columns.iter_mut().enumerate() {
-            *column = &column[number * self.rows.len()..][..self.rows.len()];
-        }
-        columns
-    }
+    pub coordinates: &'a [T],
 }
 
 impl<'a, T: Real> Pool<'a, T> {
     pub fn new(context: &'a Context<'a, T>) -> Self {
-        let columns = context.tree.columns;
-        let leaves: usize = context.points.trees.iter().map(TreeView::leaves).sum();
-        // An odd number spreads the columns over the cache's sets.
-        let capacity = (leaves.min(MAX_LEAVES) + 1) | 1;
-        let mut coordinates = Scratch::zeroed(columns * capacity * LEAF);
-        coordinates[..LEAF].fill(T::INF);
-        let mut rows = Scratch::zeroed(capacity * LEAF);
-        rows[..LEAF].fill(NO_ROW);
+        let (columns, points) = (context.tree.columns, context.points);
+        let leaves: usize = points.trees.iter().map(TreeView::leaves).sum();
+        let capacity = leaves.clamp(1, MAX_LEAVES).next_multiple_of(RUN);
+        let is_plain = points.trees.len() == 1 && points.filter.mask.is_none();
+        let stored = context.tree.stored(Part::Coordinates).filter(|_| is_plain);
+        let copied = if stored.is_some() { 0 } else { capacity * LEAF };
         Self {
             context,
             group: Region::empty(context.metric, columns),
             reach: -T::INF,
             refused: T::INF,
-            len: 1,
-            capacity,
-            coordinates,
-            rows,
-            boxes: Scratch::zeroed(capacity.div_ceil(RUN) * columns * 2 * RUN),
+            len: 0,
+            leaves: Scratch::zeroed(capacity),
+            stored,
+            copied_coordinates: Scratch::zeroed(copied * columns),
+            copied_rows: Scratch::zeroed(copied),
+            boxes: Scratch::zeroed(capacity * columns * 2),
             converted_boxes: Converted::new(),
             converted_leaves: Converted::new(),
             nodes: Default::default(),
             near_leaves: Scratch::zeroed(capacity + RUN),
-            positions: Scratch::zeroed(MAX_CANDIDATES.min(capacity * LEAF) + 4 * LEAF),
+            positions: Scratch::zeroed(MAX_CANDIDATES.min(capacity * LEAF) + 2 * LEAF),
             listed: 0,
             effort: Effort::default(),
         }
@@ -117,7 +98,7 @@ impl<'a, T: Real> Pool<'a, T> {
         self.group = group;
         self.reach = -T::INF;
         self.refused = T::INF;
-        self.len = 1;
+        self.len = 0;
     }
 
     /// Makes it hold the leaves within a finite key of the group, if there is room. If it has to
@@ -130,8 +111,8 @@ impl<'a, T: Real> Pool<'a, T> {
                 false => needed,
             };
             let (context, len) = (self.context, self.len);
-            let mut copy = |tree| with_lanes!(context.token, simd => self.copy(simd, tree, reach));
-            if context.points.trees.iter().all(&mut copy) {
+            let mut add = |tree| with_lanes!(context.token, simd => self.add(simd, tree, reach));
+            if context.points.trees.iter().all(&mut add) {
                 self.reach = reach;
             } else {
                 self.refused = needed;
@@ -143,7 +124,7 @@ impl<'a, T: Real> Pool<'a, T> {
 
     /// Adds a tree's leaves that lie between the old reach and a new one, if there is room.
     #[inline(always)]
-    fn copy<S: Simd>(&mut self, simd: S, tree: &TreeView<T>, reach: T) -> bool {
+    fn add<S: Simd>(&mut self, simd: S, tree: &TreeView<T>, reach: T) -> bool {
         let columns = self.group.columns;
         let [nodes, children] = &mut self.nodes;
         nodes.clear();
@@ -163,34 +144,43 @@ impl<'a, T: Real> Pool<'a, T> {
             std::mem::swap(nodes, children);
         }
         self.effort.boxes_tested += nodes.len() * WIDTH;
-        let coordinates = self.coordinates.as_chunks_mut::<LEAF>().0;
-        let rows = self.rows.as_chunks_mut::<LEAF>().0;
         let filter = self.context.points.filter;
-        let copied_boxes = self.boxes.as_chunks_mut::<RUN>().0.as_chunks_mut::<2>().0;
+        let held_boxes = self.boxes.as_chunks_mut::<RUN>().0.as_chunks_mut::<2>().0;
+        let leaves = &mut self.leaves[..];
         for node in nodes.iter().map(|&node| node as usize) {
             let boxes = tree.boxes(simd, (0, node), columns, &mut self.converted_boxes);
             let keys = self.group.keys_to_boxes(simd, boxes);
             let new = at_most(simd, &keys, reach) & !at_most(simd, &keys, self.reach);
-            if self.len + new.count_ones() as usize > self.capacity {
+            let slots = self.len..self.len + new.count_ones() as usize;
+            if slots.end > leaves.len() {
                 return false;
             }
-            for child in set_bits(new) {
-                let (leaf, slot) = (node * WIDTH + child, self.len);
-                let points = tree.leaf(simd, leaf, columns, &mut self.converted_leaves);
-                let sides = copied_boxes[slot / RUN * columns..].iter_mut().zip(boxes);
-                for (column, ((into, from), points)) in sides.zip(points).enumerate() {
+            self.len = slots.end;
+            self.effort.leaves_added += slots.len();
+            for (slot, child) in slots.zip(set_bits(new)) {
+                let leaf = node * WIDTH + child;
+                for (into, from) in held_boxes[slot / RUN * columns..].iter_mut().zip(boxes) {
                     into[0][slot % RUN] = from[0][child];
                     into[1][slot % RUN] = from[1][child];
-                    coordinates[column * self.capacity + slot] = *points;
                 }
-                rows[slot] = tree.leaf_rows()[leaf];
+                let rows = &tree.leaf_rows()[leaf];
+                if let Some(stored) = self.stored {
+                    leaves[slot] = leaf as u32;
+                    let size = columns * LEAF;
+                    prefetch_start(&stored[leaf * size..][..size], usize::MAX);
+                    prefetch_start(rows, usize::MAX);
+                    continue;
+                }
+                leaves[slot] = slot as u32;
+                let copy =
+                    &mut self.copied_coordinates.as_chunks_mut().0[slot * columns..][..columns];
+                copy.copy_from_slice(tree.leaf(simd, leaf, columns, &mut self.converted_leaves));
+                self.copied_rows.as_chunks_mut().0[slot] = *rows;
                 if filter.mask.is_some() {
-                    for (x, &row) in coordinates[slot].iter_mut().zip(&rows[slot]) {
+                    for (x, &row) in copy[0].iter_mut().zip(rows) {
                         *x = if filter.shows(row) { *x } else { T::INF };
                     }
                 }
-                self.len += 1;
-                self.effort.leaves_copied += 1;
             }
         }
         true
@@ -211,18 +201,7 @@ impl<'a, T: Real> Pool<'a, T> {
         if reach > self.reach && !self.cover(reach, generous.max(reach)) {
             return None;
         }
-        let (near_leaves, mut near) = (&mut self.near_leaves[..], 0);
-        let boxes = self.boxes.as_chunks::<RUN>().0.as_chunks::<2>().0;
-        for run in 0..self.len.div_ceil(RUN) {
-            let keys = region.keys_to_boxes(simd, &boxes[run * region.columns..][..region.columns]);
-            let held = u32::MAX >> (RUN - RUN.min(self.len - run * RUN));
-            let is_near = at_most(simd, &keys, reach) & held & !u32::from(run == 0);
-            near += pack_numbers(simd, (run * RUN) as u32, is_near, &mut near_leaves[near..]);
-        }
-        self.effort.rounds += 1;
-        self.effort.boxes_tested += self.len;
-        self.effort.leaves_scanned += near;
-        self.listed = with_shape!(region, self.scan::<S>(simd, region, reach, near, most));
+        self.listed = with_shape!(region, self.scan::<S>(simd, region, reach, most));
         (self.listed <= most).then_some(self.listed)
     }
 
@@ -232,22 +211,28 @@ impl<'a, T: Real> Pool<'a, T> {
         simd: S,
         region: &Region<T>,
         reach: T,
-        near: usize,
         most: usize,
     ) -> usize {
         vectorized!(simd, {
-            let (region, capacity) = (*region, self.capacity);
-            let mut columns = [self.coordinates.as_chunks::<LEAF>().0; COLUMNS];
-            for (number, column) in columns.iter_mut().enumerate() {
-                *column = &column[number * capacity..][..capacity];
+            let (near_leaves, mut near) = (&mut self.near_leaves[..], 0);
+            let boxes = self.boxes.as_chunks::<RUN>().0.as_chunks::<2>().0;
+            for run in 0..self.len.div_ceil(RUN) {
+                let keys = region.keys_to_boxes(simd, &boxes[run * COLUMNS..][..COLUMNS]);
+                let held = u32::MAX >> (RUN - RUN.min(self.len - run * RUN));
+                let is_near = at_most(simd, &keys, reach) & held;
+                let leaves = &self.leaves.as_chunks().0[run];
+                near += pack::<S, S::u32s>(simd, leaves, is_near, &mut near_leaves[near..]);
             }
+            self.effort.rounds += 1;
+            self.effort.boxes_tested += self.len;
+            self.effort.leaves_scanned += near;
+
+            let region = *region;
+            let coordinates = self.stored.unwrap_or(&self.copied_coordinates);
+            let all = coordinates.as_chunks().0.as_chunks().0;
             let (positions, mut listed) = (&mut self.positions[..], 0);
-            for &leaf in &self.near_leaves[..near] {
-                let mut points = [&columns[0][0]; COLUMNS];
-                for (points, column) in points.iter_mut().zip(columns) {
-                    *points = &column[leaf as usize];
-                }
-                let keys = region.keys_to_points::<S, COLUMNS, WRAPS>(simd, points);
+            for &leaf in &near_leaves[..near] {
+                let keys = region.keys_to_points::<S, COLUMNS, WRAPS>(simd, &all[leaf as usize]);
                 let is_near = at_most(simd, &keys, reach);
                 listed += pack_numbers(simd, leaf * LEAF as u32, is_near, &mut positions[listed..]);
                 if listed > most {
@@ -258,20 +243,19 @@ impl<'a, T: Real> Pool<'a, T> {
         })
     }
 
-    /// What [`Self::list`] found, padded to at least `fewest` and to a multiple of `step`.
+    /// What [`Self::list`] found. Any other points fill it up to a multiple of `step`.
     #[inline(always)]
-    pub fn candidates(&mut self, fewest: usize, step: usize) -> Candidates<'_, T> {
-        let len = self.listed.max(fewest).next_multiple_of(step);
-        let positions = &mut self.positions[..];
-        positions[self.listed..][..MAX_LANES].fill(NOWHERE);
-        if len > self.listed + MAX_LANES {
-            positions[self.listed..len].fill(NOWHERE);
-        }
+    pub fn candidates(&mut self, step: usize) -> Candidates<'_, T> {
+        let len = self.listed.next_multiple_of(step);
+        self.positions[self.listed..][..step].fill(0);
         self.effort.candidates += len;
         Candidates {
-            positions: &positions[..len],
-            rows: &self.rows,
-            coordinates: &self.coordinates,
+            positions: &self.positions[..len],
+            rows: match self.stored {
+                Some(_) => self.context.tree.leaf_rows().as_flattened(),
+                None => &self.copied_rows,
+            },
+            coordinates: self.stored.unwrap_or(&self.copied_coordinates),
         }
     }
 }

@@ -16,12 +16,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use fearless_simd::prelude::*;
 
 use super::lanes::with_shape;
-use super::packet::{Keys, Packet, in_lanes, rounded, scale_for, store_keys, within};
+use super::packet::{Keys, Packet, only, rounded, scale_for, store_keys, within};
 use super::pool::{Candidates, MAX_CANDIDATES, Pool};
 use super::ranking::Ranking;
 use super::region::Region;
 use super::scratch::Scratch;
-use crate::query::{Batch, Outputs, RadiusOutputs, SelfJoin};
+use crate::query::{Batch, RadiusOutputs, SelfJoin};
 use crate::support::float::Real;
 use crate::support::simd::{
     BLOCK, MAX_LANES, prefetch, set_bits, sort_lanes, transpose, vectorized,
@@ -54,13 +54,6 @@ impl<'a, T: Real> RadiusSearch<'a, T> {
         }
     }
 
-    /// Whether plain keys serve a query.
-    #[inline(always)]
-    pub fn takes(&self, query: usize, limit: T) -> bool {
-        let reads_keys = matches!(self.outputs, RadiusOutputs::Lists { .. });
-        !self.batch.needs_wide_keys(query, limit, reads_keys)
-    }
-
     /// Prefetches what the search of a query reads or writes first.
     #[inline(always)]
     pub fn prefetch(&self, query: usize) {
@@ -77,50 +70,52 @@ impl<'a, T: Real> RadiusSearch<'a, T> {
     #[inline(never)]
     pub fn search<S: Simd>(&mut self, simd: S, packet: &Packet<T>, pool: &mut Pool<T>) -> u32 {
         vectorized!(simd, {
+            let queries = &packet.queries;
+            let reads_keys = matches!(self.outputs, RadiusOutputs::Lists { .. });
             let mut own_rows = [0; MAX_LANES];
             let mut lengths = [0; MAX_LANES];
-            // Under a count all lanes are searched, and under a list those with hits.
-            let mut open = packet.lanes();
-            for lane in 0..packet.len {
-                let row = self.batch.caller_row(packet.query(lane));
+            // The lanes that plain keys do not serve, and those to search. An empty list needs none.
+            let (mut wide, mut open) = (0, 0);
+            for lane in 0..queries.len {
+                let query = queries.numbers[lane];
+                let row = queries.rows[lane];
                 own_rows[lane] = row as u32;
-                if let RadiusOutputs::Lists {
+                if (self.batch).needs_wide_keys(query, queries.limits[lane], reads_keys) {
+                    wide |= 1 << lane;
+                } else if let RadiusOutputs::Lists {
                     offsets, outputs, ..
                 } = self.outputs
                 {
                     outputs.prefetch_run(offsets[row] as usize..offsets[row + 1] as usize);
                     lengths[lane] = self.outputs.length(row);
-                    open ^= u32::from(lengths[lane] == 0) << lane;
+                    open |= u32::from(lengths[lane] > 0) << lane;
+                } else {
+                    open |= 1 << lane;
                 }
             }
             if open == 0 {
-                return 0;
+                return wide;
             }
-            let reach = packet.greatest_limit(open);
+            let reach = packet.greatest_limit(simd, open);
             if reach >= T::LARGEST {
-                return open;
+                return wide | open;
             }
-            let region = packet.region(open, reach);
+            let region = packet.region(simd, open, &pool.group, reach);
             let Some(listed) = pool.list(simd, &region, reach, reach, MAX_CANDIDATES) else {
-                return open;
+                return wide | open;
             };
             let rule = Rule {
                 simd,
-                // An infinite limit, of a query with an empty list, must not take the padding.
-                limits: in_lanes(simd, &packet.limits).map(
-                    #[inline(always)]
-                    |limits| limits.min(reach),
-                ),
+                limits: only(simd, open, &queries.limits, T::narrow(-1.0)),
                 own_rows: S::u32s::from_slice(simd, &own_rows[..S::u32s::LEN]),
                 self_join: self.batch.context.points.filter.self_join,
             };
             match self.outputs {
                 RadiusOutputs::Counts(slots) => {
-                    let candidates = pool.candidates(0, 1);
+                    let candidates = pool.candidates(1);
                     let counts = with_shape!(region, rule.count(packet, &region, candidates));
-                    for lane in 0..packet.len {
-                        let row = self.batch.caller_row(packet.query(lane));
-                        slots[row].store(counts[lane].into(), Relaxed);
+                    for lane in set_bits(open) {
+                        slots[queries.rows[lane]].store(counts[lane].into(), Relaxed);
                     }
                     pool.effort.neighbors += counts.reduce_sum() as usize;
                 }
@@ -129,25 +124,30 @@ impl<'a, T: Real> RadiusSearch<'a, T> {
                     outputs,
                     by_row,
                 } => {
-                    let candidates = pool.candidates(0, S::u32s::LEN);
+                    let candidates = pool.candidates(1);
                     let longest = lengths.iter().copied().fold(0, usize::max);
                     let places = longest.next_multiple_of(S::u32s::LEN);
                     let ranking = &mut self.ranking;
-                    ranking.begin(candidates.positions.len(), places, S::u32s::LEN);
+                    ranking.begin(simd, listed.next_multiple_of(S::u32s::LEN), places);
                     let order = match by_row {
-                        true => Order::Row(shared_bits(candidates, listed)),
+                        true => Order::Row(shared_bits(candidates)),
                         false => Order::Key(scale_for(reach)),
                     };
                     with_shape!(
                         region,
                         rule.tag(packet, &region, candidates, order, ranking)
                     );
-                    self.sort(simd, candidates, &lengths, longest, by_row);
-                    self.write(packet, open, &lengths, offsets, outputs);
+                    ranking.pad(simd, listed, 0);
+                    self.sort(simd, &lengths, longest, by_row);
+                    pool.effort.tie_steps += self.ranking.steps;
+                    let start = |lane: usize| offsets[queries.rows[lane]] as usize;
+                    let slots = |lane: usize| start(lane)..start(lane) + lengths[lane];
+                    let lists = self.ranking.lists(simd, longest);
+                    outputs.write_lanes(self.batch.context.metric.ruler(), lists, open, slots);
                     pool.effort.neighbors += lengths.iter().sum::<usize>();
                 }
             }
-            0
+            wide
         })
     }
 
@@ -156,7 +156,6 @@ impl<'a, T: Real> RadiusSearch<'a, T> {
     fn sort<S: Simd>(
         &mut self,
         simd: S,
-        candidates: Candidates<T>,
         lengths: &[usize; MAX_LANES],
         longest: usize,
         by_row: bool,
@@ -169,26 +168,10 @@ impl<'a, T: Real> RadiusSearch<'a, T> {
             simd,
             &mut ranking.sorted[..longest.next_multiple_of(BLOCK) * lanes],
         );
-        ranking.unpack(simd, candidates, 0..lanes, |lane| lengths[lane]);
-        for lane in set_bits(ranking.near_ties(simd, longest, u32::MAX - 1)) {
-            ranking.settle(lane, lengths[lane], by_row);
-        }
-    }
-
-    #[inline(always)]
-    fn write(
-        &self,
-        packet: &Packet<T>,
-        open: u32,
-        lengths: &[usize; MAX_LANES],
-        offsets: &[i64],
-        outputs: &Outputs<T>,
-    ) {
-        let ruler = self.batch.context.metric.ruler();
-        for lane in set_bits(open) {
-            let start = offsets[self.batch.caller_row(packet.query(lane))] as usize;
-            let (keys, rows) = self.ranking.list(lane, lengths[lane]);
-            outputs.write(start, ruler, keys, rows);
+        ranking.unpack(simd, longest);
+        let tied = ranking.near_ties(simd, longest, u32::MAX - 1);
+        if tied != 0 {
+            ranking.settle(simd, tied, longest, by_row);
         }
     }
 }
@@ -250,9 +233,11 @@ impl<S: Simd, T: Real> Rule<S, T> {
             let mut inverted_number = !zero;
             let slots =
                 (ranking.keys.chunks_exact_mut(lanes)).zip(ranking.tags.chunks_exact_mut(lanes));
-            for (&position, (key_slots, tag_slots)) in candidates.positions.iter().zip(slots) {
-                let row = candidates.rows[position as usize];
+            let positions = candidates.positions.iter().zip(&mut *ranking.rows);
+            for ((&position, row_slot), (key_slots, tag_slots)) in positions.zip(slots) {
                 let keys = kernel.keys(position);
+                let row = candidates.rows[position as usize];
+                *row_slot = row;
                 store_keys::<S, T>(keys, key_slots);
                 let bits = match order {
                     Order::Key(scale) => rounded::<S, T>(simd, keys, scale),
@@ -266,12 +251,15 @@ impl<S: Simd, T: Real> Rule<S, T> {
     }
 }
 
-/// The number of leading bits that the rows of the first `len` candidates share.
+/// The number of leading bits that the candidates' rows share.
 #[inline(always)]
-fn shared_bits<T>(candidates: Candidates<T>, len: usize) -> u32 {
-    let first = candidates.row(0);
-    let differing = (1..len).fold(1, |bits, number| bits | (candidates.row(number) ^ first));
-    differing.leading_zeros()
+fn shared_bits<T>(candidates: Candidates<T>) -> u32 {
+    let (mut in_any, mut in_all) = (0, u32::MAX);
+    for &position in candidates.positions {
+        in_any |= candidates.rows[position as usize];
+        in_all &= candidates.rows[position as usize];
+    }
+    (in_any ^ in_all | 1).leading_zeros()
 }
 
 /// Moves each lane's non-zero `inverted` tags to its first places in `tags`, the right way up, and

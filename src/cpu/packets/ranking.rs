@@ -2,33 +2,37 @@
 //!
 //! A tag is the leading bits of a key or a row, followed by the candidate's number. Tags whose
 //! leading bits differ are in the order of neighbours. The others are *near ties*, and are sorted
-//! again by their whole key and row.
+//! again by their whole key and row, by insertion in all lanes at once.
 
 use fearless_simd::prelude::*;
 
-use super::pool::Candidates;
+use super::packet::{in_lanes, parts};
 use super::scratch::Scratch;
+use crate::query::LaneLists;
 use crate::support::float::Real;
+use crate::support::simd::set_bits;
 
-/// Longer lists with near ties are not sorted by insertion, which could take quadratic time.
-const MAX_INSERTED: usize = 64;
-/// What the mispredicted branches of an insertion cost, in steps of a scan.
-const STEPS_FOR_A_TIE: usize = 20;
+/// Insertion may take this many steps, and these for each place.
+const FREE_STEPS: usize = 128;
+const MAX_STEPS: usize = 12;
+/// What it costs to sort one place of one list, in such steps.
+const STEPS_FOR_A_SORT: usize = 2;
 
-/// `tags`, `keys` and `sorted` have a value for each lane, in each of their places.
+/// All arrays but `rows` have a value for each lane, in each of their places.
 pub(super) struct Ranking<T: Real> {
-    /// The bits of a tag that hold the number. No number has them all.
+    /// The bits of a tag that hold the number. No candidate's has them all.
     pub numbers: u32,
+    /// The candidates, by their numbers.
     pub tags: Scratch<u32>,
     pub keys: Scratch<T>,
+    pub rows: Scratch<u32>,
     pub sorted: Scratch<u32>,
-    /// Each lane's neighbours, one lane after the other.
+    /// The neighbours that the sorted tags stand for.
     list_keys: Scratch<T>,
     list_rows: Scratch<u32>,
-    /// The places in `sorted`, and in each lane's list.
-    places: usize,
-    lanes: usize,
-    long_list: Vec<T::Candidate>,
+    list: Vec<T::Candidate>,
+    /// What near ties have taken.
+    pub steps: usize,
 }
 
 impl<T: Real> Ranking<T> {
@@ -37,38 +41,53 @@ impl<T: Real> Ranking<T> {
             numbers: 0,
             tags: Scratch::default(),
             keys: Scratch::default(),
+            rows: Scratch::default(),
             sorted: Scratch::default(),
             list_keys: Scratch::default(),
             list_rows: Scratch::default(),
-            places: 0,
-            lanes: 0,
-            long_list: vec![],
+            list: vec![],
+            steps: 0,
         }
     }
 
-    /// Makes room for the tags and keys of `len` candidates, and for `places` sorted ones.
+    /// Makes room for `len` candidates, and for `places` sorted ones.
     #[inline(always)]
-    pub fn begin(&mut self, len: usize, places: usize, lanes: usize) {
-        self.numbers = (len as u32 + 1).next_power_of_two() - 1;
-        self.places = places;
-        self.lanes = lanes;
+    pub fn begin<S: Simd>(&mut self, _: S, len: usize, places: usize) {
+        let (numbers, lanes) = ((len + 1).next_power_of_two() - 1, S::u32s::LEN);
+        self.numbers = numbers as u32;
+        self.steps = 0;
         self.tags.resize(len * lanes);
-        self.keys.resize((self.numbers as usize + 1) * lanes);
+        self.keys.resize((numbers + 1) * lanes);
+        self.rows.resize(numbers + 1);
         self.sorted.resize(places * lanes);
         self.list_keys.resize(places * lanes);
         self.list_rows.resize(places * lanes);
+        // The tag of an empty place stands for a neighbour that sorts last.
+        self.keys[numbers * lanes..][..lanes].fill(T::INF);
+        self.rows[numbers] = u32::MAX;
+    }
+
+    /// Gives the candidates after the first `len` a `tag` that stands for none.
+    #[inline(always)]
+    pub fn pad<S: Simd>(&mut self, simd: S, len: usize, tag: u32) {
+        for slots in self.tags[len * S::u32s::LEN..].chunks_exact_mut(S::u32s::LEN) {
+            S::u32s::splat(simd, tag).store_slice(slots);
+        }
+    }
+
+    /// Each lane's sorted tag in a place.
+    #[inline(always)]
+    pub fn tags_at<S: Simd>(&self, simd: S, place: usize) -> S::u32s {
+        S::u32s::from_slice(simd, &self.sorted[place * S::u32s::LEN..][..S::u32s::LEN])
     }
 
     /// The lanes with a near tie among their first `places` sorted tags, of those up to `highest`.
     #[inline(always)]
     pub fn near_ties<S: Simd>(&self, simd: S, places: usize, highest: u32) -> u32 {
         let mut closest = S::u32s::splat(simd, u32::MAX);
-        let mut vectors = self.sorted[..places * S::u32s::LEN].chunks_exact(S::u32s::LEN);
-        let Some(first) = vectors.next() else {
-            return 0;
-        };
-        let mut before = S::u32s::from_slice(simd, first);
-        for tags in vectors {
+        let mut before = self.tags_at(simd, 0);
+        let lanes = S::u32s::LEN;
+        for tags in self.sorted[lanes..places * lanes].chunks_exact(lanes) {
             let tags = S::u32s::from_slice(simd, tags);
             closest = (tags.simd_le(highest)).select(closest.min(tags ^ before), closest);
             before = tags;
@@ -76,112 +95,132 @@ impl<T: Real> Ranking<T> {
         closest.simd_le(self.numbers).to_bitmask() as u32
     }
 
-    /// Turns the first `len(lane)` sorted tags of some lanes into their lists.
+    /// Turns the first `places` of the sorted tags into the lists.
     #[inline(always)]
-    pub fn unpack<S: Simd>(
-        &mut self,
-        _: S,
-        candidates: Candidates<T>,
-        lanes: impl Iterator<Item = usize>,
-        len: impl Fn(usize) -> usize,
-    ) {
-        let width = S::u32s::LEN;
-        let (sorted, numbers) = (&self.sorted[..], self.numbers as usize);
-        let keys = &self.keys[..];
-        let (list_keys, list_rows) = (&mut self.list_keys[..], &mut self.list_rows[..]);
-        for lane in lanes {
-            let (lane, slots) = (
-                lane % width,
-                lane * self.places..lane * self.places + len(lane),
-            );
-            let list = list_keys[slots.clone()]
-                .iter_mut()
-                .zip(&mut list_rows[slots]);
-            for ((key, row), tags) in list.zip(sorted.chunks_exact(width)) {
-                let number = tags[lane] as usize & numbers;
-                *row = candidates.row(number);
-                *key = keys[number * width + lane];
+    pub fn unpack<S: Simd>(&mut self, _: S, places: usize) {
+        let (numbers, lanes) = (self.numbers as usize, S::u32s::LEN);
+        let slots = ..places * lanes;
+        let rows = &self.rows[..=numbers];
+        // Masks in place of bounds checks.
+        let last = ((self.numbers + 1) * lanes as u32 - 1) as usize;
+        let keys = &self.keys[..=last];
+        let list_keys = self.list_keys[slots].chunks_exact_mut(lanes);
+        let list_rows = self.list_rows[slots].chunks_exact_mut(lanes);
+        let sorted = self.sorted[slots].chunks_exact(lanes);
+        for ((list_keys, list_rows), tags) in list_keys.zip(list_rows).zip(sorted) {
+            for lane in 0..lanes {
+                let tag = tags[lane] as usize;
+                list_rows[lane] = rows[tag & numbers];
+                list_keys[lane] = keys[(tag * lanes + lane) & last];
             }
         }
     }
 
-    /// The keys and the rows of the first `len` in a lane's list.
+    /// The first `places` of the lists.
     #[inline(always)]
-    pub fn list(&self, lane: usize, len: usize) -> (&[T], &[u32]) {
-        let slots = lane * self.places..lane * self.places + len;
-        (&self.list_keys[slots.clone()], &self.list_rows[slots])
+    pub fn lists<S: Simd>(&mut self, _: S, places: usize) -> LaneLists<'_, T> {
+        let lanes = S::u32s::LEN;
+        LaneLists {
+            width: lanes,
+            keys: &mut self.list_keys[..places * lanes],
+            rows: &self.list_rows[..places * lanes],
+        }
     }
 
-    /// Orders the first `len` of a lane's list by key and row, or else by row.
-    pub fn settle(&mut self, lane: usize, len: usize, by_row: bool) {
-        let keys = &mut self.list_keys[lane * self.places..][..len];
-        let rows = &mut self.list_rows[lane * self.places..][..len];
-        if len <= MAX_INSERTED {
-            for last in 1..len {
-                sink(keys, rows, last, by_row);
+    /// Orders the first `places` of some lanes' lists by key and row, or else by row.
+    #[inline(always)]
+    pub fn settle<S: Simd>(&mut self, simd: S, lanes: u32, places: usize, by_row: bool) {
+        for place in 1..places {
+            self.sink(simd, lanes, place, by_row);
+            if self.steps > MAX_STEPS * place + FREE_STEPS {
+                return self.sort_each(S::u32s::LEN, lanes, places, by_row);
             }
+        }
+    }
+
+    /// [`Self::settle`] for lists of so many ties that insertion would take quadratic time.
+    #[inline(never)]
+    fn sort_each(&mut self, width: usize, lanes: u32, places: usize, by_row: bool) {
+        let (keys, rows) = (&mut self.list_keys[..], &mut self.list_rows[..]);
+        for lane in set_bits(lanes) {
+            let slots = (lane..places * width).step_by(width);
+            self.list.clear();
+            (self.list).extend(slots.clone().map(|slot| keys[slot].candidate(rows[slot])));
+            match by_row {
+                true => self.list.sort_unstable_by_key(|&neighbor| T::row(neighbor)),
+                false => self.list.sort_unstable(),
+            }
+            for (slot, &neighbor) in slots.zip(&self.list) {
+                (keys[slot], rows[slot]) = (T::key(neighbor), T::row(neighbor));
+            }
+            self.steps += STEPS_FOR_A_SORT * places;
+        }
+    }
+
+    /// Lets the near ties of the `k`-th tag that were not selected into some lanes' settled lists.
+    #[inline(always)]
+    pub fn admit_ties<S: Simd>(&mut self, simd: S, lanes: u32, k: usize) {
+        let width = S::u32s::LEN;
+        let last = self.tags_at(simd, self.sorted.len() / width - 1);
+        let highest = self.tags_at(simd, k - 1) | self.numbers;
+        if last.simd_lt(highest).to_bitmask() as u32 & lanes == 0 {
             return;
         }
-        let list = &mut self.long_list;
-        list.clear();
-        list.extend(
-            keys.iter()
-                .zip(&*rows)
-                .map(|(key, &row)| key.candidate(row)),
-        );
-        match by_row {
-            true => list.sort_by_key(|&candidate| T::row(candidate)),
-            false => list.sort(),
-        }
-        for (place, &candidate) in list.iter().enumerate() {
-            (keys[place], rows[place]) = (T::key(candidate), T::row(candidate));
+        self.steps += self.tags.len() / width / 4;
+        for number in 0..self.tags.len() / width {
+            let tags = S::u32s::from_slice(simd, &self.tags[number * width..][..width]);
+            let tied = (tags.simd_gt(last) & tags.simd_le(highest)).to_bitmask() as u32 & lanes;
+            if tied != 0 {
+                let keys = &self.keys[number * width..][..width];
+                self.list_keys[k * width..][..width].copy_from_slice(keys);
+                self.list_rows[k * width..][..width].fill(self.rows[number]);
+                self.sink(simd, tied, k, false);
+            }
         }
     }
 
-    /// Lets the near ties of a lane's `k`-th tag into its settled list of `k`. Returns about how many
-    /// steps that took.
-    pub fn admit_ties(&mut self, candidates: Candidates<T>, lane: usize, k: usize) -> usize {
-        let last = self.sorted[(k - 1) * self.lanes + lane];
-        let highest = last | self.numbers;
-        if self.sorted[k * self.lanes + lane] > highest {
-            return 0;
-        }
-        let keys = &mut self.list_keys[lane * self.places..][..k];
-        let rows = &mut self.list_rows[lane * self.places..][..k];
-        let others = match self.sorted[(self.places - 1) * self.lanes + lane] > highest {
-            true => &self.sorted[k * self.lanes..],
-            false => &self.tags[..],
-        };
-        let mut steps = others.len() / self.lanes;
-        for &tag in others[lane..].iter().step_by(self.lanes) {
-            if tag.wrapping_sub(last + 1) < highest - last {
-                steps += STEPS_FOR_A_TIE;
-                let number = (tag & self.numbers) as usize;
-                let (key, row) = (
-                    self.keys[number * self.lanes + lane],
-                    candidates.row(number),
-                );
-                if key.candidate(row) < keys[k - 1].candidate(rows[k - 1]) {
-                    (keys[k - 1], rows[k - 1]) = (key, row);
-                    sink(keys, rows, k - 1, false);
+    /// In some lanes, moves the neighbour at `place` down into the sorted ones before it.
+    #[inline(always)]
+    fn sink<S: Simd>(&mut self, simd: S, mut lanes: u32, place: usize, by_row: bool) {
+        let (width, part_width) = (S::u32s::LEN, T::Vector::<S>::LEN);
+        let (keys, rows) = (&mut self.list_keys[..], &mut self.list_rows[..]);
+        let own_keys = in_lanes(simd, &keys[place * width..]);
+        let own_rows = S::u32s::from_slice(simd, &rows[place * width..][..width]);
+        for first in (0..place).rev().map(|place| place * width) {
+            self.steps += 1;
+            let keys = &mut keys[first..][..2 * width];
+            let rows = &mut rows[first..][..2 * width];
+            let other_rows = S::u32s::from_slice(simd, &rows[..width]);
+            let mut precedes = own_rows.simd_lt(other_rows).to_bitmask();
+            if !by_row {
+                let other_keys = in_lanes(simd, keys);
+                let (mut is_less, mut is_equal) = (0, 0);
+                for part in 0..parts::<T>() {
+                    let (own, other) = (own_keys[part], other_keys[part]);
+                    is_less |= own.simd_lt(other).to_bitmask() << (part * part_width);
+                    is_equal |= own.simd_eq(other).to_bitmask() << (part * part_width);
                 }
+                precedes = is_less | is_equal & precedes;
+            }
+            lanes &= precedes as u32;
+            if lanes == 0 {
+                return;
+            }
+            exchange::<S, S::u32s>(simd, rows, lanes);
+            for lane in (0..parts::<T>()).map(|part| part * part_width) {
+                exchange::<S, T::Vector<S>>(simd, &mut keys[lane..], lanes >> lane);
             }
         }
-        steps
     }
 }
 
-/// Moves the neighbour at `place` down into the sorted ones before it.
+/// In some lanes, exchanges the first vector of a list with the one in the next place.
 #[inline(always)]
-fn sink<T: Real>(keys: &mut [T], rows: &mut [u32], mut place: usize, by_row: bool) {
-    let (key, row) = (keys[place], rows[place]);
-    let precedes = |other_key: T, other_row: u32| match by_row {
-        true => row < other_row,
-        false => key.candidate(row) < other_key.candidate(other_row),
-    };
-    while place > 0 && precedes(keys[place - 1], rows[place - 1]) {
-        (keys[place], rows[place]) = (keys[place - 1], rows[place - 1]);
-        place -= 1;
-    }
-    (keys[place], rows[place]) = (key, row);
+fn exchange<S: Simd, V: SimdBase<S>>(simd: S, places: &mut [V::Element], lanes: u32) {
+    let (first, second) = places.split_at_mut(S::u32s::LEN);
+    let (first, second) = (&mut first[..V::LEN], &mut second[..V::LEN]);
+    let (earlier, later) = (V::from_slice(simd, first), V::from_slice(simd, second));
+    let moves = V::Mask::from_bitmask(simd, lanes.into());
+    moves.select(later, earlier).store_slice(first);
+    moves.select(earlier, later).store_slice(second);
 }

@@ -13,10 +13,12 @@ use crate::tree::LEAF;
 #[derive(Clone, Copy)]
 pub(super) struct Region<T> {
     pub columns: usize,
-    low: Point<T>,
-    high: Point<T>,
+    pub low: Point<T>,
+    pub high: Point<T>,
     /// The periodic box's side in each column where a pair may wrap, and otherwise zero.
     pub sides: Point<T>,
+    /// Whether any may.
+    pub wraps: bool,
 }
 
 impl<T: Real> Region<T> {
@@ -27,14 +29,7 @@ impl<T: Real> Region<T> {
             low: [T::INF; MAX_COLUMNS],
             high: [-T::INF; MAX_COLUMNS],
             sides: std::array::from_fn(|column| metric.side(column).unwrap_or(T::ZERO)),
-        }
-    }
-
-    #[inline(always)]
-    pub fn include(&mut self, query: &Point<T>) {
-        for (column, &x) in query.iter().enumerate() {
-            self.low[column] = self.low[column].min(x);
-            self.high[column] = self.high[column].max(x);
+            wraps: (0..columns).any(|column| metric.side::<T>(column).is_some()),
         }
     }
 
@@ -42,17 +37,14 @@ impl<T: Real> Region<T> {
     /// up to `reach`, and lowers none.
     #[inline(always)]
     pub fn open_beyond(&mut self, reach: T) {
-        for (column, side) in self.sides.iter_mut().enumerate() {
+        self.wraps = false;
+        for (column, side) in self.sides.iter_mut().enumerate().take(self.columns) {
             let gap = *side - self.high[column].max(*side - self.low[column]);
             if gap * gap > reach {
                 *side = T::ZERO;
             }
+            self.wraps |= *side > T::ZERO;
         }
-    }
-
-    #[inline(always)]
-    pub fn wraps(&self) -> bool {
-        (self.sides.iter()).fold(false, |any, &side| any | (side > T::ZERO))
     }
 
     /// The least key to each of `N` boxes, given their low and high sides in each column.
@@ -81,7 +73,7 @@ impl<T: Real> Region<T> {
     pub fn keys_to_points<S: Simd, const COLUMNS: usize, const WRAPS: bool>(
         &self,
         simd: S,
-        leaf: [&[T; LEAF]; COLUMNS],
+        leaf: &[[T; LEAF]; COLUMNS],
     ) -> [T; LEAF] {
         let lanes = T::Vector::<S>::LEN;
         let mut keys = [T::ZERO; LEAF];

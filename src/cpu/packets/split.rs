@@ -6,97 +6,108 @@
 //!     repeat for the first half of the packets, and for the second
 //! ```
 //!
-//! 1. A coordinate is cut to 8 bits, and the query's number breaks ties.
-//! 2. A query's place is the number of lower ones, which takes no branch.
+//! 1. A query is one *code* of 32 bits: its number, and then the leading bits of each coordinate.
+//! 2. A rotation brings a column to the front, so a network sorts the codes with nothing to move.
 
-use fearless_simd::{f32x4, prelude::*};
+use fearless_simd::prelude::*;
 
-use super::lanes::{MAX_COLUMNS, Point};
-use crate::support::simd::vectorized;
+use super::lanes::MAX_COLUMNS;
+use super::region::Region;
+use crate::support::float::{FloatExt, ROUNDER, Real};
+use crate::support::simd::{sort, vectorized};
 
-/// A query's number in its group is a byte.
+/// A query's number in its group is below this.
 pub(super) const MAX_GROUP: usize = 256;
+/// The code of no query. It sorts last under any rotation.
+const PADDING: u32 = u32::MAX;
+const COORDINATE_BITS: u32 = 24;
+const SIGN: u32 = 1 << 31;
 
-/// Rearranges `order`, which holds numbers of `points`.
+/// Gives each query of a region its code, and pads the other `codes`.
+#[inline(always)]
+pub(super) fn encode<T: Real, const COLUMNS: usize>(
+    columns: &[[T; MAX_GROUP]; MAX_COLUMNS],
+    region: &Region<T>,
+    len: usize,
+    codes: &mut [u32],
+) {
+    let bits = COORDINATE_BITS / COLUMNS as u32;
+    let last = (1 << bits) - 1;
+    let widths = (0..COLUMNS).map(|column| region.high[column] - region.low[column]);
+    let scale = T::from_count(last as usize) / widths.fold(T::ZERO, FloatExt::max);
+    for (number, code) in codes.iter_mut().enumerate().take(MAX_GROUP) {
+        // A network takes no code of zero.
+        *code = number as u32 + 1;
+        for (values, &low) in columns[..COLUMNS].iter().zip(&region.low) {
+            let step = (values[number] - low) * scale;
+            *code = *code << bits | (step.widen() as f32 + ROUNDER).to_bits() & last;
+        }
+    }
+    codes[len..].fill(PADDING);
+}
+
+/// The number of the query with a code.
+#[inline(always)]
+pub(super) fn number_of(code: u32) -> usize {
+    usize::from(((code >> COORDINATE_BITS) as u8).wrapping_sub(1))
+}
+
+/// Rearranges `codes`, which fill whole packets.
 #[inline(never)]
-pub(super) fn split<S: Simd>(simd: S, points: &[Point<f32>; MAX_GROUP], order: &mut [u8]) {
+pub(super) fn split<S: Simd>(simd: S, columns: usize, codes: &mut [u32]) {
     vectorized!(simd, {
         let lanes = S::u32s::LEN;
-        let mut codes = [0; MAX_GROUP];
-        let mut places = [0; MAX_GROUP];
-        // The ends of the parts that are still to do, the next one last.
-        let mut ends = [order.len(); 8];
-        let (mut first, mut pending) = (0, 1);
-        while pending > 0 {
-            let part = &mut order[first..ends[pending - 1]];
-            if part.len() <= lanes {
-                first += part.len();
-                pending -= 1;
-                continue;
+        let packets = codes.len() / lanes;
+        let bits = COORDINATE_BITS / columns as u32;
+        let rotation_of = |column: usize| 32 - COORDINATE_BITS + column as u32 * bits;
+        let mut widest = 0;
+        for column in 0..columns {
+            let width = span(simd, codes, rotation_of(column)) >> (32 - bits);
+            widest = widest.max(width << 2 | column as u32);
+        }
+        let rotation = rotation_of(widest as usize % MAX_COLUMNS);
+        match codes.len().next_power_of_two() {
+            16 if const { S::u32s::LEN <= 8 } => sort_rotated::<S, 16>(simd, codes, rotation),
+            32 => sort_rotated::<S, 32>(simd, codes, rotation),
+            64 => sort_rotated::<S, 64>(simd, codes, rotation),
+            128 => sort_rotated::<S, 128>(simd, codes, rotation),
+            _ => sort_rotated::<S, MAX_GROUP>(simd, codes, rotation),
+        }
+        let (first, second) = codes.split_at_mut(packets.div_ceil(2) * lanes);
+        for half in [first, second] {
+            if half.len() > lanes {
+                split(simd, columns, half);
             }
-            encode(simd, points, part, &mut codes);
-            rank(simd, &codes, part.len(), &mut places);
-            for (&place, &code) in places.iter().zip(&codes).take(part.len()) {
-                part[place as usize] = code as u8;
-            }
-            ends[pending] = first + part.len().div_ceil(2 * lanes) * lanes;
-            pending += 1;
         }
     })
 }
 
-/// A code's high byte grows with the widest column, and its low byte is the query's number.
+/// The greatest of the rotated codes, less the least.
 #[inline(always)]
-fn encode<S: Simd>(simd: S, points: &[Point<f32>; MAX_GROUP], part: &[u8], codes: &mut [i16]) {
-    const ROUNDER: f32 = crate::support::float::ROUNDER - 128.0;
-    let point = |number: u8| &points[usize::from(number)];
-    let mut lows = [f32x4::from_slice(simd, point(part[part.len() - 1])); 2];
-    let mut highs = lows;
-    // Two chains hide the latency.
-    for pair in part.as_chunks::<2>().0 {
-        for chain in 0..2 {
-            let point = f32x4::from_slice(simd, point(pair[chain]));
-            lows[chain] = lows[chain].min(point);
-            highs[chain] = highs[chain].max(point);
-        }
+fn span<S: Simd>(simd: S, codes: &[u32], rotation: u32) -> u32 {
+    let mut low = S::u32s::splat(simd, u32::MAX);
+    let mut high = S::u32s::splat(simd, 0);
+    for codes in codes.chunks_exact(S::u32s::LEN) {
+        let codes = S::u32s::from_slice(simd, codes);
+        low = low.min(codes << rotation);
+        high = (codes.simd_eq(PADDING)).select(high, high.max(codes << rotation));
     }
-    let low = lows[0].min(lows[1]);
-    let widths = highs[0].max(highs[1]) - low;
-    let width = widths.reduce_max();
-    let column = widths.simd_eq(width).to_bitmask().trailing_zeros() as usize % MAX_COLUMNS;
-    let (low, scale) = (low[column], 255.0 / width);
-    for (code, &number) in codes.iter_mut().zip(part) {
-        let step = (point(number)[column] - low).mul_add(scale, ROUNDER);
-        *code = (step.to_bits() << 8) as i16 | i16::from(number);
-    }
+    high.reduce_max() - low.reduce_min()
 }
 
-/// For each of the first `len` codes, the number of those that are lower.
+/// Sorts up to `N` codes by what they are when rotated to the left.
 #[inline(always)]
-fn rank<S: Simd>(simd: S, codes: &[i16; MAX_GROUP], len: usize, places: &mut [i16; MAX_GROUP]) {
-    let lanes = S::i16s::LEN;
-    let zero = S::i16s::splat(simd, 0);
-    let (mut first, one) = (0, S::i16s::splat(simd, 1));
-    while first + lanes < len {
-        let own = [first, first + lanes].map(
-            #[inline(always)]
-            |at| S::i16s::from_slice(simd, &codes[at..at + lanes]),
-        );
-        let mut counts = [zero; 2];
-        for &code in &codes[..len] {
-            counts[0] += own[0].simd_gt(code).select(one, zero);
-            counts[1] += own[1].simd_gt(code).select(one, zero);
-        }
-        counts[0].store_slice(&mut places[first..][..lanes]);
-        counts[1].store_slice(&mut places[first + lanes..][..lanes]);
-        first += 2 * lanes;
+fn sort_rotated<S: Simd, const N: usize>(simd: S, codes: &mut [u32], rotation: u32) {
+    let lanes = S::u32s::LEN;
+    let mut words = [(PADDING ^ SIGN) as i32; N];
+    for (codes, words) in codes.chunks_exact(lanes).zip(words.chunks_exact_mut(lanes)) {
+        let codes = S::u32s::from_slice(simd, codes);
+        let rotated = codes << rotation | codes >> (32 - rotation);
+        (rotated ^ SIGN).bitcast::<S::i32s>().store_slice(words);
     }
-    if first < len {
-        let own = S::i16s::from_slice(simd, &codes[first..][..lanes]);
-        let mut count = zero;
-        for &code in &codes[..len] {
-            count += own.simd_gt(code).select(one, zero);
-        }
-        count.store_slice(&mut places[first..][..lanes]);
+    sort::<S, S::i32s, N>(simd, &mut words);
+    for (codes, words) in codes.chunks_exact_mut(lanes).zip(words.chunks_exact(lanes)) {
+        let rotated = S::i32s::from_slice(simd, words).bitcast::<S::u32s>() ^ SIGN;
+        (rotated >> rotation | rotated << (32 - rotation)).store_slice(codes);
     }
 }
