@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from bufferkdtree import CostSettings, KDTree, estimate
+from bufferkdtree._native.abi import library
+from bufferkdtree._native.handles import text_from
 
 HOST = {"compute_rate": 1e11, "threads": 2}
 GPU = HOST | {
@@ -102,6 +104,14 @@ def test_operations_are_printed_on_request(capfd):
     assert capfd.readouterr().out == ""
     estimate(**LARGE, settings=CostSettings(print_operations=True))
     assert "search: compute" in capfd.readouterr().out
+
+
+def test_few_queries_are_buffered_only_if_they_crowd_one_region():
+    if text_from(library.bkd_instruction_set) not in ("avx2", "avx512"):
+        pytest.skip("only these instruction sets have packets")
+    tree, queries = KDTree(uniform(200_000, 3), device="cpu"), uniform(600, 3)
+    assert tree.explain(queries, 10, CostSettings(**HOST)).choice == "cpu, direct"
+    assert tree.explain(queries / 8, 10, CostSettings(**HOST)).choice == "cpu, buffered"
 
 
 def test_pruning_is_learned_from_the_real_queries():

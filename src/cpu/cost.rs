@@ -3,6 +3,7 @@
 //! Steps that are not arithmetic are priced in the flops that a vector unit does in the same time.
 
 use super::flat;
+use super::packets::MAX_SPARSITY;
 use super::tiles::largest_tile;
 use crate::metric::Formula;
 use crate::query::{FLOPS_PER_COORDINATE, Job, Pipeline, Schedule, Site, Step, Work};
@@ -16,6 +17,8 @@ const A_SINGLE_VISIT: f64 = 1_600.0;
 const A_BUFFERED_VISIT: f64 = 150.0;
 /// Filling and starting a leaf's buffer, once for a tile.
 const A_BUFFER: f64 = 4_000.0;
+/// What is left of the costs of a query and its neighbours, in a packet.
+const IN_A_PACKET: f64 = 0.4;
 /// What a point costs in the prefilter, as a fraction of measuring it in f32.
 const PREFILTERED: f64 = 0.35;
 /// The same in the 8-bit filter of wide data.
@@ -47,7 +50,8 @@ impl TileCost {
 
         // A tile meets the leaves of its own region, grown by the radius of one query.
         let (all, visits) = ((job.points / leaf).ceil(), work.distances / leaf);
-        let (region, dimension) = (all * queries / job.queries.max(1.0), job.columns.min(4.0));
+        let region = all * job.spread * queries / job.queries.max(1.0);
+        let dimension = job.columns.min(4.0);
         let grown =
             (region.powf(dimension.recip()) + visits.powf(dimension.recip())).powf(dimension);
         let leaves = grown.min(all).min(queries * visits).max(1.0);
@@ -80,6 +84,11 @@ impl TileCost {
             Schedule::Scan if !job.is_graph => 1.0 + (job.points / job.k).max(1.0).ln() / 2.0,
             _ => 1.0,
         };
+        let is_dense = job.queries * MAX_SPARSITY as f64 >= job.points * job.spread;
+        let shared = match job.has_packets && is_dense && schedule == Schedule::Buffered {
+            true => IN_A_PACKET,
+            false => 1.0,
+        };
         let collecting =
             A_QUERY + A_NEIGHBOR * job.k * insertions * (1.0 + job.k.min(30.0) / 150.0);
         let (visit, buffer) = match is_direct {
@@ -89,7 +98,7 @@ impl TileCost {
         let measuring = FLOPS_PER_COORDINATE * job.columns * points;
         Self {
             queries,
-            flops: queries * (measuring + collecting + visits * visit) + leaves * buffer,
+            flops: queries * (measuring + collecting * shared + visits * visit) + leaves * buffer,
             bytes: (leaves * leaf).min(job.points) * job.point_bytes(),
         }
     }

@@ -23,7 +23,7 @@ pub(crate) use cost::TileCost;
 pub(crate) use flat::{is_graph, may_be_graph};
 pub(crate) use mask_cost::subset_pays;
 pub(crate) use order_statistics::ranks_among;
-pub(crate) use packets::has_packets;
+pub(crate) use packets::{has_nearest_packets, has_packets};
 pub(crate) use tiles::{MAX_BATCH, is_small};
 pub(crate) use traverse::{
     Bounds, Join, LeafPair, MAX_FEW_QUERIES, MAX_SINGLE_K, OneQuery, Pairing, Visitor, list_few,

@@ -259,6 +259,10 @@ impl Planner {
         let (context, settings) = (batch.context, explaining.copied().unwrap_or_default());
         let mut job = Job::of(context, k, total);
         job.is_graph = cpu::is_graph(batch, k);
+        job.has_packets = cpu::has_nearest_packets(context, k, total);
+        if job.has_packets && batch.len() > 0 {
+            job.spread = probes::spread(batch);
+        }
         let sample = match (batch.len() / SAMPLE_STEP).min(MAX_SAMPLE) {
             _ if explaining.is_some() => MAX_SAMPLE,
             ..MIN_SAMPLE => 0,

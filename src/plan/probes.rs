@@ -52,6 +52,21 @@ pub(super) fn sample<T: Real>(batch: &Batch<T>, k: usize, count: usize) -> Optio
     Some(Pruning::counted(&stats, count))
 }
 
+/// About the share of the tree's leaves among which a batch's queries lie, from the usual gap
+/// between the homes of a few.
+pub(super) fn spread<T: Real>(batch: &Batch<T>) -> f64 {
+    const COUNT: usize = 32;
+    let tree = batch.context.tree;
+    let picked = (0..COUNT).map(|i| batch.queries.row((2 * i + 1) * batch.len() / (2 * COUNT)));
+    let mut homes = [0; COUNT];
+    tree.homes(&Vec::from_iter(picked.flatten().copied()), &mut homes);
+    homes.sort_unstable();
+    let mut gaps: [usize; COUNT - 1] = std::array::from_fn(|i| homes[i + 1] - homes[i]);
+    // Among random homes this is the mean gap. It ignores the few jumps from one region to the next.
+    let gap = *gaps.select_nth_unstable(COUNT * 5 / 8).1;
+    ((gap * COUNT).max(1) as f64 / tree.leaves() as f64).min(1.0)
+}
+
 /// Random points and queries.
 struct Workload<T: Real> {
     queries: Vec<T>,

@@ -24,6 +24,10 @@ pub(crate) struct Job {
     pub is_euclidean: bool,
     /// Whether the queries are the points, and the CPU's scan would test each pair once.
     pub is_graph: bool,
+    /// Whether the CPU searches in packets where the queries are dense.
+    pub has_packets: bool,
+    /// The share of the leaves among which the queries lie.
+    pub spread: f64,
     /// The host threads that it may use.
     pub threads: usize,
     pub pruning: Pruning,
@@ -57,6 +61,8 @@ impl Job {
             formula: Formula::Euclidean,
             is_euclidean: true,
             is_graph: false,
+            has_packets: false,
+            spread: 1.0,
             threads: 1,
             pruning,
         }

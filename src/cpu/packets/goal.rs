@@ -19,14 +19,19 @@ pub(in crate::cpu) enum Goal<'a, T: Real> {
 impl<T: Real> Goal<'_, T> {
     /// Whether a batch may have packets.
     pub fn suits(&self, batch: &Batch<T>) -> bool {
-        let self_join = batch.context.points.filter.self_join;
-        batch.len() >= MIN_QUERIES
-            && has_packets(batch.context)
-            && match self {
-                Self::Nearest(writer) => KS.contains(&writer.k) && self_join == SelfJoin::All,
-                Self::Radius(_) => true,
-            }
+        match self {
+            Self::Nearest(writer) => has_nearest_packets(batch.context, writer.k, batch.len()),
+            Self::Radius(_) => batch.len() >= MIN_QUERIES && has_packets(batch.context),
+        }
     }
+}
+
+/// Whether this many queries may have packets for their `k` nearest.
+pub(crate) fn has_nearest_packets<T: Real>(context: &Context<T>, k: usize, queries: usize) -> bool {
+    queries >= MIN_QUERIES
+        && has_packets(context)
+        && KS.contains(&k)
+        && context.points.filter.self_join == SelfJoin::All
 }
 
 /// Whether the columns, the metric and the instruction set of a call allow packets.

@@ -9,7 +9,7 @@ use crate::tree::{LEAF, WIDTH};
 /// The most leaves that the homes of a group of several packets may span.
 const MAX_SPAN: usize = 2 * WIDTH;
 /// The most points in a group's subtree for each of its queries.
-const MAX_SPARSITY: usize = 8;
+pub(in crate::cpu) const MAX_SPARSITY: usize = 8;
 /// A larger group takes longer to split, and its pool outgrows the cache.
 const LARGEST: usize = MAX_GROUP * 3 / 4;
 

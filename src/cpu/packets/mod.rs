@@ -17,4 +17,5 @@ mod split;
 
 pub(super) use engine::Packets;
 pub(super) use goal::Goal;
-pub(crate) use goal::has_packets;
+pub(crate) use goal::{has_nearest_packets, has_packets};
+pub(super) use groups::MAX_SPARSITY;
