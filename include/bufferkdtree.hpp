@@ -22,6 +22,10 @@
 #include <utility>
 #include <vector>
 
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
 #include "bufferkdtree.h"
 
 namespace bufferkdtree {
@@ -60,11 +64,24 @@ inline void expect_size(const char *what, size_t expected, size_t received) {
                                         ", received " + std::to_string(received));
 }
 
+/// Huge pages save a large result most of its page faults. The system may refuse them.
+inline void prefer_huge_pages([[maybe_unused]] void *start, [[maybe_unused]] size_t bytes) {
+#if defined(__linux__) && defined(MADV_HUGEPAGE)
+    constexpr size_t page = size_t(2) << 20;
+    if (std::align(page, page, start, bytes)) madvise(start, bytes / page * page, MADV_HUGEPAGE);
+#endif
+}
+
 /// A result of `rows` x `columns` values.
 template <class V> std::vector<V> allocate(size_t rows, size_t columns = 1) {
     try {
-        if (columns == 0 || rows <= std::vector<V>().max_size() / columns)
-            return std::vector<V>(rows * columns);
+        if (columns == 0 || rows <= std::vector<V>().max_size() / columns) {
+            std::vector<V> values;
+            values.reserve(rows * columns);
+            prefer_huge_pages(values.data(), rows * columns * sizeof(V));
+            values.resize(rows * columns);
+            return values;
+        }
     } catch (const std::bad_alloc &) {
     }
     throw Error(BKD_ERROR_MEMORY, "out of memory: could not allocate " + std::to_string(rows) + " x " +

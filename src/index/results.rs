@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use crate::query::Outputs;
 use crate::support::error::{Error, Result};
 use crate::support::float::Float;
-use crate::support::memory::zeroed_vec;
+use crate::support::memory::result_vec;
 use crate::support::stats::Stats;
 
 /// What one call did.
@@ -42,8 +42,8 @@ impl<T: Float> NearestNeighbors<T> {
         let allocated = usize::try_from(neighbors).ok().and_then(|slots| {
             Some(Self {
                 k,
-                distances: zeroed_vec(slots).ok()?,
-                indices: zeroed_vec(slots).ok()?,
+                distances: result_vec(slots).ok()?,
+                indices: result_vec(slots).ok()?,
             })
         });
         allocated.ok_or(Error::ResultTooLarge { neighbors, bytes })

@@ -189,6 +189,25 @@ pub(crate) fn zeroed_vec<T: FromZeros>(len: usize) -> Result<Vec<T>> {
     T::new_vec_zeroed(len).map_err(|_| Error::OutOfMemory { bytes })
 }
 
+/// [`zeroed_vec`] for a result that will be written whole and out of order. Like an [`Array`], a
+/// large one asks for huge pages.
+pub(crate) fn result_vec<T: FromZeros>(len: usize) -> Result<Vec<T>> {
+    let values = zeroed_vec::<T>(len)?;
+    #[cfg(target_os = "linux")]
+    {
+        let bytes = values.as_ptr().cast::<u8>();
+        let skipped = bytes.align_offset(HUGE_PAGE);
+        let whole = size_of_val(&values[..]).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+        if whole > 0 {
+            let first = bytes.wrapping_add(skipped).cast_mut();
+            // SAFETY: these pages lie within the vector, and the advice changes none of their bytes.
+            #[allow(unsafe_code)]
+            let _ = unsafe { libc::madvise(first.cast(), whole, libc::MADV_HUGEPAGE) };
+        }
+    }
+    Ok(values)
+}
+
 /// An empty vector with room for `len` values, whose allocation can fail.
 pub(crate) fn reserved_vec<T>(len: usize) -> Result<Vec<T>> {
     let mut values = vec![];
@@ -237,6 +256,26 @@ fn misfit() -> ! {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_large_result_asks_for_huge_pages() {
+        if !std::path::Path::new("/sys/kernel/mm/transparent_hugepage").exists() {
+            return;
+        }
+        let values = result_vec::<u8>(3 * HUGE_PAGE).unwrap();
+        let middle = values[values.len() / 2..].as_ptr().addr();
+        let holds_middle = |line: &str| {
+            let mut ends = line
+                .split([' ', '-'])
+                .map(|end| usize::from_str_radix(end, 16));
+            matches!((ends.next(), ends.next()), (Some(Ok(low)), Some(Ok(high))) if (low..high).contains(&middle))
+        };
+        let maps = std::fs::read_to_string("/proc/self/smaps").unwrap();
+        let mut lines = maps.lines().skip_while(|line| !holds_middle(line));
+        let flags = lines.find(|line| line.starts_with("VmFlags")).unwrap();
+        assert!(flags.contains(" hg"), "{flags}");
+    }
 
     #[test]
     fn an_impossible_size_is_an_error() {
