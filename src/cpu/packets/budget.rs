@@ -59,13 +59,13 @@ impl Budget {
             Goal::Nearest(writer) => {
                 let k = writer.k as f64;
                 // Beyond a sorted list's length, a query also sorts a reservoir.
-                let collecting = if writer.k <= 24 { 580.0 } else { 3300.0 };
-                (4.0 + 0.75 * k, 65.0 + collecting / k)
+                let collecting = if writer.k <= 24 { 210.0 } else { 2800.0 };
+                (4.0 + 0.75 * k, 85.0 + collecting / k)
             }
             Goal::Radius(RadiusOutputs::Counts(_)) => (4.0, 32.0),
             Goal::Radius(RadiusOutputs::Lists { .. }) => (16.0, 100.0),
         };
-        let scale = 1.5f64.powi(columns as i32 - 3) * (0.5 + 0.5 * vectors);
+        let scale = 1.25f64.powi(columns as i32 - 3) * (0.5 + 0.5 * vectors);
         Self {
             credit: FIRST_CREDIT,
             a_lane: (measuring + 4.0) / lanes as f64,
