@@ -3,7 +3,8 @@
 use super::handle::Index;
 use super::query::{Query, Source};
 use crate::analysis::spanning_tree;
-use crate::query::{Reach, Task};
+use crate::plan::Planner;
+use crate::query::{Device, Reach, Task};
 use crate::support::error::{Error, Result};
 use crate::support::float::{Float, FloatExt};
 use crate::support::memory::collect_vec;
@@ -67,7 +68,8 @@ impl<T: Float> Query<'_, T, Spanning> {
                 );
                 return Err(Error::argument("min_samples", expected, received));
             }
-            let planner = self.common.index.planner.on_cpu::<T>()?;
+            // The index's device and schedule are for queries only.
+            let planner = Planner::new::<T>(&Device::Cpu, Default::default(), Default::default())?;
             spanning_tree(context, min_samples, &|batch, writer| {
                 planner.run(batch, Task::Nearest(writer), points).map(drop)
             })

@@ -131,17 +131,26 @@ fn copies_of_one_point_are_left_to_the_tree() {
 fn a_spanning_tree_lists_its_neighbours_by_the_graph() {
     let points = 4096;
     let question = Question::own(Random(7).table::<f32>(points, 40));
+    let run = |options: &Options| {
+        let index = question.index(options);
+        let tree = index.spanning_tree(5).run().unwrap();
+        let tested = index.stats.get(Counter::DistancesComputed) as usize;
+        (tree, tested)
+    };
+    let (expected, _) = run(&Options {
+        threads: 1,
+        instruction_set: Some(InstructionSet::Fallback),
+        ..cpu()
+    });
     for options in scans(1) {
-        let [by_tree, planned] = [Some(Schedule::Buffered), None].map(|schedule| {
-            let index = question.index(&Options {
-                schedule,
-                ..options.clone()
-            });
-            let tree = index.spanning_tree(5).run().unwrap();
-            let tested = index.stats.get(Counter::DistancesComputed) as usize;
-            (tree.edges().to_vec(), tree.lengths().to_vec(), tested)
+        // It plans for itself, whatever the index's schedule.
+        let schedule = Some(Schedule::Buffered);
+        let (tree, tested) = run(&Options {
+            schedule,
+            ..options
         });
-        assert_eq!((by_tree.0, by_tree.1), (planned.0, planned.1));
-        assert!(planned.2 + points * points * 4 / 10 < by_tree.2);
+        assert_eq!(tree.edges(), expected.edges());
+        assert_eq!(tree.lengths(), expected.lengths());
+        assert!(tested < points * points * 7 / 10, "{tested}");
     }
 }

@@ -112,7 +112,7 @@ impl<T: Real> Survey<T> {
             let (spread, far) = self.distances(span);
             let scale = finest.min(MAX_STEPS_OF_PAIRS / far);
             let enough = root * f64::max(MIN_STEPS / radius, MIN_STEPS_IN_SPREAD / spread);
-            // Otherwise the slower form pays, by its finer grid.
+            // The slower form pays only if it has a finer grid, and that is needed.
             if scale >= enough.min(finest) {
                 return Fit {
                     scale: Grid::usable_scale(scale),
