@@ -498,6 +498,11 @@ typedef struct bkd_index_options {
    * two can then be searched together.
    */
   const struct bkd_index *metric_of;
+  /**
+   * Non-zero forbids node codes, with which an index of five or more columns searches large batches
+   * up to twice as fast, in up to 2.5 times the memory of its points.
+   */
+  uint64_t low_memory;
 } bkd_index_options;
 
 /**

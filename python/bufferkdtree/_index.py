@@ -46,6 +46,7 @@ class Placement:
     chunks: int = 0
     point_memory: float = 0.0
     query_memory: float = 0.0
+    low_memory: bool = False
 
     def options(self, workers: int | None = None) -> abi.IndexOptions:
         options = abi.IndexOptions.from_buffer_copy(_DEFAULTS)

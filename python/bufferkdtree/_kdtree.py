@@ -64,6 +64,9 @@ class KDTree(AnalysisMethods):
         "raise" refuses a row that is missing a value or lies outside the metric's domain. "skip"
         leaves it out, and the others keep their numbers. `n` and masks still count it, `data` holds
         NaN for it, and it has no neighbours in `query_self`.
+    low_memory
+        From five columns, a large batch may leave codes in the tree that make it up to twice as
+        fast, and 2.5 times as large as its points. True forbids them.
     """
 
     # With the `p`, `workers` and `invalid` that they were made from.
@@ -83,6 +86,7 @@ class KDTree(AnalysisMethods):
         metric: str = "minkowski",
         metric_params: MetricParams = None,
         invalid: Literal["raise", "skip"] = "raise",
+        low_memory: bool = False,
     ) -> None:
         self._leafsize = whole_number("leafsize", leafsize, 1)
         is_plain = (
@@ -92,11 +96,12 @@ class KDTree(AnalysisMethods):
             and metric == "minkowski"
             and invalid == "raise"
             and device == "auto"
+            and not low_memory
         )
         if is_plain and (index := Index.build_small(data)) is not None:
             self._index = index
             return
-        placement = Placement(device_text(device))
+        placement = Placement(device_text(device), low_memory=bool(low_memory))
         self._index = Index.build(
             data,
             placement,
@@ -108,13 +113,21 @@ class KDTree(AnalysisMethods):
         )
 
     @classmethod
-    def load(cls, path: FilePath, *, mmap: bool = False, device: Device = "auto") -> "KDTree":
+    def load(
+        cls,
+        path: FilePath,
+        *,
+        mmap: bool = False,
+        device: Device = "auto",
+        low_memory: bool = False,
+    ) -> "KDTree":
         """Opens a saved index. With `mmap` the points stay in the file, shared by processes.
 
         Replace a mapped file by a rename, as `save` does. Once it is overwritten in place, as by
         `cp`, calls raise `OSError`, and one that is running at that moment may crash the process.
         """
-        return tree_over(Index.load(path, Placement(device_text(device)), mmap), LEAFSIZE, cls)
+        placement = Placement(device_text(device), low_memory=bool(low_memory))
+        return tree_over(Index.load(path, placement, mmap), LEAFSIZE, cls)
 
     def save(self, path: FilePath) -> None:
         """Writes the index to a file, which replaces the old one only when it is complete."""

@@ -145,6 +145,16 @@ def test_points_that_no_worker_can_hold_are_sharded(client, monkeypatch):
     assert_same(answers(tree, points[:9], 2), one_index(points, points[:9], 2))
 
 
+@pytest.mark.parametrize(("mode", "times"), [("replicate", 8), ("shard", 4)])
+def test_only_workers_with_room_may_build_node_codes(monkeypatch, mode, times):
+    points = cloud(1000)
+    size = points.nbytes + 8 * len(points)
+    for memory, is_forbidden in (times * size, False), (times * size // 2, True), (None, False):
+        monkeypatch.setattr(Workers, "of", lambda client, memory=memory: Workers(2, 1, memory))
+        tree = DistributedKDTree(points, mode=mode)
+        assert tree._space.placement.low_memory == is_forbidden
+
+
 @pytest.mark.parametrize(("count", "needs"), [(4, r"4 workers needs 0\.\d+ GB"), (1, "needs over")])
 def test_points_that_fit_in_no_mode_are_refused_with_advice(monkeypatch, count, needs):
     monkeypatch.setattr(Workers, "of", lambda client: Workers(count, 1, 10**7))

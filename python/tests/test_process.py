@@ -262,6 +262,53 @@ def test_twenty_million_mapped_queries_take_bounded_memory(tmp_path):
     assert 0 < float(run_script(script, cwd=tmp_path)) <= 256
 
 
+CORRELATED = """
+        rng = np.random.default_rng(0)
+        table = rng.random((300_000, 3), "f4") @ rng.random((3, 20), "f4")
+        table += 0.3 * rng.random(table.shape, "f4")
+        def grown(tree):
+            before = anonymous_mib()
+            total = tree.query(table[::2], 10, workers=1)[1].sum()
+            return total, (anonymous_mib() - before) / (table.nbytes / 2**20)
+"""
+
+
+@linux_only
+def test_node_codes_take_memory_unless_they_are_forbidden_or_mapped(tmp_path):
+    script = f"""{ANONYMOUS_MEMORY}{CORRELATED}
+        import pickle
+        lean = pickle.loads(pickle.dumps(KDTree(table, device="cpu", low_memory=True)))
+        lean.save("points.bkd")
+        trees = [
+            lean,
+            KDTree.load("points.bkd", device="cpu", low_memory=True),
+            KDTree.load("points.bkd", device="cpu", mmap=True),
+            KDTree(table, device="cpu"),
+        ]
+        totals, growths = zip(*map(grown, trees))
+        assert len(set(totals)) == 1
+        print(*growths)
+    """
+    lean, loaded, mapped, coded = map(float, run_script(script, cwd=tmp_path).split())
+    assert max(lean, loaded) < 0.25 < mapped < 0.75
+    assert 1 < coded < 1.75
+
+
+@linux_only
+def test_a_search_goes_on_without_the_memory_for_node_codes():
+    script = f"""{ANONYMOUS_MEMORY}{CORRELATED}
+        import resource
+        expected, _ = grown(KDTree(table, device="cpu", low_memory=True))
+        tree, out = KDTree(table, device="cpu"), (None, np.ones((150_000, 10), "i8"))
+        queries = table[::2].copy()
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + table.nbytes, used + table.nbytes))
+        tree.query(queries, 10, workers=1, out=out)
+        print(out[1].sum() == expected)
+    """
+    assert run_script(script).strip() == "True"
+
+
 @linux_only
 @pytest.mark.parametrize("batch_bytes", [2**30, 2**19])
 def test_a_result_too_large_for_memory_states_its_size(batch_bytes):

@@ -6,12 +6,11 @@ use super::collect::TopK;
 use super::cost;
 use super::flat::{is_graph, write_graph};
 use super::packets::{Goal, Packets};
+use super::plain::PlainSearch;
 use super::tiles::{Tiles, affordable_tile, in_tiles, is_small, largest_tile};
 use super::traverse::{MAX_FEW_QUERIES, collect_few, single};
 use super::worker::Worker;
-use crate::query::{
-    Backend, Batch, Collect, Job, NearestWriter, QueryRef, Schedule, Task, Unfinished, Work,
-};
+use crate::query::{Backend, Batch, Collect, Job, NearestWriter, Schedule, Task, Unfinished, Work};
 use crate::support::error::Result;
 use crate::support::float::Real;
 use crate::support::matrix::check_finite;
@@ -97,7 +96,7 @@ pub(super) fn collect<T: Real>(
     let is_buffered = matches!(schedule, Schedule::Auto | Schedule::Buffered);
     let goal = goal.filter(|goal| is_buffered && goal.suits(batch));
     let bytes = Worker::bytes_per_query(context, schedule) + needs.bytes_per_query;
-    let affordable = |threads| affordable_tile(context.tree.columns, threads, bytes);
+    let affordable = |threads| affordable_tile(largest_tile(context.tree.columns), threads, bytes);
     let largest = |threads| match goal {
         Some(_) => PACKET_TILE,
         None => affordable(threads),
@@ -105,6 +104,7 @@ pub(super) fn collect<T: Real>(
     in_tiles(
         batch,
         schedule,
+        None,
         needs.expected_hits,
         largest,
         |batch, size, tiles| {
@@ -125,10 +125,9 @@ fn collect_tiles<T: Real>(
 ) -> Result<()> {
     let (context, needs) = (batch.context, search.requirements());
     let mut timer = LapTimer::start();
-    // Each is set up when a tile first needs it.
+    // They are set up when a tile first needs them.
     let mut packets = None;
-    let mut traversal = None;
-    let mut in_range = vec![];
+    let mut plain = PlainSearch::new(batch, search, schedule, size);
     while let Some(mut rest) = tiles.next() {
         if packets.is_none() {
             packets = goal.and_then(|goal| Packets::for_tile(batch, goal, rest));
@@ -139,54 +138,9 @@ fn collect_tiles<T: Real>(
             context.advance(offered - rest.len(), needs.passes);
             timer.lap(context.stats, Counter::Search);
         }
-        if needs.k.is_none() {
-            rest = answer_wide_queries(batch, search, rest, &mut in_range);
-        }
-        while !rest.is_empty() {
-            let (worker, collector) = match &mut traversal {
-                Some(traversal) => traversal,
-                None => traversal.insert((
-                    Worker::new(batch, schedule, needs, size)?,
-                    search.collector(batch, size)?,
-                )),
-            };
-            let tile;
-            (tile, rest) = rest.split_at(collector.begin(&rest[..rest.len().min(size)])?);
-            debug_assert!(!tile.is_empty(), "a collector must take a query");
-            let thresholds = worker.search(tile, &mut **collector)?;
-            timer.lap(context.stats, Counter::Search);
-            collector.finish(tile, thresholds);
-            context.advance(tile.len(), needs.passes);
-            timer.lap(context.stats, Counter::Aggregation);
-        }
+        plain.answer(rest, &mut timer)?;
     }
     Ok(())
-}
-
-/// Answers the queries of a tile whose keys leave the float type's range, and returns the others.
-fn answer_wide_queries<'a, T: Real>(
-    batch: &Batch<T>,
-    search: &dyn Collect<T>,
-    tile: &'a [QueryRef],
-    others: &'a mut Vec<QueryRef>,
-) -> &'a [QueryRef] {
-    let needs = search.requirements();
-    let is_wide = |query: &QueryRef| {
-        batch.needs_wide_keys(query.query(), batch.limit(query.query()), needs.reads_keys)
-    };
-    if !tile.iter().any(is_wide) {
-        return tile;
-    }
-    others.clear();
-    for query in tile {
-        if !is_wide(query) {
-            others.push(*query);
-        } else if let Err(error) = search.collect_wide(batch, query.query()) {
-            batch.context.record_fault(error);
-        }
-    }
-    (batch.context).advance(tile.len() - others.len(), needs.passes);
-    others
 }
 
 fn one_by_one<T: Real>(batch: &Batch<T>, writer: &NearestWriter<T>) -> Result<()> {
@@ -203,6 +157,7 @@ fn one_by_one<T: Real>(batch: &Batch<T>, writer: &NearestWriter<T>) -> Result<()
     in_tiles(
         batch,
         Schedule::Direct,
+        None,
         writer.k,
         |_| largest_tile(context.tree.columns),
         |batch, _, mut tiles| {

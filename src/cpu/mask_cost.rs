@@ -143,5 +143,9 @@ impl<T: Real> Collector<T> for ProbeCollector<'_, T> {
         }
     }
 
+    fn take(&mut self, _: crate::query::Pairs<T>, _: &mut [T::Candidate]) {
+        unreachable!("a trial has no node codes")
+    }
+
     fn finish(&mut self, _: &[QueryRef], _: &[T::Candidate]) {}
 }

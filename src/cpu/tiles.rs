@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Once;
 
 use super::flat::scans_by_codes;
-use crate::query::{Batch, QueryOrder, QueryRef, Schedule};
+use crate::query::{Batch, Homes, QueryOrder, QueryRef, Schedule};
 use crate::support::error::Result;
 use crate::support::float::Real;
 use crate::support::memory::Array;
@@ -15,6 +15,8 @@ use crate::support::stats::{Counter, LapTimer};
 pub(crate) const MAX_BATCH: usize = 1 << 22;
 /// The most bytes that the tiles of all threads take together.
 const TILE_MEMORY: usize = 96 << 20;
+/// With more queries, a tile's own data would leave the cache.
+pub(super) const LARGEST_TILE: usize = 8192;
 /// A larger tile of a scan would share little more, and its codes would leave the cache.
 const LARGEST_CODED_TILE: usize = 2048;
 
@@ -48,12 +50,12 @@ pub(crate) fn is_small<T: Real>(batch: &Batch<T>, hits: usize) -> bool {
 
 /// With more columns a query visits more leaves, so more queries should share the reading of each.
 pub(super) fn largest_tile(columns: usize) -> usize {
-    if columns < 7 { 1024 } else { 8192 }
+    if columns < 7 { 1024 } else { LARGEST_TILE }
 }
 
-/// The [`largest_tile`] for which each of some threads has memory.
-pub(super) fn affordable_tile(columns: usize, threads: usize, bytes_per_query: usize) -> usize {
-    (TILE_MEMORY / threads / bytes_per_query).clamp(1, largest_tile(columns))
+/// The tile of up to `largest` queries for which each of some threads has memory.
+pub(super) fn affordable_tile(largest: usize, threads: usize, bytes_per_query: usize) -> usize {
+    (TILE_MEMORY / threads / bytes_per_query).clamp(1, largest)
 }
 
 /// Tiles of up to `largest` queries. The last ones shrink, so that the threads end together.
@@ -87,6 +89,7 @@ fn cut_evenly(queries: usize, largest: usize, threads: usize) -> Vec<Range<usize
 pub(super) fn in_tiles<T: Real>(
     batch: &Batch<T>,
     schedule: Schedule,
+    other_tree: Option<&dyn Homes<T>>,
     hits: usize,
     largest: impl Fn(usize) -> usize,
     worker: impl Fn(&Batch<T>, usize, Tiles<T>) -> Result<()> + Sync,
@@ -102,7 +105,7 @@ pub(super) fn in_tiles<T: Real>(
             LapTimer::start(),
             Once::new(),
         );
-        let order = QueryOrder::new(&part, threads, &mut scratch)?;
+        let order = QueryOrder::new(&part, other_tree, threads, &mut scratch)?;
         let largest = largest(threads);
         let tiles = match scans_by_codes(context, schedule, part.len()) {
             true => cut_evenly(part.len(), largest.min(LARGEST_CODED_TILE), threads),

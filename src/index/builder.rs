@@ -156,7 +156,8 @@ impl<'a, T: Float> IndexBuilder<'a, T> {
     /// Checks a saved index and opens it. It keeps its own metric, so none may be set here.
     pub fn open(&self, saved: SavedIndex) -> Result<Index<T>> {
         let mapped = saved.mapped.clone();
-        let index = self.open_with(saved, |_, more| more.finish())?;
+        let mut index = self.open_with(saved, |_, more| more.finish())?;
+        index.planner.node_codes.is_mapped = mapped.is_some();
         Ok(Index { mapped, ..index })
     }
 
@@ -190,6 +191,7 @@ impl<'a, T: Float> IndexBuilder<'a, T> {
             schedule: Schedule::or_default(options.schedule)?,
             top_depth: options.tree_depth,
             min_chunks: options.chunks,
+            low_memory: options.low_memory,
         };
         if constraints.schedule == Schedule::Direct && options.chunks > 1 {
             let (name, chunks) = ("the number of chunks", options.chunks);

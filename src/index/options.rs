@@ -27,6 +27,9 @@ pub struct Options {
     pub point_memory: f64,
     /// The fraction of a device's memory for queries; 0 means choose.
     pub query_memory: f64,
+    /// Whether to go without node codes, with which an index of five or more columns searches large
+    /// batches up to twice as fast, in up to 2.5 times the memory of its points.
+    pub low_memory: bool,
 }
 
 impl Options {

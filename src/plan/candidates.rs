@@ -17,6 +17,7 @@ pub(crate) struct Constraints {
     /// 0 leaves it open.
     pub top_depth: usize,
     pub min_chunks: usize,
+    pub low_memory: bool,
 }
 
 impl Constraints {
@@ -70,8 +71,8 @@ impl<'a, T: Real> Candidates<'a, T> {
         seconds.fold(f64::INFINITY, f64::min)
     }
 
-    pub fn add_cpu(&mut self) -> Result<()> {
-        (self.schedules()).try_for_each(|schedule| self.add(CpuBackend(schedule)))
+    pub fn add_cpu<B: Backend<T> + 'a>(&mut self, backend: impl Fn(CpuBackend) -> B) -> Result<()> {
+        (self.schedules()).try_for_each(|schedule| self.add(backend(CpuBackend(schedule))))
     }
 
     /// Adds the ways in which these devices could share the job. If it fits them in none, that is an

@@ -87,7 +87,7 @@ impl Plan {
         let may_scan = is_sampled(size.queries as usize);
         // No backend is run, so its float type does not matter.
         let mut candidates = Candidates::<f32>::new(job, host, Constraints::default(), may_scan);
-        candidates.add_cpu()?;
+        candidates.add_cpu(|plain| plain)?;
         if settings.describes_a_device() {
             candidates.add_imagined_gpu(&engine, settings)?;
         }

@@ -9,7 +9,7 @@ use super::pricing::price;
 use super::probes::{self, Probe};
 use super::settings::{CostSettings, typical_host_rate};
 use super::table::Plan;
-use crate::cpu::{self, CpuBackend, OneQuery};
+use crate::cpu::{self, CodedBackend, CpuBackend, NodeCache, OneQuery};
 use crate::opencl::{self, DeviceBackend, DeviceInfo, KernelChoice, MemoryFractions, Shape};
 use crate::query::{
     Backend, Batch, Context, Device, DeviceRates, Job, Schedule, SearchKind, Task, Unfinished,
@@ -38,6 +38,7 @@ pub(crate) struct Planner {
     constraints: Constraints,
     kernel: KernelChoice,
     pub opencl: opencl::Engine,
+    pub node_codes: NodeCache,
     /// The nanoseconds of all searches so far, so that many short calls add up to starting a device.
     /// It is not one of the statistics, which users may reset.
     searched: AtomicU64,
@@ -68,6 +69,7 @@ impl Planner {
             constraints,
             kernel,
             opencl: opencl::Engine::new(fractions, kernel),
+            node_codes: NodeCache::default(),
             searched: AtomicU64::new(0),
         })
     }
@@ -92,6 +94,7 @@ impl Planner {
             constraints: self.constraints,
             kernel: self.kernel,
             opencl: opencl::Engine::new(self.opencl.fractions, self.kernel),
+            node_codes: NodeCache::default(),
             searched: AtomicU64::new(0),
         }
     }
@@ -194,7 +197,8 @@ impl Planner {
                 }
             }
         };
-        let backend = planned.as_deref().unwrap_or(&on_cpu);
+        let coded = self.coded(on_cpu, total);
+        let backend = planned.as_deref().unwrap_or(&coded);
         match backend.run(batch, task) {
             Ok(()) => Ok(match self.excuse(context, task.kind()) {
                 Some(excuse) => format!("{}; {excuse}", backend.name()).into(),
@@ -211,6 +215,15 @@ impl Planner {
                 Ok(format!("{}, after {error}", Backend::<T>::name(&on_cpu)).into())
             }
             Err(unfinished) => Err(unfinished.error),
+        }
+    }
+
+    #[inline(always)]
+    fn coded(&self, plain: CpuBackend, total: usize) -> CodedBackend<'_> {
+        CodedBackend {
+            plain,
+            cache: (!self.constraints.low_memory).then_some(&self.node_codes),
+            total,
         }
     }
 
@@ -309,7 +322,7 @@ impl Planner {
             let adjusted = |(info, rates): &(_, _)| settings.on_device(info, *rates);
             let devices: Vec<_> = devices.iter().map(adjusted).collect();
             let mut candidates = none(host);
-            candidates.add_cpu()?;
+            candidates.add_cpu(|plain| self.coded(plain, total))?;
             let together = (devices.len() > 1).then_some(&devices[..]);
             for group in devices.chunks(1).chain(together) {
                 candidates.add_devices(&self.opencl, group, &settings, true)?;

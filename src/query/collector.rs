@@ -85,6 +85,34 @@ pub(crate) trait Collector<T: Real> {
         thresholds: &mut [T::Candidate],
     );
 
-    /// Writes the results of the queries that `begin` took.
+    /// [`Self::flush`] for single pairs, of which only those below their query's threshold are hits.
+    fn take(&mut self, pairs: Pairs<T>, thresholds: &mut [T::Candidate]);
+
+    /// Writes the results of the queries that `begin` took, unless their threshold is [`abandoned`].
     fn finish(&mut self, tile: &[QueryRef], thresholds: &[T::Candidate]);
+}
+
+/// Measured pairs of a query and a point that the filter allows.
+#[derive(Clone, Copy)]
+pub(crate) struct Pairs<'a, T> {
+    /// Every query that has a pair, and perhaps others. It may be shorter than `queries`.
+    pub involved: &'a [u32],
+    pub queries: &'a [u32],
+    pub keys: &'a [T],
+    pub rows: &'a [u32],
+}
+
+impl<T: Real> Pairs<'_, T> {
+    /// Each as (query, key, row).
+    #[inline(always)]
+    pub fn iter(self) -> impl Iterator<Item = (usize, T, u32)> {
+        let pairs = self.queries.iter().zip(self.keys).zip(self.rows);
+        pairs.map(|((&query, &key), &row)| (query as usize, key, row))
+    }
+}
+
+/// The last threshold of a query whose hits are incomplete, and which another traversal will answer.
+#[inline(always)]
+pub(crate) fn abandoned<T: Real>() -> T::Candidate {
+    T::INF.candidate(u32::MAX)
 }

@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use super::batch::Batch;
 use crate::support::error::Result;
 use crate::support::float::Real;
-use crate::support::matrix::check_finite;
+use crate::support::matrix::{Matrix, check_finite};
 use crate::support::memory::{Array, cast_mut};
 use crate::support::parallel::{self, Phase};
+use crate::support::simd::Token;
 use crate::tree::{LEAF, NODE_SPLITS};
 
 /// The fewest queries in a job of finding homes,
@@ -44,9 +45,19 @@ impl QueryRef {
     }
 }
 
+/// A tree by whose leaves queries are ordered, other than the index's own.
+pub(crate) trait Homes<T>: Sync {
+    /// The splits from the root to a leaf.
+    fn depth(&self) -> usize;
+
+    /// Writes the leaf whose cell holds each query.
+    fn find(&self, token: Token, queries: Matrix<T>, homes: &mut [usize]);
+}
+
 /// Sorts a batch by the node over each home leaf, on all the threads that call [`Self::sort`].
 pub(crate) struct QueryOrder<'a, T: Real> {
     batch: &'a Batch<'a, T>,
+    other_tree: Option<&'a dyn Homes<T>>,
     /// Each pass moves the queries from one array to the other.
     arrays: [&'a [AtomicU64]; 2],
     job_size: usize,
@@ -57,20 +68,28 @@ pub(crate) struct QueryOrder<'a, T: Real> {
 impl<'a, T: Real> QueryOrder<'a, T> {
     pub fn new(
         batch: &'a Batch<'a, T>,
+        other_tree: Option<&'a dyn Homes<T>>,
         threads: usize,
         scratch: &'a mut Array<u64>,
     ) -> Result<Self> {
         // The tree's own points are already in order.
-        let rows = if batch.is_own { 0 } else { batch.len() };
+        let rows = if batch.is_own && other_tree.is_none() {
+            0
+        } else {
+            batch.len()
+        };
+        let sorted = other_tree.map_or(NODE_SPLITS..batch.context.tree.depth(), |other| {
+            0..other.depth()
+        });
         let bits = match rows < MIN_RADIX_SORTED {
             true => 0,
-            false => batch.context.tree.depth().saturating_sub(NODE_SPLITS),
+            false => sorted.len(),
         };
         let passes = bits.div_ceil(DIGIT);
         scratch.reuse(if passes == 0 { rows } else { 2 * rows })?;
         let sort_job = parallel::job_size(rows, threads, SORT_GRAIN);
         let pass = |pass: usize| SortPass {
-            shift: 32 + NODE_SPLITS + pass * bits.div_ceil(passes),
+            shift: 32 + sorted.start + pass * bits.div_ceil(passes),
             buckets: 1 << bits.div_ceil(passes),
             job_size: sort_job,
             counts: Phase::new(rows.div_ceil(sort_job)),
@@ -81,6 +100,7 @@ impl<'a, T: Real> QueryOrder<'a, T> {
         let job_size = (sort_job / 8).next_multiple_of(GRAIN);
         Ok(Self {
             batch,
+            other_tree,
             arrays: cast_mut::<_, AtomicU64>(scratch).split_at(rows).into(),
             job_size,
             homes: Phase::new(rows.div_ceil(job_size)),
@@ -101,7 +121,7 @@ impl<'a, T: Real> QueryOrder<'a, T> {
     /// Copies the queries at some `positions` of the finished order.
     pub fn copy(&self, positions: Range<usize>, into: &mut Vec<QueryRef>) {
         into.clear();
-        if self.batch.is_own {
+        if self.arrays[0].is_empty() {
             into.extend(
                 positions.map(|query| QueryRef::new((self.batch.first + query) / LEAF, query)),
             );
@@ -119,7 +139,10 @@ impl<'a, T: Real> QueryOrder<'a, T> {
             let (queries, mut homes) = (batch.queries.slice(first, INTERLEAVED), [0; INTERLEAVED]);
             check_finite(queries, "queries", batch.first_error_row() + first)?;
             let homes = &mut homes[..queries.rows];
-            tree.homes(queries.values, homes);
+            match self.other_tree {
+                Some(other) => other.find(batch.context.token, queries, homes),
+                None => tree.homes(queries.values, homes),
+            }
             for ((query, slot), &mut home) in (first..).zip(&self.arrays[0][first..]).zip(homes) {
                 slot.store(QueryRef::new(home, query).0, Relaxed);
             }

@@ -23,6 +23,8 @@ impl Float for f64 {}
 pub trait Real: SimdFloatElement<Mask: From<u8> + Into<i64>> + Plain {
     /// The widest vector of an instruction set.
     type Vector<S: Simd>: SimdFloat<S, Element = Self>;
+    /// A vector of four.
+    type Four<S: Simd>: SimdFloat<S, Element = Self>;
     /// A (key, row) pair as one integer that sorts in the order of neighbours.
     type Candidate: Plain + Ord + Debug;
     /// An output slot that any thread may write.
@@ -112,9 +114,10 @@ pub(crate) trait FloatExt: Real {
 impl<T: Real> FloatExt for T {}
 
 macro_rules! real {
-    ($float:ident, $bits:ident, $vector:ident, $candidate:ident, $slot:ident, $tiny:expr) => {
+    ($float:ident, $bits:ident, $vector:ident, $four:ident, $candidate:ident, $slot:ident, $tiny:expr) => {
         impl Real for $float {
             type Vector<S: Simd> = S::$vector;
+            type Four<S: Simd> = fearless_simd::$four<S>;
             type Candidate = $candidate;
             type Slot = $slot;
 
@@ -167,5 +170,5 @@ macro_rules! real {
 }
 
 // TINY is just above sqrt(smallest normal) * 2^(mantissa bits + 1): 2^-39 and 2^-458.
-real!(f32, u32, f32s, u64, AtomicU32, 4e-12);
-real!(f64, u64, f64s, u128, AtomicU64, 3e-138);
+real!(f32, u32, f32s, f32x4, u64, AtomicU32, 4e-12);
+real!(f64, u64, f64s, f64x4, u128, AtomicU64, 3e-138);

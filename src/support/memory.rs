@@ -183,6 +183,28 @@ impl<T: Plain> DerefMut for Array<T> {
     }
 }
 
+/// The bytes that the system, or the container, can still supply. Linux grants an allocation beyond
+/// them, and then kills the process. Other systems refuse it, or swap.
+#[cfg(target_os = "linux")]
+pub(crate) fn free_bytes() -> u64 {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    // Without /proc there are no totals, and asking for the container's would panic.
+    if system.total_memory() == 0 {
+        return u64::MAX;
+    }
+    let container = system.cgroup_limits();
+    let in_container = container.map(|limits| limits.total_memory.saturating_sub(limits.rss));
+    system
+        .available_memory()
+        .min(in_container.unwrap_or(u64::MAX))
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn free_bytes() -> u64 {
+    u64::MAX
+}
+
 /// A vector of zeros whose allocation can fail.
 pub(crate) fn zeroed_vec<T: FromZeros>(len: usize) -> Result<Vec<T>> {
     let bytes = len as u128 * size_of::<T>() as u128;

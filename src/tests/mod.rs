@@ -20,6 +20,7 @@ mod masks;
 mod matching;
 mod metrics;
 mod nearest;
+mod node_codes;
 mod packets;
 mod padding;
 mod radius;

@@ -121,6 +121,7 @@ class IndexOptions(c.Structure):
         ("variances", c.c_void_p),
         ("inverse_covariance", c.c_void_p),
         ("metric_of", Index),
+        ("low_memory", c.c_uint64),
     )
 
 

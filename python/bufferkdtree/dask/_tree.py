@@ -143,10 +143,13 @@ class DistributedKDTree:
         )
 
         self._stats = ClusterStats(self._client)
-        builder = Builder(self._client, table, self._lengths, self._space)
         self._layout: Layout
         with prepared(self._client) as workers:
             self._mode = self._planned_mode(workers) if mode == "auto" else mode
+            on_each = self.n if self._mode == "replicate" else self.n / workers.count
+            if workers.lack_room_for_codes(on_each, self._space):
+                self._space = replace(self._space, placement=replace(placement, low_memory=True))
+            builder = Builder(self._client, table, self._lengths, self._space)
             if self._mode == "replicate":
                 self._layout = Replicated(builder, self._stats)
             else:

@@ -18,6 +18,8 @@ _SHARD_FRACTION = 1 / 16
 # So a worker's points are built as this many shards, as long as each has at least these bytes.
 _SHARDS_A_WORKER = 8
 _MIN_SHARD_BYTES = 16 << 20
+# With node codes an index takes up to 3.5 times its points. Dask spills from 0.6 of the memory.
+_CODED_FRACTION = 0.5 / 3.5
 
 
 @dataclass(frozen=True)
@@ -36,15 +38,24 @@ class Workers:
         threads = min((worker["nthreads"] for worker in workers), default=1)
         return cls(max(len(workers), 1), threads, min(limits, default=None))
 
+    def lack_room_for_codes(self, points_on_each: float, space: Space) -> bool:
+        """The library cannot see a worker's limit, beyond which its nanny kills it."""
+        needed = points_on_each * _row_bytes(space)
+        return self.memory is not None and needed > self.memory * _CODED_FRACTION
+
     def shard_count(self, points: int, space: Space) -> int:
         share = points / self.count
-        share_bytes = share * (space.columns * space.dtype.itemsize + INT64.itemsize)
+        share_bytes = share * _row_bytes(space)
         each = max(
             min(share_bytes // _MIN_SHARD_BYTES, _SHARDS_A_WORKER),
             share / (MAX_POINTS / 2),  # halved, since a sample only estimates the sizes
             share_bytes / (self.memory * _SHARD_FRACTION) if self.memory else 0,
         )
         return min(self.count * math.ceil(each), points)
+
+
+def _row_bytes(space: Space) -> int:
+    return space.columns * space.dtype.itemsize + INT64.itemsize
 
 
 @contextmanager

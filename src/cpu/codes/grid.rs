@@ -1,6 +1,6 @@
 //! Turns coordinates into codes, and a radius into the limit of the kernel's sums.
 
-use fearless_simd::{f32x16, i32x16, prelude::*};
+use fearless_simd::{f32x16, i32x16, prelude::*, u32x16};
 
 use super::kernel::{Line, PAIRS, Sums};
 use crate::support::float::{FloatExt, ROUNDER, Real};
@@ -23,7 +23,7 @@ pub(in crate::cpu) struct Grid<'a, T> {
     pub max_code: i32,
 }
 
-/// The codes of [`RUN`] columns of one query.
+/// The codes of [`RUN`] columns of one query, or of one column of as many queries.
 pub(in crate::cpu) struct QueryCodes<S: Simd> {
     /// The low byte of each lane is what the kernel multiplies.
     pub negated: i32x16<S>,
@@ -61,7 +61,7 @@ impl<T: Real> Grid<'_, T> {
                 };
                 let center = [self.center[column]; RUN];
                 for (half, values) in values.as_chunks().0.iter().enumerate() {
-                    let steps = self.steps(simd, values, &center);
+                    let steps = self.steps(simd, values, &center, self.range());
                     let rounded = steps + ROUNDER;
                     let residuals = steps - (rounded - ROUNDER);
                     let codes = integers(rounded);
@@ -80,7 +80,24 @@ impl<T: Real> Grid<'_, T> {
     #[inline(always)]
     pub fn encode_query<S: Simd>(&self, simd: S, first: usize, values: &[T; RUN]) -> QueryCodes<S> {
         let center = &self.center[first..].as_chunks().0[0];
-        let steps = self.steps(simd, values, center);
+        self.query_codes(self.steps(simd, values, center, self.range()))
+    }
+
+    /// Encodes one `column` of several queries, with codes in a `range` of their own. No point may be
+    /// clamped on a side where that is wider than the points'.
+    #[inline(always)]
+    pub fn encode_lanes<S: Simd>(
+        &self,
+        simd: S,
+        column: usize,
+        values: &[T; RUN],
+        range: [f32; 2],
+    ) -> QueryCodes<S> {
+        self.query_codes(self.steps(simd, values, &[self.center[column]; RUN], range))
+    }
+
+    #[inline(always)]
+    fn query_codes<S: Simd>(&self, steps: f32x16<S>) -> QueryCodes<S> {
         let rounded = steps + ROUNDER;
         let codes = integers(rounded);
         QueryCodes {
@@ -91,13 +108,23 @@ impl<T: Real> Grid<'_, T> {
     }
 
     #[inline(always)]
-    fn steps<S: Simd>(&self, simd: S, values: &[T; RUN], center: &[T; RUN]) -> f32x16<S> {
+    fn range(&self) -> [f32; 2] {
+        [-self.max_code as f32, self.max_code as f32]
+    }
+
+    #[inline(always)]
+    fn steps<S: Simd>(
+        &self,
+        simd: S,
+        values: &[T; RUN],
+        center: &[T; RUN],
+        [least, greatest]: [f32; 2],
+    ) -> f32x16<S> {
         let mut steps = [0.0; RUN];
         for lane in 0..RUN {
             steps[lane] = ((values[lane] - center[lane]) * self.scale).widen() as f32;
         }
-        let side = self.max_code as f32;
-        f32x16::from_slice(simd, &steps).min(side).max(-side)
+        f32x16::from_slice(simd, &steps).min(greatest).max(least)
     }
 }
 
@@ -144,4 +171,11 @@ pub(in crate::cpu) fn query_word(negated: &[i32]) -> i32 {
     i32::from_le_bytes(std::array::from_fn(|byte| {
         negated[byte % negated.len()] as u8
     }))
+}
+
+/// [`query_word`] of a pair in each lane.
+#[inline(always)]
+pub(in crate::cpu) fn pair_words<S: Simd>(first: i32x16<S>, second: i32x16<S>) -> i32x16<S> {
+    let high = second << 24 | (first & 0xff) << 16;
+    high | (high.bitcast::<u32x16<S>>() >> 16).bitcast::<i32x16<S>>()
 }

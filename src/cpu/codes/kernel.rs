@@ -15,7 +15,7 @@
 //! 3. In the form [`QUADS`] a word has four columns and a sum 32 bits.
 //! 4. AVX2 compares only signed numbers, so all sums and limits are 2^15 lower than they stand for.
 
-use fearless_simd::{i16x32, i32x16, prelude::*, u16x32};
+use fearless_simd::{i8x64, i16x32, i32x16, prelude::*, u16x32};
 
 use crate::support::simd::is_narrow;
 
@@ -153,6 +153,46 @@ impl<S: Simd, const FORM: usize> Sums<S, FORM> {
     }
 }
 
+impl<S: Simd> Sums<S, PAIRS> {
+    /// In each lane, the word of a query's bias from which a sum ends negative if it is at most the
+    /// limit. That must be below 2^15.
+    #[inline(always)]
+    pub fn words_below(biases: i32x16<S>, limits: i32x16<S>) -> i32x16<S> {
+        Self::words_of(biases - limits + (LOWERED - 1))
+    }
+
+    #[inline(always)]
+    pub fn of_shorts(values: i16x32<S>) -> Self {
+        Self([values.bitcast()])
+    }
+
+    #[inline(always)]
+    pub fn min(self, other: Self) -> Self {
+        Self::of_shorts(shorts(self.0[0]).min(shorts(other.0[0])))
+    }
+
+    /// A bit for each point whose sum is negative.
+    #[inline(always)]
+    pub fn negatives(self) -> u32 {
+        let sums = shorts(self.0[0]);
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx2) = sums.simd.level().as_avx2().filter(|_| is_narrow::<S>()) {
+            let (low, high) = sums.split();
+            return x86::signs_256(avx2, low.into(), high.into());
+        }
+        sums.simd_lt(0).to_bitmask() as u32
+    }
+}
+
+/// The squared distances from the pairs of codes of 32 queries to those of a box, whose sides are
+/// words. One is exact if neither of its gaps is above 127.
+#[inline(always)]
+pub(in crate::cpu) fn squared_gaps<S: Simd>(queries: i8x64<S>, low: i32, high: i32) -> i16x32<S> {
+    let side = |word: i32| i32x16::splat(queries.simd, word).bitcast::<i8x64<S>>();
+    let gaps = (queries.max(side(low)) - queries.min(side(high))).bitcast();
+    pair_products(gaps, gaps)
+}
+
 #[inline(always)]
 fn shorts<S: Simd>(line: i32x16<S>) -> i16x32<S> {
     line.bitcast()
@@ -238,6 +278,13 @@ mod x86 {
         pub fn above_256(avx2: Avx2, sums: [__m256i; 2], limits: [__m256i; 2]) -> u32 {
             let low = _mm256_cmpgt_epi16(sums[0], limits[0]);
             let high = _mm256_cmpgt_epi16(sums[1], limits[1]);
+            signs_256(avx2, low, high)
+        }
+    );
+
+    kernel!(
+        #[inline(always)]
+        pub fn signs_256(avx2: Avx2, low: __m256i, high: __m256i) -> u32 {
             let bytes = _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_packs_epi16(low, high));
             _mm256_movemask_epi8(bytes) as u32
         }

@@ -13,5 +13,5 @@ mod kernel;
 #[cfg(test)]
 mod tests;
 
-pub(super) use grid::{Grid, RUN, code_error, limit, query_bias, query_word, reach};
-pub(super) use kernel::{Line, PAIRS, QUADS, Sums, has_codes, max_code};
+pub(super) use grid::{Grid, RUN, code_error, limit, pair_words, query_bias, query_word, reach};
+pub(super) use kernel::{Line, PAIRS, QUADS, Sums, has_codes, max_code, squared_gaps};

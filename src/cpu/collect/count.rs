@@ -2,7 +2,9 @@
 
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
-use crate::query::{Batch, Collect, Collector, HitQueue, QueryRef, RadiusOutputs, Requirements};
+use crate::query::{
+    Batch, Collect, Collector, HitQueue, Pairs, QueryRef, RadiusOutputs, Requirements,
+};
 use crate::support::error::Result;
 use crate::support::float::Real;
 use crate::support::simd::dispatch;
@@ -72,6 +74,13 @@ impl<T: Real> Collector<T> for CountCollector<'_, T> {
         });
     }
 
+    fn take(&mut self, pairs: Pairs<T>, thresholds: &mut [T::Candidate]) {
+        for (query, key, row) in pairs.iter() {
+            self.counts[query] += u32::from(key.candidate(row) < thresholds[query]);
+        }
+    }
+
+    /// The count of an abandoned query is overwritten later.
     fn finish(&mut self, tile: &[QueryRef], _: &[T::Candidate]) {
         for (query, &count) in tile.iter().zip(&self.counts) {
             let row = self.batch.caller_row(query.query());

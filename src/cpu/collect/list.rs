@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use crate::cpu::order_statistics::{MAX_RANKED, sort_by_rank};
 use crate::query::{
-    Batch, Collect, Collector, Context, HitQueue, Outputs, QueryRef, RadiusOutputs, Requirements,
+    Batch, Collect, Collector, Context, HitQueue, Outputs, Pairs, QueryRef, RadiusOutputs,
+    Requirements, abandoned,
 };
 use crate::support::error::Result;
 use crate::support::float::Real;
@@ -120,8 +121,23 @@ impl<T: Real> Collector<T> for ListCollector<'_, T> {
         });
     }
 
-    fn finish(&mut self, tile: &[QueryRef], _: &[T::Candidate]) {
+    fn take(&mut self, pairs: Pairs<T>, thresholds: &mut [T::Candidate]) {
+        let (candidates, free) = (&mut self.candidates[..], &mut self.free[..]);
+        for (query, key, row) in pairs.iter() {
+            if key.candidate(row) < thresholds[query] {
+                let slot = free[query]
+                    .next()
+                    .expect("both passes read the same queries");
+                candidates[slot] = key.candidate(row);
+            }
+        }
+    }
+
+    fn finish(&mut self, tile: &[QueryRef], thresholds: &[T::Candidate]) {
         for (position, &query) in tile.iter().enumerate() {
+            if thresholds[position] == abandoned::<T>() {
+                continue;
+            }
             if let Some(&later) = tile.get(position + PREFETCH_AHEAD) {
                 self.search.outputs.prefetch_run(self.slots(later));
             }

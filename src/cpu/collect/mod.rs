@@ -8,4 +8,5 @@ mod top_k;
 
 pub(crate) use count::RadiusCount;
 pub(crate) use list::RadiusList;
+pub(super) use top_k::MAX_SORTED;
 pub(crate) use top_k::TopK;

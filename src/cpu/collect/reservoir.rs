@@ -61,6 +61,15 @@ impl<'a, T: Real> Reservoir<'a, T> {
         *self.filled + LEAF > self.keys.len()
     }
 
+    /// [`Self::add`] for one point, if it is a hit.
+    #[inline(always)]
+    pub fn add_one(&mut self, key: T, row: u32, is_hit: bool) -> bool {
+        self.keys[*self.filled] = key;
+        self.rows[*self.filled] = row;
+        *self.filled += usize::from(is_hit);
+        *self.filled + LEAF > self.keys.len()
+    }
+
     /// Keeps the nearest `k` and a few more, and returns the new threshold.
     #[inline(always)]
     pub fn shrink<S: Simd>(

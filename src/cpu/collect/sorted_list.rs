@@ -12,7 +12,7 @@
 use fearless_simd::prelude::*;
 
 use crate::support::float::{FloatExt, Real};
-use crate::support::memory::cast_mut;
+use crate::support::memory::{cast, cast_mut};
 use crate::support::simd::set_bits;
 use crate::tree::LEAF;
 
@@ -47,7 +47,10 @@ fn decode(word: f64) -> u64 {
 
 #[inline(always)]
 pub(in crate::cpu) fn candidate<T: Real>(list: &[f64], slot: usize) -> T::Candidate {
-    let with_rows = &list[list.len() - list.len() / words::<T>()..];
+    if words::<T>() == 1 {
+        return cast(&[decode(list[slot])])[0];
+    }
+    let with_rows = &list[list.len() / 2..];
     key::<T>(list[slot]).candidate(decode(with_rows[slot]) as u32)
 }
 
@@ -88,10 +91,24 @@ pub(in crate::cpu) fn insert<S: Simd, T: Real>(
 
 #[inline(always)]
 pub(in crate::cpu) fn insert_one<S: Simd, T: Real>(simd: S, list: &mut [f64], key: T, row: u32) {
-    if words::<T>() == 2 {
-        return insert_pair(simd, list, key.widen(), encode(row.into()));
+    insert_entry(simd, list, key, word(key, row));
+}
+
+/// The word that holds a candidate's row, and in f32 its key too.
+#[inline(always)]
+pub(in crate::cpu) fn word<T: Real>(key: T, row: u32) -> f64 {
+    match words::<T>() {
+        1 => encode((key.to_bits() as u64) << 32 | u64::from(row)),
+        _ => encode(row.into()),
     }
-    let new = encode((key.to_bits() as u64) << 32 | u64::from(row));
+}
+
+/// Inserts the candidate with this `key` and [`word`].
+#[inline(always)]
+pub(in crate::cpu) fn insert_entry<S: Simd, T: Real>(simd: S, list: &mut [f64], key: T, new: f64) {
+    if words::<T>() == 2 {
+        return insert_pair(simd, list, key.widen(), new);
+    }
     match S::f64s::LEN {
         8 => insert_word(simd, cast_mut(list), S::u64s::splat(simd, new.to_bits())),
         _ => insert_word(simd, list, S::f64s::splat(simd, new)),

@@ -5,8 +5,8 @@ use fearless_simd::prelude::*;
 use super::reservoir::{self, Reservoir};
 use super::sorted_list::{self, EMPTY};
 use crate::query::{
-    Batch, Collect, Collector, HitQueue, LaneLists, LaneQueries, NearestWriter, QueryRef,
-    Requirements,
+    Batch, Collect, Collector, HitQueue, LaneLists, LaneQueries, NearestWriter, Pairs, QueryRef,
+    Requirements, abandoned,
 };
 use crate::support::error::Result;
 use crate::support::float::Real;
@@ -15,7 +15,7 @@ use crate::support::simd::{MAX_LANES, Token, dispatch, vectorized};
 use crate::tree::LEAF;
 
 /// An insertion shifts the whole list, so beyond this k a reservoir is faster.
-const MAX_SORTED: usize = 24;
+pub(in crate::cpu) const MAX_SORTED: usize = 24;
 /// A tile's results go all over the outputs, so each row is prefetched this many queries ahead.
 const PREFETCH_AHEAD: usize = 16;
 
@@ -92,12 +92,19 @@ impl<T: Real> Collector<T> for TopKCollector<'_, T> {
         dispatch!(self.token, simd => self.storage.flush(simd, hits, rows, thresholds));
     }
 
+    fn take(&mut self, pairs: Pairs<T>, thresholds: &mut [T::Candidate]) {
+        dispatch!(self.token, simd => self.storage.take(simd, pairs, thresholds));
+    }
+
     fn finish(&mut self, tile: &[QueryRef], thresholds: &[T::Candidate]) {
         let (writer, batch) = (self.writer, self.batch);
         dispatch!(self.token, simd => {
             for (position, query) in tile.iter().enumerate() {
                 if let Some(later) = tile.get(position + PREFETCH_AHEAD) {
                     writer.prefetch(batch, later.query());
+                }
+                if thresholds[position] == abandoned::<T>() {
+                    continue;
                 }
                 let (keys, rows) = match &mut self.storage {
                     Storage::Threshold => return write_nearest(writer, batch, tile, thresholds),
@@ -137,7 +144,9 @@ fn write_nearest<T: Real>(
                 .iter()
                 .map(|query| query.query()),
         );
+        let mut lanes = 0;
         for (lane, &nearest) in nearest.iter().enumerate() {
+            lanes |= u32::from(nearest != abandoned::<T>()) << lane;
             (keys[lane], rows[lane]) = (T::key(nearest), T::row(nearest));
         }
         let lists = LaneLists {
@@ -145,7 +154,7 @@ fn write_nearest<T: Real>(
             keys: &mut keys,
             rows: &rows,
         };
-        writer.write_lanes(batch, &queries, lists, queries.lanes(), &mut scratch);
+        writer.write_lanes(batch, &queries, lists, lanes, &mut scratch);
     }
 }
 
@@ -175,6 +184,25 @@ impl<T: Real> Storage<T> {
             Self::Reservoirs(reservoirs) => reservoirs.flush(simd, hits, rows, thresholds),
         }
     }
+
+    #[inline(always)]
+    fn take<S: Simd>(&mut self, simd: S, pairs: Pairs<T>, thresholds: &mut [T::Candidate]) {
+        match self {
+            Self::Threshold => {
+                for (query, key, row) in pairs.iter() {
+                    thresholds[query] = thresholds[query].min(key.candidate(row));
+                }
+            }
+            Self::Lists(lists) => match lists.keys.len() {
+                4 if S::f64s::LEN <= 4 => lists.take(simd, pairs, thresholds, 4),
+                8 => lists.take(simd, pairs, thresholds, 8),
+                12 if S::f64s::LEN <= 4 => lists.take(simd, pairs, thresholds, 12),
+                16 => lists.take(simd, pairs, thresholds, 16),
+                slots => lists.take(simd, pairs, thresholds, slots),
+            },
+            Self::Reservoirs(reservoirs) => reservoirs.take(simd, pairs, thresholds),
+        }
+    }
 }
 
 /// A sorted list for each query.
@@ -184,6 +212,8 @@ struct Lists<T> {
     /// The slots of one list, unpacked.
     keys: Vec<T>,
     rows: Vec<u32>,
+    /// The word of each pair that it is taking.
+    entries: Vec<f64>,
 }
 
 impl<T: Real> Lists<T> {
@@ -194,6 +224,7 @@ impl<T: Real> Lists<T> {
             words: Array::zeroed(queries * slots * sorted_list::words::<T>())?,
             keys: vec![T::ZERO; slots],
             rows: vec![0; slots],
+            entries: vec![],
         })
     }
 
@@ -212,6 +243,30 @@ impl<T: Real> Lists<T> {
         for (query, leaf, keys, lanes) in hits.drain_visits() {
             let list = &mut lists[query * words..query * words + words];
             sorted_list::insert(simd, list, keys, &rows[leaf], lanes);
+            thresholds[query] = thresholds[query].min(sorted_list::candidate::<T>(list, last));
+        }
+    }
+
+    #[inline(always)]
+    fn take(
+        &mut self,
+        simd: impl Simd,
+        pairs: Pairs<T>,
+        thresholds: &mut [T::Candidate],
+        slots: usize,
+    ) {
+        let (lists, words) = (&mut self.words[..], slots * sorted_list::words::<T>());
+        let last = (self.k - 1).min(slots - 1);
+        // Made in a loop of their own, the words take a few vector instructions.
+        self.entries.clear();
+        let entries = pairs.keys.iter().zip(pairs.rows);
+        (self.entries).extend(entries.map(|(&key, &row)| sorted_list::word(key, row)));
+        for ((query, key, _), &word) in pairs.iter().zip(&self.entries) {
+            let list = &mut lists[query * words..query * words + words];
+            sorted_list::insert_entry(simd, list, key, word);
+        }
+        for query in pairs.involved.iter().map(|&query| query as usize) {
+            let list = &lists[query * words..query * words + words];
             thresholds[query] = thresholds[query].min(sorted_list::candidate::<T>(list, last));
         }
     }
@@ -261,6 +316,26 @@ impl<T: Real> Reservoirs<T> {
                 let mut own = Reservoir::of(query, scratch.len(), keys, rows, &mut self.filled);
                 if own.add(simd, leaf_keys, &leaf_rows[leaf], lanes) {
                     thresholds[query] = thresholds[query].min(own.shrink(simd, self.k, scratch));
+                }
+            }
+        });
+    }
+
+    #[inline(never)]
+    fn take(&mut self, simd: impl Simd, pairs: Pairs<T>, thresholds: &mut [T::Candidate]) {
+        vectorized!(simd, {
+            let (keys, rows, scratch) = (&mut *self.keys, &mut *self.rows, &mut *self.scratch);
+            for (query, key, row) in pairs.iter() {
+                let mut own = Reservoir::of(query, scratch.len(), keys, rows, &mut self.filled);
+                if own.add_one(key, row, key.candidate(row) < thresholds[query]) {
+                    thresholds[query] = thresholds[query].min(own.shrink(simd, self.k, scratch));
+                }
+            }
+            // These queries have no initial bound, so their first threshold should not wait.
+            for query in pairs.involved.iter().map(|&query| query as usize) {
+                if self.filled[query] > self.k && T::key(thresholds[query]) == T::INF {
+                    let mut own = Reservoir::of(query, scratch.len(), keys, rows, &mut self.filled);
+                    thresholds[query] = own.shrink(simd, self.k, scratch);
                 }
             }
         });

@@ -12,7 +12,7 @@
 //! 2. A buffer is filled only when its child's turn comes, by which time thresholds have fallen.
 //! 3. Comparing the lowest row too prunes ties, so duplicate points do not make a search quadratic.
 //! 4. In the lowest levels away from home, large buffers test the boxes with the prefilter alone.
-//!    Thresholds hardly fall there, and the parent's exact test has already pruned the ties.
+//!    Thresholds hardly fall there, and rows prune only among copies of the query, whose key is 0.
 
 use fearless_simd::Simd;
 
@@ -104,6 +104,16 @@ impl<S: Simd, T: Real, D: Distance<T>> TileSearch<'_, S, T, D> {
             let boxes = tree.boxes(simd, (level, node), columns, &mut here.converted);
             let thresholds = &*self.sink.thresholds;
             prefilter.filter_boxes(simd, boxes, active.queries(), thresholds, here.wanted);
+            let lowest_rows = tree.lowest_rows(level, node);
+            for (wanted, &query) in here.wanted.iter_mut().zip(active.queries()) {
+                let threshold = thresholds[query as usize];
+                if T::key(threshold) == T::ZERO {
+                    let is_lower = |child: usize| u32::from(lowest_rows[child] < T::row(threshold));
+                    *wanted &= (0..WIDTH)
+                        .map(|child| is_lower(child) << child)
+                        .sum::<u32>();
+                }
+            }
             self.boxes_tested += (active.len * WIDTH) as u64;
             let children = here.wanted_by_any(simd, active.len) & tree.children(level, node);
             let prefetch = |child: usize| tree.prefetch_child(level, node * WIDTH + child, columns);
@@ -184,7 +194,7 @@ impl<S: Simd, T: Real, D: Distance<T>> TileSearch<'_, S, T, D> {
 /// The set bits of `children`, by rising min key. Equal keys stay in order, so that of identical
 /// points the lowest rows are met first.
 #[inline(always)]
-pub(super) fn nearest_first<T: Real>(
+pub(in crate::cpu) fn nearest_first<T: Real>(
     children: u32,
     min_keys: &[T; WIDTH],
 ) -> impl Iterator<Item = usize> + use<T> {

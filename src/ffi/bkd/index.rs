@@ -71,6 +71,9 @@ pub struct bkd_index_options {
     /// Null, or an index whose metric to take, with its box and all that it took from its points. The
     /// two can then be searched together.
     pub metric_of: *const bkd_index,
+    /// Non-zero forbids node codes, with which an index of five or more columns searches large batches
+    /// up to twice as fast, in up to 2.5 times the memory of its points.
+    pub low_memory: u64,
 }
 
 // SAFETY: it is `repr(C)`, starts with its size, and has only numbers and pointers, without padding.
@@ -100,6 +103,7 @@ impl Default for bkd_index_options {
             variances: null(),
             inverse_covariance: null(),
             metric_of: null(),
+            low_memory: 0,
         }
     }
 }
@@ -173,6 +177,7 @@ impl bkd_index_options {
             chunks: self.chunks,
             point_memory: self.point_memory,
             query_memory: self.query_memory,
+            low_memory: self.low_memory != 0,
             ..Options::default()
         };
         let builder = (Index::builder().options(options)).skip_invalid(self.skip_invalid != 0);

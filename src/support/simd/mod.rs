@@ -2,6 +2,7 @@
 
 mod lanewise;
 mod network;
+mod packing;
 mod runs;
 mod transpose;
 
@@ -15,6 +16,7 @@ use super::error::{Error, Result};
 
 pub(crate) use lanewise::{BLOCK, select_lanes, selected, sort_lanes};
 pub(crate) use network::{MAX_SORTED_VECTORS, sort};
+pub(crate) use packing::Packing;
 pub(crate) use runs::{
     above, at_most, count_at_most, differing, each_at_most, extent, pack, pack_both, set_bits,
     survey,

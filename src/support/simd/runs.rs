@@ -181,24 +181,9 @@ mod avx2 {
     use fearless_simd::{Avx2, f32x8, kernel, prelude::*, u32x8};
     use zerocopy::IntoBytes;
 
-    /// For each byte, the positions of its set bits and those of its clear ones.
-    static POSITIONS: [[[u8; 8]; 256]; 2] = {
-        let (mut table, mut entry) = ([[[0; 8]; 256]; 2], 0);
-        while entry < 256 * 8 {
-            let (byte, bit) = (entry / 8, entry % 8);
-            table[0][byte][(byte & ((1 << bit) - 1)).count_ones() as usize] = bit as u8;
-            table[1][byte][(!byte & ((1 << bit) - 1)).count_ones() as usize] = bit as u8;
-            entry += 1;
-        }
-        table
-    };
-
-    /// The token, if the instruction set is no more than AVX2 and a `V` has 32 bits.
-    #[inline(always)]
-    pub fn for_words<S: Simd, V>(simd: S) -> Option<Avx2> {
-        let fits = S::u32s::LEN == 8 && size_of::<V>() == 4;
-        simd.level().as_avx2().filter(|_| fits)
-    }
+    use crate::support::simd::packing::POSITIONS;
+    pub use crate::support::simd::packing::avx2::for_words;
+    use crate::support::simd::packing::avx2::store_lanes;
 
     kernel!(
         #[inline(always)]
@@ -212,15 +197,6 @@ mod avx2 {
             let bytes = _mm256_packs_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
             let order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
             _mm256_movemask_epi8(_mm256_permutevar8x32_epi32(bytes, order)) as u32
-        }
-    );
-
-    kernel!(
-        #[inline(always)]
-        fn store_lanes(avx2: Avx2, run: u32x8<Avx2>, lanes: &[u8; 8], into: &mut [u32]) {
-            let order = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(i64::from_le_bytes(*lanes)));
-            let kept = _mm256_permutevar8x32_epi32(run.into(), order);
-            u32x8::simd_from(avx2, kept).store_slice(&mut into[..8]);
         }
     );
 
