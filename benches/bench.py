@@ -14,6 +14,7 @@ from machine import RELEASE, processor, shared_library
 from options import Options
 from report import say
 from results import Footprint, Race, Results, Row
+from timing import final_times
 from tuning import BuiltEntry, Entry, build_entries
 from workloads import Workload
 
@@ -80,6 +81,11 @@ class Bench:
 
     def index(self, problem: Problem) -> Index:
         return Index(self.library, problem.points, problem.k)
+
+    def time_fresh(self, problem: Problem) -> float:
+        """A build and its first batch, which pays for any node codes."""
+        jobs = [lambda: self.index(problem)(problem.queries)]
+        return final_times(jobs, self.options.repeats)[0]
 
     def enter(self, peers: Sequence[Peer], problem: Problem) -> list[BuiltEntry]:
         """Builds the peers' indexes, and notes their versions."""

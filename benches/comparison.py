@@ -38,15 +38,15 @@ class Comparison:
         spread = spread_of(ours)
         return Race(case, ours / calls, rival.entry.peer, rival.seconds / calls, spread=spread)
 
-    def with_builds(self, case: str, variant: str, build_seconds: float) -> Race:
-        """A build and one batch, against the setting of any peer that is fastest at both."""
+    def with_builds(self, case: str, ours: float) -> Race:
+        """Our time for a build and a batch, against the peer setting that is fastest at both."""
         totals = (
             (trial.seconds + trial.entry.build_seconds, trial.entry.peer)
             for trial in self.trials
             if isinstance(trial.entry, BuiltEntry)
         )
-        (seconds, peer), ours = min(totals), self.ours[variant]
-        return Race(case, build_seconds + ours, peer, seconds, spread=spread_of(ours))
+        seconds, peer = min(totals)
+        return Race(case, ours, peer, seconds, spread=spread_of(ours))
 
 
 def compare_queries(

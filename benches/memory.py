@@ -18,7 +18,7 @@ Outcome = TypeVar("Outcome")
 
 MIB = 1 << 20
 QUERY_WORKSPACE = 256 * MIB
-FILTER_BYTES_PER_CELL = 2
+CODED_COLUMNS = range(5, 65)
 ROW_NUMBER_BYTES = 4
 WARM_UP_POINTS = 1024
 PEAK_RESET = Path("/proc/self/clear_refs")
@@ -34,10 +34,14 @@ class Memory:
 
 
 def limits(points: Array, queries: Array, k: int, threads: int) -> Memory:
-    index = int(1.5 * (points.nbytes + ROW_NUMBER_BYTES * len(points))) + 4 * MIB
-    index += FILTER_BYTES_PER_CELL * points.size
+    size = points.nbytes + ROW_NUMBER_BYTES * len(points)
+    index = int(1.5 * size) + 4 * MIB
     best_list = k * (points.itemsize + ROW_NUMBER_BYTES)
     query = queries.nbytes + (len(queries) + threads) * best_list + QUERY_WORKSPACE
+    if points.shape[1] in CODED_COLUMNS:
+        query += (
+            2 * size
+        )  # It may build node codes, which take the index from 1.5 to 3.5 times that.
     return Memory(build=2 * index, index=index, query=query)
 
 

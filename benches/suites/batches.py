@@ -103,7 +103,7 @@ def run_variants(bench: Bench, case: str, problem: Problem, settings: dict[str, 
         build = partial(bench.index, problem)
         built = compare_builds(case, build, entries, bench.options.repeats)
         bench.add("Builds", built)
-        bench.add("Build and query", comparison.with_builds(case, "workloads", built.seconds))
+        bench.add("Build and query", comparison.with_builds(case, bench.time_fresh(problem)))
         bench.add_memory(case, problem)
 
 

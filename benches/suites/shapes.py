@@ -9,7 +9,6 @@ from comparison import compare_builds
 from contender import Peer
 from faiss_peer import faiss_flat
 from peers import all_peers
-from timing import final_times
 from tuning import leaders, try_entries
 from workloads import Real, Synthetic, Workload, clusters, embeddings, photometry, uniform
 
@@ -45,8 +44,9 @@ def wide(bench: Bench) -> None:
             comparison = bench.compare(
                 {case: bench.index(problem)}, bench.enter(peers, problem), problem
             )
-            (build,) = final_times([partial(bench.index, problem)], bench.options.repeats)
-            bench.add("Wide data, with the build", comparison.with_builds(case, case, build))
+            bench.add(
+                "Wide data, with the build", comparison.with_builds(case, bench.time_fresh(problem))
+            )
 
 
 def small(bench: Bench) -> None:

@@ -37,6 +37,9 @@ def exact_cases(dtype):
     for columns, rows in (1, 1000), (3, 2000), (10, 2000), (33, 600), (200, 300):
         points, queries = cloud(rows, columns, 1, dtype), cloud(rows // 10, columns, 2, dtype)
         yield f"{columns} columns", searches(KDTree(points), queries)
+    # So many queries in correlated columns repay node codes.
+    points = cloud(9000, 3, 5, dtype).repeat(7, axis=1) + cloud(9000, 21, 6, dtype) / 2
+    yield "node codes", [("own points", KDTree(points).query_self(5))]
     points, queries = cloud(600, 3, 3, dtype), cloud(60, 3, 4, dtype)
     yield "analysis", analyses(KDTree(points), queries)
     dynamic = DynamicKDTree(points)
