@@ -541,6 +541,10 @@ typedef struct bkd_index_info {
    * with the same weights, variances or covariance.
    */
   uint64_t metric_digest;
+  /**
+   * The memory of the node codes that a large batch may have built, which are not saved.
+   */
+  size_t code_bytes;
 } bkd_index_info;
 
 /**

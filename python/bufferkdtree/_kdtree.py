@@ -139,7 +139,8 @@ class KDTree(AnalysisMethods):
     def __sizeof__(self) -> int:
         """Includes the index, so that Dask can plan transfers and spills."""
         data = vars(self).get("data")
-        return super().__sizeof__() + self._index.saved_bytes + getattr(data, "nbytes", 0)
+        index_bytes = self._index.saved_bytes + int(self._index.read_info().code_bytes)
+        return super().__sizeof__() + index_bytes + getattr(data, "nbytes", 0)
 
     def __repr__(self) -> str:
         details = f"{self.n} x {self.m} {self._index.dtype} points, {self._index.metric}"

@@ -285,12 +285,15 @@ def test_node_codes_take_memory_unless_they_are_forbidden_or_mapped(tmp_path):
             KDTree.load("points.bkd", device="cpu", mmap=True),
             KDTree(table, device="cpu"),
         ]
+        os.environ["BUFFERKDTREE_LOW_MEMORY"] = "1"
+        trees.append(KDTree(table, device="cpu"))
         totals, growths = zip(*map(grown, trees))
+        assert 1 < (sys.getsizeof(trees[3]) - sys.getsizeof(lean)) / table.nbytes < 1.5
         assert len(set(totals)) == 1
         print(*growths)
     """
-    lean, loaded, mapped, coded = map(float, run_script(script, cwd=tmp_path).split())
-    assert max(lean, loaded) < 0.25 < mapped < 0.75
+    lean, loaded, mapped, coded, by_variable = map(float, run_script(script, cwd=tmp_path).split())
+    assert max(lean, loaded, by_variable) < 0.25 < mapped < 0.75
     assert 1 < coded < 1.75
 
 

@@ -6,10 +6,12 @@ use std::sync::Arc;
 
 use super::handle::Index;
 use super::options::Options;
+use crate::cpu::NodeCache;
 use crate::metric::Metric;
 use crate::opencl::MemoryFractions;
 use crate::plan::{Constraints, Planner};
 use crate::query::{Device, Schedule};
+use crate::support::environment::is_on;
 use crate::support::error::{Error, MAX_COLUMNS, MAX_POINTS, Result};
 use crate::support::float::Float;
 use crate::support::parallel::Threads;
@@ -157,7 +159,7 @@ impl<'a, T: Float> IndexBuilder<'a, T> {
     pub fn open(&self, saved: SavedIndex) -> Result<Index<T>> {
         let mapped = saved.mapped.clone();
         let mut index = self.open_with(saved, |_, more| more.finish())?;
-        index.planner.node_codes.is_mapped = mapped.is_some();
+        index.planner.node_codes = Arc::new(NodeCache::new(mapped.is_some()));
         Ok(Index { mapped, ..index })
     }
 
@@ -191,7 +193,7 @@ impl<'a, T: Float> IndexBuilder<'a, T> {
             schedule: Schedule::or_default(options.schedule)?,
             top_depth: options.tree_depth,
             min_chunks: options.chunks,
-            low_memory: options.low_memory,
+            low_memory: options.low_memory || is_on("BUFFERKDTREE_LOW_MEMORY")?,
         };
         if constraints.schedule == Schedule::Direct && options.chunks > 1 {
             let (name, chunks) = ("the number of chunks", options.chunks);

@@ -113,6 +113,12 @@ impl<T: Float> Index<T> {
         Image::new(&self.tree, &[]).write(&mut into, &Progress::default())
     }
 
+    /// The memory of the node codes that a large batch may have built, which are not saved.
+    /// [`Options::low_memory`](crate::Options::low_memory) keeps it at 0.
+    pub fn code_bytes(&self) -> usize {
+        self.planner.node_codes.bytes()
+    }
+
     /// The size of a saved copy.
     pub fn saved_bytes(&self) -> usize {
         Image::new(&self.tree, &[]).size()

@@ -28,7 +28,8 @@ pub struct Options {
     /// The fraction of a device's memory for queries; 0 means choose.
     pub query_memory: f64,
     /// Whether to go without node codes, with which an index of five or more columns searches large
-    /// batches up to twice as fast, in up to 2.5 times the memory of its points.
+    /// batches up to twice as fast, in up to 2.5 times the memory of its points. `BUFFERKDTREE_LOW_MEMORY=1`
+    /// sets it too.
     pub low_memory: bool,
 }
 

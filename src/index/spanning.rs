@@ -3,8 +3,7 @@
 use super::handle::Index;
 use super::query::{Query, Source};
 use crate::analysis::spanning_tree;
-use crate::plan::Planner;
-use crate::query::{Device, Reach, Task};
+use crate::query::{Reach, Task};
 use crate::support::error::{Error, Result};
 use crate::support::float::{Float, FloatExt};
 use crate::support::memory::collect_vec;
@@ -69,7 +68,7 @@ impl<T: Float> Query<'_, T, Spanning> {
                 return Err(Error::argument("min_samples", expected, received));
             }
             // The index's device and schedule are for queries only.
-            let planner = Planner::new::<T>(&Device::Cpu, Default::default(), Default::default())?;
+            let planner = self.common.index.planner.unforced::<T>()?;
             spanning_tree(context, min_samples, &|batch, writer| {
                 planner.run(batch, Task::Nearest(writer), points).map(drop)
             })

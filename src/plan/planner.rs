@@ -1,6 +1,7 @@
 //! Chooses the backend of each call on one index, and runs it.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::automatic::AutomaticDevices;
@@ -38,7 +39,7 @@ pub(crate) struct Planner {
     constraints: Constraints,
     kernel: KernelChoice,
     pub opencl: opencl::Engine,
-    pub node_codes: NodeCache,
+    pub node_codes: Arc<NodeCache>,
     /// The nanoseconds of all searches so far, so that many short calls add up to starting a device.
     /// It is not one of the statistics, which users may reset.
     searched: AtomicU64,
@@ -69,7 +70,7 @@ impl Planner {
             constraints,
             kernel,
             opencl: opencl::Engine::new(fractions, kernel),
-            node_codes: NodeCache::default(),
+            node_codes: Arc::default(),
             searched: AtomicU64::new(0),
         })
     }
@@ -84,6 +85,18 @@ impl Planner {
         )
     }
 
+    /// A planner for the same tree that chooses freely on the CPU. It shares the node codes.
+    pub fn unforced<T: Real>(&self) -> Result<Self> {
+        let constraints = Constraints {
+            low_memory: self.constraints.low_memory,
+            ..Constraints::default()
+        };
+        Ok(Self {
+            node_codes: self.node_codes.clone(),
+            ..Self::new::<T>(&Device::Cpu, constraints, MemoryFractions::default())?
+        })
+    }
+
     /// A planner with the same settings for another tree. It drops the devices that lack its type.
     pub fn for_another<T: Real>(&self) -> Self {
         let mut named = self.named.clone();
@@ -94,7 +107,7 @@ impl Planner {
             constraints: self.constraints,
             kernel: self.kernel,
             opencl: opencl::Engine::new(self.opencl.fractions, self.kernel),
-            node_codes: NodeCache::default(),
+            node_codes: Arc::default(),
             searched: AtomicU64::new(0),
         }
     }
@@ -222,7 +235,7 @@ impl Planner {
     fn coded(&self, plain: CpuBackend, total: usize) -> CodedBackend<'_> {
         CodedBackend {
             plain,
-            cache: (!self.constraints.low_memory).then_some(&self.node_codes),
+            cache: (!self.constraints.low_memory).then_some(&*self.node_codes),
             total,
         }
     }

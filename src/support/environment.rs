@@ -26,3 +26,22 @@ where
 {
     given.map_or_else(|| variable(name), |given| Ok(Some(given)))
 }
+
+/// Whether a variable is 1, and not 0 or unset.
+pub(crate) fn is_on(name: &'static str) -> Result<bool> {
+    struct Switch(bool);
+
+    impl FromStr for Switch {
+        type Err = Error;
+
+        fn from_str(text: &str) -> Result<Self> {
+            match text.trim() {
+                "0" => Ok(Self(false)),
+                "1" => Ok(Self(true)),
+                _ => Err(Error::argument("a switch", "0 or 1", format!("{text:?}"))),
+            }
+        }
+    }
+
+    Ok(variable(name)?.is_some_and(|Switch(is_on)| is_on))
+}

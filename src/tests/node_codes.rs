@@ -40,7 +40,7 @@ fn build_codes<T: Scalar>(index: &Index<T>, set: InstructionSet) {
 }
 
 fn has_codes<T: Scalar>(index: &Index<T>) -> bool {
-    index.planner.node_codes.bytes().is_some()
+    index.code_bytes() > 0
 }
 
 /// The leaves that a `search` tests.
@@ -213,7 +213,8 @@ fn the_batch_that_repays_them_builds_them_within_the_contracts_memory() {
         let tree = &index.tree;
         let own =
             size_of_val(&*tree.coordinates) + size_of_val(&*tree.rows) + size_of_val(&*tree.boxes);
-        let bytes = own + index.planner.node_codes.bytes().unwrap();
+        assert!(has_codes(&index));
+        let bytes = own + index.code_bytes();
         assert!(
             bytes as f64 <= 2.5 * (40_000 * (4 * columns + 4)) as f64,
             "{columns}: {bytes}"
@@ -222,14 +223,14 @@ fn the_batch_that_repays_them_builds_them_within_the_contracts_memory() {
 }
 
 #[test]
-fn low_memory_forbids_them() {
+fn a_spanning_tree_builds_the_index_its_codes_unless_low_memory_forbids_them() {
     let question = Question::own(correlated::<f32>(&mut Random(12), 40_000, 21));
     for (set, low_memory) in sets_with_codes().flat_map(|set| [(set, false), (set, true)]) {
         let index = question.index(&Options {
             low_memory,
             ..buffered(set)
         });
-        index.nearest_self(10).run().unwrap();
+        index.spanning_tree(10).run().unwrap();
         assert_eq!(has_codes(&index), !low_memory);
     }
 }
@@ -294,7 +295,7 @@ fn a_mapped_index_has_codes_but_no_copy_of_its_points() {
             .open(saved)
             .unwrap();
         build_codes(&index, set);
-        assert!(index.planner.node_codes.bytes().unwrap() < 10_000 * 12 * 4 / 2);
+        assert!((1..10_000 * 12 * 4 / 2).contains(&index.code_bytes()));
         assert!(ask(&index) == ask(&plain));
     }
 }

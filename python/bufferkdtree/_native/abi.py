@@ -137,6 +137,7 @@ class IndexInfo(c.Structure):
         ("skipped", c.c_size_t),
         ("p", c.c_double),
         ("metric_digest", c.c_uint64),
+        ("code_bytes", c.c_size_t),
     )
 
 

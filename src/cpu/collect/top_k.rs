@@ -98,6 +98,9 @@ impl<T: Real> Collector<T> for TopKCollector<'_, T> {
 
     fn finish(&mut self, tile: &[QueryRef], thresholds: &[T::Candidate]) {
         let (writer, batch) = (self.writer, self.batch);
+        if let Storage::Threshold = self.storage {
+            return dispatch!(self.token, _simd => write_nearest(writer, batch, tile, thresholds));
+        }
         dispatch!(self.token, simd => {
             for (position, query) in tile.iter().enumerate() {
                 if let Some(later) = tile.get(position + PREFETCH_AHEAD) {
@@ -107,7 +110,7 @@ impl<T: Real> Collector<T> for TopKCollector<'_, T> {
                     continue;
                 }
                 let (keys, rows) = match &mut self.storage {
-                    Storage::Threshold => return write_nearest(writer, batch, tile, thresholds),
+                    Storage::Threshold => unreachable!("it is written above"),
                     Storage::Lists(lists) => lists.sorted(position),
                     Storage::Reservoirs(reservoirs) => {
                         // The row arrives during the sort.

@@ -34,7 +34,7 @@ const PEAK_SIZE: u64 = 2;
 pub(crate) struct NodeCache {
     codes: OnceBox<NodeCodes>,
     /// Whether the index lies in a mapped file, whose points must not be copied.
-    pub is_mapped: bool,
+    is_mapped: bool,
     is_building: AtomicBool,
     /// The queries so far, so that many calls add up to a build, and their number at the last trial.
     asked: AtomicUsize,
@@ -42,6 +42,18 @@ pub(crate) struct NodeCache {
 }
 
 impl NodeCache {
+    pub fn new(is_mapped: bool) -> Self {
+        Self {
+            is_mapped,
+            ..Self::default()
+        }
+    }
+
+    /// The memory of the codes, which is 0 until they are built.
+    pub fn bytes(&self) -> usize {
+        self.codes.get().map_or(0, NodeCodes::bytes)
+    }
+
     /// Whether codes can serve a search with this `k` at all.
     fn applies<T: Real>(context: &Context<T>, k: Option<usize>) -> bool {
         (MIN_COLUMNS..=MAX_COLUMNS).contains(&context.tree.columns)
@@ -136,19 +148,5 @@ impl NodeCache {
     /// Builds the codes whether or not that pays, if the points have axes.
     pub fn build_now<T: Real>(&self, context: &Context<T>) {
         Axes::fit(context.tree).and_then(|axes| self.build_on(context, axes));
-    }
-
-    /// The memory of the codes, if they are built.
-    pub fn bytes(&self) -> Option<usize> {
-        use super::table::Points;
-        let codes = self.codes.get()?;
-        let (Points::Copied { words, .. } | Points::Positions(words)) = &codes.points;
-        let arrays = [
-            size_of_val(&**words),
-            size_of_val(&*codes.lines),
-            size_of_val(&*codes.boxes),
-            size_of_val(&*codes.splits),
-        ];
-        Some(arrays.iter().sum())
     }
 }

@@ -32,24 +32,20 @@ pub(super) struct Meter<T> {
     rows: Vec<u32>,
     keys: Vec<T>,
     /// The points of the listed pairs, if the codes have no copy of them.
-    gathered: Array<T>,
+    gathered: Vec<T>,
     /// The last two nodes whose points were prefetched whole.
     prefetched: [usize; 2],
 }
 
 impl<T: Real> Meter<T> {
-    pub fn new(codes: &NodeCodes, columns: usize) -> Result<Self> {
-        let gathered = match codes.points {
-            Points::Copied { .. } => 0,
-            Points::Positions(_) => MAX_PAIRS * (columns + 1),
-        };
+    pub fn new(columns: usize) -> Result<Self> {
         Ok(Self {
             columns,
             passed: Array::zeroed(1)?,
             listed: Array::zeroed(1)?,
             rows: vec![0; MAX_PAIRS],
             keys: vec![T::ZERO; MAX_PAIRS],
-            gathered: Array::zeroed(gathered)?,
+            gathered: vec![],
             prefetched: [usize::MAX; 2],
         })
     }
@@ -129,6 +125,7 @@ impl<T: Real> Meter<T> {
             .iter_mut()
             .for_each(|point| *point = positions[*point as usize]);
         let mut gathered = std::mem::take(&mut self.gathered);
+        gathered.resize(starts.len() * (self.columns + 1) + Points::SPARE, T::ZERO);
         gather(tree, starts, &mut gathered);
         for (start, pair) in starts.iter_mut().zip(0..) {
             *start = pair * (self.columns as u32 + 1);

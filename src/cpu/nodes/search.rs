@@ -53,7 +53,7 @@ impl<'a, T: Real> Scratch<'a, T> {
             identity: ActiveQueries::identity(queries),
             sieve: Array::zeroed(1)?,
             home: Array::zeroed(1)?,
-            meter: Meter::new(codes, columns)?,
+            meter: Meter::new(columns)?,
         })
     }
 }

@@ -127,6 +127,14 @@ impl NodeCodes {
         GRID_LINES + 2 * words + WIDTH * (words + 1)
     }
 
+    pub(super) fn bytes(&self) -> usize {
+        let (Points::Copied { words, .. } | Points::Positions(words)) = &self.points;
+        size_of_val(&**words)
+            + size_of_val(&*self.lines)
+            + size_of_val(&*self.boxes)
+            + size_of_val(&*self.splits)
+    }
+
     /// The splits from the root to a leaf.
     #[inline(always)]
     pub(super) fn depth(&self) -> usize {

@@ -289,6 +289,8 @@ pub struct bkd_index_info {
     /// 0 unless the metric scales or mixes the columns. Within one process, it is the same for indexes
     /// with the same weights, variances or covariance.
     pub metric_digest: u64,
+    /// The memory of the node codes that a large batch may have built, which are not saved.
+    pub code_bytes: size_t,
 }
 
 // SAFETY: it is `repr(C)`, starts with its size, and has only numbers and pointers, without padding.
@@ -319,6 +321,7 @@ pub unsafe extern "C" fn bkd_index_get_info(
             float_type: T::CODE,
             leaf_size: index.leaf_size(),
             saved_bytes: index.saved_bytes(),
+            code_bytes: index.code_bytes(),
             skipped: index.skipped_rows().len(),
             ..bkd_index_info::of(index.metric())
         }
