@@ -1,7 +1,6 @@
 //! Large batches from five columns up, which the CPU engine filters by codes in each node.
 //!
-//! The fallback set has no codes, and other tests compare it with the oracle. A batch of 256 to 1,023
-//! queries is too small for a trial, so it takes any codes that an index has.
+//! The fallback set has no codes, and other tests compare it with the oracle.
 
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -27,7 +26,7 @@ fn sets_with_codes() -> impl Iterator<Item = InstructionSet> {
     (instruction_sets().into_iter()).filter(|&set| set != InstructionSet::Fallback)
 }
 
-fn build_codes<T: Scalar>(index: &Index<T>, set: InstructionSet) {
+fn force_codes<T: Scalar>(index: &Index<T>, set: InstructionSet) {
     let (tree, progress, stats) = (index.tree.view(), Progress::default(), Stats::default());
     let context = Context::trial(
         &tree,
@@ -36,7 +35,7 @@ fn build_codes<T: Scalar>(index: &Index<T>, set: InstructionSet) {
         &progress,
         &stats,
     );
-    index.planner.node_codes.build_now(&context);
+    index.planner.node_codes.force(&context);
 }
 
 fn has_codes<T: Scalar>(index: &Index<T>) -> bool {
@@ -56,7 +55,7 @@ fn check<T: Scalar, R: PartialEq>(question: &Question<T>, ask: impl Fn(&Index<T>
     let mut is_coded = true;
     for set in sets_with_codes() {
         let index = question.index(&buffered(set));
-        build_codes(&index, set);
+        force_codes(&index, set);
         is_coded &= has_codes(&index);
         assert!(!is_coded || ask(&index) == expected, "{set}");
     }
@@ -109,7 +108,7 @@ fn check_dataset<T: Scalar>((dataset, k): (Dataset, usize)) -> bool {
 
 fn check_datasets<T: Scalar>(cases: u32, seed: u64, distortions: &[Distortion]) -> u32 {
     let columns = [5, 6, 7, 8, 9, 10, 12, 13, 16, 17, 23];
-    let datasets = Dataset::any(distortions, POINTS..=POINTS + 1100, 256..=330, &columns);
+    let datasets = Dataset::any(distortions, POINTS..=POINTS + 1100, 1..=400, &columns);
     let ks = select(&[1, 2, 5, 10, 16, 20, 21, 24, 25, 70]);
     let coded = std::cell::Cell::new(0);
     for_all(cases, seed, (datasets, ks).no_shrink(), |case| {
@@ -152,7 +151,6 @@ fn neighbors_outside_the_ball_are_found() {
     }));
 }
 
-/// A large call takes codes only if its trial says so, so these also count that it did.
 #[test]
 fn own_points_and_f64_queries_take_codes_on_any_threads() {
     let mut random = Random(6);
@@ -182,7 +180,7 @@ fn own_points_and_f64_queries_take_codes_on_any_threads() {
     let expected = answers(&question.index(&buffered(InstructionSet::Fallback)), 1);
     for set in sets_with_codes() {
         let index = question.index(&buffered(set));
-        build_codes(&index, set);
+        force_codes(&index, set);
         for threads in [1, 3] {
             assert!(answers(&index, threads) == expected, "{set}");
         }
@@ -202,7 +200,7 @@ fn the_batch_that_repays_them_builds_them_within_the_contracts_memory() {
         index.nearest(few.matrix(), 10).run().unwrap();
         assert!(!has_codes(&index));
         if columns == 5 {
-            build_codes(&index, set);
+            force_codes(&index, set);
         }
         // Many calls add up.
         for _ in 0..100 {
@@ -263,7 +261,7 @@ fn copies_of_a_point_cost_little_with_codes_and_without() {
     for (set, is_coded) in sets_with_codes().flat_map(|set| [(set, false), (set, true)]) {
         let index = question.index(&buffered(set));
         if is_coded {
-            build_codes(&index, set);
+            force_codes(&index, set);
         }
         let leaves = |rows: &Table<f32>| {
             leaves_of(&index, || index.nearest(rows.matrix(), 5).run().unwrap())
@@ -294,7 +292,7 @@ fn a_mapped_index_has_codes_but_no_copy_of_its_points() {
             .options(buffered(set))
             .open(saved)
             .unwrap();
-        build_codes(&index, set);
+        force_codes(&index, set);
         assert!((1..10_000 * 12 * 4 / 2).contains(&index.code_bytes()));
         assert!(ask(&index) == ask(&plain));
     }
@@ -309,7 +307,7 @@ fn progress_reaches_the_total_and_faults_name_their_row() {
     let question = Question::new(correlated(&mut random, POINTS, 7), queries.clone());
     for set in sets_with_codes() {
         let index = question.index(&buffered(set));
-        build_codes(&index, set);
+        force_codes(&index, set);
         let progress = Progress::default();
         index
             .nearest(queries.matrix(), 3)

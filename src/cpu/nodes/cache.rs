@@ -20,7 +20,7 @@ const MIN_COLUMNS: usize = 5;
 /// A smaller tree has too few leaves for codes to save time.
 const MIN_POINTS: usize = 16 * NODE;
 /// Fewer queries do not repay the set-up of a tile.
-const MIN_QUERIES: usize = 256;
+const MIN_QUERIES: usize = 1024;
 /// With more neighbours, measuring whole leaves is as fast as measuring single points.
 const MAX_K: usize = 128;
 /// No query saves the time that it takes to encode this many points.
@@ -39,6 +39,8 @@ pub(crate) struct NodeCache {
     /// The queries so far, so that many calls add up to a build, and their number at the last trial.
     asked: AtomicUsize,
     tried: AtomicUsize,
+    #[cfg(test)]
+    is_forced: AtomicBool,
 }
 
 impl NodeCache {
@@ -73,6 +75,10 @@ impl NodeCache {
         total: usize,
     ) -> Option<&NodeCodes> {
         let context = batch.context;
+        #[cfg(test)]
+        if self.is_forced.load(Relaxed) && Self::applies(context, search.requirements().k) {
+            return self.codes.get();
+        }
         if batch.len() < MIN_QUERIES {
             return None;
         }
@@ -83,7 +89,7 @@ impl NodeCache {
         let mut timer = LapTimer::start();
         let codes = match self.codes.get() {
             Some(codes) => Trial::run(batch, k, self.is_mapped)
-                .is_none_or(|trial| trial.saving(&codes.axes) > 0.0)
+                .is_some_and(|trial| trial.saving(&codes.axes) > 0.0)
                 .then_some(codes),
             None => self.build(batch, k, total),
         };
@@ -145,8 +151,9 @@ fn has_room<T: Real>(context: &Context<T>) -> bool {
 
 #[cfg(test)]
 impl NodeCache {
-    /// Builds the codes whether or not that pays, if the points have axes.
-    pub fn build_now<T: Real>(&self, context: &Context<T>) {
+    /// Builds the codes if the points have axes, and uses them for every batch, whether or not that pays.
+    pub fn force<T: Real>(&self, context: &Context<T>) {
+        self.is_forced.store(true, Relaxed);
         Axes::fit(context.tree).and_then(|axes| self.build_on(context, axes));
     }
 }
