@@ -16,8 +16,9 @@ use crate::support::simd::InstructionSet;
 use crate::support::stats::{Counter, Stats};
 use crate::tree::{LEAF, WIDTH};
 
-/// One query in this many is sampled, up to so many.
-const SAMPLE_STEP: usize = 256;
+/// One query in this many is sampled, within these bounds. More would slow small tables.
+const SAMPLE_STEP: usize = 1024;
+const MIN_SAMPLE: usize = 4;
 const MAX_SAMPLE: usize = 48;
 /// What codes save for each column of a leaf that the plain search visits, without and with a rotation.
 /// AVX2 has the most to gain, since its prefilter is the slowest.
@@ -61,7 +62,7 @@ pub(super) fn building<T: Real>(context: &Context<T>) -> f64 {
 impl Trial {
     /// It gives `None` if the search would fail.
     pub fn run<T: Real>(batch: &Batch<T>, k: Option<usize>, is_mapped: bool) -> Option<Self> {
-        let count = batch.len().div_ceil(SAMPLE_STEP).min(MAX_SAMPLE);
+        let count = (batch.len() / SAMPLE_STEP).clamp(MIN_SAMPLE, MAX_SAMPLE);
         let sample =
             |number: usize| Sample::of(batch, (2 * number + 1) * batch.len() / (2 * count), k);
         let is_loose = k.is_none_or(|k| k > MAX_SORTED);
