@@ -66,7 +66,7 @@ class KDTree(AnalysisMethods):
         NaN for it, and it has no neighbours in `query_self`.
     low_memory
         From five columns, a large batch may leave codes in the tree that make it up to twice as
-        fast, and 2.5 times as large as its points. True forbids them.
+        fast, and up to 2.5 times as large as its points and their row numbers. True forbids them.
     """
 
     # With the `p`, `workers` and `invalid` that they were made from.
